@@ -1,0 +1,55 @@
+# Each target installs what it needs into .venv, at the versions in constraints.txt.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest
+
+.PHONY: demo test test-services test-models lint docs bench
+
+demo: .venv/has-core
+	$(BIN)/medqa demo
+
+test: .venv/has-dev
+	$(PYTEST) -n 2 --dist loadfile -m "not models and not services"
+
+# Needs Chromium, Redis and PostgreSQL on this machine; the tests start their own.
+test-services: .venv/has-dev .venv/has-cluster
+	$(PYTEST) -n 2 --dist loadfile -m services
+
+# Downloads about 2 GB of small models.
+test-models: .venv/has-dev .venv/has-local .venv/has-serving
+	$(PYTEST) -n 2 --dist loadfile -m models
+
+lint: .venv/has-dev .venv/has-cluster .venv/has-local
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: .venv/has-core
+	$(BIN)/python tools/make_docs.py
+
+# About an hour. CASES="text image" runs only those; see docs/performance.md.
+bench: .venv/has-core $(if $(CASES),,.venv/has-local)
+	$(BIN)/python benchmarks/run.py $(CASES)
+ifndef CASES
+	$(BIN)/python benchmarks/local_models.py likelihood --peer-batch-sizes 2 4 8
+	$(BIN)/python benchmarks/local_models.py vision --images 4
+endif
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=python3.12 ...")'
+	$(PYTHON) -m venv .venv
+
+.venv/has-core: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing into .venv; the first time takes a few minutes."
+	$(INSTALL) --editable .
+	@touch $@
+
+.venv/has-serving: .venv/has-local
+	$(INSTALL) "transformers[serving]"
+	@touch $@
+
+.venv/has-%: .venv/has-core
+	$(INSTALL) --editable ".[$*]"
+	@touch $@
