@@ -1,0 +1,65 @@
+"""Finding and reading the configuration, with errors that name the key."""
+
+import difflib
+import os
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from medqa_pipeline.config import settings
+from medqa_pipeline.config.settings import Config
+from medqa_pipeline.errors import ConfigError
+
+_SECTIONS: dict[str, type[settings.Section]] = {
+    "benchmarks": settings.BenchmarkSettings,
+    "models": settings.ModelSettings,
+    "nightly": settings.NightlySettings,
+    "cluster": settings.ClusterSettings,
+    "report": settings.ReportSettings,
+}
+
+
+def config_path(given: str | Path | None = None) -> Path | None:
+    """The file named by the caller or by MEDQA_CONFIG, else `medqa.toml` if this folder has one."""
+    if named := given or os.environ.get("MEDQA_CONFIG"):
+        return Path(named).absolute()
+    default = Path("medqa.toml").absolute()
+    return default if default.exists() else None
+
+
+def load_config(path: Path) -> Config:
+    try:
+        data = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise ConfigError(f"{path}: {error.strerror}\n  `medqa init` writes a configuration to start from.") from None
+    except UnicodeError:
+        raise ConfigError(f"{path} is not UTF-8 text\n  Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise ConfigError(f"{path} is not valid TOML: {error}\n  Correct that line.") from None
+    return parse_config(data, path.parent, str(path))
+
+
+def parse_config(data: dict[str, Any], folder: Path, origin: str) -> Config:
+    try:
+        return Config.model_validate(data, context={"folder": folder})
+    except ValidationError as error:
+        # Pydantic's own message quotes the values, and one of them may be a secret in the wrong place.
+        problems = dict.fromkeys(_describe(problem) for problem in error.errors())
+        raise ConfigError("\n  ".join([f"{origin} cannot be used:", *problems])) from None
+
+
+def _describe(problem: ErrorDetails) -> str:
+    keys = [str(key) for key in problem["loc"] if "[" not in str(key) and key not in ("int", "float", "str")]
+    message = problem["msg"].removeprefix("Value error, ")
+    if problem["type"] == "missing":
+        message = "this setting is required"
+    elif problem["type"] == "extra_forbidden":
+        known = (_SECTIONS.get(keys[0], Config) if len(keys) > 1 else Config).model_fields
+        close = difflib.get_close_matches(keys[-1], known, n=1)
+        message = "unknown setting; " + (f"did you mean `{close[0]}`?" if close else f"known are {', '.join(known)}")
+        if len(keys) == 3 and isinstance(problem["input"], dict) and not close:
+            message = 'unknown setting; a name with a dot in it needs quotes, as in [models."gpt-4.1"]'
+    return f"{'.'.join(keys)}: {message}" if keys else message

@@ -1,0 +1,1 @@
+"""Internal. The data folder: paths, files by hash, the reply archive, history and manifests."""

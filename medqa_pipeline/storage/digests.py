@@ -1,0 +1,83 @@
+"""SHA-256 of files and values, and a memory of the files already hashed."""
+
+import hashlib
+import json
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from medqa_pipeline.storage.files import read_json, write_json
+
+
+def digest_of(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()
+
+
+def file_sha256(path: str | Path) -> str:
+    with open(path, "rb") as file:  # noqa: PTH123 - making a Path for each of 100,000 images is slow
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def signature(path: str | Path) -> str:
+    """Changes whenever the file does: an edit can restore the modification time, but not the change time."""
+    status = os.stat(path)  # noqa: PTH116
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ino}:{status.st_ctime_ns}"
+
+
+def _settled(stamp: str) -> bool:
+    """Whether the file is old enough that another edit would get a later time from the file system's clock."""
+    changed = int(stamp.rpartition(":")[2])
+    tick = 2_000_000_000 if changed % 1_000_000_000 == 0 else 20_000_000
+    return abs(time.time_ns() - changed) > tick
+
+
+class DigestCache:
+    """Remembers each file's digest until the file changes."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._known: dict[str, str] = read_json(path) or {}
+        self._changed = False
+
+    def known(self, path: str) -> str | None:
+        entry = self._known.get(path)
+        return entry[:64] if entry and entry[64:] == signature(path) else None
+
+    def remember(self, path: str, stamp: str, sha256: str) -> None:
+        self._known[path] = sha256 + stamp
+        self._changed = True
+
+    def remember_if_settled(self, path: str, stamp: str, sha256: str) -> None:
+        if _settled(stamp):
+            self.remember(path, stamp, sha256)
+
+    def remember_link(self, link: str, target: str, sha256: str) -> None:
+        if self.known(target) == sha256:
+            self.remember(link, signature(target), sha256)
+
+    def sha256(self, path: str) -> str:
+        if digest := self.known(path):
+            return digest
+        stamp = signature(path)
+        settled = _settled(stamp)
+        digest = file_sha256(path)
+        if settled:
+            self.remember(path, stamp, digest)
+        return digest
+
+    def save(self) -> None:
+        if self._changed:
+            write_json(self._path, self._known)
+            self._changed = False
+
+
+def cached_sha256(path: Path) -> str:
+    """The digest of a large file that belongs to no data folder, such as a model's weights."""
+    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    cache = DigestCache(home / "medqa" / "digests.json")
+    digest = cache.sha256(str(path.absolute()))
+    with suppress(OSError):  # A read-only home only costs time.
+        cache.save()
+    return digest

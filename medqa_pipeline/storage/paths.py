@@ -1,0 +1,66 @@
+"""Where things lie in a data folder."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from medqa_pipeline.errors import ConfigError
+from medqa_pipeline.storage.files import read_json, slug, write_json
+
+ARCHIVE_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class DataFolder:
+    root: Path
+
+    @classmethod
+    def at(cls, root: str) -> "DataFolder":
+        return cls(Path(root))
+
+    @property
+    def archive(self) -> Path:
+        return self.root / "archive"
+
+    @property
+    def inputs(self) -> Path:
+        return self.root / "inputs"
+
+    @property
+    def derived(self) -> Path:
+        return self.root / "derived"
+
+    @property
+    def dagster(self) -> Path:
+        return self.root / "dagster"
+
+    @property
+    def database(self) -> Path:
+        return self.root / "metrics.duckdb"
+
+    @property
+    def report(self) -> Path:
+        return self.root / "report.html"
+
+    def benchmark(self, name: str) -> Path:
+        return self.derived / "benchmarks" / slug(name)
+
+    def model(self, benchmark: str, name: str) -> Path:
+        return self.benchmark(benchmark) / "models" / slug(name)
+
+    def lock(self, name: str) -> Path:
+        return self.root / "locks" / f"{name}.lock"
+
+    def prepare(self) -> None:
+        """Create the folder, or make sure that this release can read it."""
+        marker = self.archive / "format.json"
+        try:
+            if not marker.exists():
+                write_json(marker, {"version": ARCHIVE_FORMAT})
+            version = (read_json(marker) or {}).get("version")
+        except OSError as error:
+            raise ConfigError(f"{self.root}: {error.strerror}\n  Point `data_dir` at a folder you can write.") from None
+        if version != ARCHIVE_FORMAT:
+            raise ConfigError(
+                f"{marker} names the archive format {version}; this release reads format {ARCHIVE_FORMAT}\n"
+                "  Nothing was changed. Upgrade medqa-pipeline, or restore that file from a backup."
+            )
