@@ -1,0 +1,36 @@
+"""Internal. One file for each benchmark: where it lives, how it reads, what it must satisfy, how it is reported."""
+
+from medqa_pipeline.benchmarks.base import Benchmark
+from medqa_pipeline.benchmarks.head_qa import HeadQa
+from medqa_pipeline.benchmarks.medmcqa import MedMcqa
+from medqa_pipeline.benchmarks.medqa_usmle import MedQaUsmle
+from medqa_pipeline.benchmarks.medweave import MedWeave
+from medqa_pipeline.benchmarks.mmlu_medical import MmluMedical
+from medqa_pipeline.benchmarks.table import Table
+from medqa_pipeline.benchmarks.vqa_rad import VqaRad
+from medqa_pipeline.benchmarks.worldmedqa_v import WorldMedQaV
+from medqa_pipeline.config import BenchmarkSettings
+from medqa_pipeline.errors import ConfigError
+
+__all__ = ["FORMATS", "Benchmark", "benchmark_for"]
+
+FORMATS: dict[str, type[Benchmark]] = {
+    "head-qa": HeadQa,
+    "worldmedqa-v": WorldMedQaV,
+    "medweave": MedWeave,
+    "vqa-rad": VqaRad,
+    "medqa-usmle": MedQaUsmle,
+    "medmcqa": MedMcqa,
+    "mmlu-medical": MmluMedical,
+    "table": Table,
+}
+
+
+def benchmark_for(name: str, settings: BenchmarkSettings) -> Benchmark:
+    kind = FORMATS.get(settings.format or name)
+    if kind is None:
+        raise ConfigError(
+            f"benchmarks.{name}: the format {settings.format or name} is unknown\n"
+            f'  Set `format` to one of {", ".join(FORMATS)}; your own questions are a "table".'
+        )
+    return kind(name, settings)

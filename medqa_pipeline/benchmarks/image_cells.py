@@ -1,0 +1,89 @@
+"""What an image cell holds: paths, base64, bytes, or another row's id, as VLMEvalKit writes."""
+
+import binascii
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from typing import Any
+
+from medqa_pipeline.benchmarks.base import RowError
+from medqa_pipeline.inputs.snapshot import Snapshot, inside
+from medqa_pipeline.inputs.tables import text_of
+
+_NO_IMAGE = {"", "-", "na", "n/a", "nan", "none", "null", "[]"}
+_BASE64_START = re.compile(r"data:[\w/+.-]*;base64,|(?=iVBORw0K|/9j/|R0lGOD|UklGR|SUkqA|TU0AK|[A-Za-z0-9+/\r\n]{260})")
+_NOT_OF_BASE64 = re.compile(r"[^A-Za-z0-9+/=\s]")
+
+
+def entries(cell: Any) -> Iterator[str | bytes]:
+    """Each image of the cell, as its bytes or as the name of a file or a row."""
+    if isinstance(cell, bytes):
+        yield from [cell] if cell else []
+    elif isinstance(cell, dict):
+        yield from entries(cell.get("bytes") or cell.get("path"))
+    elif isinstance(cell, list):
+        yield from (entry for inner in cell for entry in entries(inner))
+    else:
+        yield from _in_text(text_of(cell))
+
+
+def _in_text(text: str) -> Iterator[str | bytes]:
+    if len(text) < 5 and text.lower() in _NO_IMAGE:
+        return
+    if text.startswith("[") and text.endswith("]"):
+        try:
+            yield from entries(json.loads(text if '"' in text else text.replace("'", '"')))
+            return
+        except json.JSONDecodeError:
+            pass
+    start = _BASE64_START.match(text)
+    if start and not _NOT_OF_BASE64.search(text[-8:]):
+        try:
+            yield binascii.a2b_base64(text[start.end() :] + "==")
+        except ValueError:
+            yield text.encode()  # Stored as it is, so that it is reported as one unreadable image.
+    else:
+        yield from (name.strip() for name in re.split(r"[;|\n]|(?<=\.\w{3}),|(?<=\.\w{4}),", text) if name.strip())
+
+
+def path_of(name: str, folder: str) -> str:
+    path = None if "://" in name else inside(name, folder)
+    if path is None:
+        raise RowError(
+            f"the image {name[:200]} lies outside the benchmark; give its path from the table's folder or `image_root`"
+        )
+    return path
+
+
+class ImageCells:
+    """Resolves one file's image cells. `cells_by_id` reads the file again, and is called only if a cell needs it."""
+
+    def __init__(self, snapshot: Snapshot, folder: str, cells_by_id: Callable[[], Iterable[tuple[str, Any]]]) -> None:
+        self._snapshot, self._folder, self._cells_by_id = snapshot, folder, cells_by_id
+
+    def resolve(self, cell: Any) -> tuple[list[str], list[str]]:
+        """The hashes of the cell's images, now stored, and the names of those that the snapshot lacks."""
+        images, absent = [], []
+        for entry in entries(cell):
+            if isinstance(entry, bytes):
+                images.append(self._snapshot.store.add_bytes(entry))
+            elif sha256 := self._snapshot.files.get(path_of(entry, self._folder)):
+                images.append(sha256)
+            elif "." in entry or not self._embedded:
+                absent.append(entry)
+            elif len(self._embedded.get(entry, ())) == 1:
+                images += next(iter(self._embedded[entry]))
+            else:
+                problem = "rows with different images share" if entry in self._embedded else "no row with an image has"
+                raise RowError(f"the image cell names the index {entry[:50]}, which {problem}")
+        return images, absent
+
+    @cached_property
+    def _embedded(self) -> dict[str, set[tuple[str, ...]]]:
+        embedded: dict[str, set[tuple[str, ...]]] = {}
+        for source_id, cell in self._cells_by_id():
+            contents = [entry for entry in entries(cell) if isinstance(entry, bytes)]
+            if contents:
+                embedded.setdefault(source_id, set()).add(tuple(map(self._snapshot.store.add_bytes, contents)))
+        return embedded

@@ -1,0 +1,45 @@
+"""The six medical subjects of MMLU. Hendrycks and colleagues, 2021."""
+
+from pathlib import PurePosixPath
+
+from medqa_pipeline.benchmarks import expectations
+from medqa_pipeline.benchmarks.base import Row
+from medqa_pipeline.benchmarks.expectations import Expectation
+from medqa_pipeline.benchmarks.table import Table
+from medqa_pipeline.errors import InputError
+from medqa_pipeline.inputs.snapshot import Snapshot
+from medqa_pipeline.records import Item
+
+
+class MmluMedical(Table):
+    hub = "cais/mmlu"
+    known_splits = ("dev", "validation", "test")
+    known_subsets = (
+        "anatomy",
+        "clinical_knowledge",
+        "college_biology",
+        "college_medicine",
+        "medical_genetics",
+        "professional_medicine",
+    )
+    index_base = 0
+    strata = ("subject",)
+
+    def data_files(self, listing: list[str], single: bool) -> list[str]:
+        if single:
+            return listing
+        files = []
+        for start in (f"{subject}/{split}-" for subject in self.subsets for split in self.splits):
+            if not (found := [name for name in listing if name.startswith(start) and name.endswith(".parquet")]):
+                raise InputError(f"{self.source} lacks {start}*.parquet\n  Fetch it, or choose others in `subsets`.")
+            files += found
+        return files
+
+    def item(self, row: Row, snapshot: Snapshot) -> Item:
+        item = super().item(row, snapshot)
+        if folder := PurePosixPath(row.file).parent.name:
+            item.strata.setdefault("subject", folder)
+        return item
+
+    def item_expectations(self, snapshot: Snapshot) -> list[Expectation]:
+        return [expectations.option_count(4, 4)]

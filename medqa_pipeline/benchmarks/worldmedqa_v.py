@@ -1,0 +1,182 @@
+"""WorldMedQA-V: exam questions with images from Brazil, Israel, Japan and Spain, in the local language and English.
+
+João Matos, Shan Chen and colleagues, "WorldMedQA-V", Findings of NAACL 2025.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from pathlib import PurePosixPath
+from typing import Any, ClassVar
+
+from medqa_pipeline.benchmarks import expectations, keys
+from medqa_pipeline.benchmarks.base import Benchmark, Row, RowError
+from medqa_pipeline.benchmarks.expectations import INTACT, Expectation
+from medqa_pipeline.benchmarks.image_cells import ImageCells
+from medqa_pipeline.benchmarks.languages import language_code
+from medqa_pipeline.errors import InputError
+from medqa_pipeline.inputs.snapshot import Snapshot
+from medqa_pipeline.inputs.tables import TableFile, text_of
+from medqa_pipeline.records import Condition, Item, Reporting
+
+_LANGUAGES = {"brazil": "pt", "israel": "he", "japan": "ja", "spain": "es"}
+_QUESTIONS = {"brazil": 89, "israel": 186, "japan": 168, "spain": 125}
+_PASS_MARKS = {"brazil": 0.65, "israel": 0.60, "japan": 0.70, "spain": 0.66}
+_KNOWN_REVISION = "7d4b008bdba5c961a249cf44c9a552675d351ca5"
+_COUNTRY_FILE = re.compile(rf"(?:^|/)({'|'.join(_LANGUAGES)})_(local|english)_processed\.tsv$")
+_CONTENT = {"question", "images", "absent_images", "a", "b", "c", "d"}
+_SIGNS = {
+    "he": re.compile("[א-ת]+"),
+    "ja": re.compile("[ぁ-ヿ]+"),
+    "pt": re.compile(r"\b(?:com|uma?|em|não|é|do|da|ao|na|os|qual|\w+ção|\w*[ãõ]\w*)\b"),
+    "es": re.compile(r"\b(?:con|una?|en|el|la|los|las|del|y|es|\w+ción|\w*ñ\w*)\b|¿"),
+    "en": re.compile(r"\b(?:the|of|is|with|and|what|which|in|to|for)\b"),
+}
+
+
+class WorldMedQaV(Benchmark):
+    hub = "WorldMedQA/V"
+    prompt = "worldmedqa-v1"
+    known_splits = ("test",)
+    known_subsets = tuple(_LANGUAGES)
+    reuses_ids = True
+    column_kinds: ClassVar = {name: ["text"] for name in ("index", "question", "a", "b", "c", "d")}
+    reporting = Reporting(marks={("country", name): {"pass_mark": mark} for name, mark in _PASS_MARKS.items()})
+
+    def conditions(self, has_images: bool) -> list[Condition]:
+        return ["with_image", "without_image"]
+
+    def data_files(self, listing: list[str], single: bool) -> list[str]:
+        if single:
+            return listing
+        present = {match.groups(): name for name in listing if (match := _COUNTRY_FILE.search(name))}
+        if not present:
+            merged = [name for name in listing if name.lower().endswith(".tsv")]
+            if len(merged) == 1:
+                return merged
+            raise InputError(
+                f"{self.source} holds no file such as brazil_local_processed.tsv\n"
+                "  Point `source` at the eight TSV files, or at VLMEvalKit's merged one."
+            )
+        # A copy may hold some countries only, but a country without one of its two files has lost something.
+        countries = self.settings.subsets or [name for name in self.subsets if any(name == c for c, _ in present)]
+        wanted = self._sides(countries)
+        if missing := [f"{country}_{side}_processed.tsv" for country, side in wanted if (country, side) not in present]:
+            raise InputError(
+                f"the snapshot lacks {', '.join(missing)}\n  {INTACT} `subsets` and `languages` choose a part."
+            )
+        return [present[part] for part in wanted]
+
+    def _sides(self, countries: list[str]) -> list[tuple[str, str]]:
+        sides = [(country, side) for country in countries for side in ("local", "english")]
+        return [part for part in sides if _language(*part) in (self.settings.languages or [_language(*part)])]
+
+    def rows(self, snapshot: Snapshot) -> Iterator[Row]:
+        seen = set()
+        for name in snapshot.data_files:
+            match = _COUNTRY_FILE.search(name)
+            rows = list(self._with_images_stored(snapshot, name))
+            if match:
+                origin = {"country": match[1], "language": _language(match[1], match[2]), "pair": None}
+                rows = [Row(name, row.number, row.cells | origin) for row in rows]
+            else:
+                _tell_origins(rows)
+            seen |= {row.cells["country"] for row in rows}
+            yield from (
+                row for row in rows if row.cells["country"] in (self.settings.subsets or [row.cells["country"]])
+            )
+        if absent := sorted({country for country, _ in self._sides(self.subsets)} - seen):
+            self.note("all_countries", f"the snapshot has no questions of {', '.join(absent)}")
+
+    def _with_images_stored(self, snapshot: Snapshot, name: str) -> Iterator[Row]:
+        """Rows whose base64 has given way to hashes, so that a whole file fits in memory."""
+        file = TableFile(
+            snapshot.path(name), name, lambda names: "question" in names, "It needs index, image, question and A to D."
+        )
+        images = ImageCells(
+            snapshot,
+            str(PurePosixPath(name).parent),
+            lambda: ((text_of(cells.get("index")), cells.get("image")) for _, cells in file.rows()),
+        )
+        for number, cells in file.rows():
+            try:
+                hashes, absent = images.resolve(cells.pop("image", None))
+            except RowError as error:
+                raise InputError(f"{name}, line {number}: {error}\n  {INTACT}") from None
+            yield Row(name, number, cells | {"images": hashes, "absent_images": absent})
+
+    def row_facts(self, row: Row) -> dict[str, Any]:
+        return {"has_key_column": "correct_option" in row.cells or "answer" in row.cells}
+
+    def row_expectations(self) -> list[Expectation]:
+        return [expectations.among("column_key", "has_key_column", [True], "correct_option or answer is there", INTACT)]
+
+    def item(self, row: Row, snapshot: Snapshot) -> Item:
+        cells = row.cells
+        options = [text_of(cells[letter]) for letter in "abcd"]
+        key = text_of(cells.get("correct_option")) or text_of(cells.get("answer"))
+        index, country = text_of(cells["index"]), cells["country"]
+        return Item(
+            item_id=f"{country}-{index}-{cells['language']}",
+            source_id=index,
+            language=cells["language"],
+            question=text_of(cells["question"]),
+            options=options,
+            answer=keys.by_label(key, options) or keys.by_text(key, options) or key,
+            image_required=True,
+            images=cells["images"],
+            absent_images=cells["absent_images"],
+            pair_id=cells["pair"] or f"{country}-{index}",
+            strata={"country": country},
+        )
+
+    def item_expectations(self, snapshot: Snapshot) -> list[Expectation]:
+        by_country = all(_COUNTRY_FILE.search(name) for name in snapshot.data_files)
+        expected = []
+        if by_country and len(snapshot.data_files) > 1 and not self.settings.languages:
+            expected.append(expectations.paired(2))
+        if snapshot.revision == _KNOWN_REVISION:
+            count = sum(_QUESTIONS[country] for country, _ in self._sides(self.subsets))
+            expected.append(expectations.total(count, f"revision {_KNOWN_REVISION[:7]}"))
+        return expected
+
+
+def _language(country: str, side: str) -> str:
+    return "en" if side == "english" else _LANGUAGES[country]
+
+
+def _tell_origins(rows: list[Row]) -> None:
+    """Give each row of a merged file its language, country and translation, from its columns or else its content."""
+    countries = {language: country for country, language in _LANGUAGES.items()}
+    for row in rows:
+        cells = row.cells
+        labels = " ".join(text_of(value).lower() for name, value in cells.items() if name not in _CONTENT)
+        country = next((name for name in _LANGUAGES if name in labels), None)
+        language = language_code(text_of(cells.get("language")))
+        if language not in _SIGNS:
+            text = " ".join(text_of(cells.get(name)) for name in ("question", *"abcd")).lower()
+            signs = {code: len(sign.findall(text)) for code, sign in _SIGNS.items()}
+            language = next(
+                (code for code in ("he", "ja") if signs[code]), max(signs, key=lambda c: (signs[c], c == "en"))
+            )
+        cells |= {"language": language, "country": country or countries.get(language), "pair": f"row-{row.number}"}
+    for sign in (lambda cells: (cells["country"], cells.get("index")), _picture_and_key):
+        _pair_by(sign, [row for row in rows if row.cells["pair"].startswith("row-")])
+    for row in rows:
+        row.cells["country"] = row.cells["country"] or "unknown"
+
+
+def _picture_and_key(cells: dict[str, Any]) -> Any:
+    return cells["images"] and (tuple(cells["images"]), cells.get("correct_option") or cells.get("answer"))
+
+
+def _pair_by(sign: Callable[[dict[str, Any]], Any], rows: list[Row]) -> None:
+    """Pair a local and an English row that alone share a sign."""
+    uses = Counter((sign(row.cells) or None, row.cells["language"] == "en") for row in rows)
+    local = {sign(row.cells) or None: row.cells for row in rows if row.cells["language"] != "en"}
+    for row in rows:
+        shared = sign(row.cells) or None
+        if shared and row.cells["language"] == "en" and uses[shared, True] == uses[shared, False] == 1:
+            original = local[shared]
+            original["pair"] = f"{original['country']}-{text_of(original.get('index'))}"
+            row.cells |= {"country": original["country"], "pair": original["pair"]}

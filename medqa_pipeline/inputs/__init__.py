@@ -1,0 +1,1 @@
+"""Internal. What comes from outside: sources, table files and images."""

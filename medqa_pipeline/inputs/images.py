@@ -1,0 +1,119 @@
+"""Decoding an image once, and preparing those that servers would refuse or show wrongly."""
+
+import io
+import warnings
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from medqa_pipeline.errors import InputError
+from medqa_pipeline.inputs import limits
+from medqa_pipeline.records import ImageRef
+
+ORIGINAL = "original"
+# Request hashes cover the recipe, so any change to what `prepare` draws needs a new version here.
+_VERSION = "v1"
+_READABLE = ("JPEG", "PNG", "WEBP", "GIF", "TIFF", "BMP")
+_MEDIA_TYPES = {"JPEG": "image/jpeg", "PNG": "image/png", "WEBP": "image/webp", "GIF": "image/gif"}
+_DEEP_MODES = ("I", "F", "I;16", "I;16B", "I;16L", "I;16N")
+_ORIENTATION = 0x0112
+
+
+class ImageFacts(NamedTuple):
+    """`faults` says why the bytes are not fit to send; `error`, why they cannot be used at all."""
+
+    format: str = ""
+    width: int = 0
+    height: int = 0
+    bytes: int = 0
+    faults: str = ""
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class ImageLimits:
+    side: int = 8000
+    bytes: int = 15_000_000
+
+
+def _open(content: bytes) -> Image.Image:
+    warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+    image = Image.open(io.BytesIO(content), formats=_READABLE)
+    if image.width * image.height > limits.IMAGE_PIXELS:
+        raise ValueError(f"it has {image.width:,} x {image.height:,} pixels; the limit is {limits.IMAGE_PIXELS:,}")
+    return image
+
+
+def inspect(content: bytes) -> ImageFacts:
+    try:
+        with _open(content) as image:
+            kind, (width, height) = "JPEG" if image.format == "MPO" else image.format or "", image.size
+            if image.format != "MPO" and getattr(image, "n_frames", 1) > 1:
+                raise ValueError("it has several frames; save each as an image of its own")
+            # A JPEG drafted small still has all its data decoded, which is what finds a cut or damaged file.
+            image.draft(None, (1, 1))
+            image.load()
+            return ImageFacts(kind, width, height, len(content), ",".join(_faults(image, kind)))
+    except UnidentifiedImageError:
+        return ImageFacts(bytes=len(content), error=f"it is none of {', '.join(_READABLE)}")
+    except Exception as error:  # Pillow's decoders raise almost anything on damaged bytes.
+        return ImageFacts(bytes=len(content), error=str(error) or type(error).__name__)
+
+
+def _faults(image: Image.Image, kind: str) -> list[str]:
+    found = {
+        "format": kind not in _MEDIA_TYPES,
+        "depth": image.mode in _DEEP_MODES,
+        "colour": image.mode not in ("1", "L", "P", "RGB", "LA", "RGBA", *_DEEP_MODES),
+        "alpha": image.has_transparency_data and image.convert("RGBA").getchannel("A").getextrema()[0] != 255,
+        "orientation": image.getexif().get(_ORIENTATION, 1) in range(2, 9),
+    }
+    return [name for name, present in found.items() if present]
+
+
+def reference(sha256: str, facts: ImageFacts, allowed: ImageLimits) -> ImageRef:
+    """How the image is sent within these limits. It follows from the facts alone, so no file is read."""
+    scale = min(1.0, allowed.side / max(facts.width, facts.height))
+    if not facts.faults and scale == 1 and facts.bytes <= allowed.bytes:
+        return ImageRef(sha256, ORIGINAL, _MEDIA_TYPES[facts.format])
+    side = f":side={allowed.side}" if scale < 1 else ""
+    # Three bytes a pixel bound a PNG's size, so this lossless choice can never exceed the limit.
+    if facts.width * facts.height * scale**2 * 3.1 + 1000 <= allowed.bytes:
+        return ImageRef(sha256, f"{_VERSION}:png{side}", "image/png")
+    return ImageRef(sha256, f"{_VERSION}:jpeg{side}:bytes={allowed.bytes}", "image/jpeg")
+
+
+def prepare(content: bytes, recipe: str) -> bytes:
+    """The image upright, in 8-bit RGB, on white, and within the recipe's bounds."""
+    if recipe == ORIGINAL:
+        return content
+    _, kind, *rest = recipe.split(":")
+    bounds = {name: int(value) for name, value in (part.split("=") for part in rest)}
+    try:
+        with _open(content) as original:
+            image = _flat(ImageOps.exif_transpose(original))
+    except (OSError, ValueError) as error:
+        raise InputError(f"the image cannot be prepared: {error}") from None
+    if "side" in bounds:
+        image.thumbnail((bounds["side"], bounds["side"]), Image.Resampling.LANCZOS)
+    while True:
+        out = io.BytesIO()
+        image.save(out, kind, quality=95)
+        if out.tell() <= bounds.get("bytes", out.tell()):
+            return out.getvalue()
+        image.thumbnail((max(image.size) * 0.8,) * 2, Image.Resampling.LANCZOS)
+
+
+def _flat(image: Image.Image) -> Image.Image:
+    if image.mode in _DEEP_MODES:
+        # Plain conversion clips everything above 255 to white; the used range is stretched instead.
+        values = np.nan_to_num(np.asarray(image, dtype=np.float32), posinf=0, neginf=0)
+        low, high = values.min(), values.max()
+        image = Image.fromarray(np.rint((values - low) * (255 / (high - low or 1))).astype(np.uint8))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    flat = image.convert("RGB")
+    flat.info.clear()  # A CMYK profile or an old orientation would be applied to pixels that no longer need it.
+    return flat

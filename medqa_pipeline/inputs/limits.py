@@ -1,0 +1,17 @@
+"""How large an input may be. docs/benchmarks.md states these."""
+
+from medqa_pipeline.errors import InputError
+
+FILE_BYTES = 20_000_000_000
+PARSED_WHOLE_BYTES = 1_000_000_000
+CELL_CHARACTERS = 100_000_000
+ARCHIVE_BYTES = 4_000_000_000
+ARCHIVE_MEMBERS = 200_000
+IMAGE_BYTES = 75_000_000
+IMAGE_PIXELS = 150_000_000
+STRATUM_VALUES = 200
+
+
+def refuse_above(limit: int, found: int, what: str, unit: str, remedy: str) -> None:
+    if found > limit:
+        raise InputError(f"{what} has {found:,} {unit}; the limit is {limit:,}\n  {remedy}")
