@@ -1,0 +1,133 @@
+"""What every provider offers: it encodes a prompt, and either decodes one response or answers in process."""
+
+import hashlib
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from medqa_pipeline.config import ModelSettings
+from medqa_pipeline.records import ImageRef, Prompt, Question, Reply
+
+# Gives the JSON value that stands for an image: the prefix, then its reference (to hash) or its base64 (to send).
+ImageValue = Callable[[ImageRef, str], Any]
+# Gives an image's bytes as they are to be sent. Raises RequestError if they no longer match their hash.
+ImageBytes = Callable[[ImageRef], bytes]
+# The standard library's, since the way that it writes JSON will not change under stored hashes.
+_CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False)
+
+
+class RequestError(Exception):
+    """One request got no reply.
+
+    `retry` and `rate_limit` may pass; `item` concerns this request alone; `rejected` is a refusal that may concern
+    every request; `fatal` stops the model.
+    """
+
+    def __init__(
+        self,
+        kind: Literal["retry", "rate_limit", "item", "rejected", "fatal"],
+        message: str,
+        retry_after: float | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.retry_after = retry_after
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """A prompt as one provider will send it. `content` is all that its hash covers."""
+
+    sha256: str
+    content: dict[str, Any]
+    prompt: Prompt
+
+
+class LocalResult(NamedTuple):
+    """What a model in this process made of a request. `latency` counts from the start of the request's batch."""
+
+    request: Request
+    result: Reply | RequestError
+    latency: float | None = None
+
+
+def request_sha256(content: Mapping[str, Any]) -> str:
+    return hashlib.sha256(_CANONICAL.encode(content).encode()).hexdigest()
+
+
+def _image_reference(image: ImageRef, prefix: str) -> str:
+    return f"{prefix}{image}"
+
+
+class Provider(ABC):
+    """Making one is cheap: it opens no connection and loads no weights."""
+
+    max_image_bytes = 15_000_000
+
+    def __init__(self, settings: ModelSettings, revision: str | None = None) -> None:
+        self.settings = settings
+        self.revision = revision
+
+    @classmethod
+    def current_revision(cls, settings: ModelSettings) -> str | None:
+        """What identifies the weights now, where we hold them. Raises ModelError if they cannot be found."""
+        return None
+
+    @property
+    def endpoint(self) -> str | None:
+        return None
+
+    @abstractmethod
+    def payload(self, prompt: Prompt, image: ImageValue) -> dict[str, Any]:
+        """Everything that can change the reply, as JSON, and nothing that cannot."""
+
+    def request(self, prompt: Prompt) -> Request:
+        content = {
+            "provider": self.settings.provider,
+            "endpoint": self.settings.identity or self.endpoint,
+            "model": self.model_identity,
+            "revision": self.revision,
+            "payload": self.payload(prompt, _image_reference),
+        }
+        return Request(request_sha256(content), content, prompt)
+
+    def fingerprint(self) -> str:
+        """Names the model and its settings, whatever it is asked."""
+        return self.request(Prompt("", Question("", (), ""))).sha256
+
+    @property
+    def model_identity(self) -> str:
+        return self.settings.model
+
+
+class LocalProvider(Provider):
+    """A model that answers in this process."""
+
+    @abstractmethod
+    def answer(self, requests: Iterable[Request], image: ImageBytes) -> Iterator[LocalResult]:
+        """Yield each request's result as soon as it is known, in any order, reading only a bounded way ahead.
+
+        Requests about one image arrive side by side. Raises ModelError if the model cannot run at all.
+        """
+
+
+class ServedProvider(Provider):
+    """A model behind HTTP."""
+
+    @property
+    @abstractmethod
+    def endpoint(self) -> str:
+        """The URL that requests are posted to."""
+
+    @abstractmethod
+    def key_variable(self) -> str | None:
+        """The environment variable that holds the key, if the server needs one."""
+
+    @abstractmethod
+    def headers(self, key: str | None) -> dict[str, str]: ...
+
+    @abstractmethod
+    def decode(self, body: dict[str, Any]) -> Reply:
+        """Read a successful response. Raises KeyError, TypeError or the like if it is not a reply."""

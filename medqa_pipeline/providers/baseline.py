@@ -1,0 +1,40 @@
+"""The HEAD-QA paper's baselines: random, blind-n, longest and retrieval."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from medqa_pipeline.providers.base import ImageBytes, ImageValue, LocalProvider, LocalResult, Request
+from medqa_pipeline.providers.retrieval import Index
+from medqa_pipeline.records import LETTERS, Prompt, Reply
+
+
+class BaselineProvider(LocalProvider):
+    index: Index | None = None
+
+    def payload(self, prompt: Prompt, image: ImageValue) -> dict[str, Any]:
+        return {
+            "question": prompt.question.text,
+            "options": prompt.question.options,
+            "images": [image(ref, "") for ref in prompt.images],
+            "seed": self.settings.seed,
+        }
+
+    def answer(self, requests: Iterable[Request], image: ImageBytes) -> Iterator[LocalResult]:
+        for request in requests:
+            picked = self._pick(request) if request.prompt.question.options else None
+            yield LocalResult(request, Reply("" if picked is None else LETTERS[picked]))
+
+    def _pick(self, request: Request) -> int | None:
+        """None leaves the question unanswered."""
+        model, question = self.settings.model, request.prompt.question
+        options = question.options
+        if model == "random":
+            # The hash covers the seed, and does not depend on the order of asking.
+            return int(request.sha256, 16) % len(options)
+        if model == "longest":
+            return options.index(max(options, key=len))
+        if self.index is not None:
+            scores = [self.index.best_score(f"{question.text} {option}") for option in options]
+            return scores.index(max(scores)) if max(scores) > 0 else None
+        position = int(model.removeprefix("blind-")) - 1
+        return position if position < len(options) else None

@@ -1,0 +1,99 @@
+"""Gathers requests into batches and answers them, in smaller batches if memory runs out."""
+
+import time
+from collections.abc import Iterable, Iterator
+
+from medqa_pipeline import progress
+from medqa_pipeline.config import ModelSettings
+from medqa_pipeline.errors import ModelError
+from medqa_pipeline.providers.base import ImageBytes, LocalResult, Request, RequestError
+from medqa_pipeline.providers.local import devices
+from medqa_pipeline.providers.local.encoding import Encoded, Encoder
+from medqa_pipeline.providers.local.generation import generate
+from medqa_pipeline.providers.local.likelihood import score
+from medqa_pipeline.providers.local.loading import load
+
+Results = Iterator[LocalResult]
+
+_BATCH_SIZES = {"cpu": 8, "mps": 8, "cuda": 32}
+# Text prompts are read this many batches ahead and sorted by length, so that little of a batch is padding.
+_BATCHES_AHEAD = 8
+
+
+def answer_all(settings: ModelSettings, revision: str, requests: Iterable[Request], image: ImageBytes) -> Results:
+    answerer = None
+    for group in _groups(requests, (settings.batch_size or max(_BATCH_SIZES.values())) * _BATCHES_AHEAD):
+        answerer = answerer or _Answerer(settings, revision, image)
+        yield from answerer.answer(group)
+
+
+def _groups(requests: Iterable[Request], most: int) -> Iterator[list[Request]]:
+    """Runs of requests about the same images, and the text requests from between them."""
+    texts: list[Request] = []
+    pictured: list[Request] = []
+    for request in requests:
+        if request.prompt.images and pictured and request.prompt.images != pictured[0].prompt.images:
+            yield pictured
+            pictured = []
+        group = pictured if request.prompt.images else texts
+        group.append(request)
+        if len(group) == most:
+            yield group.copy()
+            group.clear()
+    yield from filter(None, [pictured, texts])
+
+
+class _Answerer:
+    def __init__(self, settings: ModelSettings, revision: str, image: ImageBytes) -> None:
+        self._model = load(settings, revision)
+        self._encoder = Encoder(self._model, settings, image)
+        self._max_tokens = settings.max_tokens
+        self._batch_size = settings.batch_size or _BATCH_SIZES[self._model.network.device.type]
+
+    def answer(self, group: list[Request]) -> Results:
+        prompts = []
+        for request in group:
+            try:
+                prompts.append(self._encoder.encode(request))
+            except RequestError as error:
+                yield LocalResult(request, error)
+            except ModelError:
+                raise
+            except Exception as error:  # Each processor fails in a way of its own.
+                raise self._failure(error) from None
+        prompts.sort(key=lambda encoded: len(encoded.tokens))
+        yield from self._in_batches([encoded for encoded in prompts if encoded.options])
+        yield from self._in_batches([encoded for encoded in prompts if not encoded.options])
+
+    def _in_batches(self, prompts: list[Encoded]) -> Results:
+        model = self._model
+        while prompts:
+            batch, started = prompts[: self._batch_size], time.monotonic()
+            replies = score(model, batch) if batch[0].options else generate(model, batch, self._max_tokens)
+            try:
+                for encoded, reply in replies:
+                    prompts = [other for other in prompts if other is not encoded]
+                    yield LocalResult(encoded.request, reply, time.monotonic() - started)
+                continue
+            except ModelError:
+                raise
+            except Exception as error:  # So does each architecture.
+                if len(batch) == 1 or not devices.is_out_of_memory(error):
+                    raise self._failure(error) from None
+            # Only outside the handler has the traceback let go of the failed batch's tensors.
+            devices.release_memory()
+            self._batch_size = len(batch) // 2
+            progress.notice(f"{model.name} ran out of memory, so batch_size is now {self._batch_size}.")
+
+    def _failure(self, error: Exception) -> ModelError:
+        name, device = self._model.name, self._model.network.device
+        if devices.is_out_of_memory(error):
+            return ModelError(
+                f"{name} ran out of memory on {device} with a single question\n"
+                '  Set dtype = "bfloat16", image_splitting = false, a lower `max_image_side` or another `device`.'
+            )
+        cause = " ".join(str(error).split())[:400]
+        return ModelError(
+            f"{name} failed on {device}: {type(error).__name__}: {cause}\n"
+            '  Try dtype = "float32" and batch_size = 1, or serve the model and use provider = "openai".'
+        )

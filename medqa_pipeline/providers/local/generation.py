@@ -1,0 +1,160 @@
+"""Greedy generation, for several prompts at once where the architecture allows it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+import torch
+
+from medqa_pipeline.providers.local.encoding import Encoded, common_length, share_their_images
+from medqa_pipeline.providers.local.model import Model
+from medqa_pipeline.records import Reply
+
+TRIAL_TEXT = " The left lung shows no sign of fluid, and the heart is of normal size."
+# A new round reads its prompts again, which costs about as much as this many steps.
+_SHORTEST_ROUND = 8
+# A checkpoint's own preferences would make a reply other than the most likely token at each step.
+_GREEDY = {
+    "do_sample": False,
+    "num_beams": 1,
+    "num_return_sequences": 1,
+    "repetition_penalty": 1.0,
+    "no_repeat_ngram_size": 0,
+    "min_length": 0,
+    "min_new_tokens": None,
+    "forced_eos_token_id": None,
+}
+
+
+def generate(model: Model, batch: Sequence[Encoded], max_tokens: int) -> Iterator[tuple[Encoded, Reply]]:
+    """Works in rounds: finished replies are yielded and leave the batch, and the rest go on from what they said."""
+    pending: list[tuple[Encoded, list[int]]] = [(encoded, []) for encoded in batch]
+    while pending:
+        rows = [replace(encoded, tokens=encoded.tokens + said) for encoded, said in pending]
+        rooms = [_room(model, encoded, max_tokens) - len(said) for encoded, said in pending]
+        added = _new_tokens(model, _round(model, rows, rooms))
+        advanced, pending = pending[: len(added)], pending[len(added) :]
+        for (encoded, said), tokens, room in zip(advanced, added, rooms, strict=False):
+            if _has_stopped(model, tokens) or len(tokens) == room:
+                yield encoded, _reply(model, encoded, said + tokens)
+            elif encoded.vision and model.image_token in tokens:
+                # Read back as a prompt, that token would call for another image.
+                (whole,) = _new_tokens(model, generate_alone(model, encoded, len(said) + room))
+                yield encoded, _reply(model, encoded, whole)
+            else:
+                pending.append((encoded, said + tokens))
+
+
+def _round(model: Model, rows: Sequence[Encoded], rooms: list[int]) -> Any:
+    """Advance all the rows if they can go together, or else take the first to its end."""
+    first, steps = rows[0], min(rooms)
+    if len(rows) > 1 and not first.vision and model.is_encoder_decoder:
+        return _continue(model, *pad(model, [row.tokens for row in rows], "right"), steps)
+    if len(rows) > 1 and not first.vision and model.obeys_masks:
+        tokens, mask = pad(model, [row.tokens for row in rows], "left")
+        return _continue(model, tokens, mask, steps, stopping_criteria=[_half_done(model, rows)])
+    if len(rows) > 1 and _can_share_prefix(model, rows, steps):
+        return _after_shared_prefix(model, rows, steps, stopping_criteria=[_half_done(model, rows)])
+    return generate_alone(model, first, rooms[0])
+
+
+def _half_done(model: Model, rows: Sequence[Encoded]) -> Callable[..., torch.Tensor]:
+    """Ends a round once half its rows have stopped, since they cost as much as the others until it does."""
+    start, stops = max(len(row.tokens) for row in rows), model.tensor(model.stop_tokens)
+
+    def is_over(tokens: torch.Tensor, *_: object, **__: object) -> torch.Tensor:
+        stopped = torch.isin(tokens[:, start:], stops).any(dim=1)
+        return ((2 * stopped.sum() >= len(rows)) & (tokens.shape[1] - start >= _SHORTEST_ROUND)).expand(len(rows))
+
+    return is_over
+
+
+def _room(model: Model, encoded: Encoded, max_tokens: int) -> int:
+    return min(max_tokens, model.context - (1 if model.is_encoder_decoder else len(encoded.tokens)))
+
+
+def _has_stopped(model: Model, tokens: list[int]) -> bool:
+    return bool(tokens) and tokens[-1] in model.stop_tokens
+
+
+def _reply(model: Model, encoded: Encoded, tokens: list[int]) -> Reply:
+    has_stopped = _has_stopped(model, tokens)
+    return Reply(
+        model.tokenizer.decode(tokens[:-1] if has_stopped else tokens, skip_special_tokens=True).strip(),
+        finish="stop" if has_stopped else "length",
+        served_model=model.name,
+        input_tokens=len(encoded.tokens),
+        output_tokens=len(tokens),
+    )
+
+
+def _new_tokens(model: Model, output: Any) -> list[list[int]]:
+    """Each row up to its first stop token: what follows is padding."""
+    rows = output.sequences.tolist()
+    return [row[: next((n + 1 for n, token in enumerate(row) if token in model.stop_tokens), None)] for row in rows]
+
+
+def pad(model: Model, rows: Sequence[list[int]], side: Literal["left", "right"]) -> tuple[torch.Tensor, torch.Tensor]:
+    """The rows at one length, and the mask that tells tokens from padding."""
+    width = max(map(len, rows))
+
+    def fill(row: list[int], filler: int) -> list[int]:
+        padding = [filler] * (width - len(row))
+        return padding + row if side == "left" else row + padding
+
+    tokens = [fill(row, model.pad_token) for row in rows]
+    return model.tensor(tokens), model.tensor([fill([1] * len(row), 0) for row in rows])
+
+
+@torch.inference_mode()
+def _continue(model: Model, tokens: torch.Tensor, mask: torch.Tensor, steps: int, **inputs: object) -> Any:
+    """transformers' output, with only the new tokens as its `sequences`."""
+    output = model.network.generate(
+        input_ids=tokens,
+        attention_mask=mask,
+        max_new_tokens=steps,
+        eos_token_id=model.stop_tokens or None,
+        pad_token_id=model.pad_token,
+        return_dict_in_generate=True,
+        use_cache=True,
+        **_GREEDY,
+        **inputs,
+    )
+    output.sequences = output.sequences[:, 1 if model.is_encoder_decoder else tokens.shape[1] :]
+    return output
+
+
+def generate_alone(model: Model, encoded: Encoded, steps: int, **options: object) -> Any:
+    tokens, mask = pad(model, [encoded.tokens], "left")
+    return _continue(model, tokens, mask, steps, **encoded.vision, **options)
+
+
+@torch.inference_mode()
+def _after_shared_prefix(model: Model, batch: Sequence[Encoded], steps: int, **options: object) -> Any:
+    """Read the image's tokens once, and continue every question from that state. The padding lies between."""
+    start = common_length(batch)
+    prefix, seen = pad(model, [batch[0].tokens[:start]], "left")
+    cache = _continue(model, prefix, seen, 1, **batch[0].vision).cache
+    cache.batch_repeat_interleave(len(batch))
+    tails, mask = pad(model, [encoded.tokens[start:] for encoded in batch], "left")
+    tokens = torch.cat([prefix.expand(len(batch), -1), tails], dim=1)
+    mask = torch.cat([seen.expand(len(batch), -1), mask], dim=1)
+    return _continue(model, tokens, mask, steps, cache=cache, **options)
+
+
+def _can_share_prefix(model: Model, batch: Sequence[Encoded], steps: int) -> bool:
+    if not model.obeys_masks or not share_their_images(model, batch):
+        return False
+    first = batch[0]
+    longer = replace(first, tokens=first.tokens + model.tokenizer.encode(TRIAL_TEXT, add_special_tokens=False))
+    # A sliding window would count the padding among the tokens that it keeps.
+    if max(len(longer.tokens) + 2, *(len(encoded.tokens) + steps for encoded in batch)) > model.window:
+        return False
+
+    def compare() -> tuple[torch.Tensor, torch.Tensor]:
+        shared = _after_shared_prefix(model, [first, longer], 1, output_logits=True).logits[0][0].log_softmax(-1)
+        alone = generate_alone(model, first, 1, output_logits=True).logits[0][0].log_softmax(-1)
+        likeliest = alone.topk(8).indices
+        return shared[likeliest], alone[likeliest]
+
+    return model.allows("shared prefix", compare)

@@ -1,0 +1,107 @@
+"""Loads a model, quietly and without running code from its repository, and keeps the last one."""
+
+import threading
+import warnings
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from transformers.models.auto import modeling_auto as auto
+
+from medqa_pipeline import progress
+from medqa_pipeline.config import ModelSettings
+from medqa_pipeline.errors import ModelError
+from medqa_pipeline.providers.local import devices, weights
+from medqa_pipeline.providers.local.model import Model
+from medqa_pipeline.providers.local.reuse import remember_last_call
+
+_SAFELY: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
+_SERVE_IT = 'serve it with vLLM or llama.cpp and use provider = "openai"'
+
+_loading = threading.Lock()
+_last: dict[tuple[str, str, torch.device, str], Model] = {}
+
+
+def load(settings: ModelSettings, revision: str) -> Model:
+    device = devices.choose_device(settings.device)
+    key = (settings.model, revision, device, settings.dtype)
+    with _loading:
+        if key not in _last:
+            if _last:
+                _last.clear()
+                devices.release_memory()
+            _silence()
+            try:
+                _last[key] = _load(settings, revision, device)
+            except ModelError:
+                raise
+            except Exception as error:  # Each architecture, tokenizer and file format fails in a way of its own.
+                raise ModelError(_explain(settings.model, device, error)) from None
+        return _last[key]
+
+
+def _silence() -> None:
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    warnings.filterwarnings("ignore", module=r"(torch|transformers|medqa_pipeline\.providers\.local)(\.|$)")
+
+
+def _load(settings: ModelSettings, revision: str, device: torch.device) -> Model:
+    name = settings.model
+    folder = weights.fetch_descriptions(name, revision)
+    if not (folder / "config.json").is_file():
+        raise ModelError(f"{name} has no config.json\n  Merge an adapter into its base model. For GGUF, {_SERVE_IT}.")
+    config = transformers.AutoConfig.from_pretrained(folder, **_SAFELY)
+    loader = _loader(name, config)
+    processor = _processor(folder) if loader is transformers.AutoModelForImageTextToText else None
+    tokenizer = processor.tokenizer if processor else transformers.AutoTokenizer.from_pretrained(folder, **_SAFELY)
+    if len(tokenizer) <= len(tokenizer.all_special_ids):
+        raise ModelError(f"{name} has no tokenizer\n  Save it beside the weights with `tokenizer.save_pretrained`.")
+    weights.fetch_weights(name, settings.revision, revision, folder)
+    dtype = devices.choose_dtype(settings.dtype, device, config.dtype)
+    with progress.task(f"Loading {name}"):
+        network, report = loader.from_pretrained(folder, dtype=dtype, output_loading_info=True, **_SAFELY)
+        if missing := sorted(report["missing_keys"]):
+            raise ModelError(
+                f"{name} lacks {len(missing)} of its weights, such as {missing[0]}, so its replies would be random\n"
+                "  Name a complete checkpoint of a model that generates text."
+            )
+        network = network.to(device).eval()
+    if processor:
+        remember_last_call(processor.image_processor, "preprocess")
+        remember_last_call(network.base_model, "get_image_features")
+    return Model(name, network, tokenizer, processor)
+
+
+def _loader(name: str, config: Any) -> Any:
+    kind = config.model_type
+    if kind in auto.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES:
+        return transformers.AutoModelForImageTextToText
+    if config.is_encoder_decoder and kind in auto.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES:
+        return transformers.AutoModelForSeq2SeqLM
+    # BERT and its kin load as causal models without complaint, and then read ahead.
+    is_encoder = kind in auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES and not getattr(config, "is_decoder", False)
+    if kind in auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES and not is_encoder:
+        return transformers.AutoModelForCausalLM
+    raise ModelError(
+        f"{name} is a {kind} model, which does not generate text\n  Name a causal, encoder-decoder or vision model."
+    )
+
+
+def _processor(folder: Path) -> Any:
+    processor = transformers.AutoProcessor.from_pretrained(folder, **_SAFELY)
+    if not hasattr(processor, "image_processor"):
+        raise ValueError("it has no image processor; save one beside the weights with `processor.save_pretrained`")
+    return processor
+
+
+def _explain(name: str, device: torch.device, error: Exception) -> str:
+    if devices.is_out_of_memory(error):
+        remedy = 'Set dtype = "bfloat16" or another `device`'
+        return f"{name} does not fit in the memory of {device}\n  {remedy}, or {_SERVE_IT}."
+    if "trust_remote_code" in str(error):
+        return f"{name} needs code from its own repository, which is never run\n  To evaluate it, {_SERVE_IT}."
+    cause = " ".join(str(error).split())[:400] or type(error).__name__
+    remedy = "Install what it needs" if isinstance(error, ImportError) else "Check its files, update transformers"
+    return f"{name} cannot be loaded: {cause}\n  {remedy}, or {_SERVE_IT}."
