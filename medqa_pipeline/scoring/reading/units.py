@@ -1,0 +1,133 @@
+"""Units of measure, in lower case, and exact conversion between those that measure the same thing."""
+
+import re
+from fractions import Fraction
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+_PREFIXES = {"k": 3, "": 0, "d": -1, "c": -2, "m": -3, "µ": -6, "μ": -6, "u": -6, "mc": -6, "n": -9, "p": -12, "f": -15}
+_PREFIX_WORDS = {
+    3: "kilo|quilo|kiló|quilô|キロ",
+    0: "",
+    -1: "deci",
+    -2: "centi|centí|センチ",
+    -3: "milli|mili|milí|ミリ",
+    -6: "micro|micró|micrô|マイクロ",
+    -9: "nano",
+}
+# Symbols and names that take a prefix; then what they measure, its power, and their size.
+_METRIC = (
+    ("m", "meter|metre|metro|メートル", "length", 1, "1"),
+    ("l", "liter|litre|litro|リットル", "length", 3, "1/1000"),
+    ("g", "gram|gramo|grama|グラム", "mass", 1, "1"),
+    ("s", "second|segundo", "time", 1, "1"),
+    ("mol", "mole", "amount", 1, "1"),
+    ("eq", "equivalent", "charge", 1, "1"),
+    ("osm", "osmole", "osmoles", 1, "1"),
+    ("iu|ui|u", "unit|unidad|unidade", "activity", 1, "1"),
+    ("pa", "pascal", "pressure", 1, "1"),
+    ("gy", "gray", "absorbed dose", 1, "1"),
+    ("sv", "sievert", "effective dose", 1, "1"),
+    ("v", "volt", "voltage", 1, "1"),
+    ("hz", "hertz", "frequency", 1, "1"),
+    ("cal", "calorie", "energy", 1, "1"),
+)
+_OTHER = (
+    ("%|percent|per cent|por ciento|por cento|אחוז|אחוזים|パーセント", "percent", 1, "1"),
+    ('מ"מ|מילימטר|ミリ', "length", 1, "1/1000"),
+    ('ס"מ|סנטימטר|センチ', "length", 1, "1/100"),
+    ("מטר", "length", 1, "1"),
+    ("micron|microns", "length", 1, "1/1000000"),
+    ("inch|inches", "length", 1, "0.0254"),
+    ('cc|מ"ל', "length", 3, "1/1000000"),
+    ("ליטר", "length", 3, "1/1000"),
+    ('מ"ג', "mass", 1, "1/1000"),
+    ("גרם", "mass", 1, "1"),
+    ('ק"ג', "mass", 1, "1000"),
+    ("lb|lbs|pound|pounds", "mass", 1, "453.59237"),
+    ("sec|שניות|秒", "time", 1, "1"),
+    ("msec", "time", 1, "1/1000"),
+    ("min|mins|minute|minutes|minuto|minutos|דקה|דקות|分", "time", 1, "60"),
+    ("h|hr|hrs|hour|hours|hora|horas|שעה|שעות|時間", "time", 1, "3600"),
+    ("d|day|days|día|días|dia|dias|יום|ימים|日", "time", 1, "86400"),
+    ("wk|week|weeks|semana|semanas|שבוע|שבועות|週間|週", "time", 1, "604800"),
+    # A month is no fixed number of days.
+    ("month|months|mes|meses|mês|חודש|חודשים|か月|ヶ月|カ月", "months", 1, "1"),
+    ("yr|yrs|year|years|año|años|ano|anos|שנה|שנים|年|歳", "months", 1, "12"),
+    ("bpm|lpm|/min|beats per minute|beats/min|breaths per minute|breaths/min|回/分|/分", "time", -1, "1/60"),
+    ('mmhg|mm hg|מ"מ כספית', "pressure", 1, "133.322387415"),
+    ("cmh2o|cm h2o|cmh₂o", "pressure", 1, "98.0665"),
+    ("°|º|deg|degree|degrees|grados|graus|מעלות|度", "degrees", 1, "1"),
+    ("°c|° c|ºc|℃|celsius|degrees celsius|degrees c", "temperature", 1, "1"),
+    ("°f|° f|ºf|℉|fahrenheit|degrees fahrenheit|degrees f", "temperature", 1, "5/9"),
+)
+_POWER = re.compile(r" {0,2}\^ {0,2}([23])|([23²³])(?![0-9])")
+_PER = re.compile(r" {0,3}(?:/|per |por ) {0,3}")
+_NAME = re.compile(r"[a-zà-öø-ÿµμ]+|[א-ת]+(?:\"[א-ת])?")
+
+
+class Unit(NamedTuple):
+    measures: frozenset[tuple[str, int]]
+    size: Fraction
+
+
+_TEMPERATURE = frozenset({("temperature", 1)})
+_DEGREES = frozenset({("degrees", 1)})
+
+
+@cache
+def _table() -> dict[str, tuple[str, int, Fraction]]:
+    table = {}
+    for symbols, names, measure, power, size in _METRIC:
+        spellings = [
+            (prefix + symbol, exponent) for prefix, exponent in _PREFIXES.items() for symbol in symbols.split("|")
+        ]
+        for exponent, prefixes in _PREFIX_WORDS.items():
+            stems = [prefix + name for prefix in prefixes.split("|") for name in names.split("|")]
+            spellings += [(stem + plural, exponent) for stem in stems for plural in ("", "s")]
+        for spelling, exponent in spellings:
+            table[spelling] = (measure, power, Fraction(size) * Fraction(10) ** exponent)
+    for names, measure, power, size in _OTHER:
+        table.update(dict.fromkeys(names.split("|"), (measure, power, Fraction(size))))
+    # These read as prefixed symbols, but are words far more often.
+    for word in ("us", "cu", "du", "nu", "cs", "ds"):
+        table.pop(word, None)
+    return table
+
+
+@cache
+def _irregular() -> re.Pattern[str]:
+    """Spellings that are not one run of letters."""
+    names = sorted((name for name in _table() if not _NAME.fullmatch(name)), key=len, reverse=True)
+    return re.compile("|".join(re.escape(name) + ("(?![a-z])" if name[-1].isascii() else "") for name in names))
+
+
+@lru_cache(maxsize=4096)
+def read_unit(text: str) -> tuple[Unit | None, int]:
+    """The unit that the text begins with, such as "mg/kg/day" or "cm²", and its length."""
+    powers: dict[str, int] = {}
+    size, position, end, sign = Fraction(1), 0, 0, 1
+    if text.startswith("/") and not _irregular().match(text):
+        position, sign = 1, -1
+    while (name := _irregular().match(text, position) or _NAME.match(text, position)) and name[0] in _table():
+        measure, power, factor = _table()[name[0]]
+        raised = _POWER.match(text, name.end())
+        exponent = sign * (1 if not raised else 2 if (raised[1] or raised[2]) in "2²" else 3)
+        powers[measure] = powers.get(measure, 0) + power * exponent
+        size *= factor**exponent
+        end = raised.end() if raised else name.end()
+        if not (per := _PER.match(text, end)):
+            break
+        position, sign = per.end(), -1
+    return (Unit(frozenset(powers.items()), size), end) if end else (None, 0)
+
+
+def convert(value: Fraction, source: Unit, target: Unit) -> Fraction | None:
+    """None if the units measure different things. Mass is never turned into moles: that needs the substance."""
+    if source == target or {source.measures, target.measures} == {_TEMPERATURE, _DEGREES}:
+        return value
+    if source.measures != target.measures:
+        return None
+    if source.measures == _TEMPERATURE:
+        return (value - 32) * source.size if target.size == 1 else value / target.size + 32
+    return value * source.size / target.size
