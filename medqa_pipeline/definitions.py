@@ -1,0 +1,15 @@
+"""What workspace.yaml and `medqa ui` load: the graph of the configuration that MEDQA_CONFIG names, or of medqa.toml."""
+
+from pathlib import Path
+
+import dagster as dg
+
+from medqa_pipeline.config import config_path, load_config
+from medqa_pipeline.orchestration.jobs import build_definitions
+from medqa_pipeline.process import collect_garbage_seldom
+
+
+@dg.definitions
+def defs() -> dg.Definitions:
+    collect_garbage_seldom()
+    return build_definitions(load_config(config_path() or Path("medqa.toml").absolute()))

@@ -1,0 +1,56 @@
+"""Running a job from Python or the terminal, in the shared instance."""
+
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import dagster as dg
+
+from medqa_pipeline.config import Config
+from medqa_pipeline.orchestration.attempts import end_run
+from medqa_pipeline.orchestration.instance import open_instance
+from medqa_pipeline.orchestration.jobs import build_definitions, run_config
+from medqa_pipeline.steps.run import Run
+
+# Errors are reported from the history once the run has ended. The run's log in the UI keeps everything.
+_QUIET: dict[str, Any] = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+
+
+def launch(
+    config: Config, job: str, assets: Sequence[dg.AssetKey], **scope: int | str | bool | None
+) -> tuple[str, list[str]]:
+    """Returns the run's id and what failed in it. Raises KeyboardInterrupt if it was interrupted."""
+    with warnings.catch_warnings():
+        for category in (dg.BetaWarning, dg.PreviewWarning):
+            warnings.simplefilter("ignore", category)
+        definitions, settings = build_definitions(config), run_config(**scope) | _QUIET
+        with open_instance(config) as instance:
+            try:
+                if config.executor == "celery":
+                    from medqa_pipeline.orchestration.cluster import execute_on_cluster
+
+                    result = execute_on_cluster(config, job, assets, settings, instance)
+                else:
+                    result = definitions.resolve_job_def(job).execute_in_process(
+                        settings, instance, raise_on_error=False, asset_selection=assets
+                    )
+            except dg.DagsterExecutionInterruptedError:
+                raise KeyboardInterrupt from None
+            finally:
+                with suppress(OSError):
+                    end_run()
+    crashes = [
+        error
+        for event in result.all_events
+        if (event.is_step_failure or event.is_job_failure)
+        and (error := getattr(event.event_specific_data, "error", None))
+    ]
+    if any("Interrupt" in (error.cls_name or "") for error in crashes):
+        raise KeyboardInterrupt
+    problems = Run(config, result.run_id).problems()
+    if not problems and not result.success:
+        problems = [(error.cause or error).message.strip() for error in crashes[:1]] or [
+            "the run failed; see `medqa ui`"
+        ]
+    return result.run_id, problems

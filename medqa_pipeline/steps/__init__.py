@@ -1,0 +1,1 @@
+"""Internal. One plain function for each asset. Nothing here knows Dagster."""

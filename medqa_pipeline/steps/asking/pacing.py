@@ -1,0 +1,37 @@
+"""When the next request of a model may leave: its rate limits, and the pauses that its server asks for."""
+
+import random
+import time
+
+from medqa_pipeline.config import ModelSettings
+
+_LONGEST_BACKOFF = 60.0
+
+
+def backoff(attempt: int, rate_limited: bool) -> float:
+    """Seconds before a retry. Rate limits count by the minute, so their waits add up to more than one."""
+    return min(3.0**attempt if rate_limited else 0.5 * 2.0**attempt, _LONGEST_BACKOFF) * random.uniform(0.5, 1)
+
+
+class Pace:
+    def __init__(self, settings: ModelSettings, shards: int) -> None:
+        self._per_request = 60 * shards / settings.requests_per_minute if settings.requests_per_minute else 0.0
+        self._per_token = 60 * shards / settings.tokens_per_minute if settings.tokens_per_minute else 0.0
+        self._paused_until = self._next_request = self._next_tokens = 0.0
+
+    def pause(self, seconds: float) -> None:
+        self._paused_until = max(self._paused_until, time.monotonic() + seconds)
+
+    def wait(self) -> float:
+        """Seconds until a request may leave."""
+        return max(self._paused_until, self._next_request, self._next_tokens) - time.monotonic()
+
+    def leaves(self, tokens: int) -> None:
+        now = time.monotonic()
+        self._next_request = now + self._per_request
+        self._next_tokens = now + tokens * self._per_token
+
+    def used_more(self, tokens: int) -> None:
+        """A reply took more tokens than were set aside for it."""
+        if tokens > 0 and self._per_token:
+            self._next_tokens = max(self._next_tokens, time.monotonic()) + tokens * self._per_token
