@@ -1,0 +1,9 @@
+"""Traceable evaluation of language and vision models on medical question benchmarks.
+
+The names exported here are the Python interface. Every submodule is internal, and may change in any release.
+"""
+
+from medqa_pipeline.api import RunResult, connect, nightly, run
+from medqa_pipeline.errors import ConfigError, MedqaError
+
+__all__ = ["ConfigError", "MedqaError", "RunResult", "connect", "nightly", "run"]

@@ -1,0 +1,3 @@
+from medqa_pipeline.cli import main
+
+main()

@@ -1,0 +1,50 @@
+"""Internal. The `medqa` command: arguments and terminal output."""
+
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from medqa_pipeline.cli import keeping, reading, running, terminal
+from medqa_pipeline.errors import ConfigError, MedqaError
+from medqa_pipeline.process import collect_garbage_seldom
+
+app = typer.Typer(
+    help="Evaluate language and vision models on medical question benchmarks, with numbers that can be traced.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"max_content_width": 110, "help_option_names": ["-h", "--help"]},
+)
+for command in (
+    *(running.demo, running.init, running.run, running.ui, running.nightly, running.worker),
+    *(reading.results, reading.compare, reading.sql, reading.trace, reading.export),
+    *(keeping.images, keeping.accept, keeping.publish, keeping.report, keeping.forget, keeping.verify),
+):
+    app.command()(command)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    if arguments == ["--version"]:
+        from importlib.metadata import version
+
+        terminal.say(f"medqa-pipeline {version('medqa-pipeline')}")
+        return
+    if arguments[:1] == ["--config"]:
+        arguments = arguments[2:] + arguments[:2]
+    collect_garbage_seldom()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app(arguments, prog_name="medqa")
+    except MedqaError as error:
+        terminal.error(str(error))
+        sys.exit(2 if isinstance(error, ConfigError) else 1)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        terminal.error(f"{error.filename or 'A file'}: {error.strerror or error}\n  Check the path and the free space.")
+        sys.exit(1)

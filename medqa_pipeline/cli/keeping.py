@@ -1,0 +1,122 @@
+"""The commands that look after a data folder."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from medqa_pipeline import api
+from medqa_pipeline.cli import terminal
+from medqa_pipeline.cli.options import Benchmarks, ConfigFile, Models, Output
+from medqa_pipeline.cli.running import conclude
+from medqa_pipeline.errors import ConfigError, MedqaError
+
+
+def images(
+    benchmark: Annotated[str, Argument(help="The benchmark whose images are wanted.")],
+    roots: Annotated[
+        list[Path] | None, Option("--search-root", metavar="DIR", help="A folder to search. May be repeated.")
+    ] = None,
+    copy: Annotated[bool, Option("--copy", help="Copy the files in. By default they are linked.")] = False,
+    config: ConfigFile = None,
+) -> None:
+    """Find missing images among your files, by exact SHA-256."""
+    from medqa_pipeline.benchmarks import FORMATS
+    from medqa_pipeline.config.choosing import chosen_config
+    from medqa_pipeline.steps.dry_run import fetch_and_validate
+    from medqa_pipeline.steps.materialize import materialize
+    from medqa_pipeline.steps.run import Run
+
+    if strangers := [root for root in roots or () if not root.is_dir()]:
+        raise ConfigError(f"{strangers[0]} is not a folder\n  Correct --search-root.")
+    chosen = chosen_config(config, [benchmark], [], FORMATS)
+    with terminal.showing_progress(), Run.outside_dagster(chosen) as run:
+        if error := fetch_and_validate(run, benchmark):
+            raise MedqaError(f"{benchmark}: {error}")
+        result = materialize(run, benchmark, [str(root.absolute()) for root in roots or ()], copy)
+    for check in result.checks:
+        if not check.passed and check.name != "images_present":
+            terminal.warn(f"warning: {check.describe(20)}")
+    shown = ("images", "ready", "unreadable", "files_searched", "found_now", "questions_affected")
+    for name in (*shown, "missing_images", "image_coverage", "still_missing"):
+        if name in result.facts:
+            terminal.say(f"{name}: {result.facts[name]}")
+
+
+def accept(
+    benchmarks: Benchmarks = None,
+    models: Models = None,
+    label: Annotated[str | None, Option(help="The night. Default: the latest, where it drifted.")] = None,
+    config: ConfigFile = None,
+) -> None:
+    """Make a night's behaviour the baseline for later nights."""
+    from medqa_pipeline.config.choosing import stored_config
+    from medqa_pipeline.steps import drift
+    from medqa_pipeline.steps.run import Run
+
+    with Run.outside_dagster(stored_config(config)) as run:
+        for night in drift.accept(run, benchmarks or [], models or [], label):
+            terminal.say(f"{night['draw']} is now the baseline of {night['model']} on {night['benchmark']}.")
+
+
+def publish(config: ConfigFile = None) -> None:
+    """Build the tables and the report from what is stored. Nothing is fetched or asked."""
+    from medqa_pipeline.config.choosing import stored_config
+
+    with terminal.showing_progress():
+        result = api.publish(stored_config(config))
+    conclude(result)
+
+
+def report(
+    output: Output = None,
+    include_private: Annotated[
+        bool, Option("--include-private", help="Also private benchmarks' questions, replies and images.")
+    ] = False,
+    config: ConfigFile = None,
+) -> None:
+    """Write the HTML report of the published tables."""
+    from medqa_pipeline.config.choosing import stored_config
+    from medqa_pipeline.steps import report as step
+    from medqa_pipeline.steps.run import Run
+
+    api.connect(config).close()
+    with terminal.showing_progress(), Run.outside_dagster(stored_config(config)) as run:
+        # report.html is the one that can always be shared.
+        output = output or (run.data.root / "report-private.html" if include_private else run.data.report)
+        step.report(run, output, include_private)
+    terminal.say(f"Wrote {output}.")
+
+
+def forget(
+    names: Annotated[list[str], Argument(metavar="NAME...", help="Models or benchmarks that are not configured.")],
+    config: ConfigFile = None,
+) -> None:
+    """Take a model or benchmark out of the tables. Its replies stay in the archive."""
+    from medqa_pipeline.config.choosing import stored_config
+    from medqa_pipeline.steps import evaluations
+    from medqa_pipeline.steps.run import Run
+
+    with Run.outside_dagster(stored_config(config)) as run:
+        evaluations.forget(run, names)
+    publish(config)
+
+
+def verify(config: ConfigFile = None) -> None:
+    """Check the archive and the inputs against their hashes."""
+    from medqa_pipeline.config.choosing import stored_config
+    from medqa_pipeline.steps import verify as step
+    from medqa_pipeline.storage.paths import DataFolder
+
+    data = DataFolder.at(stored_config(config).data_dir)
+    if not data.archive.exists():
+        raise MedqaError(f"nothing is stored in {data.root}\n  Run `medqa run` first.")
+    data.prepare()
+    with terminal.showing_progress():
+        found = step.verify(data)
+    terminal.say(f"Checked {found.records:,} records and {found.files:,} files; {len(found.problems):,} are damaged.")
+    if found.torn:
+        terminal.say(f"{found.torn:,} files end in a line that a killed run left unfinished, which is harmless.")
+    if found.problems:
+        remedy = "Restore them from a backup. Otherwise the next run fetches those files and asks those requests again."
+        raise MedqaError("\n".join([*found.problems[:100], f"  {remedy}"]))

@@ -1,0 +1,163 @@
+"""The commands that run the pipeline. Each imports what it needs, so that the others start quickly."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from medqa_pipeline import api
+from medqa_pipeline.cli import terminal
+from medqa_pipeline.cli.options import Benchmarks, ConfigFile
+from medqa_pipeline.errors import ConfigError, MedqaError
+
+if TYPE_CHECKING:
+    from medqa_pipeline.config import Config
+
+
+def demo() -> None:
+    """Run the whole pipeline on an invented sample. Needs no network, key or configuration."""
+    path = _write_demo()
+    with terminal.showing_progress():
+        result = api.run(path)
+    conclude(result, after="These questions and replies are invented. Next: `medqa ui`, or `medqa init study`.")
+
+
+def _write_demo() -> Path:
+    from medqa_pipeline.config.choosing import DEMO_FOLDER
+    from medqa_pipeline.storage.files import write_bytes
+
+    path = (DEMO_FOLDER / "medqa.toml").absolute()
+    write_bytes(path, Path(__file__).with_name("demo.toml").read_bytes())
+    return path
+
+
+def init(folder: Annotated[Path, Argument(help="Where to write it.")] = Path(), config: ConfigFile = None) -> None:
+    """Write a commented medqa.toml."""
+    path = config or folder / "medqa.toml"
+    if path.exists():
+        raise ConfigError(f"{path} exists, and was left as it is\n  Name another folder: medqa init study")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(Path(__file__).with_name("starter.toml").read_bytes())
+    terminal.say(f"Wrote {path}. Edit it, then try `medqa run --dry-run` and `medqa run --limit 20` in that folder.")
+
+
+def run(
+    benchmarks: Benchmarks = None,
+    models: Annotated[
+        list[str] | None,
+        Option("--model", metavar="NAME", help="A configured model, or provider:model. May be repeated."),
+    ] = None,
+    limit: Annotated[int | None, Option(min=1, metavar="N", help="Ask a seeded sample of N items a benchmark.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Show the requests and their cost; ask nothing.")] = False,
+    base_url: Annotated[str | None, Option(metavar="URL", help="The server of a provider:model.")] = None,
+    source: Annotated[str | None, Option(metavar="PATH", help="Where a benchmark that is not configured lies.")] = None,
+    config: ConfigFile = None,
+) -> None:
+    """Ask for missing replies, publish, and print the leaderboard."""
+    benchmarks, models = benchmarks or [], models or []
+    chosen = api.choose(config, benchmarks, models, base_url, source)
+    if dry_run:
+        _dry_run(chosen, api.pairs_of(chosen, benchmarks, models), limit)
+        return
+    with terminal.showing_progress():
+        result = api.evaluate(chosen, benchmarks, models, limit)
+    conclude(result, benchmarks)
+
+
+def conclude(result: api.RunResult, benchmarks: Sequence[str] = (), night: bool = False, after: str = "") -> None:
+    """Print what a run published and what failed, and exit with status 1 if anything did."""
+    from medqa_pipeline.cli import summaries
+    from medqa_pipeline.explain.queries import where
+    from medqa_pipeline.storage.database import open_published, rows
+
+    if result.database.exists():
+        with open_published(result.database) as connection:
+            for own in rows(connection, f"FROM runs WHERE {where(run_id=result.run_id)}"):
+                summaries.warnings(connection, benchmarks)
+                if night:
+                    summaries.verdicts(connection, result.run_id)
+                else:
+                    summaries.leaderboard(connection, benchmarks)
+                places = f"Tables: {os.path.relpath(result.database)}  Report: {os.path.relpath(result.report)}"
+                terminal.say(f"{own['requests']:,} new replies. {places}\n{after}".strip())
+    for problem in result.problems:
+        terminal.error(problem)
+    if not result.ok:
+        raise Exit(1)
+
+
+def _dry_run(config: "Config", pairs: list[tuple[str, str]], limit: int | None) -> None:
+    from medqa_pipeline.steps.dry_run import dry_run
+    from medqa_pipeline.steps.run import Run
+
+    with terminal.showing_progress(), Run.outside_dagster(config, limit) as trial:
+        estimates, problems = dry_run(trial, pairs)
+
+    def money(amount: float | None) -> str:
+        return "–" if amount is None else f"{amount:,.2f}" if amount >= 1 or not amount else f"{amount:.2g}"
+
+    head = ["benchmark", "model", "stored", "to make", "not runnable", "tokens in", "tokens out", "cost", "at most"]
+    terminal.table(
+        head,
+        (
+            [e.benchmark, e.model]
+            + [f"{n:,}" for n in (e.stored, e.to_make, e.not_runnable, e.input_tokens, e.output_tokens)]
+            + [money(e.cost), money(e.most_cost)]
+            for e in estimates
+        ),
+        left=2,
+    )
+    terminal.say(
+        "\nNo model was asked. Tokens are estimates; `at most` has every reply use all of `max_tokens`.\n"
+        "Costs need `input_price` and `output_price`, and leave out any judge.",
+        "dim",
+    )
+    if problems:
+        raise MedqaError("\n".join(problems))
+
+
+def nightly(
+    label: Annotated[str | None, Option(help="The night's name. Default: the date.")] = None, config: ConfigFile = None
+) -> None:
+    """Ask a panel again and judge drift, as the schedule does."""
+    with terminal.showing_progress():
+        result = api.nightly(config, label=label)
+    conclude(result, night=True)
+
+
+def ui(port: Annotated[int, Option(min=1, max=65535, help="The port.")] = 3000, config: ConfigFile = None) -> None:
+    """Serve the Dagster UI and run the schedule, on 127.0.0.1."""
+    from medqa_pipeline.config import config_path, load_config
+
+    path = config_path(config)
+    if path is None:
+        terminal.say("There is no medqa.toml here, so this is the demo's graph. `medqa init` starts your own.")
+        path = _write_demo()
+    chosen = load_config(path)
+    from medqa_pipeline.orchestration import ui as server
+
+    server.prepare(chosen, port)
+    terminal.say(f"Starting the Dagster UI for {path} at http://{server.HOST}:{port}. Ctrl-C stops it.")
+    raise Exit(1 if server.serve(chosen, path, port) else 0)
+
+
+def worker(
+    queues: Annotated[
+        list[str] | None, Option("--queue", metavar="NAME", help="Default: dagster. May be repeated.")
+    ] = None,
+    config: ConfigFile = None,
+) -> None:
+    """Run a Celery worker, for executor = "celery"."""
+    from medqa_pipeline.config import config_path
+
+    chosen = api.choose(config)
+    if chosen.executor != "celery":
+        raise ConfigError('this configuration runs in process\n  Set executor = "celery" to use workers.')
+    from medqa_pipeline.orchestration import cluster
+
+    os.environ["MEDQA_CONFIG"] = str(config_path(config))
+    queues = queues or [cluster.DEFAULT_QUEUE]
+    terminal.say(f"Working on the queues {', '.join(queues)}. Ctrl-C stops it after its current step.")
+    cluster.work(chosen, queues)

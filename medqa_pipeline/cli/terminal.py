@@ -1,0 +1,107 @@
+"""Writing to the terminal. Whatever passes through here is shown as text, never as markup or control codes."""
+
+import sys
+import threading
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from medqa_pipeline import progress
+from medqa_pipeline.text import for_terminal
+
+_PLAIN_PROGRESS_SECONDS = 15
+_NARROW = 100
+
+
+def console(stderr: bool = False) -> Console:
+    # Into a pipe or a file, nothing is folded to fit.
+    piped = not (sys.stderr if stderr else sys.stdout).isatty()
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False, width=100_000 if piped else None)
+
+
+def say(text: str = "", style: str = "") -> None:
+    console().print(Text(for_terminal(text), style), soft_wrap=True)
+
+
+def warn(text: str) -> None:
+    console(stderr=True).print(Text(for_terminal(text), "yellow"), soft_wrap=True)
+
+
+def error(text: str) -> None:
+    console(stderr=True).print(Text(for_terminal(text), "red"), soft_wrap=True)
+
+
+def table(head: Sequence[str], rows: Iterable[Sequence[Any]], left: int | None = None) -> None:
+    """The first `left` columns are text, and the rest figures. By default all are text."""
+    shown = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    for n, name in enumerate(head):
+        is_text = left is None or n < left
+        # Better a heading on two lines than a model's name.
+        heading = name.replace(" ", "\n") if not is_text and console().width < _NARROW else name
+        shown.add_column(Text(for_terminal(heading)), justify="left" if is_text else "right", overflow="fold")
+    for row in rows:
+        shown.add_row(*(Text(for_terminal("NULL" if value is None else str(value))) for value in row))
+    console().print(shown)
+
+
+class _Bars:
+    """Progress bars on a terminal; elsewhere, a line now and then."""
+
+    def __init__(self) -> None:
+        from rich import progress as bars
+
+        self.bars = bars.Progress(
+            bars.SpinnerColumn(),
+            bars.TextColumn("{task.description}", markup=False),
+            bars.BarColumn(),
+            bars.TextColumn("{task.fields[count]}"),
+            bars.TimeRemainingColumn(),
+            console=console(stderr=True),
+            transient=True,
+            refresh_per_second=4,
+            disable=not sys.stderr.isatty(),
+        )
+        self._tasks: dict[int, dict[str, Any]] = {}
+        self._lock = threading.Lock()
+
+    def start(self, title: str, total: int | None) -> int:
+        task = self.bars.add_task(for_terminal(title), total=total, count="")
+        self._tasks[task] = {"id": task, "title": title, "total": total, "done": 0, "shown": time.monotonic()}
+        return task
+
+    def advance(self, task: int, amount: int) -> None:
+        with self._lock:
+            state, now = self._tasks[task], time.monotonic()
+            state["done"] += amount
+            if now - state["shown"] < (_PLAIN_PROGRESS_SECONDS if self.bars.disable else 0.1):
+                return
+            state["shown"] = now
+        count = f"{state['done']:,}" + (f" of {state['total']:,}" if state["total"] else "")
+        self.bars.update(state["id"], completed=state["done"], count=count)
+        if self.bars.disable:
+            self.notice(f"{state['title']}: {count}")
+
+    def finish(self, task: int) -> None:
+        self.bars.remove_task(self._tasks.pop(task)["id"])
+
+    def notice(self, text: str) -> None:
+        self.bars.console.print(Text(for_terminal(text), "dim"), soft_wrap=True)
+
+
+@contextmanager
+def showing_progress() -> Iterator[None]:
+    display = _Bars()
+    try:
+        with display.bars, progress.shown_on(display):
+            yield
+    except KeyboardInterrupt:
+        warn(
+            "Interrupted. The replies that had arrived are stored: run again to go on, or `medqa publish` to see them."
+        )
+        sys.exit(130)

@@ -1,0 +1,1 @@
+"""Internal. Reading the published tables: the leaderboard, traces and exports."""
