@@ -1,0 +1,143 @@
+"""Whole runs through Dagster."""
+
+import shutil
+import subprocess
+import sys
+
+import dagster as dg
+import duckdb
+from dagster._core.definitions.data_version import CachingStaleStatusResolver
+from dagster._core.loader import LoadingContextForTest
+
+import medqa_pipeline
+from medqa_pipeline.config import load_config
+from medqa_pipeline.orchestration.instance import open_instance
+from medqa_pipeline.orchestration.jobs import build_definitions
+from medqa_pipeline.orchestration.launch import launch
+from medqa_pipeline_tests.servers import free_port
+from medqa_pipeline_tests.study import LONGEST, questions, served
+
+TWO = {name: {"format": "table", "source": f"{name}.csv"} for name in ("one", "two")}
+
+
+def write_two(study):
+    for name in TWO:
+        study.write_questions(questions(8, question=lambda n, name=name: f"Case {n} of {name}?"), f"{name}.csv")
+
+
+def test_the_graph_has_its_documented_shape(study):
+    study.configure({"a": LONGEST, "org/b": LONGEST | {"benchmarks": []}})
+    graph = build_definitions(load_config(study.config)).resolve_asset_graph()
+    nodes = {key.to_user_string(): graph.get(key) for key in graph.get_all_asset_keys()}
+    assert {name: sorted(key.path[-1] for key in node.parent_keys) for name, node in nodes.items()} == {
+        "exam/snapshot": [],
+        "exam/items": ["snapshot"],
+        "exam/images": ["items"],
+        "exam/replies/a": ["images", "items"],
+        "exam/scores": ["a", "images", "items"],
+        "exam/drift": ["scores"],
+        "metrics": ["drift", "scores"],
+        "report": ["metrics"],
+    }
+    assert all(node.description and node.code_version for node in nodes.values())
+    assert all("dagster/column_schema" in node.metadata for name, node in nodes.items() if name != "report")
+    assert sorted(check.name for check in graph.asset_check_keys) == [
+        *("answered", "hashes", "images_usable", "item_expectations", "no_drift", "nothing_failed", "row_expectations")
+    ]
+
+
+def test_a_dead_endpoint_turns_its_own_asset_red_and_the_rest_is_published(study, server):
+    study.write_questions(questions(40))
+    study.configure({"up": served(server), "down": served(server, base_url=f"http://127.0.0.1:{free_port()}/v1")})
+    said = study.medqa("run")
+    assert (said.status, "exam/replies/down: every request fails: cannot connect" in said.text) == (1, True)
+    assert study.sql("SELECT model, coverage FROM metrics WHERE metric = 'accuracy' AND language = 'all'") == [
+        ("up", 1),
+        ("down", 0),
+    ]
+    assert study.sql("SELECT status, requests FROM runs") == [("failed", 40)]
+    with open_instance(load_config(study.config)) as instance:
+        [run] = instance.get_runs()
+        made = {
+            key.to_user_string() for key in instance.all_asset_keys() if instance.get_latest_materialization_event(key)
+        }
+        down = dg.AssetCheckKey(dg.AssetKey(["exam", "replies", "down"]), "answered")
+        check = instance.get_latest_asset_check_evaluation_record(down)
+        version = instance.get_latest_materialization_event(dg.AssetKey(["exam", "scores"])).asset_materialization.tags
+    assert (run.status, check.status.value) == (dg.DagsterRunStatus.FAILURE, "FAILED")
+    assert ({"exam/replies/up", "metrics", "report"} <= made, "exam/replies/down" in made) == (True, False)
+    assert study.sql("SELECT DISTINCT data_version FROM lineage WHERE asset = 'exam/scores'") == [
+        (version["dagster/data_version"],)
+    ]
+
+
+def test_a_changed_input_or_setting_shows_as_stale(study):
+    def stale():
+        config = load_config(study.config)
+        graph = build_definitions(config).resolve_asset_graph()
+        with open_instance(config) as instance:
+            resolver = CachingStaleStatusResolver(instance, graph, LoadingContextForTest(instance))
+            return [key.path[-1] for key in graph.get_all_asset_keys() if resolver.get_status(key).value != "FRESH"]
+
+    study.write_questions(questions(4))
+    study.configure()
+    assert (study.medqa("run").status, stale()) == (0, [])
+    study.configure({"longest": LONGEST | {"model": "random"}})
+    assert stale() == ["longest"]
+    study.configure()
+    study.write_questions(questions(5))
+    launch(load_config(study.config), "evaluate", [dg.AssetKey(["exam", "snapshot"])])
+    assert stale() == ["items"]
+
+
+def test_a_narrower_run_removes_no_result(study, server):
+    write_two(study)
+    study.configure({"m": served(server)}, TWO)
+    assert study.medqa("run", "--model", "m", "--model", "baseline:blind-2").status == 0
+    before = study.sql("FROM scores ORDER BY ALL")
+    assert (len(server.take()), len(before)) == (16, 32)
+    shutil.rmtree(study.data / "derived")
+    assert medqa_pipeline.run(study.config, benchmarks=["one"], models=["m"], limit=5).ok
+    assert (server.asked, study.sql("FROM scores ORDER BY ALL")) == ([], before)
+    assert study.medqa("forget", "baseline:blind-2").status == 0
+    assert study.sql("SELECT DISTINCT model FROM scores") == [("m",)]
+
+
+def test_a_blocked_benchmark_keeps_its_last_good_rows_and_is_not_asked_even_from_downstream(study, server):
+    write_two(study)
+    study.configure({"m": served(server)}, TWO)
+    study.steps(limit=4)
+    server.take()
+    study.write_questions(questions(8, answer=lambda n: "E"), "one.csv")
+    said = study.medqa("run")
+    assert (said.status, "BLOCKED" in said.text, "q0 (one.csv, line 2)" in said.text) == (1, True, True)
+    assert ["of two" in asked.text for asked in server.take()] == [True] * 4
+    assert study.sql("SELECT benchmark, status FROM benchmarks") == [("one", "blocked"), ("two", "ok")]
+    assert study.outcomes("benchmark = 'one'")["not_asked"] == 4
+    _, problems = launch(load_config(study.config), "evaluate", [dg.AssetKey(["one", "replies", "m"])])
+    assert (server.asked, "blocked: expected that each key names one of the options" in problems[0]) == ([], True)
+
+
+def test_a_run_whose_only_benchmark_is_blocked_still_publishes_why(study):
+    study.configure()
+    assert study.medqa("run").status == 1
+    assert study.sql("SELECT name FROM checks WHERE NOT passed") == [("source_readable",)]
+
+
+def test_publishing_succeeds_while_a_notebook_has_written_to_the_open_file(study):
+    study.write_questions(questions(4))
+    study.configure()
+    study.steps()
+    notebook = "import duckdb, sys; c = duckdb.connect(sys.argv[1]); c.execute('CREATE TABLE mine AS FROM items'); print(); input()"
+    command = [sys.executable, "-u", "-c", notebook, study.data / "metrics.duckdb"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        assert "open for writing elsewhere" in study.medqa("results").text
+        study.write_questions(questions(6))
+        assert study.steps() == []
+        process.kill()
+    with duckdb.connect(study.data / "metrics.duckdb", read_only=True) as connection:
+        assert connection.execute("SELECT count(*) FROM items").fetchone() == (6,)
+        assert connection.execute(
+            "SELECT tags['storage_version'] FROM duckdb_databases() WHERE NOT internal"
+        ).fetchone() == ("v1.0.0+",)

@@ -1,0 +1,180 @@
+"""What names a local model's requests. Nothing here needs torch."""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import huggingface_hub
+import pytest
+
+from medqa_pipeline import progress
+from medqa_pipeline.config import ModelSettings
+from medqa_pipeline.errors import ModelError
+from medqa_pipeline.providers.local import TransformersProvider
+from medqa_pipeline.records import ImageRef, Prompt, Question
+
+COMMIT = "ab" * 20
+IMAGE = ImageRef("0" * 64, "original", "image/png")
+
+
+def settings(model="owner/model", **more):
+    return ModelSettings(provider="transformers", model=str(model), **more)
+
+
+def request_hash(text="Which?", options=("one", "two"), images=(IMAGE,), commit=COMMIT, **more):
+    prompt = Prompt(text, Question("Which?", options, "en"), images)
+    return TransformersProvider(settings(**more), commit).request(prompt).sha256
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    folder = tmp_path / "model"
+    folder.mkdir()
+    for name in ("config.json", "model.safetensors", "tokenizer.json", "chat_template.jinja"):
+        (folder / name).write_text("{}")
+    return folder
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    """A Hub on loopback that answers with `status` and `code`, and an empty cache."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            server.agent = self.headers["User-Agent"]
+            body = json.dumps({"id": "owner/model", "sha": COMMIT}).encode()
+            self.send_response(server.status)
+            self.send_header("X-Error-Code", server.code)
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+        def log_message(self, *arguments):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.status, server.code, server.cache = 200, "", tmp_path / "hub"
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        api = huggingface_hub.HfApi(endpoint=f"http://127.0.0.1:{server.server_port}", token=False)
+        monkeypatch.setattr(huggingface_hub, "model_info", api.model_info)
+        monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(server.cache))
+        yield server
+        server.shutdown()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"text": "Which one?"},
+        {"images": ()},
+        {"images": (ImageRef("0" * 64, "smaller", "image/png"),)},
+        {"commit": "cd" * 20},
+        {"model": "owner/other"},
+        {"system": "Be brief."},
+        {"method": "likelihood"},
+        {"max_tokens": 7},
+        {"dtype": "bfloat16"},
+        {"image_splitting": False},
+    ],
+)
+def test_what_can_change_a_reply_changes_its_hash(change):
+    assert request_hash(**change) != request_hash()
+
+
+def test_scored_options_are_in_the_hash():
+    assert request_hash(method="likelihood", options=("two", "one")) != request_hash(method="likelihood")
+
+
+def test_what_cannot_change_a_reply_leaves_its_hash():
+    assert request_hash(device="cuda:1", batch_size=3, revision="v2") == request_hash()
+    assert request_hash(method="likelihood", max_tokens=7) == request_hash(method="likelihood")
+    assert request_hash(images=(), image_splitting=False) == request_hash(images=())
+    assert request_hash(options=(), method="likelihood") == request_hash(options=())
+
+
+def test_moving_a_folder_asks_nothing_again(folder):
+    before = request_hash(model=folder, commit=TransformersProvider.current_revision(settings(folder)))
+    moved = folder.rename(folder.with_name("renamed"))
+    (moved / "README.md").write_text("Notes")
+    (moved / "optimizer.bin").write_text("state")
+    assert request_hash(model=moved, commit=TransformersProvider.current_revision(settings(moved))) == before
+
+
+@pytest.mark.parametrize("name", ["config.json", "model.safetensors", "tokenizer.json", "chat_template.jinja"])
+def test_an_edited_file_is_a_new_revision(folder, name):
+    before = TransformersProvider.current_revision(settings(folder))
+    (folder / name).write_text("[]")
+    assert TransformersProvider.current_revision(settings(folder)) != before
+
+
+def test_a_folder_that_holds_no_model_is_named(tmp_path):
+    with pytest.raises(ModelError, match=r"has no config\.json"):
+        TransformersProvider.current_revision(settings(tmp_path))
+    with pytest.raises(ModelError, match="absent is not a folder"):
+        TransformersProvider.current_revision(settings(tmp_path / "absent"))
+
+
+def test_the_hub_names_the_commit_and_learns_nothing_of_the_machine(hub):
+    assert TransformersProvider.current_revision(settings()) == COMMIT
+    assert "torch" not in hub.agent
+
+
+def test_a_pinned_commit_needs_no_hub(hub):
+    hub.status = 500
+    assert TransformersProvider.current_revision(settings(revision="cd" * 20)) == "cd" * 20
+
+
+@pytest.mark.parametrize(
+    ("status", "code", "message"),
+    [
+        (401, "RepoNotFound", "neither a folder nor a model on the Hub"),
+        (403, "GatedRepo", "Accept its terms"),
+        (404, "RevisionNotFound", "has no revision v2"),
+        (403, "", "the Hub answered 403"),
+        (503, "", "not in the Hugging Face cache"),
+    ],
+)
+def test_the_hubs_refusal_is_explained(hub, status, code, message):
+    hub.status, hub.code = status, code
+    with pytest.raises(ModelError, match=message):
+        TransformersProvider.current_revision(settings(revision="v2"))
+
+
+def test_the_cached_commit_is_used_and_announced_when_the_hub_is_down(hub, monkeypatch):
+    repository, cached = hub.cache / "models--owner--model", "cd" * 20
+    for name, text in {"refs/main": cached, f"snapshots/{cached}/config.json": "{}"}.items():
+        (repository / name).parent.mkdir(parents=True)
+        (repository / name).write_text(text)
+    notices = []
+    monkeypatch.setattr(progress, "notice", notices.append)
+    hub.status = 503
+    assert TransformersProvider.current_revision(settings()) == cached
+    assert len(notices) == 1 and cached[:12] in notices[0]
+
+
+def test_only_answering_needs_torch_and_says_how_to_install_it(folder, hub):
+    script = f"""
+import sys
+from medqa_pipeline.config import ModelSettings
+from medqa_pipeline.errors import ModelError
+from medqa_pipeline.providers.local import TransformersProvider
+from medqa_pipeline.records import Prompt, Question
+
+for model in ("owner/model", {str(folder)!r}):
+    settings = ModelSettings(provider="transformers", model=model)
+    provider = TransformersProvider(settings, TransformersProvider.current_revision(settings))
+    request = provider.request(Prompt("Why?", Question("Why?", (), "en")))
+assert not {{"torch", "transformers"}} & set(sys.modules)
+sys.modules["torch"] = sys.modules["transformers"] = None
+try:
+    next(provider.answer([request], bytes))
+except ModelError as error:
+    print(error)
+"""
+    env = os.environ | {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HF_HUB_DISABLE_IMPLICIT_TOKEN": "1"}
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, env=env)
+    assert 'pip install ".[local]"' in done.stdout, done.stderr

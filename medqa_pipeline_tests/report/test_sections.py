@@ -1,0 +1,114 @@
+import subprocess
+import sys
+
+import pytest
+
+from medqa_pipeline.report import wording
+from medqa_pipeline.storage.database import open_published
+
+
+def test_leaderboard_shows_the_published_accuracy_interval_and_coverage(study, report):
+    with open_published(study.database) as connection:
+        figures = connection.sql(
+            "SELECT value, ci_low, ci_high, n, coverage FROM metrics WHERE model = 'invented' AND metric = 'accuracy' "
+            "AND language = 'all' AND slice = 'all'"
+        ).fetchall()
+    assert len(figures) == 2
+    for value, low, high, n, coverage in figures:
+        line = f"invented {value:.1%} {100 * low:.1f}–{100 * high:.1f} {n} {coverage:.1%}"
+        assert line in report.text_of("leaderboard", "world")
+
+
+def test_a_perfect_trial_is_flagged_and_listed_after_full_results(report):
+    board = report.text_of("leaderboard", "ward")
+    assert board.index("served 75.0%") < board.index("longest baseline 25.0%") < board.index("trial 100.0%")
+    assert "only 5.0%" in board
+
+
+def test_a_model_without_a_reply_is_only_mentioned(report):
+    table, mention = report.text_of("leaderboard", "ward").split("No replies:")
+    assert "silent" not in table
+    assert mention == " silent (text only; every request failed)."
+
+
+def test_each_country_is_set_against_english_with_its_pass_mark(report):
+    text = report.text_of("languages", "world")
+    for title, mark in {"Brazil: Portuguese": 65, "Israel: Hebrew": 60, "Japan: Japanese": 70}.items():
+        assert f"{title} pass mark {mark}%" in text
+
+
+def test_the_effect_of_the_image_comes_with_a_verdict_and_any_refusals_behind_it(report):
+    text = report.text_of("image", "world")
+    assert "Not distinguishable from noise" in text[text.index("longest 0.0") :]
+    assert "It gave no answer in 21.7% of its replies without the image, and 4.2% with it" in text
+
+
+def test_outcomes_account_for_every_item(report):
+    assert "Correct Incorrect Failed Not asked" in report.text_of("outcomes", "ward")
+    assert "served 15 5 0 0 longest 5 15 0 0 trial 1 0 0 19 silent 0 0 1 19" in report.text_of("outcomes", "ward")
+
+
+def test_a_stratum_that_holds_markup_stays_text(report):
+    assert "&lt;i&gt;0&lt;/i&gt; 10 items" in report.text_of("strata", "ward")
+
+
+def test_drift_shows_the_latest_verdict_and_charts_the_nights(report):
+    assert "served drifted night-2: 100.0% of answers changed" in report.text_of("drift", "ward")
+    assert report.markup_of("drift", "ward").count(">night-1</text>") == 2
+
+
+def test_cost_keeps_nights_apart_and_leaves_out_baselines(report):
+    text = report.text_of("cost", "ward")
+    assert "served answers 0.20 20 180 20" in text
+    assert "served nightly runs" in text
+    assert "longest" not in text
+
+
+def test_provenance_names_the_snapshot_and_prompt_but_not_the_server(study, report):
+    with open_published(study.database) as connection:
+        [(snapshot,)] = connection.sql("SELECT snapshot_sha256 FROM benchmarks WHERE benchmark = 'ward'").fetchall()
+    assert snapshot in report.text_of("provenance", "ward")
+    assert "letter-v1" in report.text_of("provenance", "ward")
+    assert "127.0.0.1" not in report.html
+
+
+@pytest.mark.parametrize(("part", "benchmark"), [("drift", "world"), ("cost", "world"), ("languages", "ward")])
+def test_a_section_without_data_is_left_out(report, part, benchmark):
+    assert f"{part}-{benchmark}" not in report.html
+
+
+def test_a_blocked_benchmark_shows_its_last_good_rows_and_the_reason(rewrite):
+    text = rewrite(include_private=True).text_of("b", "hidden")
+    assert "last good rows" in text
+    assert "each key names one of the options" in text
+    assert "longest baseline 100.0%" in text
+
+
+def test_only_the_sample_is_marked_as_invented(report):
+    assert "Invented." in report.text_of("b", "world")
+    assert "Invented." not in report.text_of("b", "ward")
+
+
+def test_nothing_quotes_a_private_benchmark(report):
+    assert "secret" not in report.html.lower()
+    assert "cup-to-disc" not in report.html
+    assert report.data_of("medweave") is None
+    assert "medqa report --include-private" in report.text_of("b", "hidden")
+    assert "longest baseline 100.0%" in report.text_of("leaderboard", "hidden")
+    assert "2 items lack their image" in report.text_of("warnings", "medweave")
+
+
+def test_a_private_benchmark_is_quoted_on_request_and_marked(rewrite):
+    page = rewrite(include_private=True)
+    assert all(f"SECRET {what}" in page.html for what in ("question", "reply", "note", "key"))
+    assert len(page.data_of("medweave")["images"]) == 4
+    assert "Private, and included" in page.text_of("b", "hidden")
+
+
+def test_rounding_never_makes_a_share_all_or_none():
+    assert [wording.percent(share) for share in (0, 0.0001, 0.9999, 1)] == ["0.0%", "<0.1%", "99.9%", "100.0%"]
+
+
+def test_importing_the_report_loads_no_drawing_library():
+    code = "import sys, medqa_pipeline.report; print(sorted({'matplotlib', 'PIL', 'jinja2'} & set(sys.modules)))"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"

@@ -1,0 +1,32 @@
+"""What a released version stored opens, whole, in this one. The folders beside this file are never rewritten."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from medqa_pipeline.storage.paths import ARCHIVE_FORMAT
+from medqa_pipeline_tests.study import Study, served
+
+
+@pytest.fixture(params=range(1, ARCHIVE_FORMAT + 1))
+def stored(request, tmp_path):
+    """Eight model-written questions with images, put to a server that always said A, then a night when it said B."""
+    shutil.copytree(Path(__file__).with_name(f"format-{request.param}"), tmp_path, dirs_exist_ok=True)
+    return Study(tmp_path)
+
+
+def test_it_is_published_from_the_data_folder_alone(stored):
+    stored.write("medqa.toml", "")
+    assert stored.medqa("verify").status == 0
+    assert stored.medqa("publish").status == 0
+    assert stored.outcomes() == {"correct": 2, "incorrect": 6}
+    assert stored.sql("SELECT draw, verdict, n FROM drift") == [("night-1", "drifted", 8)]
+    assert stored.sql("SELECT requests FROM runs LIMIT 2") == [(8,), (32,)]
+
+
+def test_none_of_its_replies_is_paid_for_again(stored, server):
+    stored.configure({"m": served(server, identity="lab")})
+    assert (stored.steps(), server.asked) == ([], [])
+    assert "m drifted on night-1" in stored.steps(label="night-1")[0]
+    assert server.asked == []

@@ -1,0 +1,156 @@
+"""A user's folder, driven as a user would drive it."""
+
+import contextlib
+import csv
+import io
+import json
+import signal
+import subprocess
+import sys
+from dataclasses import dataclass
+
+from PIL import Image
+
+import medqa_pipeline
+from medqa_pipeline.cli import main
+from medqa_pipeline.config import load_config
+from medqa_pipeline.steps import ask, download, drift, load, materialize, results
+from medqa_pipeline.steps.run import Run
+from medqa_pipeline.storage.parquet import read_rows
+
+OPTIONS = ["Pneumonia", "Bronchiectasis", "Sarcoidosis", "Asthma"]
+
+
+def toml(value):
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{json.dumps(key)} = {toml(inner)}" for key, inner in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(toml, value)) + "]"
+    return json.dumps(value if isinstance(value, bool | int | float) else str(value), ensure_ascii=False)
+
+
+def key_of(number):
+    return "ABCD"[number % 4]
+
+
+def questions(count, **more):
+    """Rows whose key is `key_of` their number. `more` gives further columns, as functions of the number."""
+    return [
+        {"id": f"q{n}", "question": f"Case {n}: which is it?", **dict(zip("ABCD", OPTIONS, strict=True))}
+        | {"answer": key_of(n)}
+        | {name: value(n) for name, value in more.items()}
+        for n in range(count)
+    ]
+
+
+def picture(shade=0, kind="PNG", size=(32, 24)):
+    out = io.BytesIO()
+    Image.new("RGB", size, (shade % 256, 80, 160)).save(out, kind)
+    return out.getvalue()
+
+
+def served(server, **settings):
+    return {"provider": "openai", "model": "m", "base_url": f"{server.url}/v1", "max_retries": 0} | settings
+
+
+LONGEST = {"provider": "baseline", "model": "longest"}
+
+
+@dataclass
+class Said:
+    status: int
+    text: str
+
+
+class Study:
+    def __init__(self, folder):
+        self.folder, self.config, self.data = folder, folder / "medqa.toml", folder / "data"
+        self._runs = 0
+
+    def write(self, name, content):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    def write_questions(self, rows, name="questions.csv"):
+        text = io.StringIO()
+        writer = csv.DictWriter(text, list(rows[0]))
+        writer.writeheader()
+        writer.writerows(rows)
+        return self.write(name, text.getvalue())
+
+    def configure(self, models=None, benchmarks=None, exam=None, **rest):
+        """By default, one benchmark named exam that reads questions.csv."""
+        benchmarks = benchmarks or {"exam": {"format": "table", "source": "questions.csv"} | (exam or {})}
+        settings = {"benchmarks": benchmarks, "models": {"longest": LONGEST} if models is None else models} | rest
+        self.write("medqa.toml", "".join(f"{name} = {toml(value)}\n" for name, value in settings.items()))
+
+    def medqa(self, *arguments):
+        """The command, in this process."""
+        out, handler = io.StringIO(), signal.getsignal(signal.SIGTERM)
+        try:
+            with contextlib.redirect_stdout(out), contextlib.redirect_stderr(out):
+                main([*map(str, arguments), "--config", str(self.config)])
+        except SystemExit as stop:
+            return Said(stop.code, out.getvalue())
+        finally:
+            signal.signal(signal.SIGTERM, handler)
+
+    def start(self, *arguments, **options):
+        """The command, as a process of its own."""
+        command = [sys.executable, "-m", "medqa_pipeline", *map(str, arguments)]
+        streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        return subprocess.Popen(command, cwd=self.folder, **streams | options)
+
+    def new_run(self, **scope):
+        self._runs += 1
+        run = Run(load_config(self.config), f"run-{self._runs}", **scope)
+        run.data.prepare()
+        return run
+
+    def check(self, name="exam"):
+        """Take the snapshot, the items and the images. Returns the error, and the checks that failed by name."""
+        run, checks = self.new_run(), []
+        for step in (download.download, load.load, materialize.materialize):
+            result = step(run, name)
+            checks += result.checks
+            if result.error:
+                break
+        run.history.close()
+        return result.error, {check.name: check for check in checks if not check.passed}
+
+    def items(self, name="exam"):
+        error, _ = self.check(name)
+        assert error is None, error
+        return list(read_rows(load.current_items(self.new_run(), name)[2].file("items")))
+
+    def steps(self, **scope):
+        """The steps of a run without Dagster around them, which is several times quicker. Returns their errors."""
+        run, errors = self.new_run(**scope), []
+        for name in run.config.benchmarks:
+            if error := download.download(run, name).error or load.load(run, name).error:
+                errors.append(error)
+                continue
+            materialize.materialize(run, name)
+            for model in run.config.models_of(name):
+                try:
+                    errors.append(ask.ask(run, name, model).error)
+                except medqa_pipeline.MedqaError as error:
+                    errors.append(str(error))
+            errors.append(drift.drift(run, name).error)
+        results.publish_everything(run)
+        run.history.close()
+        return [error for error in errors if error]
+
+    def sql(self, query):
+        with medqa_pipeline.connect(self.config) as connection:
+            return connection.execute(query).fetchall()
+
+    def outcomes(self, where="true"):
+        return dict(self.sql(f"SELECT outcome, count(*) FROM scores WHERE draw = 'main' AND {where} GROUP BY 1"))
+
+    def metric(self, metric="accuracy", column="value", where="true"):
+        pooled = "(draw, language, slice) = ('main', 'all', 'all')"
+        [(value,)] = self.sql(f"SELECT {column} FROM metrics WHERE metric = '{metric}' AND {pooled} AND {where}")
+        return value
