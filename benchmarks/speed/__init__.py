@@ -1,0 +1,1 @@
+"""The cases of benchmarks/run.py, and what they share."""
