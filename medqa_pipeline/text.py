@@ -23,5 +23,14 @@ def for_markdown(text: str) -> str:
     return _MARKDOWN.sub(r"\\\g<0>", " ".join(for_terminal(text).split()))
 
 
+def percent(share: float | None) -> str:
+    if share is None:
+        return "–"
+    # One missing reply in ten thousand must not read as all, nor one present as none.
+    if 0.999 < share < 1 - 1e-9:
+        return "99.9%"
+    return "<0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
+
+
 def interval(low: float | None, high: float | None) -> str:
     return "–" if low is None or high is None else f"{100 * low:.1f}–{100 * high:.1f}"

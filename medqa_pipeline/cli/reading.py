@@ -188,12 +188,9 @@ def _form_of(output: Path | None, table: str) -> Saved:
 
 
 def _query_of(table: str) -> str:
-    if table != "leaderboard":
-        return f'FROM "{table}"'
-    return """SELECT benchmark, model, condition, value AS accuracy, ci_low, ci_high, n, coverage, status
-              FROM metrics JOIN benchmarks USING (benchmark)
-              WHERE (draw, language, slice, metric) = ('main', 'all', 'all', 'accuracy') AND n > 0
-              ORDER BY benchmark, condition, accuracy DESC, model"""
+    from medqa_pipeline.explain.queries import leaderboard_to_export
+
+    return leaderboard_to_export() if table == "leaderboard" else f'FROM "{table}"'
 
 
 def _export_to(path: Path, connection: Any, table: str, form: Saved) -> None:

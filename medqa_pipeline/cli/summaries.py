@@ -6,11 +6,10 @@ from typing import Any
 
 from medqa_pipeline.cli import terminal
 from medqa_pipeline.explain import queries
-from medqa_pipeline.explain.export import percent
 from medqa_pipeline.explain.queries import SIDE_METRICS, UNANSWERED, where
 from medqa_pipeline.records import SIGNIFICANCE
 from medqa_pipeline.storage.database import Connection, Row, rows
-from medqa_pipeline.text import interval
+from medqa_pipeline.text import interval, percent
 
 _NOTABLE = 0.1
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, TextIO
 
 from medqa_pipeline.storage.database import Row
-from medqa_pipeline.text import as_cell, for_markdown, interval
+from medqa_pipeline.text import as_cell, for_markdown, interval, percent
 
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "–": "--"}
@@ -26,13 +26,6 @@ def write_json_lines(file: TextIO, names: Sequence[str], rows: Iterable[Sequence
 
 def _json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, default=str)
-
-
-def percent(share: float | None) -> str:
-    """Never rounded to all or nothing unless it is that."""
-    if share is None:
-        return "–"
-    return f"{share if share in (0, 1) else min(max(share, 0.001), 0.999):.1%}"
 
 
 def _cells(board: list[Row]) -> list[list[str]]:

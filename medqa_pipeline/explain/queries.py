@@ -1,8 +1,6 @@
 """The questions that commands put to the database."""
 
 from collections.abc import Sequence
-from itertools import groupby
-from operator import itemgetter
 
 from medqa_pipeline.config.choosing import unknown
 from medqa_pipeline.records import LOW_COVERAGE
@@ -51,6 +49,17 @@ def leaderboard(
     slices = [row["slice"] for row in rows(connection, "SELECT DISTINCT slice FROM metrics WHERE slice <> 'all'")]
     if by not in (None, "language", *slices):
         raise unknown("stratum", str(by), ["language", *sorted(slices)])
+    return rows(connection, _ranking(where(benchmark=benchmarks, model=models), by) + " ORDER BY place")
+
+
+def leaderboard_to_export() -> str:
+    """The query for the models that have a reply, in the leaderboard's order."""
+    return f"""SELECT benchmark, model, condition, accuracy, ci_low, ci_high, n, coverage, status
+               FROM ({_ranking("true", None)}) JOIN benchmarks USING (benchmark) WHERE n > 0 ORDER BY place"""
+
+
+def _ranking(selected: str, by: str | None) -> str:
+    """A lucky trial on a few items must not be placed above a model that answered them all."""
     part, chosen = "slice_value", where(language="all", slice=by or "all")
     if by == "language":
         part, chosen = "language", "language <> 'all' AND slice = 'all'"
@@ -60,20 +69,14 @@ def leaderboard(
 
     main = [f"{of(column, 'accuracy')} AS {column}" for column in ("ci_low", "ci_high", "n", "coverage")]
     side = [f"{of('value', metric)} AS {metric}" for metric in ("accuracy", *UNANSWERED, *SIDE_METRICS)]
-    board = rows(
-        connection,
-        f"""SELECT benchmark, model, condition, {part} AS part, {", ".join(main + side)},
+    return f"""
+        WITH figures AS (
+            SELECT benchmark, model, condition, {part} AS part, {", ".join(main + side)},
                    {of("value", "share_not_asked")} + {of("value", "share_image_missing")} > 0.9999999 AS never_asked
-            FROM metrics WHERE draw = 'main' AND {chosen} AND {where(benchmark=benchmarks, model=models)}
-            GROUP BY benchmark, model, condition, part
-            ORDER BY benchmark, part, condition, accuracy DESC NULLS LAST, model""",
-    )
-    return [
-        row for _, own in groupby(board, itemgetter("benchmark", "part", "condition")) for row in _ranked(list(own))
-    ]
-
-
-def _ranked(board: list[Row]) -> list[Row]:
-    """A lucky trial on a few items must not top a model that answered them all."""
-    fullest = max(row["coverage"] for row in board)
-    return sorted(board, key=lambda row: row["coverage"] < LOW_COVERAGE * fullest)
+            FROM metrics WHERE draw = 'main' AND {chosen} AND {selected} GROUP BY benchmark, model, condition, part
+        ), marked AS (
+            SELECT *, coverage < {LOW_COVERAGE} * max(coverage) OVER (PARTITION BY benchmark, part, condition) AS trial
+            FROM figures
+        )
+        SELECT *, row_number() OVER (ORDER BY benchmark, part, condition, trial, accuracy DESC NULLS LAST, model) place
+        FROM marked"""

@@ -19,7 +19,7 @@ from medqa_pipeline.report.leaderboard import leaderboard
 from medqa_pipeline.report.provenance import models_asked
 from medqa_pipeline.report.reading import Published
 from medqa_pipeline.storage.database import Row, open_published, rows
-from medqa_pipeline.text import interval
+from medqa_pipeline.text import interval, percent
 
 _TEMPLATES = Path(__file__).with_name("templates")
 
@@ -76,7 +76,7 @@ def _render(sections: list[Row], browsable: list[Row]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    formats = (wording.number, wording.counted, wording.percent, wording.points, wording.p_value, wording.position)
+    formats = (wording.number, wording.counted, percent, wording.points, wording.p_value, wording.position)
     environment.filters |= {function.__name__: function for function in formats}
     environment.filters |= {"as_data": _as_data, "with_code": _with_code}
     environment.tests["beyond_noise"] = contrasts.beyond_noise

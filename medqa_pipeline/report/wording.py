@@ -39,15 +39,6 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def percent(share: float | None) -> str:
-    if share is None:
-        return ABSENT
-    # One missing reply in ten thousand must not read as all, nor one present as none.
-    if 0.999 < share < 1 - 1e-9:
-        return "99.9%"
-    return "<0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
-
-
 def points(difference: float | None) -> str:
     """A difference of shares, in percentage points."""
     if difference is None:

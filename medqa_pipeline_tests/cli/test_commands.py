@@ -45,6 +45,8 @@ def test_results_name_cut_off_replies_and_put_a_lucky_trial_last(study, server):
     text = study.medqa("results").text
     assert [line.split()[0] for line in text.splitlines() if "  without_image" in line] == ["full", "trial"]
     assert "For full (without_image), 25.0% of its replies were cut off by `max_tokens`." in text
+    exported = study.medqa("export", "leaderboard", "--format", "jsonl").text.splitlines()
+    assert [json.loads(line)["model"] for line in exported] == ["full", "trial"]
 
 
 def test_a_reply_stays_text_in_the_terminal_and_in_a_spreadsheet(exam, tmp_path):

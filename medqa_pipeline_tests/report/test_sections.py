@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from medqa_pipeline.report import wording
 from medqa_pipeline.storage.database import open_published
+from medqa_pipeline.text import percent
 
 
 def test_leaderboard_shows_the_published_accuracy_interval_and_coverage(study, report):
@@ -106,7 +106,7 @@ def test_a_private_benchmark_is_quoted_on_request_and_marked(rewrite):
 
 
 def test_rounding_never_makes_a_share_all_or_none():
-    assert [wording.percent(share) for share in (0, 0.0001, 0.9999, 1)] == ["0.0%", "<0.1%", "99.9%", "100.0%"]
+    assert [percent(share) for share in (0, 0.0001, 0.9999, 1)] == ["0.0%", "<0.1%", "99.9%", "100.0%"]
 
 
 def test_importing_the_report_loads_no_drawing_library():
