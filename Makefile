@@ -1,5 +1,6 @@
 # Each target installs what it needs into .venv, at the versions in constraints.txt.
 PYTHON ?= python3
+DEVICE ?= cpu
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest
@@ -16,9 +17,9 @@ test: .venv/has-dev
 test-services: .venv/has-dev .venv/has-cluster
 	$(PYTEST) -n 2 --dist loadfile -m services
 
-# Downloads about 2 GB of small models.
+# Downloads about 2 GB of small models. DEVICE=cuda or DEVICE=mps runs them there.
 test-models: .venv/has-dev .venv/has-local .venv/has-serving
-	$(PYTEST) -n 2 --dist loadfile -m models
+	MEDQA_TEST_DEVICE=$(DEVICE) $(PYTEST) -n 2 --dist loadfile -m models
 
 lint: .venv/has-dev .venv/has-cluster .venv/has-local
 	$(BIN)/ruff check .

@@ -15,7 +15,7 @@ import duckdb
 import pytest
 
 from medqa_pipeline.providers.local import weights
-from medqa_pipeline_tests.providers.test_local_text import GPT2
+from medqa_pipeline_tests.providers.test_local_text import DEVICE, GPT2
 from medqa_pipeline_tests.providers.test_local_vision import SMOLVLM
 
 pytestmark = pytest.mark.models
@@ -52,7 +52,8 @@ def ask_vqa_rad(folder, shared_data, model):
 
 @pytest.fixture(scope="module")
 def replies_in_process(tmp_path_factory, shared_data):
-    model = f'provider = "transformers"\nmodel = "{SMOLVLM}"\nimage_splitting = false\ndevice = "cpu"'
+    model = f'provider = "transformers"\nmodel = "{SMOLVLM}"\nimage_splitting = false\ndevice = "{DEVICE}"'
+    model += '\ndtype = "float32"'
     return ask_vqa_rad(tmp_path_factory.mktemp("in-process"), shared_data, model)
 
 
@@ -74,7 +75,7 @@ def served(model, log):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     command = [Path(sys.executable).with_name("transformers"), "serve", model, "--host", "127.0.0.1"]
-    command += ["--port", str(port), "--device", "cpu", "--dtype", "float32"]
+    command += ["--port", str(port), "--device", DEVICE, "--dtype", "float32"]
     env = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_UPDATE_CHECK": "1"}
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output, env=env) as server:
@@ -104,7 +105,7 @@ def test_smolvlm_gives_the_same_replies_behind_transformers_serve(tmp_path, shar
 
 def test_likelihood_yields_acc_and_acc_norm_and_a_second_run_imports_no_torch(tmp_path, shared_data):
     benchmark = f'[benchmarks.head-qa]\nsource = "{shared_data / "head-qa"}"\nlanguages = ["en"]'
-    model = f'provider = "transformers"\nmodel = "{GPT2}"\nmethod = "likelihood"'
+    model = f'provider = "transformers"\nmodel = "{GPT2}"\nmethod = "likelihood"\ndevice = "{DEVICE}"'
     assert "torch" in run(tmp_path, benchmark, model, 8)
     pooled = "SELECT metric, value, n FROM metrics WHERE language = 'all' AND slice = 'all'"
     metrics = {metric: (value, n) for metric, value, n in query(tmp_path, pooled)}

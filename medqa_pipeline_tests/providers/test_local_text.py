@@ -16,6 +16,8 @@ from medqa_pipeline.records import LETTERS, ImageRef, Prompt, Question
 
 pytestmark = pytest.mark.models
 
+# `make test-models DEVICE=cuda` runs the same tests on an accelerator.
+DEVICE = os.environ.get("MEDQA_TEST_DEVICE") or "cpu"
 GPT2, CHAT, T5 = "distilbert/distilgpt2", "HuggingFaceTB/SmolLM2-135M-Instruct", "google/flan-t5-small"
 
 
@@ -45,7 +47,7 @@ ARCHITECTURES = {
 
 
 def provider_for(model, **more):
-    settings = ModelSettings(provider="transformers", model=str(model), **{"device": "cpu"} | more)
+    settings = ModelSettings(provider="transformers", model=str(model), **{"device": DEVICE, "dtype": "float32"} | more)
     return TransformersProvider(settings, TransformersProvider.current_revision(settings))
 
 
@@ -79,17 +81,17 @@ def plain_likelihoods(model, prompt):
         with torch.no_grad():
             if model.is_encoder_decoder:
                 tokens = model.tokenizer.encode(f" {option}", add_special_tokens=False)
-                logits = model.network(torch.tensor([context]), labels=torch.tensor([tokens])).logits[0]
+                logits = model.network(model.tensor([context]), labels=model.tensor([tokens])).logits[0]
             else:
                 whole = model.tokenizer.encode(f"{prompt.text} {option}")
                 tokens = whole[len(context) :]
-                logits = model.network(torch.tensor([whole])).logits[0, len(context) - 1 : -1]
+                logits = model.network(model.tensor([whole])).logits[0, len(context) - 1 : -1]
         sums.append(logits.log_softmax(-1)[range(len(tokens)), tokens].sum().item())
     return sums
 
 
 def plain_reply(model, text, max_tokens):
-    inputs = model.tokenizer(text, return_tensors="pt", return_token_type_ids=False)
+    inputs = model.tokenizer(text, return_tensors="pt", return_token_type_ids=False).to(DEVICE)
     tokens = model.network.generate(**inputs, max_new_tokens=max_tokens, do_sample=False)[0]
     start = 0 if model.is_encoder_decoder else inputs["input_ids"].shape[1]
     return model.tokenizer.decode(tokens[start:], skip_special_tokens=True).strip()
@@ -203,7 +205,7 @@ def test_each_reply_in_a_batch_runs_to_the_end_of_the_context(make_model):
 def test_a_finished_reply_does_not_wait_for_a_long_one(make_model, monkeypatch):
     folder = make_model()
     before = loaded(folder)
-    inputs = [before.tokenizer(asked.text, return_tensors="pt") for asked in PROMPTS[1:]]
+    inputs = [before.tokenizer(asked.text, return_tensors="pt").to(DEVICE) for asked in PROMPTS[1:]]
     one, other = (before.network.generate(**row, max_new_tokens=100)[0, -100:].tolist() for row in inputs)
     stop = next(token for token in one if token not in other)
     (folder / "generation_config.json").write_text(json.dumps({"eos_token_id": stop}))
@@ -235,6 +237,23 @@ def test_requests_are_read_only_a_bounded_way_ahead_and_an_abandoned_run_leaves_
     assert ask(folder, PROMPTS, max_tokens=2) and loaded(folder) is before
 
 
+def test_no_kernel_comes_from_the_hub_even_if_transformers_was_imported_first(make_model):
+    script = f"import transformers.modeling_utils; from {__name__} import *; "
+    script += f"print(loaded({str(make_model())!r}).network.use_kernels)"
+    env = os.environ | {"USE_HUB_KERNELS": "YES", "HF_HUB_OFFLINE": "1"}
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, env=env).stdout == "False\n"
+
+
+def test_cudnn_attention_is_off_while_answering_and_left_as_it_was(make_model):
+    import torch
+
+    folder, seen, is_on = make_model(), set(), torch.backends.cuda.cudnn_sdp_enabled
+    loaded(folder).network.get_input_embeddings().register_forward_hook(lambda *_: seen.add(is_on()))
+    ask(folder, PROMPTS, max_tokens=2)
+    ask(folder, PROMPTS, method="likelihood")
+    assert seen == {False} and is_on()
+
+
 def test_only_the_last_model_is_kept(make_model):
     import weakref
 
@@ -260,7 +279,7 @@ def test_running_out_of_memory_shrinks_the_batch_before_it_stops_the_model(make_
     if rows:
         assert ask(folder, PROMPTS, max_tokens=3) == expected
     else:
-        with pytest.raises(ModelError, match="out of memory on cpu with a single question"):
+        with pytest.raises(ModelError, match=f"out of memory on {DEVICE}.* with a single question"):
             ask(folder, PROMPTS, max_tokens=3)
     assert "batch_size is now 1" in notices[0]
 

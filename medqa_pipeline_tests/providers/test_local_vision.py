@@ -9,7 +9,7 @@ from PIL import Image
 from medqa_pipeline.errors import ModelError
 from medqa_pipeline.providers.base import RequestError
 from medqa_pipeline.records import ImageRef
-from medqa_pipeline_tests.providers.test_local_text import LLAMA, SMALL, ask, count_calls, loaded, prompt
+from medqa_pipeline_tests.providers.test_local_text import DEVICE, LLAMA, SMALL, ask, count_calls, loaded, prompt
 
 pytestmark = pytest.mark.models
 
@@ -22,9 +22,9 @@ QUESTIONS = ["Is there a fracture?", "Which organ is shown in this image, and fr
 OPTIONS = ("Yes", "No, there is none", "No, it is hidden")
 
 
-def noise(seed):
+def noise(seed, size=(40, 30)):
     file = io.BytesIO()
-    Image.frombytes("L", (40, 30), random.Random(seed).randbytes(1200)).save(file, "PNG")
+    Image.frombytes("L", size, random.Random(seed).randbytes(size[0] * size[1])).save(file, "PNG")
     return file.getvalue()
 
 
@@ -78,6 +78,23 @@ def folder(request, tmp_path_factory):
     return folder
 
 
+@pytest.fixture(autouse=True)
+def plan_for(monkeypatch):
+    """Batches are planned as for a CPU unless a test says otherwise, so that both plans are run on any device."""
+    from medqa_pipeline.providers.local.model import Model
+
+    def plan(accelerator):
+        monkeypatch.setattr(Model, "is_accelerated", accelerator)
+
+    plan(accelerator=False)
+    return plan
+
+
+def vision_encoder(folder):
+    body = loaded(folder).network.base_model
+    return body.vision_model if hasattr(body, "vision_model") else body.vision_tower
+
+
 class Plain:
     """A copy of the model that the provider has not touched."""
 
@@ -86,15 +103,17 @@ class Plain:
         import transformers
 
         self.processor = transformers.AutoProcessor.from_pretrained(name, **switches)
-        self.network = transformers.AutoModelForImageTextToText.from_pretrained(name, dtype=torch.float32)
-        self.network.requires_grad_(False)
+        self.network = transformers.AutoModelForImageTextToText.from_pretrained(
+            name, dtype=torch.float32, use_kernels=False
+        )
+        self.network.requires_grad_(False).to(DEVICE)
         self.images = images
 
     def inputs(self, asked, ending=""):
         content = [*({"type": "image"} for _ in asked.images), {"type": "text", "text": asked.text}]
         text = self.processor.apply_chat_template([{"role": "user", "content": content}], add_generation_prompt=True)
         images = [Image.open(io.BytesIO(self.images[image])).convert("RGB") for image in asked.images]
-        return self.processor(text=[text + ending], images=[images] if images else None, return_tensors="pt")
+        return self.processor(text=[text + ending], images=[images] if images else None, return_tensors="pt").to(DEVICE)
 
     def reply(self, asked, max_tokens):
         inputs = self.inputs(asked)
@@ -137,8 +156,9 @@ def test_likelihoods_match_a_plain_loop_and_depend_on_the_image(folder):
 
 @pytest.mark.parametrize("method", ["generate", "likelihood"])
 def test_an_image_is_read_and_encoded_once_for_all_its_questions(folder, monkeypatch, method):
-    body, read = loaded(folder).network.base_model, []
-    encoded = count_calls(monkeypatch, body.vision_model if hasattr(body, "vision_model") else body.vision_tower)
+    # The shortcuts' trials are not to be counted.
+    ask(folder, PROMPTS[3:6], IMAGES.get, method=method, max_tokens=2)
+    read, encoded = [], count_calls(monkeypatch, vision_encoder(folder))
     ask(
         folder,
         PROMPTS[:6],
@@ -148,6 +168,28 @@ def test_an_image_is_read_and_encoded_once_for_all_its_questions(folder, monkeyp
         batch_size=2,
     )
     assert read == [FIRST, SECOND] and len(encoded) == 2
+
+
+def test_an_accelerator_batches_questions_about_different_images_to_the_same_replies(folder, plan_for):
+    plan_for(accelerator=True)
+    sizes = [(40, 30), (90, 20), (40, 30), (20, 20), (90, 20)]
+    images = {ImageRef(f"{n}" * 64, "original", "image/png"): noise(n, size) for n, size in enumerate(sizes)}
+    prompts = [prompt(text, (), (image,)) for n, image in enumerate(images) for text in QUESTIONS[n % 3 :]]
+    prompts += PROMPTS[6:]
+    plain = Plain(folder, images)
+    replies = ask(folder, prompts, images.get, max_tokens=5, batch_size=6)
+    assert [reply.text for reply in replies] == [plain.reply(asked, 5) for asked in prompts]
+    assert loaded(folder).shortcuts["stack"]
+
+
+def test_an_accelerator_holds_one_batch_of_images_and_encodes_it_in_one_pass(folder, plan_for, monkeypatch):
+    plan_for(accelerator=True)
+    images = {ImageRef(f"{n}" * 64, "original", "image/png"): noise(n) for n in range(8)}
+    prompts = [prompt(QUESTIONS[0], (), (image,)) for image in images]
+    ask(folder, prompts[:2], images.get, max_tokens=1)
+    passes, passes_at_reading = count_calls(monkeypatch, vision_encoder(folder)), []
+    ask(folder, prompts, lambda ref: passes_at_reading.append(len(passes)) or images[ref], max_tokens=2, batch_size=4)
+    assert passes_at_reading == [0] * 4 + [1] * 4 and len(passes) == 2
 
 
 def test_an_image_that_cannot_be_had_or_decoded_fails_its_questions_alone(folder):

@@ -2,22 +2,26 @@
 
 import time
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 
 from medqa_pipeline import progress
 from medqa_pipeline.config import ModelSettings
 from medqa_pipeline.errors import ModelError
 from medqa_pipeline.providers.base import ImageBytes, LocalResult, Request, RequestError
 from medqa_pipeline.providers.local import devices
-from medqa_pipeline.providers.local.encoding import Encoded, Encoder
+from medqa_pipeline.providers.local.encoding import Encoded, Encoder, share_their_images
 from medqa_pipeline.providers.local.generation import generate
 from medqa_pipeline.providers.local.likelihood import score
 from medqa_pipeline.providers.local.loading import load
+from medqa_pipeline.providers.local.stacking import layout
 
 Results = Iterator[LocalResult]
 
 _BATCH_SIZES = {"cpu": 8, "mps": 8, "cuda": 32}
 # Text prompts are read this many batches ahead and sorted by length, so that little of a batch is padding.
 _BATCHES_AHEAD = 8
+# On an accelerator, fewer questions about an image gain less by sharing it than by joining a full batch.
+_WORTH_SHARING = 4
 
 
 def answer_all(settings: ModelSettings, revision: str, requests: Iterable[Request], image: ImageBytes) -> Results:
@@ -25,6 +29,8 @@ def answer_all(settings: ModelSettings, revision: str, requests: Iterable[Reques
     for group in _groups(requests, (settings.batch_size or max(_BATCH_SIZES.values())) * _BATCHES_AHEAD):
         answerer = answerer or _Answerer(settings, revision, image)
         yield from answerer.answer(group)
+    if answerer:
+        yield from answerer.answer_held()
 
 
 def _groups(requests: Iterable[Request], most: int) -> Iterator[list[Request]]:
@@ -49,6 +55,7 @@ class _Answerer:
         self._encoder = Encoder(self._model, settings, image)
         self._max_tokens = settings.max_tokens
         self._batch_size = settings.batch_size or _BATCH_SIZES[self._model.network.device.type]
+        self._held: list[Encoded] = []
 
     def answer(self, group: list[Request]) -> Results:
         prompts = []
@@ -63,7 +70,24 @@ class _Answerer:
                 raise self._failure(error) from None
         prompts.sort(key=lambda encoded: len(encoded.tokens))
         yield from self._in_batches([encoded for encoded in prompts if encoded.options])
-        yield from self._in_batches([encoded for encoded in prompts if not encoded.options])
+        generated = [encoded for encoded in prompts if not encoded.options]
+        if self._awaits_other_images(generated):
+            self._held += generated
+        else:
+            yield from self._in_batches(generated)
+        if len(self._held) >= self._batch_size:
+            yield from self.answer_held()
+
+    def answer_held(self) -> Results:
+        held, self._held = sorted(self._held, key=lambda encoded: (layout(encoded), len(encoded.tokens))), []
+        for _, alike in groupby(held, layout):
+            yield from self._in_batches(list(alike))
+
+    def _awaits_other_images(self, prompts: list[Encoded]) -> bool:
+        model = self._model
+        if not prompts or not layout(prompts[0]) or not model.is_accelerated or not model.shortcuts.get("stack", True):
+            return False
+        return model.obeys_masks and not (len(prompts) >= _WORTH_SHARING and share_their_images(model, prompts))
 
     def _in_batches(self, prompts: list[Encoded]) -> Results:
         model = self._model

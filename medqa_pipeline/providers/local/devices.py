@@ -1,7 +1,9 @@
-"""The device to run on, a precision that is sound there, and what running out of its memory looks like."""
+"""The device to run on, the precision and kernels to use there, and what running out of its memory looks like."""
 
 import gc
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 
@@ -40,6 +42,18 @@ def _has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
     return device.type == "mps" and torch.backends.mps.is_macos_or_newer(14, 0)
+
+
+@contextmanager
+def inference() -> Iterator[None]:
+    """Without cuDNN's attention, which makes a plan for each new length: that takes longer than answering does."""
+    was_enabled = torch.backends.cuda.cudnn_sdp_enabled()
+    torch.backends.cuda.enable_cudnn_sdp(False)
+    try:
+        with torch.inference_mode():
+            yield
+    finally:
+        torch.backends.cuda.enable_cudnn_sdp(was_enabled)
 
 
 def is_out_of_memory(error: Exception) -> bool:

@@ -6,8 +6,10 @@ from typing import Any, Literal
 
 import torch
 
+from medqa_pipeline.providers.local.devices import inference
 from medqa_pipeline.providers.local.encoding import Encoded, common_length, share_their_images
 from medqa_pipeline.providers.local.model import Model
+from medqa_pipeline.providers.local.stacking import layout, stack
 from medqa_pipeline.records import Reply
 
 TRIAL_TEXT = " The left lung shows no sign of fluid, and the heart is of normal size."
@@ -55,6 +57,9 @@ def _round(model: Model, rows: Sequence[Encoded], rooms: list[int]) -> Any:
         return _continue(model, tokens, mask, steps, stopping_criteria=[_half_done(model, rows)])
     if len(rows) > 1 and _can_share_prefix(model, rows, steps):
         return _after_shared_prefix(model, rows, steps, stopping_criteria=[_half_done(model, rows)])
+    # Inputs that describe each token cover the prompt alone, so these rows must all end in this round.
+    if len(rows) > 1 and steps == max(rooms) and _can_stack(model, rows):
+        return _stacked(model, rows, steps)
     return generate_alone(model, first, rooms[0])
 
 
@@ -106,7 +111,7 @@ def pad(model: Model, rows: Sequence[list[int]], side: Literal["left", "right"])
     return model.tensor(tokens), model.tensor([fill([1] * len(row), 0) for row in rows])
 
 
-@torch.inference_mode()
+@inference()
 def _continue(model: Model, tokens: torch.Tensor, mask: torch.Tensor, steps: int, **inputs: object) -> Any:
     """transformers' output, with only the new tokens as its `sequences`."""
     output = model.network.generate(
@@ -129,7 +134,7 @@ def generate_alone(model: Model, encoded: Encoded, steps: int, **options: object
     return _continue(model, tokens, mask, steps, **encoded.vision, **options)
 
 
-@torch.inference_mode()
+@inference()
 def _after_shared_prefix(model: Model, batch: Sequence[Encoded], steps: int, **options: object) -> Any:
     """Read the image's tokens once, and continue every question from that state. The padding lies between."""
     start = common_length(batch)
@@ -152,9 +157,32 @@ def _can_share_prefix(model: Model, batch: Sequence[Encoded], steps: int) -> boo
         return False
 
     def compare() -> tuple[torch.Tensor, torch.Tensor]:
-        shared = _after_shared_prefix(model, [first, longer], 1, output_logits=True).logits[0][0].log_softmax(-1)
-        alone = generate_alone(model, first, 1, output_logits=True).logits[0][0].log_softmax(-1)
-        likeliest = alone.topk(8).indices
-        return shared[likeliest], alone[likeliest]
+        return _beside_alone(model, [first], _after_shared_prefix(model, [first, longer], 1, output_logits=True))
 
     return model.allows("shared prefix", compare)
+
+
+def _stacked(model: Model, batch: Sequence[Encoded], steps: int, **options: object) -> Any:
+    tokens, mask = pad(model, [encoded.tokens for encoded in batch], "left")
+    return _continue(model, tokens, mask, steps, **stack(batch), **options)
+
+
+def _can_stack(model: Model, batch: Sequence[Encoded]) -> bool:
+    """Each row's image is then encoded anew, which only an accelerator makes up for."""
+    layouts = set(map(layout, batch))
+    if not model.is_accelerated or not model.obeys_masks or len(layouts) > 1 or not all(layouts):
+        return False
+    ends = [batch[0], batch[-1]]
+
+    def compare() -> tuple[torch.Tensor, torch.Tensor]:
+        return _beside_alone(model, ends, _stacked(model, ends, 1, output_logits=True))
+
+    # In bfloat16, a batch's rounding moves SmolVLM's log-probabilities by up to 0.7, and a wrong image by 3 or more.
+    return model.allows("stack", compare, rounding=1.5)
+
+
+def _beside_alone(model: Model, rows: Sequence[Encoded], output: Any) -> tuple[torch.Tensor, torch.Tensor]:
+    """The log-probabilities of each row's likeliest first tokens: in `output`, and when it is generated alone."""
+    alone = torch.cat([generate_alone(model, row, 1, output_logits=True).logits[0] for row in rows]).log_softmax(-1)
+    values, likeliest = alone.topk(8)
+    return output.logits[0].log_softmax(-1).gather(1, likeliest), values

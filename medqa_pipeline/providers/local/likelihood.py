@@ -8,6 +8,7 @@ import torch
 from transformers.modeling_outputs import BaseModelOutput
 
 from medqa_pipeline.errors import ModelError
+from medqa_pipeline.providers.local.devices import inference
 from medqa_pipeline.providers.local.encoding import Encoded, common_length, share_their_images
 from medqa_pipeline.providers.local.generation import TRIAL_TEXT, generate_alone, pad
 from medqa_pipeline.providers.local.model import Model
@@ -51,7 +52,7 @@ def _tree_for(model: Model, batch: Sequence[Encoded]) -> Tree | None:
     if not model.obeys_masks or not share_their_images(model, batch):
         return None
     tree = Tree(batch)
-    most = _TREE_TOKENS_ON_CPU if model.network.device.type == "cpu" else _TREE_TOKENS
+    most = _TREE_TOKENS if model.is_accelerated else _TREE_TOKENS_ON_CPU
     if len(tree) > model.window or (len(batch) > 1 and len(tree) - common_length(batch) > most):
         return None
     words = model.tokenizer.encode(TRIAL_TEXT, add_special_tokens=False)
@@ -66,7 +67,7 @@ def _tree_for(model: Model, batch: Sequence[Encoded]) -> Tree | None:
     return tree if model.allows("tree with images" if trial.vision else "tree", compare) else None
 
 
-@torch.inference_mode()
+@inference()
 def _in_tree(model: Model, batch: Sequence[Encoded], tree: Tree) -> torch.Tensor:
     network = model.network
     nodes, rows = model.tensor(tree.predictors).unique(return_inverse=True)
@@ -82,7 +83,7 @@ def _in_tree(model: Model, batch: Sequence[Encoded], tree: Tree) -> torch.Tensor
     return _log_probabilities(logits, rows, model.tensor(targets))
 
 
-@torch.inference_mode()
+@inference()
 def _one_by_one(model: Model, encoded: Encoded) -> torch.Tensor:
     values = []
     for option in encoded.options:
@@ -105,7 +106,7 @@ def _logits_while_saying(model: Model, encoded: Encoded, option: list[int]) -> t
     return torch.cat(output.logits)
 
 
-@torch.inference_mode()
+@inference()
 def _after_encoder(model: Model, batch: Sequence[Encoded]) -> torch.Tensor:
     tokens, mask = pad(model, [encoded.tokens for encoded in batch], "right")
     states = model.network.get_encoder()(input_ids=tokens, attention_mask=mask).last_hidden_state

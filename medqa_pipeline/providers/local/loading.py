@@ -61,7 +61,9 @@ def _load(settings: ModelSettings, revision: str, device: torch.device) -> Model
     weights.fetch_weights(name, settings.revision, revision, folder)
     dtype = devices.choose_dtype(settings.dtype, device, config.dtype)
     with progress.task(f"Loading {name}"):
-        network, report = loader.from_pretrained(folder, dtype=dtype, output_loading_info=True, **_SAFELY)
+        network, report = loader.from_pretrained(
+            folder, dtype=dtype, output_loading_info=True, use_kernels=False, **_SAFELY
+        )
         if missing := sorted(report["missing_keys"]):
             raise ModelError(
                 f"{name} lacks {len(missing)} of its weights, such as {missing[0]}, so its replies would be random\n"

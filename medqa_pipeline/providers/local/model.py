@@ -18,6 +18,8 @@ _ATTENTION_LAYERS = {"full_attention", "sliding_attention", "chunked_attention"}
 # A tokenizer that knows no limit states 1e30.
 _LONGEST_STATED = 10**9
 
+Trial = Callable[[], tuple[torch.Tensor, torch.Tensor]]
+
 
 @dataclass
 class Model:
@@ -32,6 +34,10 @@ class Model:
     @property
     def is_encoder_decoder(self) -> bool:
         return bool(self.network.config.is_encoder_decoder)
+
+    @property
+    def is_accelerated(self) -> bool:
+        return bool(self.network.device.type != "cpu")
 
     @cached_property
     def context(self) -> int:
@@ -85,10 +91,13 @@ class Model:
     def tensor(self, values: object) -> torch.Tensor:
         return torch.tensor(values, dtype=torch.long, device=self.network.device)
 
-    def allows(self, shortcut: str, trial: Callable[[], tuple[torch.Tensor, torch.Tensor]]) -> bool:
-        """Whether a shortcut is safe. `trial` runs once, and gives log-probabilities with it and without it."""
+    def allows(self, shortcut: str, trial: Trial, rounding: float = 0.25) -> bool:
+        """Whether a shortcut is safe. `trial` runs once, and gives log-probabilities with it and without it.
+
+        In 16 bits they may differ by `rounding`.
+        """
         if shortcut not in self.shortcuts:
-            tolerance = 1e-3 if self.network.dtype == torch.float32 else 0.25
+            tolerance = 1e-3 if self.network.dtype == torch.float32 else rounding
             try:
                 quick, plain = trial()
                 self.shortcuts[shortcut] = bool((quick - plain).abs().max() <= tolerance)

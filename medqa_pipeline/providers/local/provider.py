@@ -41,7 +41,7 @@ class TransformersProvider(LocalProvider):
         return payload | {"method": "generate", "max_tokens": settings.max_tokens}
 
     def answer(self, requests: Iterable[Request], image: ImageBytes) -> Iterator[LocalResult]:
-        # Kernels from the Hub are remote code too.
+        # Kernels from the Hub are remote code too. Loading also refuses them, in case transformers is imported already.
         os.environ.setdefault("USE_HUB_KERNELS", "NO")
         os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
         try:
