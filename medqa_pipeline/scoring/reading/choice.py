@@ -125,10 +125,12 @@ def _pick(claims: list[Claim], lower: str, question: str) -> tuple[str, Claim] |
     by_stance: dict[Stance, list[Claim]] = {stance: [] for stance in Stance}
     for claim in claims:
         by_stance[claim.stance].append(claim)
-    stated = by_stance[Stance.STATED]
+    stated, leading = by_stance[Stance.STATED], by_stance[Stance.LEADING]
+    if leading and leading[0].mention.flaw == "alternatives" and by_stance[Stance.PREFERRED]:
+        leading = []  # "A or C, but I lean towards C."
     for rule, found in (
         ("stated", [claim for claim in stated if claim.concluding or not claim.tentative]),
-        ("leading", by_stance[Stance.LEADING]),
+        ("leading", leading),
         ("stated", stated),
     ):
         if found:

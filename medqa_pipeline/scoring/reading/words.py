@@ -73,7 +73,9 @@ ENGLISH = Words(
     "|each answer",
     disown="initially|at first|originally|some might|some may|one might|many would|might think|don't think"
     "|do not think|don't believe|do not believe|for example|format|you said|cannot say|can't say|cannot confirm"
-    "|can't confirm|not sure that|doubt that|i doubt|many students",
+    "|can't confirm|not sure that|doubt that|i doubt|many students|not sure if|not sure whether|unsure if"
+    "|unsure whether|unclear if|unclear whether|uncertain whether|know if|know whether|tell if|tell whether"
+    "|determine if|determine whether",
     would="would",
     true="true|accurate",
     retract="that is wrong|that's wrong|that is not right|that's not right|that can't be right|i was wrong"
@@ -136,13 +138,13 @@ SPANISH = Words(
     answer="respuesta|respuestas|respuesta correcta|respuestas correctas|respuesta final|opción correcta"
     "|opcion correcta|opciones correctas|mi elección|solución",
     choose="elijo|elegiría|escojo|escogería|selecciono|me quedo con|me inclino por|me decanto por|optaría por"
-    "|opto por|creo que|diría|diría que|corresponde a|corresponde con",
+    "|opto por|creo que|diría|diría que|corresponde a|corresponde con|que queda|nos queda",
     best="más|mejor|diagnóstico es|diagnóstico:|opción:|letra:|de elección",
     right="correcta|correcto|correctas|verdadera|verdadero|cierta|cierto|adecuada|adecuado|apropiada|apropiado",
     wrong="incorrecta|incorrecto|incorrectas|falsa|falso|falsas|errónea|erróneo|inadecuada|menos probable|improbable"
     "|poco probable|contraindicado|contraindicada|excepción|no es|no está|no sería|no se|no son",
     aside="otra|otras|otro|otros|demás|segunda opción|descartada|descartadas|tentadora|cada opción|cada respuesta",
-    disown="inicialmente|al principio|por ejemplo|no creo",
+    disown="inicialmente|al principio|por ejemplo|no creo|no sé si|no estoy seguro de|no puedo confirmar",
     would="sería|serían",
     true="verdadera|verdadero|cierta|cierto",
     retract="me equivoqué|me he equivocado",
@@ -188,13 +190,13 @@ SPANISH = Words(
 PORTUGUESE = Words(
     answer="resposta|respostas|resposta correta|resposta certa|respostas corretas|resposta final|opção correta"
     "|alternativa correta|alternativas corretas|opções corretas|gabarito|minha escolha",
-    choose="escolho|escolheria|seleciono|fico com|marcaria|acho que|acredito que|diria|diria que",
+    choose="escolho|escolheria|seleciono|fico com|marcaria|acho que|acredito que|diria|diria que|resta",
     best="mais|melhor|diagnóstico é|alternativa:|opção:|de escolha",
     right="correta|correto|corretas|certa|verdadeira|verdadeiro|adequada|adequado|apropriada|apropriado",
     wrong="incorreta|incorreto|incorretas|errada|errado|erradas|inadequada|menos provável|improvável|pouco provável"
     "|exceção|não é|não está|não seria|não se|não são",
     aside="outra|outras|outro|outros|demais|cada opção|cada alternativa",
-    disown="a princípio|por exemplo|não acho|não acredito",
+    disown="a princípio|por exemplo|não acho|não acredito|não sei se|não tenho certeza se|não posso confirmar",
     would="seria|seriam",
     true="verdadeira|verdadeiro",
     retract="me enganei|eu errei",
@@ -245,7 +247,7 @@ HEBREW = Words(
     wrong="לא נכון|לא נכונה|אינו|אינה|איננו|איננה|שגוי|שגויה|שגויות|לא מתאים|לא מתאימה|לא סביר|הכי פחות|פחות סביר"
     "|פחות סבירה",
     aside="אחרות|אחרים|שאר",
-    disown="למשל|לדוגמה|לא חושב",
+    disown="למשל|לדוגמה|לא חושב|לא בטוח אם|לא יודע אם",
     would="הייתה|היתה",
     true="היגד|טענה",
     retract="טעיתי",
