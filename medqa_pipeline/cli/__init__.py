@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from typing import Annotated
 
 import typer
 
@@ -27,13 +28,23 @@ for command in (
     app.command()(command)
 
 
-def main(arguments: Sequence[str] | None = None) -> None:
-    arguments = list(sys.argv[1:] if arguments is None else arguments)
-    if arguments == ["--version"]:
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
         from importlib.metadata import version
 
         terminal.say(f"medqa-pipeline {version('medqa-pipeline')}")
-        return
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", help="Name the release.", callback=_print_version)] = False,
+) -> None:
+    """The options that come before a command."""
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
     if arguments[:1] == ["--config"]:
         arguments = arguments[2:] + arguments[:2]
     collect_garbage_seldom()
