@@ -1,8 +1,9 @@
 """Which items a run asks: all, a `--limit` sample, or on a night the last selection and its frozen panel."""
 
 import hashlib
+import threading
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 
 from medqa_pipeline.records import MAIN_DRAW
@@ -16,9 +17,18 @@ from medqa_pipeline.storage.parquet import read_columns, read_rows
 # For each draw, the places of the items that it asks. None is all of them.
 Draws = dict[str, set[int] | None]
 
+_ordering = threading.Lock()
+
 
 def sample_order(items: Path, seed: int) -> list[list[int]]:
     """Groups of translations, in an order whose every beginning is a stratified sample."""
+    # A benchmark's models are asked at once, and all want the same order.
+    with _ordering:
+        return _ordered(items, seed)
+
+
+@lru_cache(maxsize=1)
+def _ordered(items: Path, seed: int) -> list[list[int]]:
     groups: dict[str, list[int]] = defaultdict(list)
     labels: dict[str, tuple[str, dict[str, str]]] = {}
     for n, row in enumerate(read_rows(items, ["pair_id", "language", "strata"])):
@@ -40,7 +50,7 @@ def sample_order(items: Path, seed: int) -> list[list[int]]:
     return [groups[pair] for _, _, pair in sorted(spread)]
 
 
-def _first(groups: Iterator[list[int]] | list[list[int]], size: int) -> list[int]:
+def _first(groups: list[list[int]], size: int) -> list[int]:
     chosen: list[int] = []
     for group in groups:
         if len(chosen) >= size:
