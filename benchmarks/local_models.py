@@ -19,7 +19,6 @@ import subprocess
 import sys
 import tempfile
 import time
-import venv
 import zipfile
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
@@ -30,6 +29,7 @@ from typing import Any
 
 import torch
 from PIL import Image
+from speed.peers import python_with
 
 from medqa_pipeline.config import ModelSettings
 from medqa_pipeline.prompts import NAMED
@@ -38,7 +38,6 @@ from medqa_pipeline.records import ImageRef, Prompt, Question, Reply
 
 HERE = Path(__file__).resolve().parent
 DATA = HERE.parents[1] / "shared" / "data"
-PEER = HERE / ".peers" / "lm-eval-local"
 LM_EVAL = "lm-eval[hf]==0.4.13"
 TOLERANCE = 1e-3
 QUESTIONS_AN_IMAGE = 5
@@ -90,13 +89,8 @@ def head_qa(folder: Path, count: int) -> list[dict[str, Any]]:
 
 def peer_python() -> Path:
     """The harness on this environment's torch and transformers, so that only the harness differs."""
-    python, stamp = PEER / "bin" / "python", PEER / "requirements.txt"
-    wanted = [LM_EVAL, *(f"{name}=={version(name).partition('+')[0]}" for name in ("torch", "transformers"))]
-    if not stamp.is_file() or stamp.read_text().split() != wanted:
-        venv.create(PEER, with_pip=True, symlinks=True)
-        subprocess.run([python, "-m", "pip", "install", "--quiet", *wanted], check=True)
-        stamp.write_text("\n".join(wanted))
-    return python
+    shared = (f"{name}=={version(name).partition('+')[0]}" for name in ("torch", "transformers"))
+    return python_with("lm-eval-local", (LM_EVAL, *shared))
 
 
 def run_lm_eval(job: dict[str, Any]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Internal. The plain records that pass between steps."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
 from string import ascii_uppercase
@@ -120,6 +121,11 @@ class Check:
         shown = self.rows[:most]
         rest = [f"and {self.count - len(shown):,} more"] if shown and self.count > len(shown) else []
         return "\n  ".join([self.message, *shown, *rest])
+
+
+def faults_in(checks: Iterable[Check]) -> list[str]:
+    """The checks that block, described."""
+    return [check.describe() for check in checks if check.blocks]
 
 
 @dataclass(frozen=True, slots=True)

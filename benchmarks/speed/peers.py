@@ -14,6 +14,19 @@ _CLIENTS = Path(__file__).resolve().parent / "clients"
 _ENVIRONMENTS = Path(__file__).resolve().parents[1] / ".peers"
 
 
+def python_with(name: str, requirements: tuple[str, ...]) -> Path:
+    """The interpreter of a named environment, which is installed unless it has these requirements."""
+    folder = _ENVIRONMENTS / name
+    python, stamp = folder / "bin" / "python", folder / "requirements.txt"
+    if not stamp.is_file() or tuple(stamp.read_text().split()) != requirements:
+        print(f"  installing {name}", file=sys.stderr)
+        venv.create(folder, with_pip=True, symlinks=True)
+        if subprocess.run([python, "-m", "pip", "install", "--quiet", *requirements], stdout=sys.stderr).returncode:
+            raise BenchmarkError(f"pip could not install {' '.join(requirements)}")
+        stamp.write_text("\n".join(requirements))
+    return python
+
+
 @dataclass(frozen=True)
 class Peer:
     """A peer without requirements runs in this environment."""
@@ -27,16 +40,7 @@ class Peer:
     def python(self) -> Path:
         if not self.requirements:
             return Path(sys.executable)
-        folder = _ENVIRONMENTS / self.name.partition(",")[0].lower()
-        python, stamp = folder / "bin" / "python", folder / "requirements.txt"
-        if not stamp.is_file() or tuple(stamp.read_text().split()) != self.requirements:
-            print(f"  installing {self.name}", file=sys.stderr)
-            venv.create(folder, with_pip=True, symlinks=True)
-            command = [python, "-m", "pip", "install", "--quiet", *self.requirements]
-            if subprocess.run(command, stdout=sys.stderr).returncode:
-                raise BenchmarkError(f"pip could not install {' '.join(self.requirements)}")
-            stamp.write_text("\n".join(self.requirements))
-        return python
+        return python_with(self.name.partition(",")[0].lower(), self.requirements)
 
     def run(self, title: str, folder: Path, questions: Questions, url: str, in_flight: int) -> Usage:
         command = [self.python(), _CLIENTS / self.client, questions.prompts, url, str(in_flight), *self.arguments]

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 import httpx2
 from huggingface_hub import HfApi, RepoFile, constants, errors, get_token
-from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
+from huggingface_hub.utils.tqdm import are_progress_bars_disabled, disable_progress_bars
 
 from medqa_pipeline import progress
 from medqa_pipeline.config.values import HUB_SOURCE
@@ -27,6 +27,14 @@ _RATE_LIMIT_WAITS = 12
 _TRANSFER_ATTEMPTS = 3
 
 
+def silence_client() -> None:
+    """No telemetry, and none of the client's own progress bars or warnings."""
+    constants.HF_HUB_DISABLE_TELEMETRY = True
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    if not are_progress_bars_disabled():
+        disable_progress_bars()
+
+
 class HubSource(Source):
     verifies = True
     threads = 4
@@ -35,9 +43,7 @@ class HubSource(Source):
     def __init__(self, address: str, data: DataFolder, store: Store) -> None:
         match = HUB_SOURCE.fullmatch(address)
         assert match, "the settings allow no other address"
-        constants.HF_HUB_DISABLE_TELEMETRY = True
-        disable_progress_bars()
-        logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+        silence_client()
         self._api, self._store, self._home = HfApi(), store, data.inputs / "hub"
         self._repo, self._wanted_revision = match["repo"], match["revision"] or "main"
         # Asking for the commit first is what tells a revoked or unreachable repository from an unchanged one.

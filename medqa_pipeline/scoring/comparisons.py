@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from medqa_pipeline.records import MAIN_DRAW, REPLIED, Outcome
-from medqa_pipeline.scoring.outcomes import NONE, Items, encode, groups
+from medqa_pipeline.scoring.outcomes import NONE, Items, codes_in, encode, groups
 from medqa_pipeline.scoring.statistics import Array, holm, kappa, paired_difference
 
 COLUMNS = ("condition", "draw", "rotation", "outcome", "choice", "recorded_choice")
@@ -54,7 +54,7 @@ def _sides(scores: Mapping[str, pa.Table]) -> Iterator[tuple[tuple[str, str], _S
                 _Side(
                     replied=np.asarray(pc.is_in(rows["outcome"], pa.array(list(REPLIED)))),
                     correct=np.asarray(pc.equal(rows["outcome"], Outcome.CORRECT.value)),
-                    choice=np.asarray(pc.index_in(rows["choice"], value_set=choices).fill_null(NONE)),
+                    choice=codes_in(rows["choice"], choices),
                     recorded=encode(rows["recorded_choice"])[0],
                 ),
             )

@@ -24,10 +24,11 @@ SCORE_COLUMNS = (
 def encode(column: Any) -> tuple[Array, list[str]]:
     """A column of text as codes and the texts that they stand for. Null is NONE."""
     names = pc.unique(column).drop_null().sort()
-    return _codes(column, names), names.to_pylist()
+    return codes_in(column, names), names.to_pylist()
 
 
-def _codes(column: Any, names: Any) -> Array:
+def codes_in(column: Any, names: Any) -> Array:
+    """Each value's place among `names`, or NONE."""
     return np.asarray(pc.index_in(column, value_set=names).fill_null(NONE))
 
 
@@ -102,14 +103,14 @@ def outcomes_of(items: Items, scores: pa.Table) -> Outcomes:
     likeliest, by_length = _likeliest(items, scores)
     return Outcomes(
         item=item,
-        outcome=_codes(scores["outcome"], outcomes),
+        outcome=codes_in(scores["outcome"], outcomes),
         cluster=items.cluster[item],
         option_count=counts,
-        key=np.where(counts > 0, _codes(keys, letters), NONE),
-        choice=_codes(scores["choice"], letters),
+        key=np.where(counts > 0, codes_in(keys, letters), NONE),
+        choice=codes_in(scores["choice"], letters),
         token_f1=np.asarray(scores["token_f1"].fill_null(np.nan)),
-        circular=_codes(scores["circular_outcome"], outcomes),
-        judged=_codes(scores["judged_outcome"], outcomes),
+        circular=codes_in(scores["circular_outcome"], outcomes),
+        judged=codes_in(scores["judged_outcome"], outcomes),
         awaits_judge=np.asarray(scores["awaits_judge"].fill_null(False)),
         recorded_correct=recorded,
         likeliest=likeliest,

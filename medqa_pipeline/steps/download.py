@@ -10,8 +10,9 @@ from medqa_pipeline.config.values import HUB_PREFIX
 from medqa_pipeline.errors import InputError, UnreachableError
 from medqa_pipeline.inputs.snapshot import Snapshot
 from medqa_pipeline.inputs.sources import LocalSource, Source, local_path
-from medqa_pipeline.records import Check, StepResult
+from medqa_pipeline.records import Check, StepResult, faults_in
 from medqa_pipeline.steps.run import Run, pipeline_version
+from medqa_pipeline.steps.validate import NOT_ASKED
 from medqa_pipeline.storage.files import read_json, write_json
 from medqa_pipeline.storage.manifests import Made, derive
 
@@ -24,7 +25,7 @@ def download(run: Run, name: str) -> StepResult:
         snapshot, checks = None, [Check("snapshot", "source_readable", "error", False, str(error))]
     finally:
         run.store(name).digests.save()
-    fault = next((check.describe() for check in checks if check.blocks), None)
+    fault = next(iter(faults_in(checks)), None)
     digest = snapshot.save(run.data) if snapshot and not fault else None
     run.history.update(
         "snapshot",
@@ -36,7 +37,7 @@ def download(run: Run, name: str) -> StepResult:
         forgotten=False,
     )
     if snapshot is None or digest is None:
-        return StepResult(checks=checks, error=f"{fault}\n  No model was asked about this benchmark.")
+        return StepResult(checks=checks, error=f"{fault}\n  {NOT_ASKED}")
     facts = {
         "source": benchmark.source,
         "revision": snapshot.revision or "local files",

@@ -10,8 +10,7 @@ import orjson
 from medqa_pipeline.benchmarks import Benchmark
 from medqa_pipeline.inputs import images
 from medqa_pipeline.inputs.snapshot import Snapshot
-from medqa_pipeline.records import Check
-from medqa_pipeline.steps.validate import ROWS_NAMED
+from medqa_pipeline.steps.validate import warning
 from medqa_pipeline.storage.manifests import Made, Manifest
 from medqa_pipeline.storage.parquet import read_rows
 from medqa_pipeline.text import as_cell
@@ -46,10 +45,11 @@ def coverage(
         for sha256, note in notes.items()
         if snapshot.files.get(path := str(note.get("expected_path")), sha256) != sha256
     ]
+    unaskable = "and cannot be asked under with_image"
     checks = [
-        warning("images_present", "items lack their image, and cannot be asked under with_image", absent),
-        warning("images_readable", "items have an unreadable image, and cannot be asked under with_image", unreadable),
-        warning("images_match", "image files do not match their stated hash, and are never sent", changed),
+        warning("images", "images_present", f"items lack their image, {unaskable}", absent),
+        warning("images", "images_readable", f"items have an unreadable image, {unaskable}", unreadable),
+        warning("images", "images_match", "image files do not match their stated hash, and are never sent", changed),
     ]
     statuses = Counter(row["status"] for row in rows)
     facts = {
@@ -74,7 +74,3 @@ def _write_lists(lacking: list[dict[str, Any]], folder: Path) -> None:
         for row in lacking:
             values = (row.get(column) for column in columns)
             writer.writerow(as_cell(" ".join(map(str, v)) if isinstance(v, list) else v) for v in values)
-
-
-def warning(name: str, what: str, rows: list[str]) -> Check:
-    return Check("images", name, "warning", not rows, f"{len(rows):,} {what}.", len(rows), rows[:ROWS_NAMED])

@@ -12,14 +12,12 @@ from medqa_pipeline.benchmarks.base import RowError
 from medqa_pipeline.config import BenchmarkSettings
 from medqa_pipeline.errors import InputError
 from medqa_pipeline.inputs.snapshot import Snapshot
-from medqa_pipeline.records import Check, StepResult
+from medqa_pipeline.records import Check, StepResult, faults_in
 from medqa_pipeline.steps.changes import changes_between
 from medqa_pipeline.steps.run import Run, pipeline_version
-from medqa_pipeline.steps.validate import validate
+from medqa_pipeline.steps.validate import NOT_ASKED, validate
 from medqa_pipeline.storage.manifests import Made, Manifest, derive
 from medqa_pipeline.storage.parquet import write_table
-
-NOT_ASKED = "No model was asked about this benchmark."
 
 
 def load(run: Run, name: str) -> StepResult:
@@ -32,7 +30,7 @@ def load(run: Run, name: str) -> StepResult:
     if items is not None:
         checks = items.checks
         shutil.copytree(items.folder / "data_docs", run.data.benchmark(name) / "data_docs", dirs_exist_ok=True)
-    fault = "\n  ".join(check.describe() for check in checks if check.blocks) or None
+    fault = "\n  ".join(faults_in(checks)) or None
     changes = _changes(run, name, snapshot, items) if items and not fault else None
     checks = checks + ([changes] if changes else [])
     run.history.update(
@@ -56,7 +54,7 @@ def current_items(run: Run, name: str) -> tuple[Benchmark, str, Manifest]:
     if run.history.latest("items", benchmark=name, snapshot=snapshot, settings=benchmark.settings.as_written()) is None:
         load(run, name)
     items = read_items(run, benchmark, snapshot)
-    if faults := [check.describe() for check in items.checks if check.blocks]:
+    if faults := faults_in(items.checks):
         raise InputError("\n  ".join([f"blocked: {faults[0]}", NOT_ASKED]))
     return benchmark, snapshot, items
 

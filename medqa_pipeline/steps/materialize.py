@@ -16,10 +16,11 @@ from medqa_pipeline.inputs import images, limits
 from medqa_pipeline.inputs.search import find_images
 from medqa_pipeline.inputs.snapshot import Snapshot
 from medqa_pipeline.records import StepResult
-from medqa_pipeline.steps.image_coverage import COVERAGE_LIST, MISSING_LIST, coverage, warning
+from medqa_pipeline.steps.image_coverage import COVERAGE_LIST, MISSING_LIST, coverage
 from medqa_pipeline.steps.load import current_items
 from medqa_pipeline.steps.run import Run, Validated, pipeline_version
 from medqa_pipeline.steps.schemas import schema_of
+from medqa_pipeline.steps.validate import warning
 from medqa_pipeline.storage.digests import digest_of
 from medqa_pipeline.storage.files import read_json, write_json
 from medqa_pipeline.storage.manifests import Made, Manifest, code_version, derive
@@ -39,7 +40,7 @@ def materialize(run: Run, name: str, search_roots: Sequence[str] = (), copy: boo
             search = find_images(wanted, roots, store, copy)
             store.digests.save()
             searched = {"files_searched": search.looked_at, "found_now": search.found}
-            checks.append(warning("search_roots", "files were passed over in the search", search.passed_over))
+            checks.append(warning("images", "search_roots", "files were passed over in the search", search.passed_over))
     run.images_of.pop(str(items.folder), None)
     manifest = images_of(run, benchmark, snapshot, items)
     home = run.data.benchmark(name)

@@ -11,10 +11,10 @@ from medqa_pipeline.config import ModelSettings
 from medqa_pipeline.errors import InputError
 from medqa_pipeline.inputs.sources import local_path
 from medqa_pipeline.inputs.tables import Cells, TableFile, text_of
-from medqa_pipeline.records import MAIN_DRAW, Check, Outcome
+from medqa_pipeline.records import MAIN_DRAW, Outcome
 from medqa_pipeline.steps.run import Evaluation, Run, pipeline_version
 from medqa_pipeline.steps.schemas import REPLY_ROWS
-from medqa_pipeline.steps.validate import ROWS_NAMED
+from medqa_pipeline.steps.validate import warning
 from medqa_pipeline.storage.manifests import Made, Manifest, derive
 from medqa_pipeline.storage.parquet import read_rows, write_rows
 from medqa_pipeline.storage.store import Store
@@ -69,10 +69,7 @@ def read_recorded(run: Run, evaluation: Evaluation) -> Manifest:
             for condition in evaluation.conditions
         )
         write_rows(folder / "replies.parquet", REPLY_ROWS, rows)
-        message = f"{len(unmatched):,} recorded rows match no item, and are not scored."
-        check = Check(
-            "replies", "rows_match", "warning", not unmatched, message, len(unmatched), unmatched[:ROWS_NAMED]
-        )
+        check = warning("replies", "rows_match", "recorded rows match no item, and are not scored", unmatched)
         return Made(checks=[check])
 
     inputs = {"items": items.digest, "files": evaluation.model.files, "conditions": evaluation.conditions}

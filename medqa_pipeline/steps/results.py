@@ -3,7 +3,7 @@
 from medqa_pipeline.benchmarks import benchmark_for
 from medqa_pipeline.config import BenchmarkSettings
 from medqa_pipeline.errors import InputError, MedqaError
-from medqa_pipeline.records import Check, StepResult
+from medqa_pipeline.records import Check, StepResult, faults_in
 from medqa_pipeline.steps.collect import collect
 from medqa_pipeline.steps.evaluations import evaluations_of
 from medqa_pipeline.steps.judge import verdicts
@@ -93,6 +93,6 @@ def _last_good(run: Run, name: str) -> Validated | None:
     asking = {key: value for key, value in now.as_written().items() if key not in now.for_reading()}
     benchmark = benchmark_for(name, BenchmarkSettings.model_validate(then.for_reading() | asking))
     items = read_items(run, benchmark, event["snapshot"])
-    if faults := [check.describe() for check in items.checks if check.blocks]:
+    if faults := faults_in(items.checks):
         raise InputError(faults[0])
     return Validated(benchmark, event["snapshot"], items, images_of(run, benchmark, event["snapshot"], items))

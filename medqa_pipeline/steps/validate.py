@@ -1,4 +1,4 @@
-"""Running expectations with Great Expectations, and writing its Data Docs."""
+"""Making checks: expectations, run by Great Expectations with its Data Docs, and plain warnings about rows."""
 
 import html
 import logging
@@ -13,6 +13,7 @@ from medqa_pipeline.benchmarks.expectations import Expectation
 from medqa_pipeline.records import Check
 
 ROWS_NAMED = 200
+NOT_ASKED = "No model was asked about this benchmark."
 _STYLE = """<meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; img-src data:">
 <style>body{font:15px/1.5 system-ui,sans-serif;max-width:70rem;margin:2rem auto;padding:0 1rem}
@@ -20,6 +21,11 @@ table{border-collapse:collapse}td,th{border-bottom:1px solid #ddd;padding:.3rem 
 nav,footer,.modal,.navbar,.col-lg-2,.col-md-2,button{display:none}.badge{background:#eee;padding:0 .3em}
 .fa-check-circle:before{content:"passed";color:#176b3a;font-style:normal}
 .fa-times:before{content:"failed";color:#b3261e;font-style:normal}</style>"""
+
+
+def warning(suite: str, name: str, what: str, rows: list[str]) -> Check:
+    """A warning that fails if there are any such rows, and names the first."""
+    return Check(suite, name, "warning", not rows, f"{len(rows):,} {what}.", len(rows), rows[:ROWS_NAMED])
 
 
 def validate(

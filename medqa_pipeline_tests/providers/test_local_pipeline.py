@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import socket
 import subprocess
 import sys
 import time
@@ -17,6 +16,7 @@ import pytest
 from medqa_pipeline.providers.local import weights
 from medqa_pipeline_tests.providers.test_local_text import DEVICE, GPT2
 from medqa_pipeline_tests.providers.test_local_vision import SMOLVLM
+from medqa_pipeline_tests.servers import free_port
 
 pytestmark = pytest.mark.models
 
@@ -72,8 +72,7 @@ def copy_without_splitting(target):
 
 @contextmanager
 def served(model, log):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     command = [Path(sys.executable).with_name("transformers"), "serve", model, "--host", "127.0.0.1"]
     command += ["--port", str(port), "--device", DEVICE, "--dtype", "float32"]
     env = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_UPDATE_CHECK": "1"}

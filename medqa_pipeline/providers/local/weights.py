@@ -1,7 +1,6 @@
 """Where a model's files are, and which revision of them: a commit on the Hub, or the digest of a folder."""
 
 import json
-import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -92,13 +91,11 @@ class _UnreachableError(ModelError):
 
 @contextmanager
 def _asking_hub(model: str, revision: str | None) -> Iterator[None]:
-    from huggingface_hub import constants, errors
-    from huggingface_hub.utils.tqdm import are_progress_bars_disabled, disable_progress_bars
+    from huggingface_hub import errors
 
-    constants.HF_HUB_DISABLE_TELEMETRY = True
-    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
-    if not are_progress_bars_disabled():
-        disable_progress_bars()
+    from medqa_pipeline.inputs.hub import silence_client
+
+    silence_client()
     sign_in = "set HF_TOKEN or run `hf auth login`"
     unknown = f"Correct `model`; a folder's path is relative to the configuration. For a private model, {sign_in}."
     try:
