@@ -32,10 +32,10 @@ docs: .venv/has-core
 
 # About an hour. CASES="text image" runs only those; see docs/performance.md.
 bench: .venv/has-core $(if $(CASES),,.venv/has-local)
-	$(BIN)/python benchmarks/run.py $(CASES)
+	$(BIN)/python perf/run.py $(CASES)
 ifndef CASES
-	$(BIN)/python benchmarks/local_models.py likelihood --peer-batch-sizes 2 4 8
-	$(BIN)/python benchmarks/local_models.py vision --images 4
+	$(BIN)/python perf/local_models.py likelihood --peer-batch-sizes 2 4 8
+	$(BIN)/python perf/local_models.py vision --images 4
 endif
 
 $(BIN)/python:

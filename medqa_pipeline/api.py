@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from medqa_pipeline.errors import ConfigError
+from medqa_pipeline.core.errors import ConfigError
 
 if TYPE_CHECKING:
     import duckdb

@@ -5,8 +5,8 @@ from pathlib import Path
 import dagster as dg
 
 from medqa_pipeline.config import config_path, load_config
+from medqa_pipeline.core.process import collect_garbage_seldom
 from medqa_pipeline.orchestration.jobs import build_definitions
-from medqa_pipeline.process import collect_garbage_seldom
 
 
 @dg.definitions

@@ -14,7 +14,7 @@ import pytest
 
 from medqa_pipeline.cli import app
 from medqa_pipeline.config.reading import parse_config
-from medqa_pipeline.prompts import NAMED
+from medqa_pipeline.prompting.templates import NAMED
 from medqa_pipeline_tests.conftest import ROOT
 from medqa_pipeline_tests.study import Study
 

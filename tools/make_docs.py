@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from medqa_pipeline.config import settings
-from medqa_pipeline.tables import TABLES
+from medqa_pipeline.core.tables import TABLES
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 MARKER = "<!-- The rest of this page is written by `make docs`. -->\n"

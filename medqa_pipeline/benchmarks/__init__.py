@@ -10,7 +10,7 @@ from medqa_pipeline.benchmarks.table import Table
 from medqa_pipeline.benchmarks.vqa_rad import VqaRad
 from medqa_pipeline.benchmarks.worldmedqa_v import WorldMedQaV
 from medqa_pipeline.config import BenchmarkSettings
-from medqa_pipeline.errors import ConfigError
+from medqa_pipeline.core.errors import ConfigError
 
 __all__ = ["FORMATS", "Benchmark", "benchmark_for"]
 

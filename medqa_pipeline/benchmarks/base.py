@@ -2,14 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from medqa_pipeline.benchmarks.expectations import Expectation
 from medqa_pipeline.config import BenchmarkSettings
-from medqa_pipeline.errors import ConfigError
+from medqa_pipeline.core.checks import Check
+from medqa_pipeline.core.errors import ConfigError
+from medqa_pipeline.core.prompts import Condition
+from medqa_pipeline.core.reporting import Reporting
 from medqa_pipeline.inputs.snapshot import Snapshot
-from medqa_pipeline.records import Check, Condition, Item, Reporting
 
 TABLE_SETTINGS = {"columns", "answer_type", "index_base", "language", "strata", "image_root", "encoding", "sheet"}
 
@@ -21,6 +23,29 @@ class Row:
     file: str
     number: int
     cells: dict[str, Any]
+
+
+@dataclass(slots=True)
+class Item:
+    """A question in one language, with its key. `answer` holds letters if there are options, else text.
+
+    `images` holds hashes; `absent_images` names the files that the row asks for and the snapshot lacks.
+    """
+
+    item_id: str
+    source_id: str
+    language: str
+    question: str
+    answer: str
+    options: list[str] = field(default_factory=list)
+    answer_numeric: float | None = None
+    answer_unit: str | None = None
+    tolerance: float | None = None
+    image_required: bool = False
+    images: list[str] = field(default_factory=list)
+    absent_images: list[str] = field(default_factory=list)
+    pair_id: str | None = None
+    strata: dict[str, str] = field(default_factory=dict)
 
 
 class RowError(Exception):

@@ -3,9 +3,12 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from medqa_pipeline.records import LETTERS, Item
+from medqa_pipeline.core.items import LETTERS
+
+if TYPE_CHECKING:
+    from medqa_pipeline.benchmarks.base import Item
 
 Severity = Literal["error", "warning"]
 _KINDS = {str: "text", int: "number", float: "number", bool: "true or false", list: "list", dict: "object"}
@@ -118,7 +121,7 @@ def of_column_kinds(kinds: Mapping[str, Sequence[str]]) -> list[Expectation]:
     ]
 
 
-def item_facts(item: Item) -> dict[str, Any]:
+def item_facts(item: "Item") -> dict[str, Any]:
     """The values that OF_ITEMS speak of, as far as one item can tell them."""
     options = item.options
     letters = LETTERS[: len(options)]

@@ -12,12 +12,13 @@ from typing import Any, ClassVar
 from zipfile import ZipFile
 
 from medqa_pipeline.benchmarks import expectations, keys
-from medqa_pipeline.benchmarks.base import Benchmark, Row, RowError
+from medqa_pipeline.benchmarks.base import Benchmark, Item, Row, RowError
 from medqa_pipeline.benchmarks.expectations import INTACT, Expectation
-from medqa_pipeline.errors import InputError
+from medqa_pipeline.core.errors import InputError
+from medqa_pipeline.core.prompts import Condition
+from medqa_pipeline.core.reporting import Reporting
 from medqa_pipeline.inputs import limits
 from medqa_pipeline.inputs.snapshot import Snapshot, inside, open_archive, read_member
-from medqa_pipeline.records import Condition, Item, Reporting
 
 _SPLIT_FILE = re.compile(r"(?:^|/)(train|dev|test)_HEAD(_EN)?\.json$")
 _QUESTIONS = {"train": 2657, "dev": 1366, "test": 2742}

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from medqa_pipeline.records import LETTERS
+from medqa_pipeline.core.items import LETTERS
 
 _SEPARATORS = re.compile(r"\s*(?:[,;/|&+、]|\band\b)\s*|\s+")
 _LABEL = re.compile(r"[(\[]?['\"]?(\w{1,2})['\"]?[)\].:]?")

@@ -9,12 +9,13 @@ from typing import Any, ClassVar
 import orjson
 
 from medqa_pipeline.benchmarks import expectations, keys
-from medqa_pipeline.benchmarks.base import Benchmark, Row, RowError
+from medqa_pipeline.benchmarks.base import Benchmark, Item, Row, RowError
 from medqa_pipeline.benchmarks.expectations import INTACT, Expectation
-from medqa_pipeline.errors import InputError
+from medqa_pipeline.core.errors import InputError
+from medqa_pipeline.core.items import LETTERS
+from medqa_pipeline.core.prompts import Condition
 from medqa_pipeline.inputs.snapshot import Snapshot, inside
 from medqa_pipeline.inputs.tables import text_of
-from medqa_pipeline.records import LETTERS, Condition, Item
 
 _QUESTIONS = {"eye": 39_542, "heart": 15_374, "brain": 17_303}
 _SUMS, _MANIFEST = "SHA256SUMS", "image_manifests/all.jsonl"

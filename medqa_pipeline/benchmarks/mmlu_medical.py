@@ -3,12 +3,11 @@
 from pathlib import PurePosixPath
 
 from medqa_pipeline.benchmarks import expectations
-from medqa_pipeline.benchmarks.base import Row
+from medqa_pipeline.benchmarks.base import Item, Row
 from medqa_pipeline.benchmarks.expectations import Expectation
 from medqa_pipeline.benchmarks.table import Table
-from medqa_pipeline.errors import InputError
+from medqa_pipeline.core.errors import InputError
 from medqa_pipeline.inputs.snapshot import Snapshot
-from medqa_pipeline.records import Item
 
 
 class MmluMedical(Table):

@@ -9,17 +9,17 @@ from pathlib import PurePosixPath
 from typing import Any, ClassVar
 
 from medqa_pipeline.benchmarks import keys
-from medqa_pipeline.benchmarks.base import TABLE_SETTINGS, Benchmark, Row, RowError
+from medqa_pipeline.benchmarks.base import TABLE_SETTINGS, Benchmark, Item, Row, RowError
 from medqa_pipeline.benchmarks.image_cells import ImageCells, entries
 from medqa_pipeline.benchmarks.languages import language_code
 from medqa_pipeline.benchmarks.table_cells import number_of, options_of, text_in
 from medqa_pipeline.benchmarks.table_columns import USUAL_NAMES, Columns, Mapped, mapped_names, recognise
 from medqa_pipeline.config import BenchmarkSettings
-from medqa_pipeline.errors import InputError
+from medqa_pipeline.core.errors import InputError
+from medqa_pipeline.core.prompts import Condition
 from medqa_pipeline.inputs.encodings import WESTERN, encoding_of
 from medqa_pipeline.inputs.snapshot import Snapshot, inside
 from medqa_pipeline.inputs.tables import SUFFIXES, Cells, TableFile, text_of
-from medqa_pipeline.records import Condition, Item
 
 _TEXTS = ("question", "answer", "id", "language", "pair_id")
 _SPLIT_IN_NAME = re.compile(r"(?<![a-z])(train|dev|validation|test)(?![a-z])")

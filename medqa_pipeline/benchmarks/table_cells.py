@@ -8,8 +8,8 @@ from typing import Any
 
 from medqa_pipeline.benchmarks.base import RowError
 from medqa_pipeline.benchmarks.table_columns import Columns
+from medqa_pipeline.core.items import LETTERS
 from medqa_pipeline.inputs.tables import Cells, text_of
-from medqa_pipeline.records import LETTERS
 
 
 def shown(value: Any, column: str) -> str:

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from medqa_pipeline.core.items import LETTERS
 from medqa_pipeline.inputs.tables import Cells, column_name
-from medqa_pipeline.records import LETTERS
 
 # Most telling first: where a table has several, the first that a row fills is used.
 USUAL_NAMES = {

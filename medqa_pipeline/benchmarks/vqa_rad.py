@@ -5,11 +5,10 @@ Lau, Gayen, Ben Abacha and Demner-Fushman, Scientific Data, 2018.
 
 from pathlib import PurePosixPath
 
-from medqa_pipeline.benchmarks.base import Row
+from medqa_pipeline.benchmarks.base import Item, Row
 from medqa_pipeline.benchmarks.table import Table
 from medqa_pipeline.inputs.snapshot import Snapshot
 from medqa_pipeline.inputs.tables import Cells, text_of
-from medqa_pipeline.records import Item
 
 _RELEASE, _IMAGES = "VQA_RAD Dataset Public.json", "VQA_RAD Image Folder"
 

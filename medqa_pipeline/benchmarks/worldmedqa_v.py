@@ -10,14 +10,15 @@ from pathlib import PurePosixPath
 from typing import Any, ClassVar
 
 from medqa_pipeline.benchmarks import expectations, keys
-from medqa_pipeline.benchmarks.base import Benchmark, Row, RowError
+from medqa_pipeline.benchmarks.base import Benchmark, Item, Row, RowError
 from medqa_pipeline.benchmarks.expectations import INTACT, Expectation
 from medqa_pipeline.benchmarks.image_cells import ImageCells
 from medqa_pipeline.benchmarks.languages import language_code
-from medqa_pipeline.errors import InputError
+from medqa_pipeline.core.errors import InputError
+from medqa_pipeline.core.prompts import Condition
+from medqa_pipeline.core.reporting import Reporting
 from medqa_pipeline.inputs.snapshot import Snapshot
 from medqa_pipeline.inputs.tables import TableFile, text_of
-from medqa_pipeline.records import Condition, Item, Reporting
 
 _LANGUAGES = {"brazil": "pt", "israel": "he", "japan": "ja", "spain": "es"}
 _QUESTIONS = {"brazil": 89, "israel": 186, "japan": 168, "spain": 125}

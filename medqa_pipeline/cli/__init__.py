@@ -9,8 +9,8 @@ from typing import Annotated
 import typer
 
 from medqa_pipeline.cli import keeping, reading, running, terminal
-from medqa_pipeline.errors import ConfigError, MedqaError
-from medqa_pipeline.process import collect_garbage_seldom
+from medqa_pipeline.core.errors import ConfigError, MedqaError
+from medqa_pipeline.core.process import collect_garbage_seldom
 
 app = typer.Typer(
     help="Evaluate language and vision models on medical question benchmarks, with numbers that can be traced.",

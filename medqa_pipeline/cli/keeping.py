@@ -9,7 +9,7 @@ from medqa_pipeline import api
 from medqa_pipeline.cli import terminal
 from medqa_pipeline.cli.options import Benchmarks, ConfigFile, Models, Output
 from medqa_pipeline.cli.running import conclude
-from medqa_pipeline.errors import ConfigError, MedqaError
+from medqa_pipeline.core.errors import ConfigError, MedqaError
 
 
 def images(

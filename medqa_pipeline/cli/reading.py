@@ -10,9 +10,9 @@ from typer import Argument, Option
 from medqa_pipeline import api
 from medqa_pipeline.cli import terminal
 from medqa_pipeline.cli.options import Benchmarks, ConfigFile, Models, Output
-from medqa_pipeline.errors import ConfigError
-from medqa_pipeline.tables import TABLES
-from medqa_pipeline.text import for_terminal
+from medqa_pipeline.core.errors import ConfigError
+from medqa_pipeline.core.tables import TABLES
+from medqa_pipeline.core.text import for_terminal
 
 _ROWS_SHOWN = 1000
 
@@ -60,7 +60,7 @@ def compare(
 ) -> None:
     """Say which models, conditions or languages differ beyond noise."""
     from medqa_pipeline.cli import summaries
-    from medqa_pipeline.explain.queries import require_known, where
+    from medqa_pipeline.results.queries import require_known, where
     from medqa_pipeline.storage.database import rows
 
     models = [*(names or ()), *(models or ())]
@@ -108,7 +108,7 @@ def sql(
 
 
 def _write(file: TextIO, form: str, result: Any) -> None:
-    from medqa_pipeline.explain import export as writers
+    from medqa_pipeline.results import export as writers
     from medqa_pipeline.storage.database import streamed
 
     names, found = streamed(result)
@@ -130,8 +130,8 @@ def trace(
 ) -> None:
     """Explain where a metric, or one item's score, came from."""
     from medqa_pipeline.config.choosing import stored_config
-    from medqa_pipeline.explain.queries import require_known
-    from medqa_pipeline.explain.trace import trace_item, trace_metric
+    from medqa_pipeline.results.queries import require_known
+    from medqa_pipeline.results.trace import trace_item, trace_metric
     from medqa_pipeline.storage.paths import DataFolder
 
     chosen: dict[str, Any] = {"model": models, "condition": condition, "draw": draw}
@@ -188,7 +188,7 @@ def _form_of(output: Path | None, table: str) -> Saved:
 
 
 def _query_of(table: str) -> str:
-    from medqa_pipeline.explain.queries import leaderboard_to_export
+    from medqa_pipeline.results.queries import leaderboard_to_export
 
     return leaderboard_to_export() if table == "leaderboard" else f'FROM "{table}"'
 
@@ -203,7 +203,7 @@ def _export_to(path: Path, connection: Any, table: str, form: Saved) -> None:
 
 
 def _export_text(file: TextIO, connection: Any, table: str, form: Saved) -> None:
-    from medqa_pipeline.explain import export as writers
+    from medqa_pipeline.results import export as writers
     from medqa_pipeline.storage.database import rows
 
     if form in (Saved.markdown, Saved.latex):

@@ -10,7 +10,7 @@ from typer import Argument, Exit, Option
 from medqa_pipeline import api
 from medqa_pipeline.cli import terminal
 from medqa_pipeline.cli.options import Benchmarks, ConfigFile
-from medqa_pipeline.errors import ConfigError, MedqaError
+from medqa_pipeline.core.errors import ConfigError, MedqaError
 
 if TYPE_CHECKING:
     from medqa_pipeline.config import Config
@@ -69,7 +69,7 @@ def run(
 def conclude(result: api.RunResult, benchmarks: Sequence[str] = (), night: bool = False, after: str = "") -> None:
     """Print what a run published and what failed, and exit with status 1 if anything did."""
     from medqa_pipeline.cli import summaries
-    from medqa_pipeline.explain.queries import where
+    from medqa_pipeline.results.queries import where
     from medqa_pipeline.storage.database import open_published, rows
 
     if result.database.exists():

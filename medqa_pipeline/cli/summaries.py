@@ -5,11 +5,11 @@ from itertools import groupby
 from typing import Any
 
 from medqa_pipeline.cli import terminal
-from medqa_pipeline.explain import queries
-from medqa_pipeline.explain.queries import SIDE_METRICS, UNANSWERED, where
-from medqa_pipeline.records import SIGNIFICANCE
+from medqa_pipeline.core.reporting import SIGNIFICANCE
+from medqa_pipeline.core.text import interval, percent
+from medqa_pipeline.results import queries
+from medqa_pipeline.results.queries import SIDE_METRICS, UNANSWERED, where
 from medqa_pipeline.storage.database import Connection, Row, rows
-from medqa_pipeline.text import interval, percent
 
 _NOTABLE = 0.1
 

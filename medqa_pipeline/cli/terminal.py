@@ -12,8 +12,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from medqa_pipeline import progress
-from medqa_pipeline.text import for_terminal
+from medqa_pipeline.core import progress
+from medqa_pipeline.core.text import for_terminal
 
 _PLAIN_PROGRESS_SECONDS = 15
 _NARROW = 100

@@ -9,7 +9,7 @@ from typing import Any
 from medqa_pipeline.config.reading import config_path, load_config, parse_config
 from medqa_pipeline.config.settings import Config
 from medqa_pipeline.config.values import SAMPLE_PREFIX
-from medqa_pipeline.errors import ConfigError
+from medqa_pipeline.core.errors import ConfigError
 
 DEMO_FOLDER = Path("data", "demo")
 

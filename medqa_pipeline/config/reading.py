@@ -10,12 +10,15 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from medqa_pipeline.config import settings
+from medqa_pipeline.config.benchmarks import BenchmarkSettings
+from medqa_pipeline.config.models import ModelSettings
+from medqa_pipeline.config.section import Section
 from medqa_pipeline.config.settings import Config
-from medqa_pipeline.errors import ConfigError
+from medqa_pipeline.core.errors import ConfigError
 
-_SECTIONS: dict[str, type[settings.Section]] = {
-    "benchmarks": settings.BenchmarkSettings,
-    "models": settings.ModelSettings,
+_SECTIONS: dict[str, type[Section]] = {
+    "benchmarks": BenchmarkSettings,
+    "models": ModelSettings,
     "nightly": settings.NightlySettings,
     "cluster": settings.ClusterSettings,
     "report": settings.ReportSettings,

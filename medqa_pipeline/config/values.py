@@ -9,9 +9,9 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, ValidationInfo
 
-from medqa_pipeline.errors import ConfigError
-from medqa_pipeline.prompts import NAMED, PLACEHOLDERS
-from medqa_pipeline.records import MAIN_DRAW
+from medqa_pipeline.core.errors import ConfigError
+from medqa_pipeline.core.prompts import MAIN_DRAW
+from medqa_pipeline.prompting.templates import NAMED, PLACEHOLDERS
 
 HUB_PREFIX = "hf://"
 SAMPLE_PREFIX = "sample://"

@@ -4,7 +4,7 @@ import codecs
 import re
 from pathlib import Path
 
-from medqa_pipeline.errors import InputError
+from medqa_pipeline.core.errors import InputError
 
 WESTERN = "cp1252"
 _MARKS = [

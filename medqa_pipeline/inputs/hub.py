@@ -12,9 +12,9 @@ import httpx2
 from huggingface_hub import HfApi, RepoFile, constants, errors, get_token
 from huggingface_hub.utils.tqdm import are_progress_bars_disabled, disable_progress_bars
 
-from medqa_pipeline import progress
 from medqa_pipeline.config.values import HUB_SOURCE
-from medqa_pipeline.errors import InputError, UnreachableError
+from medqa_pipeline.core import progress
+from medqa_pipeline.core.errors import InputError, UnreachableError
 from medqa_pipeline.inputs import limits
 from medqa_pipeline.inputs.sources import Source
 from medqa_pipeline.storage.digests import file_sha256

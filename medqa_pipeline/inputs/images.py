@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from medqa_pipeline.errors import InputError
+from medqa_pipeline.core.errors import InputError
+from medqa_pipeline.core.prompts import ImageRef
 from medqa_pipeline.inputs import limits
-from medqa_pipeline.records import ImageRef
 
 ORIGINAL = "original"
 # Request hashes cover the recipe, so any change to what `prepare` draws needs a new version here.

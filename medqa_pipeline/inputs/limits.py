@@ -1,6 +1,6 @@
 """How large an input may be. docs/benchmarks.md states these."""
 
-from medqa_pipeline.errors import InputError
+from medqa_pipeline.core.errors import InputError
 
 FILE_BYTES = 20_000_000_000
 PARSED_WHOLE_BYTES = 1_000_000_000

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from medqa_pipeline import progress
+from medqa_pipeline.core import progress
 from medqa_pipeline.inputs import limits
 from medqa_pipeline.storage.parquet import batched
 from medqa_pipeline.storage.store import Store

@@ -7,7 +7,7 @@ import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from medqa_pipeline.errors import InputError
+from medqa_pipeline.core.errors import InputError
 from medqa_pipeline.inputs import limits
 from medqa_pipeline.storage.digests import digest_of
 from medqa_pipeline.storage.files import read_json, write_json

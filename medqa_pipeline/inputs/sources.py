@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from medqa_pipeline import progress
 from medqa_pipeline.config.values import SAMPLE_PREFIX
-from medqa_pipeline.errors import InputError
+from medqa_pipeline.core import progress
+from medqa_pipeline.core.errors import InputError
 from medqa_pipeline.inputs import limits
 from medqa_pipeline.storage.parquet import batched
 from medqa_pipeline.storage.store import Store

@@ -13,7 +13,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
 
-from medqa_pipeline.errors import InputError
+from medqa_pipeline.core.errors import InputError
 from medqa_pipeline.inputs import limits
 from medqa_pipeline.inputs.encodings import encoding_of
 from medqa_pipeline.inputs.workbooks import sheets_of

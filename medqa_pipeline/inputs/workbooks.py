@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from medqa_pipeline.errors import InputError
+from medqa_pipeline.core.errors import InputError
 from medqa_pipeline.inputs.snapshot import open_archive
 
 Sheet = Callable[[], Iterator[tuple[int, list[Any]]]]

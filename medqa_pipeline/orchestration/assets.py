@@ -9,14 +9,13 @@ from typing import Any
 
 import dagster as dg
 
-from medqa_pipeline import tables
 from medqa_pipeline.config import Config
+from medqa_pipeline.core import tables
 from medqa_pipeline.orchestration import describing
 from medqa_pipeline.orchestration.attempts import attempt, run_of
 from medqa_pipeline.orchestration.describing import identifier, key, version
 from medqa_pipeline.orchestration.events import events, metadata
 from medqa_pipeline.orchestration.replies import replies_assets
-from medqa_pipeline.records import StepResult
 from medqa_pipeline.steps import names
 from medqa_pipeline.steps.corpus import index_corpus
 from medqa_pipeline.steps.download import download
@@ -25,6 +24,7 @@ from medqa_pipeline.steps.load import load
 from medqa_pipeline.steps.materialize import materialize
 from medqa_pipeline.steps.notify import notify
 from medqa_pipeline.steps.report import report
+from medqa_pipeline.steps.result import StepResult
 from medqa_pipeline.steps.results import publish_everything, score_benchmark
 from medqa_pipeline.steps.run import Run
 
@@ -53,7 +53,7 @@ def _of_benchmark(config: Config, name: str) -> Iterator[dg.AssetsDefinition]:
         lambda run: download(run, name),
         {"snapshot": "hashes"},
         description="The benchmark's files at one revision. One row is a file and its SHA-256.",
-        metadata=describing.columns(tables.FILES),
+        metadata=describing.columns(tables.TABLES["files"]),
         **shared,
     )
     yield _single(

@@ -8,13 +8,13 @@ from zoneinfo import ZoneInfo
 
 import dagster as dg
 
-from medqa_pipeline import progress
 from medqa_pipeline.config import Config
 from medqa_pipeline.config.values import night_label
-from medqa_pipeline.errors import MedqaError
-from medqa_pipeline.records import StepResult
+from medqa_pipeline.core import progress
+from medqa_pipeline.core.errors import MedqaError
+from medqa_pipeline.core.text import for_terminal
+from medqa_pipeline.steps.result import StepResult
 from medqa_pipeline.steps.run import Run
-from medqa_pipeline.text import for_terminal
 
 Context = dg.AssetExecutionContext | dg.OpExecutionContext
 _current: dict[str, Run] = {}

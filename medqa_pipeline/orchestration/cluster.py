@@ -15,9 +15,9 @@ import orjson
 from dagster._core.definitions.reconstruct import ReconstructableJob
 from dagster._core.execution.retries import RetryMode
 
-from medqa_pipeline import progress
 from medqa_pipeline.config import Config
-from medqa_pipeline.errors import ConfigError, MedqaError
+from medqa_pipeline.core import progress
+from medqa_pipeline.core.errors import ConfigError, MedqaError
 from medqa_pipeline.orchestration.attempts import interrupt_run
 from medqa_pipeline.orchestration.instance import home, secret
 from medqa_pipeline.steps.notify import notify

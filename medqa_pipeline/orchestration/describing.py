@@ -5,7 +5,8 @@ from typing import Any
 
 import dagster as dg
 
-from medqa_pipeline import tables
+from medqa_pipeline.core import tables
+from medqa_pipeline.core.tables.columns import Table
 from medqa_pipeline.steps import names
 from medqa_pipeline.steps.run import pipeline_version
 from medqa_pipeline.storage.digests import digest_of
@@ -51,7 +52,7 @@ def version(*settings: Any) -> str:
     return f"{pipeline_version()}-{digest_of(settings)[:6]}"
 
 
-def columns(table: tables.Table, only: list[str] | None = None, **sources: list[tuple[str, str]]) -> dict[str, Any]:
+def columns(table: Table, only: list[str] | None = None, **sources: list[tuple[str, str]]) -> dict[str, Any]:
     """`sources` gives, for a column, the assets and columns that it is made from."""
     shown = [dg.TableColumn(c.name, c.type, c.description) for c in table.columns if only is None or c.name in only]
     described: dict[str, Any] = {"dagster/column_schema": dg.TableSchema(shown)}
@@ -62,34 +63,40 @@ def columns(table: tables.Table, only: list[str] | None = None, **sources: list[
 
 
 def of_items(benchmark: str) -> dict[str, Any]:
-    return columns(tables.ITEMS, source_file=[(names.of_benchmark(benchmark, "snapshot"), "path")])
+    return columns(tables.TABLES["items"], source_file=[(names.of_benchmark(benchmark, "snapshot"), "path")])
 
 
 def of_images(benchmark: str) -> dict[str, Any]:
     items = names.of_benchmark(benchmark, "items")
-    return columns(tables.IMAGES, sha256=[(items, "images")], questions=[(items, "images")])
+    return columns(tables.TABLES["images"], sha256=[(items, "images")], questions=[(items, "images")])
 
 
 def of_replies(benchmark: str) -> dict[str, Any]:
     items, images = names.of_benchmark(benchmark, "items"), names.of_benchmark(benchmark, "images")
     shown = ["condition", "draw", "request_sha256", "reply", "reasoning", "served_model", "sent_images", "error"]
     asked = [(items, "question"), (items, "options"), (images, "sha256"), (images, "recipe")]
-    return columns(tables.SCORES, shown, request_sha256=asked, reply=asked, sent_images=[(images, "prepared_sha256")])
+    return columns(
+        tables.TABLES["scores"], shown, request_sha256=asked, reply=asked, sent_images=[(images, "prepared_sha256")]
+    )
 
 
 def of_scores(benchmark: str, models: list[str]) -> dict[str, Any]:
     items = names.of_benchmark(benchmark, "items")
     replies = [(names.of_replies(benchmark, model), "reply") for model in models]
     sources = {name: [*replies, *((items, column) for column in own)] for name, own in _FROM_REPLY.items()}
-    return columns(tables.SCORES, None, item_id=[(items, "item_id")], language=[(items, "language")], **sources)
+    return columns(
+        tables.TABLES["scores"], None, item_id=[(items, "item_id")], language=[(items, "language")], **sources
+    )
 
 
 def of_drift(benchmark: str) -> dict[str, Any]:
     scores = names.of_benchmark(benchmark, "scores")
-    return columns(tables.DRIFT, verdict=[(scores, column) for column in ("choice", "outcome", "served_model")])
+    return columns(
+        tables.TABLES["drift"], verdict=[(scores, column) for column in ("choice", "outcome", "served_model")]
+    )
 
 
 def of_metrics(benchmarks: list[str]) -> dict[str, Any]:
     scores = [names.of_benchmark(benchmark, "scores") for benchmark in benchmarks]
     sources = {name: [(asset, column) for asset in scores for column in own] for name, own in _FROM_SCORES.items()}
-    return columns(tables.METRICS, None, **sources)
+    return columns(tables.TABLES["metrics"], None, **sources)

@@ -5,9 +5,10 @@ from typing import Any
 
 import dagster as dg
 
-from medqa_pipeline.records import Check, StepResult
+from medqa_pipeline.core.checks import Check
+from medqa_pipeline.core.text import for_markdown
 from medqa_pipeline.report.thumbnails import thumbnail
-from medqa_pipeline.text import for_markdown
+from medqa_pipeline.steps.result import StepResult
 
 
 def events(

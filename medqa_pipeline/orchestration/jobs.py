@@ -7,7 +7,7 @@ import dagster as dg
 
 from medqa_pipeline.benchmarks import benchmark_for
 from medqa_pipeline.config import Config
-from medqa_pipeline.errors import ConfigError
+from medqa_pipeline.core.errors import ConfigError
 from medqa_pipeline.orchestration.assets import build_assets
 from medqa_pipeline.orchestration.attempts import Scope
 from medqa_pipeline.orchestration.describing import key

@@ -11,8 +11,8 @@ from medqa_pipeline.orchestration import describing
 from medqa_pipeline.orchestration.attempts import attempt, run_of
 from medqa_pipeline.orchestration.describing import identifier, key, version
 from medqa_pipeline.orchestration.events import check_results, events, metadata
-from medqa_pipeline.records import StepResult
 from medqa_pipeline.steps import ask, names
+from medqa_pipeline.steps.result import StepResult
 
 _SUITES = {"replies": "answered"}
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from medqa_pipeline.config import Config
-from medqa_pipeline.errors import ConfigError
+from medqa_pipeline.core.errors import ConfigError
 from medqa_pipeline.orchestration.instance import home, open_instance
 from medqa_pipeline.orchestration.jobs import build_definitions
 

@@ -3,9 +3,10 @@
 from functools import cached_property
 from typing import Any
 
+from medqa_pipeline.core.prompts import Prompt
+from medqa_pipeline.core.replies import Finish, Reply
 from medqa_pipeline.providers.base import ImageValue, ServedProvider
 from medqa_pipeline.providers.responses import count, join_url
-from medqa_pipeline.records import Finish, Prompt, Reply
 
 _VENDOR = "https://api.anthropic.com"
 _FINISHES: dict[str, Finish] = {"max_tokens": "length", "model_context_window_exceeded": "length", "refusal": "blocked"}

@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from medqa_pipeline.config import ModelSettings
-from medqa_pipeline.records import ImageRef, Prompt, Question, Reply
+from medqa_pipeline.core.items import Question
+from medqa_pipeline.core.prompts import ImageRef, Prompt
+from medqa_pipeline.core.replies import Reply
 
 # Gives the JSON value that stands for an image: the prefix, then its reference (to hash) or its base64 (to send).
 ImageValue = Callable[[ImageRef, str], Any]
@@ -95,7 +97,7 @@ class Provider(ABC):
 
     def fingerprint(self) -> str:
         """Names the model and its settings, whatever it is asked."""
-        return self.request(Prompt("", Question("", (), ""))).sha256
+        return self.request(Prompt.single("", Question("", (), ""))).sha256
 
     @property
     def model_identity(self) -> str:

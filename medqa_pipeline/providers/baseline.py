@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from medqa_pipeline.core.items import LETTERS
+from medqa_pipeline.core.prompts import Prompt
+from medqa_pipeline.core.replies import Reply
+from medqa_pipeline.prompting.retrieval import Index
 from medqa_pipeline.providers.base import ImageBytes, ImageValue, LocalProvider, LocalResult, Request
-from medqa_pipeline.providers.retrieval import Index
-from medqa_pipeline.records import LETTERS, Prompt, Reply
 
 
 class BaselineProvider(LocalProvider):

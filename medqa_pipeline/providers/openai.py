@@ -4,9 +4,10 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
 
+from medqa_pipeline.core.prompts import Prompt
+from medqa_pipeline.core.replies import Finish, Reply
 from medqa_pipeline.providers.base import ImageValue, ServedProvider
 from medqa_pipeline.providers.responses import count, join_url, split_reasoning
-from medqa_pipeline.records import Finish, Prompt, Reply
 
 _VENDOR = "https://api.openai.com/v1"
 

@@ -11,8 +11,8 @@ from urllib.parse import urlsplit, urlunsplit
 
 import orjson
 
+from medqa_pipeline.core.replies import Reply
 from medqa_pipeline.providers.base import RequestError, ServedProvider
-from medqa_pipeline.records import Reply
 
 _BILLING = re.compile(r"insufficient_quota|spend_limit|credit_balance_exhausted|credit balance is too low")
 _BAD_KEY = re.compile(r"invalid_api_key|authentication_error|api key not valid|pass a valid api key")

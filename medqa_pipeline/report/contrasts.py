@@ -3,7 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from medqa_pipeline.records import SIGNIFICANCE, Outcome
+from medqa_pipeline.core.reporting import SIGNIFICANCE
+from medqa_pipeline.core.scores import Outcome
 from medqa_pipeline.report import wording
 from medqa_pipeline.report.leaderboard import Leaderboard
 from medqa_pipeline.report.reading import Published, grouped

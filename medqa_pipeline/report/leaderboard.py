@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from medqa_pipeline.records import LOW_COVERAGE, Outcome
+from medqa_pipeline.core.reporting import LOW_COVERAGE
+from medqa_pipeline.core.scores import Outcome
 from medqa_pipeline.report.reading import Published, grouped
 from medqa_pipeline.storage.database import Row
 

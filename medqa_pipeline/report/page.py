@@ -10,7 +10,8 @@ from typing import Any
 import orjson
 from markupsafe import Markup, escape
 
-from medqa_pipeline.records import LOW_COVERAGE
+from medqa_pipeline.core.reporting import LOW_COVERAGE
+from medqa_pipeline.core.text import interval, percent
 from medqa_pipeline.report import contrasts, items, strata, wording
 from medqa_pipeline.report.checks import data_warnings
 from medqa_pipeline.report.cost import costs
@@ -19,7 +20,6 @@ from medqa_pipeline.report.leaderboard import leaderboard
 from medqa_pipeline.report.provenance import models_asked
 from medqa_pipeline.report.reading import Published
 from medqa_pipeline.storage.database import Row, open_published, rows
-from medqa_pipeline.text import interval, percent
 
 _TEMPLATES = Path(__file__).with_name("templates")
 

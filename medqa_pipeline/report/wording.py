@@ -1,6 +1,6 @@
 """How the report spells names and numbers."""
 
-from medqa_pipeline.records import Outcome
+from medqa_pipeline.core.scores import Outcome
 
 ABSENT = "–"
 CONDITIONS = {"with_image": "With the image", "without_image": "Text only"}

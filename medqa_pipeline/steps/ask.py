@@ -3,16 +3,19 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from medqa_pipeline.errors import InputError, MedqaError, ModelError
-from medqa_pipeline.records import MAIN_DRAW, Check, Outcome, StepResult
+from medqa_pipeline.asking.fulfil import Asker, fulfil
+from medqa_pipeline.asking.outgoing import Pending
+from medqa_pipeline.core.checks import Check
+from medqa_pipeline.core.errors import InputError, MedqaError, ModelError
+from medqa_pipeline.core.prompts import MAIN_DRAW
+from medqa_pipeline.core.scores import Outcome
 from medqa_pipeline.steps import selection
-from medqa_pipeline.steps.asking.fulfil import Asker, fulfil
-from medqa_pipeline.steps.asking.outgoing import Pending
 from medqa_pipeline.steps.collect import collect
 from medqa_pipeline.steps.evaluations import evaluations_of, remember, resolve
 from medqa_pipeline.steps.judge import ask_judge
 from medqa_pipeline.steps.materialize import validated
 from medqa_pipeline.steps.plan import Requests
+from medqa_pipeline.steps.result import StepResult
 from medqa_pipeline.steps.run import Evaluation, Run
 from medqa_pipeline.storage.manifests import Manifest
 from medqa_pipeline.storage.parquet import read_rows

@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from medqa_pipeline.records import Check
-from medqa_pipeline.steps.validate import ROWS_NAMED
+from medqa_pipeline.core.checks import ROWS_NAMED, Check
 from medqa_pipeline.storage.parquet import read_rows
 
 _CONTENT = ("question", "options", "images")

@@ -4,24 +4,33 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from medqa_pipeline.asking.ledger import cost_of
 from medqa_pipeline.config import ModelSettings
-from medqa_pipeline.records import MAIN_DRAW, Outcome
-from medqa_pipeline.steps.asking.ledger import cost_of
+from medqa_pipeline.core.prompts import MAIN_DRAW
+from medqa_pipeline.core.scores import Outcome
+from medqa_pipeline.importers.recorded import read_recorded
 from medqa_pipeline.steps.plan import Requests
-from medqa_pipeline.steps.recorded import read_recorded
 from medqa_pipeline.steps.run import Evaluation, Run, pipeline_version
-from medqa_pipeline.steps.schemas import REPLY_ROWS
 from medqa_pipeline.steps.selection import night_draws
 from medqa_pipeline.storage.archive import ReplyArchive
 from medqa_pipeline.storage.journal import Record
 from medqa_pipeline.storage.manifests import Made, Manifest, derive
 from medqa_pipeline.storage.parquet import batched, read_rows, write_rows
+from medqa_pipeline.storage.schemas import REPLY_ROWS
 
 
 def collect(run: Run, evaluation: Evaluation, requests: Requests | None = None) -> Manifest:
     settings = evaluation.model.settings
     if settings.provider == "recorded":
-        return read_recorded(run, evaluation)
+        items, files, conditions = evaluation.validated.items, evaluation.model.files, evaluation.conditions
+        store = run.store(evaluation.validated.name)
+        return derive(
+            run.data.model(evaluation.validated.name, evaluation.model.name) / "replies",
+            {"items": items.digest, "files": files, "conditions": conditions},
+            pipeline_version(),
+            run.run_id,
+            lambda out: read_recorded(out, store, items.file("items"), files, conditions),
+        )
     requests = requests or Requests(run, evaluation)
     plan = requests.plan()
 

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from medqa_pipeline import progress
-from medqa_pipeline.errors import InputError
-from medqa_pipeline.providers.retrieval import Index, build_index, corpus_files
-from medqa_pipeline.records import StepResult
+from medqa_pipeline.core import progress
+from medqa_pipeline.core.errors import InputError
+from medqa_pipeline.prompting.retrieval import Index, build_index, corpus_files
+from medqa_pipeline.steps.result import StepResult
 from medqa_pipeline.steps.run import Run
 from medqa_pipeline.storage.digests import DigestCache, digest_of
 from medqa_pipeline.storage.manifests import Made, Manifest, code_version, derive
@@ -45,4 +45,4 @@ def _index(run: Run, corpus: str) -> Manifest:
         return Made({"files": len(files), "passages": passages})
 
     inputs = {"corpus": corpus_digest(run, corpus)}
-    return derive(_home(run, corpus) / "index", inputs, code_version("providers/retrieval.py"), run.run_id, make)
+    return derive(_home(run, corpus) / "index", inputs, code_version("prompting/retrieval.py"), run.run_id, make)

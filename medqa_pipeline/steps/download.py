@@ -3,16 +3,16 @@
 from dataclasses import asdict
 from pathlib import Path
 
-from medqa_pipeline import progress
 from medqa_pipeline.benchmarks import Benchmark, benchmark_for
 from medqa_pipeline.benchmarks.expectations import INTACT
 from medqa_pipeline.config.values import HUB_PREFIX
-from medqa_pipeline.errors import InputError, UnreachableError
+from medqa_pipeline.core import progress
+from medqa_pipeline.core.checks import NOT_ASKED, Check, faults_in
+from medqa_pipeline.core.errors import InputError, UnreachableError
 from medqa_pipeline.inputs.snapshot import Snapshot
 from medqa_pipeline.inputs.sources import LocalSource, Source, local_path
-from medqa_pipeline.records import Check, StepResult, faults_in
+from medqa_pipeline.steps.result import StepResult
 from medqa_pipeline.steps.run import Run, pipeline_version
-from medqa_pipeline.steps.validate import NOT_ASKED
 from medqa_pipeline.storage.files import read_json, write_json
 from medqa_pipeline.storage.manifests import Made, derive
 

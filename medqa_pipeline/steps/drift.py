@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 
-from medqa_pipeline.errors import ConfigError
-from medqa_pipeline.records import REPLIED, Check, StepResult
-from medqa_pipeline.scoring.drift import Answer, judge_night
+from medqa_pipeline.analysis.drift import Answer, judge_night
+from medqa_pipeline.core.checks import Check
+from medqa_pipeline.core.errors import ConfigError
+from medqa_pipeline.core.scores import REPLIED
 from medqa_pipeline.steps.evaluations import evaluations_of
 from medqa_pipeline.steps.materialize import validated
 from medqa_pipeline.steps.plan import Requests
+from medqa_pipeline.steps.result import StepResult
 from medqa_pipeline.steps.results import scored
 from medqa_pipeline.steps.run import Evaluation, Run, scorer_version
 from medqa_pipeline.steps.selection import night_draws

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from statistics import fmean
 
-from medqa_pipeline.errors import MedqaError
-from medqa_pipeline.records import MAIN_DRAW
+from medqa_pipeline.asking.fulfil import missing
+from medqa_pipeline.asking.ledger import cost_of
+from medqa_pipeline.core.errors import MedqaError
+from medqa_pipeline.core.prompts import MAIN_DRAW
 from medqa_pipeline.steps.ask import wanted
-from medqa_pipeline.steps.asking.fulfil import missing
-from medqa_pipeline.steps.asking.ledger import cost_of
 from medqa_pipeline.steps.download import download
 from medqa_pipeline.steps.evaluations import resolve
 from medqa_pipeline.steps.load import load

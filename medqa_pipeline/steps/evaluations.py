@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from medqa_pipeline.config import ModelSettings
 from medqa_pipeline.config.choosing import unknown
-from medqa_pipeline.errors import ConfigError
+from medqa_pipeline.core.errors import ConfigError
+from medqa_pipeline.importers.recorded import store_recorded
 from medqa_pipeline.providers import provider_class
 from medqa_pipeline.steps.corpus import corpus_digest
-from medqa_pipeline.steps.recorded import store_recorded
 from medqa_pipeline.steps.run import Evaluation, Model, Run, Validated
 from medqa_pipeline.storage.journal import Record
 

@@ -8,12 +8,12 @@ from typing import Any
 import orjson
 
 from medqa_pipeline.benchmarks import Benchmark
+from medqa_pipeline.core.checks import warning
+from medqa_pipeline.core.text import as_cell
 from medqa_pipeline.inputs import images
 from medqa_pipeline.inputs.snapshot import Snapshot
-from medqa_pipeline.steps.validate import warning
 from medqa_pipeline.storage.manifests import Made, Manifest
 from medqa_pipeline.storage.parquet import read_rows
-from medqa_pipeline.text import as_cell
 
 MISSING_LIST, COVERAGE_LIST = "missing_images.jsonl", "image_coverage.csv"
 

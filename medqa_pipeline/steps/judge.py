@@ -4,19 +4,20 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from medqa_pipeline.errors import ModelError
+from medqa_pipeline.asking.fulfil import Asker, fulfil, missing
+from medqa_pipeline.asking.outgoing import Pending
+from medqa_pipeline.core.errors import ModelError
+from medqa_pipeline.core.items import Question
+from medqa_pipeline.core.prompts import MAIN_DRAW, Prompt
+from medqa_pipeline.grading.judge import judge_prompt
 from medqa_pipeline.providers.base import Provider, Request
-from medqa_pipeline.records import MAIN_DRAW, Prompt, Question
-from medqa_pipeline.scoring.judging import judge_prompt
-from medqa_pipeline.steps.asking.fulfil import Asker, fulfil, missing
-from medqa_pipeline.steps.asking.outgoing import Pending
 from medqa_pipeline.steps.collect import prices, with_replies
 from medqa_pipeline.steps.plan import archive_of, bucket_of, estimated_tokens, provider_of
 from medqa_pipeline.steps.run import Evaluation, Run, pipeline_version
-from medqa_pipeline.steps.schemas import REPLY_ROWS
 from medqa_pipeline.steps.score import keyed_items, score
 from medqa_pipeline.storage.manifests import Made, Manifest, derive
 from medqa_pipeline.storage.parquet import read_rows, write_rows
+from medqa_pipeline.storage.schemas import REPLY_ROWS
 
 
 def _cases(run: Run, evaluation: Evaluation, replies: Manifest, judge: Provider) -> Iterator[tuple[int, str, Request]]:
@@ -24,7 +25,7 @@ def _cases(run: Run, evaluation: Evaluation, replies: Manifest, judge: Provider)
     for row in read_rows(scores.file("scores"), ["item", "condition", "reply", "awaits_judge"]):
         if row["awaits_judge"]:
             text = judge_prompt(items[row["item"]], row["reply"])
-            yield row["item"], row["condition"], judge.request(Prompt(text, Question(text, (), "en")))
+            yield row["item"], row["condition"], judge.request(Prompt.single(text, Question(text, (), "en")))
 
 
 def ask_judge(run: Run, evaluation: Evaluation, replies: Manifest) -> None:

@@ -9,24 +9,24 @@ from typing import Any
 
 import pyarrow.compute as pc
 
-from medqa_pipeline import progress
 from medqa_pipeline.benchmarks import Benchmark
-from medqa_pipeline.errors import InputError
+from medqa_pipeline.core import progress
+from medqa_pipeline.core.checks import warning
+from medqa_pipeline.core.errors import InputError
+from medqa_pipeline.core.tables.images import IMAGES
 from medqa_pipeline.inputs import images, limits
 from medqa_pipeline.inputs.search import find_images
 from medqa_pipeline.inputs.snapshot import Snapshot
-from medqa_pipeline.records import StepResult
 from medqa_pipeline.steps.image_coverage import COVERAGE_LIST, MISSING_LIST, coverage
 from medqa_pipeline.steps.load import current_items
+from medqa_pipeline.steps.result import StepResult
 from medqa_pipeline.steps.run import Run, Validated, pipeline_version
-from medqa_pipeline.steps.schemas import schema_of
-from medqa_pipeline.steps.validate import warning
 from medqa_pipeline.storage.digests import digest_of
 from medqa_pipeline.storage.files import read_json, write_json
 from medqa_pipeline.storage.manifests import Made, Manifest, code_version, derive
 from medqa_pipeline.storage.parquet import batched, read_table, write_rows
+from medqa_pipeline.storage.schemas import schema_of
 from medqa_pipeline.storage.store import Store
-from medqa_pipeline.tables import IMAGES
 
 
 def materialize(run: Run, name: str, search_roots: Sequence[str] = (), copy: bool = False) -> StepResult:

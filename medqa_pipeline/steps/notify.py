@@ -7,7 +7,7 @@ import urllib.request
 
 import orjson
 
-from medqa_pipeline import progress
+from medqa_pipeline.core import progress
 from medqa_pipeline.steps.run import Run
 
 

@@ -7,13 +7,14 @@ from typing import Any
 
 import pyarrow as pa
 
+from medqa_pipeline.core.items import Question
+from medqa_pipeline.core.prompts import ImageRef, Prompt
 from medqa_pipeline.inputs.images import ImageFacts, ImageLimits, reference
+from medqa_pipeline.prompting.retrieval import Index
+from medqa_pipeline.prompting.rotation import can_rotate
 from medqa_pipeline.providers import provider_class
 from medqa_pipeline.providers.base import Provider, Request
 from medqa_pipeline.providers.baseline import BaselineProvider
-from medqa_pipeline.providers.retrieval import Index
-from medqa_pipeline.records import ImageRef, Prompt, Question
-from medqa_pipeline.scoring.reading import can_rotate
 from medqa_pipeline.steps.corpus import open_index
 from medqa_pipeline.steps.run import Evaluation, Model, Run, pipeline_version
 from medqa_pipeline.storage.archive import ReplyArchive
@@ -70,7 +71,7 @@ class Requests:
     def setup(self) -> str:
         """Names the model, its settings and its prompt: it changes when every request does."""
         samples = [Question("?", options, "en") for options in (("a", "b"), ())]
-        hashes = [self.provider.request(Prompt(self._template.render(q), q)).sha256 for q in samples]
+        hashes = [self.provider.request(Prompt.single(self._template.render(q), q)).sha256 for q in samples]
         return digest_of([hashes, self._evaluation.model.corpus and self._settings.passages])[:16]
 
     @cached_property
@@ -123,7 +124,7 @@ class Requests:
         if rotation:
             options = question.options[rotation:] + question.options[:rotation]
             question = Question(question.text, options, question.language)
-        return self.provider.request(Prompt(self._template.render(question, passages), question, images))
+        return self.provider.request(Prompt.single(self._template.render(question, passages), question, images))
 
     def in_sending_order(self, item: int, condition: str, rotation: int) -> int:
         """A sort key that keeps the items' order, but brings the questions on one image together."""

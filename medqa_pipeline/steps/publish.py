@@ -8,16 +8,17 @@ from typing import Any
 import orjson
 import pyarrow as pa
 
-from medqa_pipeline import progress, tables
 from medqa_pipeline.config.values import SAMPLE_PREFIX
+from medqa_pipeline.core import progress, tables
+from medqa_pipeline.core.tables.columns import Table
 from medqa_pipeline.inputs.snapshot import Snapshot
-from medqa_pipeline.records import StepResult
 from medqa_pipeline.steps import provenance
+from medqa_pipeline.steps.result import StepResult
 from medqa_pipeline.steps.run import Results, Run, Scored, scorer_version
-from medqa_pipeline.steps.schemas import schema_of
 from medqa_pipeline.storage import database
 from medqa_pipeline.storage.digests import digest_of
 from medqa_pipeline.storage.files import replacing
+from medqa_pipeline.storage.schemas import schema_of
 
 Row = dict[str, Any]
 
@@ -73,7 +74,7 @@ def publish(run: Run, results: Sequence[Results], scores_versions: Mapping[str, 
     return StepResult(version, counts | {"database": run.data.database})
 
 
-def _insert(connection: database.Connection, table: tables.Table, rows: Any, where: str = "true", **fixed: str) -> None:
+def _insert(connection: database.Connection, table: Table, rows: Any, where: str = "true", **fixed: str) -> None:
     """Insert an Arrow table or a Parquet file; `fixed` gives the columns that are the same in every row."""
     columns = ", ".join(f"${name}" if name in fixed else f'"{name}"' for name in table.names)
     _with_rows(connection, rows, f'INSERT INTO "{table.name}" SELECT {columns} FROM rows WHERE {where}', fixed)
@@ -97,15 +98,15 @@ def _insert_results(run: Run, connection: database.Connection, result: Results) 
     validated, benchmark = result.validated, result.name
     files = Snapshot.load(run.data, run.store(benchmark), validated.snapshot).files
     listing = pa.table({"path": list(files), "sha256": list(files.values())})
-    _insert(connection, tables.FILES, listing, benchmark=benchmark)
-    _insert(connection, tables.ITEMS, validated.items.file("items"), benchmark=benchmark)
-    _insert(connection, tables.IMAGES, validated.images.file("images"), benchmark=benchmark)
-    _insert(connection, tables.COMPARISONS, result.comparisons.file("comparisons"), benchmark=benchmark)
+    _insert(connection, tables.TABLES["files"], listing, benchmark=benchmark)
+    _insert(connection, tables.TABLES["items"], validated.items.file("items"), benchmark=benchmark)
+    _insert(connection, tables.TABLES["images"], validated.images.file("images"), benchmark=benchmark)
+    _insert(connection, tables.TABLES["comparisons"], result.comparisons.file("comparisons"), benchmark=benchmark)
     for one in result.scored:
         about, scores = one.evaluation.about, one.scores.file("scores")
-        _insert(connection, tables.SCORES, scores, "rotation = 0", **about)
-        _insert(connection, tables.ROTATIONS, scores, "rotation > 0", **about)
-        _insert(connection, tables.METRICS, one.metrics.file("metrics"), **about)
+        _insert(connection, tables.TABLES["scores"], scores, "rotation = 0", **about)
+        _insert(connection, tables.TABLES["rotations"], scores, "rotation > 0", **about)
+        _insert(connection, tables.TABLES["metrics"], one.metrics.file("metrics"), **about)
         _with_rows(connection, scores, _USAGE, about | {"role": "answer"})
         if one.evaluation.judge:
             _with_rows(connection, one.scores.file("verdicts"), _USAGE, about | {"role": "judge"})

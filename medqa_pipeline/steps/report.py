@@ -3,9 +3,9 @@
 import shutil
 from pathlib import Path
 
-from medqa_pipeline import progress
-from medqa_pipeline.records import StepResult
+from medqa_pipeline.core import progress
 from medqa_pipeline.report import write_report
+from medqa_pipeline.steps.result import StepResult
 from medqa_pipeline.steps.run import Run
 from medqa_pipeline.storage.files import locked, replacing
 from medqa_pipeline.storage.manifests import Made, code_version, derive

@@ -2,14 +2,15 @@
 
 from medqa_pipeline.benchmarks import benchmark_for
 from medqa_pipeline.config import BenchmarkSettings
-from medqa_pipeline.errors import InputError, MedqaError
-from medqa_pipeline.records import Check, StepResult, faults_in
+from medqa_pipeline.core.checks import Check, faults_in
+from medqa_pipeline.core.errors import InputError, MedqaError
 from medqa_pipeline.steps.collect import collect
 from medqa_pipeline.steps.evaluations import evaluations_of
 from medqa_pipeline.steps.judge import verdicts
 from medqa_pipeline.steps.load import read_items
 from medqa_pipeline.steps.materialize import images_of, validated
 from medqa_pipeline.steps.publish import publish
+from medqa_pipeline.steps.result import StepResult
 from medqa_pipeline.steps.run import Evaluation, Results, Run, Scored, Validated, scorer_version
 from medqa_pipeline.steps.score import apply_verdicts, compare, measure, score
 from medqa_pipeline.storage.digests import digest_of

@@ -8,8 +8,9 @@ from typing import Any
 
 from medqa_pipeline.benchmarks import Benchmark
 from medqa_pipeline.config import Config, ModelSettings
-from medqa_pipeline.prompts import Template, template_for
-from medqa_pipeline.records import Check, Condition
+from medqa_pipeline.core.checks import Check
+from medqa_pipeline.core.prompts import Condition
+from medqa_pipeline.prompting.templates import Template, template_for
 from medqa_pipeline.storage.digests import DigestCache
 from medqa_pipeline.storage.history import History
 from medqa_pipeline.storage.manifests import Manifest, code_version
@@ -19,11 +20,11 @@ from medqa_pipeline.storage.store import Store
 
 def pipeline_version() -> str:
     """The code that decides what derived files hold."""
-    return code_version("benchmarks", "inputs", "providers", "scoring", "steps", "prompts.py", "records.py")
+    return code_version(".")
 
 
 def scorer_version() -> str:
-    return code_version("scoring")
+    return code_version("grading", "analysis")
 
 
 class Run:

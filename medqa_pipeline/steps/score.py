@@ -7,24 +7,27 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
-from medqa_pipeline import progress
+from medqa_pipeline.analysis import comparisons, outcomes
+from medqa_pipeline.analysis.metrics import metric_rows
+from medqa_pipeline.core import progress
+from medqa_pipeline.core.items import Item
+from medqa_pipeline.core.prompts import MAIN_DRAW
+from medqa_pipeline.core.scores import REPLIED, Outcome
+from medqa_pipeline.core.tables.figures import COMPARISONS, METRICS
+from medqa_pipeline.grading.grade import grade
+from medqa_pipeline.grading.judge import judged_outcome, needs_judge
 from medqa_pipeline.inputs.limits import STRATUM_VALUES
-from medqa_pipeline.records import MAIN_DRAW, REPLIED, Outcome
-from medqa_pipeline.scoring import comparisons, outcomes
-from medqa_pipeline.scoring.grading import KeyedItem, grade
-from medqa_pipeline.scoring.judging import judged_outcome, needs_judge
-from medqa_pipeline.scoring.metrics import metric_rows
 from medqa_pipeline.steps.run import Evaluation, Run, Scored, Validated, pipeline_version
-from medqa_pipeline.steps.schemas import SCORE_ROWS, schema_of
+from medqa_pipeline.storage.items import read_items
 from medqa_pipeline.storage.manifests import Made, Manifest, derive
 from medqa_pipeline.storage.parquet import read_rows, read_table, write_rows
-from medqa_pipeline.tables import COMPARISONS, METRICS
+from medqa_pipeline.storage.schemas import SCORE_ROWS, schema_of
 
 Row = dict[str, Any]
 
 
-def keyed_items(items: Manifest) -> list[KeyedItem]:
-    return [KeyedItem(**row) for row in read_rows(items.file("items"), KeyedItem._fields)]
+def keyed_items(items: Manifest) -> list[Item]:
+    return list(read_items(items.file("items")))
 
 
 def score(run: Run, evaluation: Evaluation, replies: Manifest) -> Manifest:
@@ -53,8 +56,8 @@ def score(run: Run, evaluation: Evaluation, replies: Manifest) -> Manifest:
     return derive(_home(run, evaluation) / "scores", inputs, pipeline_version(), run.run_id, make)
 
 
-def _graded(item: KeyedItem, row: Row) -> Row:
-    row["item_id"], row["language"] = item.item_id, item.language
+def _graded(item: Item, row: Row) -> Row:
+    row["item_id"], row["language"] = item.item_id, item.question.language
     if row["outcome"] is None:
         row |= grade(item, row["reply"], row["finish"], row["rotation"])._asdict()
     return row

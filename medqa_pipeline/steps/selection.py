@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from functools import lru_cache
 from pathlib import Path
 
-from medqa_pipeline.records import MAIN_DRAW
+from medqa_pipeline.core.prompts import MAIN_DRAW
 from medqa_pipeline.steps.run import Evaluation, Run
 from medqa_pipeline.storage.digests import digest_of
 from medqa_pipeline.storage.history import History

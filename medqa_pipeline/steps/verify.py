@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from medqa_pipeline import progress
+from medqa_pipeline.core import progress
 from medqa_pipeline.providers.base import request_sha256
 from medqa_pipeline.storage import journal
 from medqa_pipeline.storage.digests import digest_of, file_sha256

@@ -6,7 +6,7 @@ from typing import Any
 
 import duckdb
 
-from medqa_pipeline.errors import MedqaError
+from medqa_pipeline.core.errors import MedqaError
 
 Connection = duckdb.DuckDBPyConnection
 Row = dict[str, Any]

@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from medqa_pipeline.records import Check
+from medqa_pipeline.core.checks import Check
 from medqa_pipeline.storage import journal
 from medqa_pipeline.storage.digests import digest_of, file_sha256
 from medqa_pipeline.storage.files import locked, read_json, write_json

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from medqa_pipeline.errors import ConfigError
+from medqa_pipeline.core.errors import ConfigError
 from medqa_pipeline.storage.files import read_json, slug, write_json
 
 ARCHIVE_FORMAT = 1

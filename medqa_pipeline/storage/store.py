@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
-from medqa_pipeline.errors import InputError
+from medqa_pipeline.core.errors import InputError
 from medqa_pipeline.storage.digests import DigestCache, signature
 from medqa_pipeline.storage.paths import DataFolder
 

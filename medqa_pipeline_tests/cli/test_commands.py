@@ -5,8 +5,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from medqa_pipeline.config import load_config
+from medqa_pipeline.core.tables import TABLES
 from medqa_pipeline.storage.digests import file_sha256
-from medqa_pipeline.tables import TABLES
 from medqa_pipeline_tests.conftest import ROOT
 from medqa_pipeline_tests.servers import ModelServer, completion
 from medqa_pipeline_tests.study import LONGEST, Study, key_of, picture, questions, served

@@ -22,7 +22,7 @@ def steps_in(folder):
 def processes():
     """Real processes that start in a moment, since their imports are done once."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload([__name__, "medqa_pipeline.steps.asking.sender"])
+    context.set_forkserver_preload([__name__, "medqa_pipeline.asking.sender"])
     return context
 
 

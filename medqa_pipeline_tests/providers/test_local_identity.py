@@ -10,11 +10,12 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import huggingface_hub
 import pytest
 
-from medqa_pipeline import progress
 from medqa_pipeline.config import ModelSettings
-from medqa_pipeline.errors import ModelError
+from medqa_pipeline.core import progress
+from medqa_pipeline.core.errors import ModelError
+from medqa_pipeline.core.items import Question
+from medqa_pipeline.core.prompts import ImageRef, Prompt
 from medqa_pipeline.providers.local import TransformersProvider
-from medqa_pipeline.records import ImageRef, Prompt, Question
 
 COMMIT = "ab" * 20
 IMAGE = ImageRef("0" * 64, "original", "image/png")
@@ -25,7 +26,7 @@ def settings(model="owner/model", **more):
 
 
 def request_hash(text="Which?", options=("one", "two"), images=(IMAGE,), commit=COMMIT, **more):
-    prompt = Prompt(text, Question("Which?", options, "en"), images)
+    prompt = Prompt.single(text, Question("Which?", options, "en"), images)
     return TransformersProvider(settings(**more), commit).request(prompt).sha256
 
 
@@ -160,14 +161,15 @@ def test_only_answering_needs_torch_and_says_how_to_install_it(folder, hub):
     script = f"""
 import sys
 from medqa_pipeline.config import ModelSettings
-from medqa_pipeline.errors import ModelError
+from medqa_pipeline.core.errors import ModelError
 from medqa_pipeline.providers.local import TransformersProvider
-from medqa_pipeline.records import Prompt, Question
+from medqa_pipeline.core.prompts import Prompt
+from medqa_pipeline.core.items import Question
 
 for model in ("owner/model", {str(folder)!r}):
     settings = ModelSettings(provider="transformers", model=model)
     provider = TransformersProvider(settings, TransformersProvider.current_revision(settings))
-    request = provider.request(Prompt("Why?", Question("Why?", (), "en")))
+    request = provider.request(Prompt.single("Why?", Question("Why?", (), "en")))
 assert not {{"torch", "transformers"}} & set(sys.modules)
 sys.modules["torch"] = sys.modules["transformers"] = None
 try:

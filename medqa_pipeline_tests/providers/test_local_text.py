@@ -7,12 +7,13 @@ import sys
 
 import pytest
 
-from medqa_pipeline import progress
 from medqa_pipeline.config import ModelSettings
-from medqa_pipeline.errors import ModelError
+from medqa_pipeline.core import progress
+from medqa_pipeline.core.errors import ModelError
+from medqa_pipeline.core.items import LETTERS, Question
+from medqa_pipeline.core.prompts import ImageRef, Prompt
 from medqa_pipeline.providers.base import RequestError
 from medqa_pipeline.providers.local import TransformersProvider
-from medqa_pipeline.records import LETTERS, ImageRef, Prompt, Question
 
 pytestmark = pytest.mark.models
 
@@ -22,7 +23,7 @@ GPT2, CHAT, T5 = "distilbert/distilgpt2", "HuggingFaceTB/SmolLM2-135M-Instruct",
 
 
 def prompt(text, options=(), images=()):
-    return Prompt(f"Question: {text}\nAnswer:", Question(text, options, "en"), images)
+    return Prompt.single(f"Question: {text}\nAnswer:", Question(text, options, "en"), images)
 
 
 PROMPTS = [

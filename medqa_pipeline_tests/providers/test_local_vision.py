@@ -6,9 +6,9 @@ import random
 import pytest
 from PIL import Image
 
-from medqa_pipeline.errors import ModelError
+from medqa_pipeline.core.errors import ModelError
+from medqa_pipeline.core.prompts import ImageRef
 from medqa_pipeline.providers.base import RequestError
-from medqa_pipeline.records import ImageRef
 from medqa_pipeline_tests.providers.test_local_text import DEVICE, LLAMA, SMALL, ask, count_calls, loaded, prompt
 
 pytestmark = pytest.mark.models

@@ -3,8 +3,9 @@
 import pytest
 
 from medqa_pipeline.config import ModelSettings
+from medqa_pipeline.core.items import Question
+from medqa_pipeline.core.prompts import ImageRef, Prompt
 from medqa_pipeline.providers import provider_class
-from medqa_pipeline.records import ImageRef, Prompt, Question
 
 QUESTION = Question("¿Qué?", ("a", "b"), "es")
 IMAGES = (ImageRef("ab" * 32, "original", "image/png"), ImageRef("cd" * 32, "v1-jpeg-512", "image/jpeg"))
@@ -42,7 +43,7 @@ def hashes(settings):
             ModelSettings(**settings | more), None if "transformers" not in settings.values() else "0" * 40
         )
         for images in ((), IMAGES):
-            yield provider.request(Prompt("Question: ¿Qué?", QUESTION, images)).sha256[:16]
+            yield provider.request(Prompt.single("Question: ¿Qué?", QUESTION, images)).sha256[:16]
 
 
 @pytest.mark.parametrize("name", MODELS)

@@ -8,8 +8,8 @@ import pytest
 from aiohttp import web
 from pydantic import TypeAdapter
 
+from medqa_pipeline.asking import sender
 from medqa_pipeline.providers.responses import _retry_after
-from medqa_pipeline.steps.asking import sender
 from medqa_pipeline_tests.servers import completion, failure, free_port
 from medqa_pipeline_tests.study import key_of, picture, questions, served
 

@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
+from medqa_pipeline.core.text import percent
 from medqa_pipeline.storage.database import open_published
-from medqa_pipeline.text import percent
 
 
 def test_leaderboard_shows_the_published_accuracy_interval_and_coverage(study, report):

@@ -4,9 +4,9 @@ import time
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
-from medqa_pipeline import progress
 from medqa_pipeline.config import ModelSettings
-from medqa_pipeline.errors import ModelError
+from medqa_pipeline.core import progress
+from medqa_pipeline.core.errors import ModelError
 from medqa_pipeline.providers.base import ImageBytes, LocalResult, Request, RequestError
 from medqa_pipeline.providers.local import devices
 from medqa_pipeline.providers.local.encoding import Encoded, Encoder, share_their_images

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import torch
 
-from medqa_pipeline.errors import ModelError
+from medqa_pipeline.core.errors import ModelError
 
 _OUT_OF_MEMORY = re.compile(r"out of memory|can(no|')t allocate memory|not enough memory|invalid buffer size", re.I)
 

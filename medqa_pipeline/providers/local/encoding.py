@@ -9,11 +9,12 @@ import jinja2
 from PIL import Image, ImageOps
 
 from medqa_pipeline.config import ModelSettings
-from medqa_pipeline.errors import ModelError
+from medqa_pipeline.core.errors import ModelError
+from medqa_pipeline.core.items import LETTERS
+from medqa_pipeline.core.prompts import ImageRef, Prompt
 from medqa_pipeline.providers.base import ImageBytes, Request, RequestError
 from medqa_pipeline.providers.local.model import Model
 from medqa_pipeline.providers.local.reuse import same
-from medqa_pipeline.records import LETTERS, ImageRef, Prompt
 
 _SPLITTING_SWITCHES = ("do_image_splitting", "crop_to_patches", "do_pan_and_scan")
 

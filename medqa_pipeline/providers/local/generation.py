@@ -6,11 +6,11 @@ from typing import Any, Literal
 
 import torch
 
+from medqa_pipeline.core.replies import Reply
 from medqa_pipeline.providers.local.devices import inference
 from medqa_pipeline.providers.local.encoding import Encoded, common_length, share_their_images
 from medqa_pipeline.providers.local.model import Model
 from medqa_pipeline.providers.local.stacking import layout, stack
-from medqa_pipeline.records import Reply
 
 TRIAL_TEXT = " The left lung shows no sign of fluid, and the heart is of normal size."
 # A new round reads its prompts again, which costs about as much as this many steps.

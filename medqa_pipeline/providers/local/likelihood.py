@@ -7,13 +7,14 @@ from dataclasses import replace
 import torch
 from transformers.modeling_outputs import BaseModelOutput
 
-from medqa_pipeline.errors import ModelError
+from medqa_pipeline.core.errors import ModelError
+from medqa_pipeline.core.items import LETTERS
+from medqa_pipeline.core.replies import Reply
 from medqa_pipeline.providers.local.devices import inference
 from medqa_pipeline.providers.local.encoding import Encoded, common_length, share_their_images
 from medqa_pipeline.providers.local.generation import TRIAL_TEXT, generate_alone, pad
 from medqa_pipeline.providers.local.model import Model
 from medqa_pipeline.providers.local.tree import Tree
-from medqa_pipeline.records import LETTERS, Reply
 
 # Attention over a tree costs the square of its size, which soon outweighs what a larger batch gains.
 _TREE_TOKENS_ON_CPU = 512

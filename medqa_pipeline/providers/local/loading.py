@@ -9,9 +9,9 @@ import torch
 import transformers
 from transformers.models.auto import modeling_auto as auto
 
-from medqa_pipeline import progress
 from medqa_pipeline.config import ModelSettings
-from medqa_pipeline.errors import ModelError
+from medqa_pipeline.core import progress
+from medqa_pipeline.core.errors import ModelError
 from medqa_pipeline.providers.local import devices, weights
 from medqa_pipeline.providers.local.model import Model
 from medqa_pipeline.providers.local.reuse import remember_last_call

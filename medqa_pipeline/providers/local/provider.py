@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from medqa_pipeline.config import ModelSettings
-from medqa_pipeline.errors import ModelError
+from medqa_pipeline.core.errors import ModelError
+from medqa_pipeline.core.prompts import Prompt
 from medqa_pipeline.providers.base import ImageBytes, ImageValue, LocalProvider, LocalResult, Request
 from medqa_pipeline.providers.local import weights
-from medqa_pipeline.records import Prompt
 
 # transformers imports its parts lazily, which two threads cannot do at once.
 _importing = threading.Lock()

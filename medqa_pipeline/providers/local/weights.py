@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from medqa_pipeline import progress
-from medqa_pipeline.errors import ModelError
+from medqa_pipeline.core import progress
+from medqa_pipeline.core.errors import ModelError
 from medqa_pipeline.storage.digests import cached_sha256, digest_of
 
 # The configuration, the tokenizer, the chat template and the indexes of sharded weights.

@@ -1,1 +1,0 @@
-"""The cases of benchmarks/run.py, and what they share."""

@@ -1,0 +1,1 @@
+"""Internal. From scores to metrics, comparisons and drift verdicts."""

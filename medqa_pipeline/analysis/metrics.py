@@ -1,0 +1,152 @@
+"""The metrics. Each is one function of a slice's outcomes, listed in METRICS."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from medqa_pipeline.analysis.outcomes import CODES, NONE, Items, Outcomes, encode, groups, outcomes_of
+from medqa_pipeline.analysis.statistics import Array, share_interval
+from medqa_pipeline.core.items import LETTERS
+from medqa_pipeline.core.prompts import MAIN_DRAW
+from medqa_pipeline.core.reporting import Reporting
+from medqa_pipeline.core.scores import REPLIED, Outcome
+
+
+class Figure(NamedTuple):
+    """`coverage` is set where it is not the slice's own."""
+
+    metric: str
+    value: float | None
+    n: int
+    ci_low: float | None = None
+    ci_high: float | None = None
+    coverage: float | None = None
+
+
+def _mean(metric: str, values: Array, among: Array, rows: Outcomes) -> Figure:
+    if not among.any():
+        return Figure(metric, None, 0)
+    chosen = values[among].astype(np.float64)
+    return Figure(metric, float(chosen.mean()), len(chosen), *share_interval(chosen, rows.cluster[among]))
+
+
+def accuracy(rows: Outcomes) -> Iterator[Figure]:
+    yield _mean("accuracy", rows.correct, rows.replied, rows)
+
+
+def outcome_shares(rows: Outcomes) -> Iterator[Figure]:
+    counts = np.bincount(rows.outcome, minlength=len(CODES))
+    yield from (Figure(f"share_{outcome}", counts[code] / len(rows), len(rows)) for outcome, code in CODES.items())
+
+
+def letters(rows: Outcomes) -> Iterator[Figure]:
+    """Chance level, macro figures and the spread of choices, on replies to questions with one right option."""
+    among = rows.replied & (rows.key != NONE) & (rows.key < len(LETTERS))
+    if not (n := int(among.sum())):
+        return
+    keys, choices, width = rows.key[among], rows.choice[among], int(rows.option_count[among].max())
+    yield Figure("chance", float((1 / rows.option_count[among]).mean()), n)
+    wanted, chosen, hits = (
+        np.bincount(codes, minlength=width) for codes in (keys, choices[choices != NONE], keys[keys == choices])
+    )
+    used = wanted + chosen > 0
+    ratios = {"precision": (hits, chosen), "recall": (hits, wanted), "f1": (2 * hits, wanted + chosen)}
+    for name, (above, below) in ratios.items():
+        yield Figure(f"macro_{name}", float((above / np.maximum(below, 1))[used].mean()), n)
+    yield from (Figure(f"chose_{LETTERS[code]}", chosen[code] / n, n) for code in range(width))
+
+
+def token_f1(rows: Outcomes) -> Iterator[Figure]:
+    if (among := ~np.isnan(rows.token_f1)).any():
+        yield _mean("token_f1", rows.token_f1, among, rows)
+
+
+def circular(rows: Outcomes) -> Iterator[Figure]:
+    if (rows.circular != NONE).any():
+        among = (rows.circular != NONE) & (rows.circular < len(REPLIED))
+        figure = _mean("accuracy_circular", rows.circular == CODES[Outcome.CORRECT], among, rows)
+        yield figure._replace(coverage=float(among.mean()))
+
+
+def judged(rows: Outcomes) -> Iterator[Figure]:
+    by_judge = rows.judged != NONE
+    if by_judge.any() or rows.awaits_judge.any():
+        correct = np.where(by_judge, rows.judged, rows.outcome) == CODES[Outcome.CORRECT]
+        figure = _mean("accuracy_judged", correct, rows.replied, rows)
+        yield figure._replace(coverage=float((rows.replied & ~rows.awaits_judge).mean()))
+        yield Figure("share_judged", float(by_judge.mean()), len(rows))
+
+
+def as_recorded(rows: Outcomes) -> Iterator[Figure]:
+    if (among := rows.recorded_correct != NONE).any():
+        yield _mean("accuracy_as_recorded", rows.recorded_correct, among, rows)._replace(coverage=float(among.mean()))
+
+
+def likelihood(rows: Outcomes) -> Iterator[Figure]:
+    if (among := rows.likeliest != NONE).any():
+        yield _mean("acc", rows.likeliest == rows.key, among, rows)
+        yield _mean("acc_norm", rows.likeliest_by_length == rows.key, among, rows)
+
+
+METRICS: list[Callable[[Outcomes], Iterator[Figure]]] = [
+    accuracy,
+    outcome_shares,
+    letters,
+    token_f1,
+    circular,
+    judged,
+    as_recorded,
+    likelihood,
+]
+
+
+def exams(rows: Outcomes, category: Array) -> Iterator[Figure]:
+    """HEAD-QA's way: score each exam, then average a category's exams, then the categories."""
+    accuracies, points = [], []
+    for _, places in groups(category):
+        exam, replied = np.unique(rows.exam[places], return_inverse=True)[1], rows.replied[places]
+        right = np.bincount(exam, weights=rows.correct[places])
+        wrong = np.bincount(exam, weights=rows.outcome[places] == CODES[Outcome.INCORRECT])
+        asked = np.bincount(exam, weights=replied)
+        points.append((3 * right - wrong).mean())
+        if replied.any():
+            accuracies.append((right[asked > 0] / asked[asked > 0]).mean())
+    n = int(rows.replied.sum())
+    yield Figure("exam_accuracy", float(np.mean(accuracies)) if accuracies else None, n)
+    # Points are a sum, so with replies missing they would count our failures against the model.
+    yield Figure("exam_points", float(np.mean(points)) if n == len(rows) else None, n)
+
+
+def metric_rows(items: Items, scores: pa.Table, reporting: Reporting) -> Iterator[dict[str, Any]]:
+    """Every metric of every slice. A night's small panel is not cut into strata."""
+    everything = outcomes_of(items, scores)
+    (conditions, condition_names), (draws, draw_names) = encode(scores["condition"]), encode(scores["draw"])
+    askings = np.where(np.asarray(scores["rotation"]) == 0, draws * len(condition_names) + conditions, NONE)
+    for code, places in groups(askings):
+        draw, condition = draw_names[code // len(condition_names)], condition_names[code % len(condition_names)]
+        for language, name, value, rows in _slices(items, everything.take(places), draw == MAIN_DRAW):
+            figures = [figure for metric in METRICS for figure in metric(rows)]
+            if reporting.exams and draw == MAIN_DRAW:
+                figures += exams(rows, items.strata["category"][0][rows.item])
+            figures += _marks(reporting.marks.get((name, value), {}), figures[0])
+            where = {"condition": condition, "draw": draw, "language": language, "slice": name, "slice_value": value}
+            coverage = float(rows.replied.mean())
+            for figure in figures:
+                yield where | figure._asdict() | ({"coverage": coverage} if figure.coverage is None else {})
+
+
+def _slices(items: Items, rows: Outcomes, by_strata: bool) -> Iterator[tuple[str, str, str, Outcomes]]:
+    languages = [(items.languages[code], rows.take(places)) for code, places in groups(items.language[rows.item])]
+    for language, own in [("all", rows), *languages]:
+        yield language, "all", "all", own
+        for name, (codes, values) in items.strata.items() if by_strata else ():
+            yield from ((language, name, values[code], own.take(places)) for code, places in groups(codes[own.item]))
+
+
+def _marks(marks: dict[str, float], accuracy: Figure) -> Iterator[Figure]:
+    yield from (Figure(metric, mark, accuracy.n) for metric, mark in marks.items())
+    if "pass_mark" in marks and accuracy.value is not None:
+        value, low, high = ((part or 0) - marks["pass_mark"] for part in (accuracy.value, *accuracy[3:5]))
+        yield Figure("pass_margin", value, accuracy.n, low, high)

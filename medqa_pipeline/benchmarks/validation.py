@@ -1,0 +1,100 @@
+"""Making checks: expectations, run by Great Expectations with its Data Docs, and plain warnings about rows."""
+
+import html
+import logging
+import os
+import re
+from collections.abc import Callable, Sequence
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+from medqa_pipeline.benchmarks.expectations import Expectation
+from medqa_pipeline.core.checks import ROWS_NAMED, Check
+
+_STYLE = """<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; img-src data:">
+<style>body{font:15px/1.5 system-ui,sans-serif;max-width:70rem;margin:2rem auto;padding:0 1rem}
+table{border-collapse:collapse}td,th{border-bottom:1px solid #ddd;padding:.3rem .7rem;text-align:left;vertical-align:top}
+nav,footer,.modal,.navbar,.col-lg-2,.col-md-2,button{display:none}.badge{background:#eee;padding:0 .3em}
+.fa-check-circle:before{content:"passed";color:#176b3a;font-style:normal}
+.fa-times:before{content:"failed";color:#b3261e;font-style:normal}</style>"""
+
+
+def validate(
+    suite: str, frame: Any, expectations: Sequence[Expectation], place: Callable[[int], str], page: Path
+) -> list[Check]:
+    """Check a data frame. `place` says where the frame's nth row came from."""
+    os.environ["GX_ANALYTICS_ENABLED"] = "false"
+    logging.getLogger("great_expectations").setLevel(logging.CRITICAL)
+    import great_expectations as gx
+    from great_expectations.data_context.types import base
+
+    config = base.DataContextConfig(
+        store_backend_defaults=base.InMemoryStoreBackendDefaults(init_temp_docs_sites=False),
+        analytics_enabled=False,
+        progress_bars=base.ProgressBarsConfig(globally=False),
+    )
+    asset = gx.get_context(mode="ephemeral", project_config=config).data_sources.add_pandas("snapshot")
+    batch = asset.add_dataframe_asset(suite).add_batch_definition_whole_dataframe(suite).get_batch({"dataframe": frame})
+    built = [
+        getattr(gx.expectations, expectation.kind)(
+            **expectation.arguments,
+            severity="critical" if expectation.severity == "error" else "warning",
+            description=expectation.holds,
+            meta={"name": expectation.name},
+        )
+        for expectation in expectations
+    ]
+    outcome = batch.validate(
+        gx.ExpectationSuite(suite, expectations=built),
+        result_format={"result_format": "SUMMARY", "partial_unexpected_count": ROWS_NAMED},
+    )
+    results = {result.expectation_config.meta["name"]: result for result in outcome.results}
+    checks = [_check(suite, expectation, results[expectation.name], frame, place) for expectation in expectations]
+    for check in checks:
+        _name_rows(results[check.name].result, check.rows)
+    _write_page(outcome, suite, page)
+    return checks
+
+
+def _check(suite: str, expectation: Expectation, result: Any, frame: Any, place: Callable[[int], str]) -> Check:
+    name, severity, found = expectation.name, expectation.severity, result.result
+    if result.success:
+        return Check(suite, name, severity, True, f"{expectation.holds[0].upper()}{expectation.holds[1:]}.")
+    if not found:
+        # GX reports its own errors as plain failures. What was not checked must block, whatever its severity.
+        return Check(suite, name, "error", False, f"could not check that {expectation.holds}: {result.exception_info}")
+    if "unexpected_count" not in found:
+        message = f"expected that {expectation.holds}; found {found['observed_value']:,}. {expectation.remedy}"
+        return Check(suite, name, severity, False, message)
+    values, count = frame[expectation.arguments["column"]], int(found["unexpected_count"])
+    rows = [f"{place(int(n))}: {_shown(values.iloc[n])}" for n in found["partial_unexpected_index_list"]]
+    offenders = "1 row does" if count == 1 else f"{count:,} rows do"
+    message = f"expected that {expectation.holds}; {offenders} not. {expectation.remedy}"
+    return Check(suite, name, severity, False, message, count, rows)
+
+
+def _shown(value: Any) -> str:
+    return f"found {value:g}" if isinstance(value, Real) and not isinstance(value, bool) else str(value)[:300]
+
+
+def _name_rows(found: dict[str, Any], rows: list[str]) -> None:
+    """GX puts offending values into its page as raw HTML, so it is given them escaped, each with its place."""
+    for field in ("partial_unexpected_counts", "partial_unexpected_index_list"):
+        found.pop(field, None)
+    if "partial_unexpected_list" in found:
+        found["partial_unexpected_list"] = [html.escape(row).replace("$", "&#36;") for row in rows]
+
+
+def _write_page(outcome: Any, suite: str, page: Path) -> None:
+    from great_expectations.core import RunIdentifier
+    from great_expectations.render.renderer import ValidationResultsPageRenderer
+    from great_expectations.render.view import DefaultJinjaPageView
+
+    outcome.meta["run_id"] = RunIdentifier(run_name=suite)
+    text = DefaultJinjaPageView().render(ValidationResultsPageRenderer().render(outcome))
+    # As GX writes it, the page loads styles and scripts from the internet.
+    text = re.sub(r"<script\b.*?</script>|<link\b[^>]*>|<img\b[^>]*>", "", text, flags=re.DOTALL)
+    page.parent.mkdir(parents=True, exist_ok=True)
+    page.write_text(text.replace("<head>", f"<head>{_STYLE}", 1), encoding="utf-8")

@@ -1,0 +1,54 @@
+"""An item: a question, and the key that is kept apart from it."""
+
+from dataclasses import dataclass, field
+from string import ascii_uppercase
+from typing import NamedTuple
+
+LETTERS = ascii_uppercase
+
+
+class Question(NamedTuple):
+    """All that a prompt may know of an item. `images` holds hashes; `context` is a vignette, an abstract or a note."""
+
+    text: str
+    options: tuple[str, ...]
+    language: str
+    context: str = ""
+    images: tuple[str, ...] = ()
+
+
+@dataclass(slots=True)
+class ChoiceKey:
+    """`text` holds the right options' letters, sorted and comma-joined."""
+
+    text: str
+
+
+@dataclass(slots=True)
+class TextKey:
+    text: str
+
+
+@dataclass(slots=True)
+class NumberKey:
+    """`text` is the key as its source wrote it. `tolerance` is absolute."""
+
+    text: str
+    value: float
+    unit: str | None = None
+    tolerance: float | None = None
+
+
+# The kind of key picks the grader.
+Key = ChoiceKey | TextKey | NumberKey
+
+
+@dataclass(slots=True)
+class Item:
+    """A question in one language. Items of one `cluster` are not independent of each other."""
+
+    item_id: str
+    question: Question
+    key: Key
+    strata: dict[str, str] = field(default_factory=dict)
+    cluster: str | None = None

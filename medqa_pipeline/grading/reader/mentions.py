@@ -1,0 +1,248 @@
+"""Finding where a reply names options, by letter or by text. What it says about them is for `claims.py`."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from string import ascii_uppercase
+
+from medqa_pipeline.grading.reader.markup import plain
+from medqa_pipeline.grading.reader.phrases import LETTER, Phrases
+from medqa_pipeline.grading.reader.words import HEBREW_LETTERS, WORD_LETTERS
+
+_WORD = f"A-ZÀ-ÖØ-Þ0-9{LETTER}"
+_IN_WORD = re.compile(f"[{_WORD}]").match
+_LETTER = re.compile(
+    # A capital, but not that of "C-section", "NHL-B", "38 °C", "I'm", "D.C." or "B+".
+    rf"[A-Z](?<![{_WORD}°º].)(?<![A-Za-z0-9][-.].)(?![{_WORD}]|[-'][{_WORD}]|\.[A-Za-z]\.|\+(?! ?[A-Z]\b))"
+    # A small letter, but not a unit; and one that is also a word only before punctuation or another letter.
+    rf"|[a-z](?<![{_WORD}'/.-].)(?<![0-9] .)"
+    rf"(?=\"|(?<![aeoy]) {{0,3}}:|(?<![aeioy]) | {{0,3}}(?:[)\],\n]|\.(?![{_WORD}])|\Z)"
+    r"| (?:and|or|y|e|o|ou) [a-j](?: {0,3}[.)\n]|\Z))"
+    rf"|[{HEBREW_LETTERS}](?:(?<![{_WORD}].)(?<![א-ת][\"'].)|(?<= [וב].)(?='))"
+    rf"(?:'(?![{_WORD}])|(?=\"(?![{_WORD}])| {{0,3}}(?:[)\].,:\n]|\Z|או |ו-|היא )))"
+)
+_NEXT_WORD = re.compile(rf" {{1,3}}[\"(]?[{_WORD}]")
+_LABEL_GAP = re.compile(r"[ .):\]\"(,—=|-]{0,10}")
+_BRACKET_GAP = re.compile(r"[ \".]{0,6}[(\[] {0,3}(?:\w{5,11} )?")
+_GLOSS = re.compile(r"[ .\"]{0,4}\([^()\n]{1,150}\)")
+_CLOSING = re.compile(r" {0,3}[)\]]")
+_CLAUSE_END = re.compile(r"[ \"')>\]]{0,6}(?:[.,;:!。(—](?!\d)|- |\n|\Z)")
+_LINE_GAP = re.compile(r"[ .]{0,6}\n[ •-]{0,6}\(?")
+_UNKNOWN_TEXT = re.compile(r"[.)] [^.。\n:;]{1,120}")
+_UNKNOWN_TEXT_BEFORE = re.compile(r"\)? {0,4}(\w{1,3}) [^.。\n:;,()]{1,80}\(")
+_JOIN_MARKS = " ,()[]\"'"
+_LONGEST_JOIN = 150
+_WIDEST_SPACE = 60
+_MOST_MENTIONS = 1000
+
+_NAMES_LETTER = Phrases("names_letter")
+_NAMED_BY_LETTER = Phrases("named_by_letter")
+_FOLLOWS_LETTER = Phrases("verb plural_verb both either because")
+_ANSWER = Phrases("answer")
+_OPTION = Phrases("option")
+_PADDING = Phrases("option filler", marks=_JOIN_MARKS + "-")
+_BOTH = Phrases("both")
+_EITHER = Phrases("either")
+_VERB = Phrases("verb")
+_BECAUSE = Phrases("because")
+
+
+@dataclass(slots=True)
+class Mention:
+    """One option, or a run of them such as "A and C"."""
+
+    start: int
+    end: int
+    letters: str
+    by_letter: bool
+    by_text: bool
+    # Why it could not be a choice even if picked: "alternatives", "no_such_option" or "ambiguous".
+    flaw: str = ""
+
+
+@lru_cache(maxsize=8192)
+def option_words(option: str) -> tuple[str, ...]:
+    return tuple(plain(option).lower().strip(' \n".。').split())
+
+
+def closes_clause(lower: str, end: int) -> bool:
+    return _CLAUSE_END.match(lower, end) is not None or _BECAUSE.begins(lower[end : end + 30].lstrip(' ")'))
+
+
+def _occurrences(lower: str, words: tuple[str, ...]) -> Iterator[tuple[int, int]]:
+    """Where the words stand whole and in order, however they are spaced."""
+    start = lower.find(words[0])
+    while start >= 0:
+        end = start + len(words[0])
+        for word in words[1:]:
+            found = lower.find(word, end, end + len(word) + _WIDEST_SPACE)
+            if found < 0 or lower[end:found].strip():
+                break
+            end = found + len(word)
+        else:
+            if not (_continues(lower, start, -1) or _continues(lower, end - 1, 1)):
+                yield start, end
+        start = lower.find(words[0], start + len(words[0]))
+
+
+def _continues(lower: str, edge: int, step: int) -> bool:
+    """Whether the word or number at `edge` goes on in that direction, as "5" does in "2.5" and "-5"."""
+    near, far = (lower[at] if 0 <= at < len(lower) else " " for at in (edge + step, edge + 2 * step))
+    if lower[edge].isdigit() and ((near in ".,/" and far.isdigit()) or near in ("-<>" if step < 0 else "")):
+        return True
+    return bool(_IN_WORD(lower[edge]) and (_IN_WORD(near) or (near == "-" and far.isascii() and far.isalnum())))
+
+
+def _by_text(text: str, lower: str, options: Sequence[str]) -> list[Mention]:
+    letters = ascii_uppercase[: len(options)]
+    spans: dict[tuple[int, int], str] = {}
+    for letter, option in zip(letters, options, strict=False):
+        words = option_words(option)
+        lone = words[0].upper() if len(words) == 1 and len(words[0]) == 1 and words[0].isascii() else ""
+        # Where an option reads "B", a reply of "B" still means the letter that the prompt asked for.
+        if words and not (lone and lone in letters):
+            for start, end in _occurrences(lower, words):
+                if not lone or text[start] == lone:
+                    spans[start, -end] = spans.get((start, -end), "") + letter
+    mentions: list[Mention] = []
+    for (start, end), found in sorted(spans.items()):
+        if not mentions or start >= mentions[-1].end:
+            mentions.append(Mention(start, -end, found, False, True, "ambiguous" if len(found) > 1 else ""))
+    return mentions
+
+
+def _is_label(raw: str, text: str, lower: str, start: int, end: int) -> bool:
+    """Whether a lone letter could stand for an option, rather than be a word or a part of a name."""
+    before = lower[max(0, start - 30) : start].rstrip(" ")
+    after = lower[end : end + 30]
+    if _NAMES_LETTER.ends(before) or _NAMED_BY_LETTER.begins(after.removeprefix(".").lstrip(" ")):
+        return False
+    if text[start] not in WORD_LETTERS or not _NEXT_WORD.match(after) or raw[end] != " " or after[1] == "(":
+        return True
+    # The article has a capital only where a sentence begins; the pronoun always has one.
+    mid_sentence = text[start] != "I" and before[-1:].isalpha()
+    return (
+        mid_sentence
+        or _OPTION.ends(before)
+        or (text[start] != "I" and _FOLLOWS_LETTER.begins(after.lstrip()))
+        or (after.startswith((" is ", " and ", " or ")))
+    )
+
+
+def _worth_reading(lower: str, starts: list[int]) -> set[int]:
+    """A reply that names options so often is stuck in a loop. Its start, its end and its last "answer" are read."""
+    cue = _ANSWER.backwards.search(lower[::-1])
+    stated = bisect_left(starts, len(lower) - cue.start()) if cue else 0
+    half = _MOST_MENTIONS // 2
+    return {*starts[:half], *starts[stated : stated + 20], *starts[-half:]}
+
+
+def _singles(raw: str, text: str, lower: str, options: Sequence[str]) -> Iterator[Mention]:
+    """Mentions of one option each, in order. A letter and the text beside it are one mention."""
+    texts = _by_text(text, lower, options)[::-1]
+    spans = [match.span() for match in _LETTER.finditer(text)]
+    if len(texts) + len(spans) > _MOST_MENTIONS:
+        kept = _worth_reading(lower, sorted([start for start, _ in spans] + [named.start for named in texts]))
+        texts, spans = [named for named in texts if named.start in kept], [span for span in spans if span[0] in kept]
+    covered = 0
+    for start, end in spans:
+        written = text[start]
+        letter = ascii_uppercase[HEBREW_LETTERS.index(written)] if written in HEBREW_LETTERS else written.upper()
+        mention = Mention(start, end, letter, True, False)
+        while texts and texts[-1].start <= start:
+            named = texts.pop()
+            covered = max(covered, named.end)
+            if letter in named.letters and _BRACKET_GAP.fullmatch(text, named.end, start) and _CLOSING.match(text, end):
+                mention.start, mention.by_text = named.start, True
+            else:
+                yield named
+        if start < covered:
+            continue
+        index = ord(letter) - ord("A")
+        if mention.by_text:
+            mention.end = text.index(")" if ")" in text[end : end + 4] else "]", end) + 1
+        elif texts and _LABEL_GAP.fullmatch(text, end, texts[-1].start):
+            named = texts[-1]
+            if letter in named.letters and _is_article(raw, start, named):
+                continue
+            if letter in named.letters:
+                mention.end, mention.by_text = texts.pop().end, True
+            elif _contradicts(text, end, named) and _is_label(raw, text, lower, start, end):
+                mention.end, mention.flaw = texts.pop().end, "ambiguous"
+        elif index < len(options) and _precedes_own_label(text, lower, end, options[index].strip()):
+            mention.end, mention.by_text = end + 3, True
+        covered = mention.end
+        if mention.by_text or _is_label(raw, text, lower, start, end):
+            if index >= len(options):
+                mention.flaw = "no_such_option"
+            yield mention
+    yield from reversed(texts)
+
+
+def _precedes_own_label(text: str, lower: str, end: int, option: str) -> bool:
+    """As in "B. A", where option B reads "A"."""
+    return len(option) == 1 and text.startswith(f". {option}", end) and closes_clause(lower, end + 3)
+
+
+def _is_article(raw: str, start: int, named: Mention) -> bool:
+    """In "A chalazion is...", the "A" is no label, even if that is option A."""
+    return raw[start : named.start] == "A " and raw[named.start].islower()
+
+
+def _contradicts(text: str, end: int, named: Mention) -> bool:
+    """Whether a letter is given another option's text, as opposed to a new sentence that begins with that text."""
+    return "," not in text[end : named.start] and text[named.end : named.end + 8].lstrip(' ")')[:1] in ("", ".", "\n")
+
+
+def _joint(text: str, lower: str, left: Mention, right: Mention) -> str:
+    """How two neighbours are joined: "both", "either", or "" if they are not."""
+    if right.start - left.end > _LONGEST_JOIN:
+        return ""
+    gloss = _GLOSS.match(text, left.end, right.start)
+    gap = lower[gloss.end() if gloss else left.end : right.start]
+    labels = left.by_letter and right.by_letter
+    if "\n" in gap:
+        listed = labels and left.letters[-1] < right.letters and _LINE_GAP.fullmatch(gap)
+        ends_line = text[right.end : right.end + 8].lstrip(" .)")[:1] in ("", "\n")
+        return "both" if listed and ends_line and _begins_line(text, left.start) else ""
+    # An option's text may be translated or shortened: "A. Adenoma and D. Meningioma", "adenoma (A) and cyst (D)".
+    if labels and (bracketed := _UNKNOWN_TEXT_BEFORE.fullmatch(gap)):
+        gap = bracketed[1]
+    elif (
+        labels and not left.by_text and _UNKNOWN_TEXT.fullmatch(gap) and text[right.start + 1 : right.start + 2] in ".)"
+    ):
+        gap = (gap.rstrip(_JOIN_MARKS).rpartition(" ")[2]) or "?"
+    word = gap.strip(_JOIN_MARKS)
+    if either := _EITHER.forwards.match(word):
+        return "" if _PADDING.strip_start(word[either.end() :]) else "either"
+    both = _BOTH.forwards.match(word)
+    if left.by_letter != right.by_letter or not (both or "," in gap):
+        return ""
+    if _PADDING.strip_start(word[both.end() :]) if both else word:
+        return ""
+    # In "C, and A is wrong" the second letter begins a clause of its own.
+    after = lower[right.end : right.end + 30].lstrip(" ")
+    goes_on = len(left.letters) == 1 and after[:1].isascii() and after[:1].isalpha()
+    own_clause = goes_on and (_VERB.begins(after) or ("," in gap and not _FOLLOWS_LETTER.begins(after)))
+    return "" if own_clause else "both"
+
+
+def _begins_line(text: str, start: int) -> bool:
+    return text[max(0, start - 8) : start].rstrip(" •(-")[-1:] in ("", "\n")
+
+
+def find_mentions(raw: str, text: str, lower: str, options: Sequence[str]) -> list[Mention]:
+    """`text` is `plain(raw)` and `lower` its lower case."""
+    mentions: list[Mention] = []
+    for mention in _singles(raw, text, lower, options):
+        last = mentions[-1] if mentions else None
+        if last and (joint := _joint(text, lower, last, mention)):
+            if mention.letters not in last.letters:
+                last.letters += mention.letters
+                last.flaw = "alternatives" if joint == "either" else last.flaw or mention.flaw
+            last.end, last.by_text = mention.end, mention.by_text
+        else:
+            mentions.append(mention)
+    return mentions

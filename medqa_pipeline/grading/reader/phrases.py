@@ -1,0 +1,92 @@
+"""Finding the phrases of `words.py` in lower-case text. Patterns are compiled on first use, so importing is quick."""
+
+import re
+from collections.abc import Iterable
+from functools import cached_property
+
+from medqa_pipeline.grading.reader.words import LANGUAGES
+
+# Japanese is left out: it has no spaces, so its phrases match anywhere.
+LETTER = "a-zà-öø-ÿא-ת"
+_IS_LETTER = re.compile(f"[{LETTER}]").match
+# "And", "that" and "the" are written as prefixes in Hebrew.
+_HEBREW_PREFIX = "[ושה]{0,2}"
+
+
+def _alternatives(phrases: Iterable[str], *, backwards: bool = False) -> str:
+    """One pattern for whole phrases, the longest first."""
+    groups: dict[tuple[str, str], list[str]] = {}
+    for phrase in sorted(phrases, key=lambda phrase: (-len(phrase), phrase)):
+        prefix = _HEBREW_PREFIX if "א" <= phrase[0] <= "ת" else ""
+        # A contraction is joined to the word before it.
+        opens, closes = bool(_IS_LETTER(phrase[0])) and phrase != "n't", bool(_IS_LETTER(phrase[-1]))
+        body = re.escape(phrase[::-1] if backwards else phrase).replace("\\ ", " {1,6}").replace(":", '[ "]{0,3}:')
+        if backwards:
+            opens, closes = closes, opens
+        left = f"(?<![{LETTER}])" if opens else ""
+        right = f"(?![{LETTER}])" if closes else ""
+        groups.setdefault((left, prefix + right) if backwards else (left + prefix, right), []).append(body)
+    branches = "|".join(f"{left}(?:{_by_initial(bodies)}){right}" for (left, right), bodies in groups.items())
+    return branches or "(?!)"
+
+
+def _by_initial(bodies: list[str]) -> str:
+    """`re` tries alternatives one by one, so those that begin alike are put behind their first letter."""
+    tails: dict[str, list[str]] = {}
+    for body in bodies:
+        initial = body[0] if body[0].isalpha() else ""
+        tails.setdefault(initial, []).append(body[len(initial) :])
+    return "|".join(f"{initial}(?:{'|'.join(rests)})" for initial, rests in tails.items())
+
+
+class Phrases:
+    """The phrases that play some roles in any language. `roles` are fields of `Words`, separated by spaces."""
+
+    def __init__(self, roles: str, *, marks: str = "") -> None:
+        self._roles = roles.split()
+        self._marks = marks
+
+    @cached_property
+    def phrases(self) -> frozenset[str]:
+        lists = (getattr(words, role) for words in LANGUAGES.values() for role in self._roles)
+        return frozenset(phrase for phrases in lists for phrase in phrases.split("|") if phrase)
+
+    @cached_property
+    def forwards(self) -> re.Pattern[str]:
+        return re.compile(_alternatives(self.phrases))
+
+    @cached_property
+    def backwards(self) -> re.Pattern[str]:
+        """For reversed text: `re` cannot look back from a position, and searching up to it is far slower."""
+        return re.compile(_alternatives(self.phrases, backwards=True))
+
+    @cached_property
+    def _run_forwards(self) -> re.Pattern[str]:
+        return re.compile(f"(?: ++|{_alternatives(self.phrases)}|[ {re.escape(self._marks)}])*+")
+
+    @cached_property
+    def _run_backwards(self) -> re.Pattern[str]:
+        return re.compile(f"(?: ++|{_alternatives(self.phrases, backwards=True)}|[ {re.escape(self._marks)}])*+")
+
+    def within(self, text: str) -> bool:
+        return self.forwards.search(text) is not None
+
+    def begins(self, text: str) -> bool:
+        return self.forwards.match(text) is not None
+
+    def ends(self, text: str) -> bool:
+        return self.backwards.match(text[:-40:-1]) is not None
+
+    def after_last(self, text: str) -> str:
+        """What follows the last of the phrases, or all of the text."""
+        match = self.backwards.search(text[::-1])
+        return text[len(text) - match.start() :] if match else text
+
+    def strip_start(self, text: str) -> str:
+        """The text less the run of phrases and marks that it begins with."""
+        match = self._run_forwards.match(text)
+        return text[match.end() :] if match else text
+
+    def strip_end(self, text: str) -> str:
+        match = self._run_backwards.match(text[::-1])
+        return text[: len(text) - match.end()] if match else text

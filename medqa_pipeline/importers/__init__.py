@@ -1,0 +1,1 @@
+"""Internal. Replies that other tools saved, one file a format."""

@@ -1,0 +1,1 @@
+"""Internal. From a question to a prompt. Nothing here is ever given a key."""

@@ -1,0 +1,149 @@
+"""Where a metric or one item's score came from, as titled lists of facts."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from medqa_pipeline.core.errors import ConfigError
+from medqa_pipeline.core.text import interval
+from medqa_pipeline.prompting.templates import list_options
+from medqa_pipeline.results.queries import literal, where
+from medqa_pipeline.storage import journal
+from medqa_pipeline.storage.database import Connection, Row, rows
+from medqa_pipeline.storage.paths import DataFolder
+
+Section = tuple[str, dict[str, Any]]
+
+
+def trace_metric(connection: Connection, metric: str, **chosen: str | Sequence[str] | None) -> Iterator[Section]:
+    figures = rows(
+        connection, f"FROM metrics WHERE {where(metric=metric, **chosen)} ORDER BY benchmark, model, condition"
+    )
+    if not figures:
+        raise ConfigError(
+            f'no figure of {metric} matches\n  `medqa sql "SELECT DISTINCT metric, slice FROM metrics"` lists them.'
+        )
+    for benchmark in dict.fromkeys(figure["benchmark"] for figure in figures):
+        yield _snapshot(connection, benchmark)
+        yield from (_figure(connection, figure) for figure in figures if figure["benchmark"] == benchmark)
+
+
+def _snapshot(connection: Connection, benchmark: str) -> Section:
+    own = where(benchmark=benchmark)
+    [about] = rows(connection, f"FROM benchmarks WHERE {own}")
+    holding = f"EXISTS (FROM items WHERE items.{own} AND starts_with(source_file, path))"
+    files = rows(
+        connection, f"FROM files WHERE {own} AND path NOT SIMILAR TO '.*[.](jpe?g|png)' AND {holding} ORDER BY path"
+    )
+    checks = rows(connection, f"FROM checks WHERE {own}")
+    noted = [check for check in checks if not check["passed"] or check["suite"] == "snapshot"]
+    return f"{benchmark}: snapshot", {
+        "status": about["status"] + (": these are its last good rows" if about["error"] else ""),
+        "source": about["source"],
+        "revision": about["revision"],
+        "snapshot": about["snapshot_sha256"],
+        "files": "\n".join(f"{file['sha256']}  {file['path']}" for file in files),
+        "checks": f"{sum(check['passed'] for check in checks)} of {len(checks)} passed",
+        **{f"  {check['name']}": check["message"] for check in noted},
+    }
+
+
+def _figure(connection: Connection, figure: Row) -> Section:
+    pair = where(benchmark=figure["benchmark"], model=figure["model"])
+    [model] = rows(connection, f"FROM models WHERE {pair}")
+    among = f"{pair} AND {where(condition=figure['condition'], draw=figure['draw'])}"
+    if figure["language"] != "all":
+        among += f" AND {where(language=figure['language'])}"
+    if figure["slice"] != "all":
+        stratum = f"strata[{literal(figure['slice'])}] = {literal(figure['slice_value'])}"
+        among += (
+            f" AND item_id IN (SELECT item_id FROM items WHERE {where(benchmark=figure['benchmark'])} AND {stratum})"
+        )
+    outcomes = rows(connection, f"SELECT outcome, count(*) n FROM scores WHERE {among} GROUP BY 1 ORDER BY 2 DESC")
+    asked = rows(
+        connection,
+        f"""SELECT run_id, count(*) n, min(asked_at) AS began, string_agg(DISTINCT served_model, ', ') served
+            FROM scores WHERE {among} AND run_id IS NOT NULL GROUP BY 1 ORDER BY began""",
+    )
+    [published] = rows(connection, "SELECT any_value(run_id) run_id FROM lineage WHERE asset = 'metrics'")
+    value = "none" if figure["value"] is None else f"{figure['value']:.4f}"
+    bounds = "" if figure["ci_low"] is None else f" (95% interval {interval(figure['ci_low'], figure['ci_high'])}%)"
+    return f"{figure['benchmark']}: {figure['model']}, {figure['condition']}, {figure['draw']}", {
+        figure["metric"]: f"{value}{bounds} on {figure['n']:,} items, coverage {figure['coverage']:.1%}",
+        "outcomes": ", ".join(f"{row['n']:,} {row['outcome']}" for row in outcomes),
+        "model settings": model["settings"],
+        "weights": model["revision"],
+        "prompt": model["prompt"] and f"{model['prompt']}\n{model['template']}",
+        "asked by run": "\n".join(
+            f"{row['run_id']}  {row['began'][:19]}  {row['n']:,} replies  {row['served'] or ''}" for row in asked
+        ),
+        "scorer version": model["scorer_version"],
+        "published by run": published["run_id"],
+        "its scores": f"FROM scores WHERE {among}",
+    }
+
+
+def trace_item(
+    connection: Connection,
+    data: DataFolder,
+    item_id: str,
+    benchmarks: Sequence[str],
+    **chosen: str | Sequence[str] | None,
+) -> Iterator[Section]:
+    items = rows(connection, f"FROM items WHERE {where(benchmark=benchmarks, item_id=item_id)}")
+    if not items:
+        raise ConfigError(
+            f'there is no item {item_id}\n  `medqa sql "SELECT item_id, question FROM items"` lists them.'
+        )
+    for item in items:
+        own = where(benchmark=item["benchmark"])
+        files = rows(connection, f"FROM files WHERE {own} AND starts_with({literal(item['source_file'])}, path)")
+        images = rows(connection, f"FROM images WHERE {own} AND {where(sha256=item['images'] or [''])}")
+        yield (
+            f"{item['benchmark']}: {item_id}",
+            {
+                "source": f"{item['source_file']}, row {item['source_row']}",
+                "file hash": "\n".join(file["sha256"] for file in files),
+                "question": f"{item['question']}\n{list_options(item['options'])}".strip(),
+                "key": item["answer"],
+                "images": "\n".join(f"{image['sha256']}  {image['status']}" for image in images),
+            },
+        )
+        scores = rows(
+            connection, f"FROM scores WHERE {own} AND {where(item_id=item_id, **chosen)} ORDER BY model, condition"
+        )
+        records = _records(
+            data, {(score["request_sha256"], score["asked_at"]) for score in scores if score["asked_at"]}
+        )
+        yield from (_score(score, records.get((score["request_sha256"], score["asked_at"]))) for score in scores)
+
+
+def _score(score: Row, stored: tuple[str, journal.Record] | None) -> Section:
+    place, record = stored or (score["recorded_at"], {})
+    return f"{score['model']}, {score['condition']}, {score['draw']}", {
+        "outcome": score["outcome"],
+        "error": score["error"],
+        "request": score["request_sha256"],
+        "stored in": place,
+        "asked": score["asked_at"] and f"{score['asked_at'][:19]} by run {score['run_id']}",
+        "images sent": "\n".join(f"{image['sent_sha256']}  {image['recipe']}" for image in record.get("images", ())),
+        "exact request": record and json.dumps(record["request"]["payload"], ensure_ascii=False, indent=2),
+        "reasoning": score["reasoning"],
+        "reply": score["reply"],
+        "raw response": record.get("body"),
+        "read as": score["choice"] or score["answer_read"],
+        "by the rule": score["rule"],
+        "from the passage": score["passage"],
+        "source's choice": score["recorded_choice"],
+        "judge": score["judge"] and f"{score['judge']} said {score['judge_reply']!r}: {score['judged_outcome']}",
+    }
+
+
+def _records(data: DataFolder, wanted: set[tuple[str, str]]) -> dict[tuple[str, str], tuple[str, journal.Record]]:
+    hashes, found = {sha256.encode() for sha256, _ in wanted}, {}
+    for path in sorted((data.archive / "replies").glob("*/*.jsonl")) if wanted else ():
+        with path.open("rb") as file:
+            for number, line in enumerate(file, 1):
+                if any(sha256 in line[:200] for sha256 in hashes) and (record := journal.parse(line)):
+                    found[record["request_sha256"], record["at"]] = f"{path}, line {number}", record
+    return found

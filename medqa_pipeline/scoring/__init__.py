@@ -1,1 +1,0 @@
-"""Internal. Reading a reply, grading it, and the statistics over many. Nothing here can ask a model."""

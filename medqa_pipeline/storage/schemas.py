@@ -1,0 +1,39 @@
+"""The Arrow schemas of derived files, made from the published tables' definitions."""
+
+from collections.abc import Sequence
+
+import pyarrow as pa
+
+from medqa_pipeline.core.tables.columns import Table
+from medqa_pipeline.core.tables.scores import SCORES
+
+_TYPES = {
+    "VARCHAR": pa.string(),
+    "BIGINT": pa.int64(),
+    "DOUBLE": pa.float64(),
+    "BOOLEAN": pa.bool_(),
+    "VARCHAR[]": pa.list_(pa.string()),
+    "DOUBLE[]": pa.list_(pa.float64()),
+    "MAP(VARCHAR, VARCHAR)": pa.map_(pa.string(), pa.string()),
+}
+
+
+def schema_of(table: Table, without: Sequence[str] = (), **more: pa.DataType) -> pa.Schema:
+    own = [(column.name, _TYPES[column.type]) for column in table.columns if column.name not in without]
+    return pa.schema([*own, *more.items()])
+
+
+# A scored row. `item` is the item's place in its file. Rotations other than 0 follow the row that they belong to.
+SCORE_ROWS = schema_of(SCORES, ["benchmark", "model"], item=pa.int32(), rotation=pa.int8(), awaits_judge=pa.bool_())
+# The same row before it is read. `outcome` is set only where there is no reply.
+REPLY_ROWS = pa.schema(
+    [
+        SCORE_ROWS.field(name)
+        for name in (
+            *("item", "condition", "draw", "rotation", "request_sha256", "outcome", "error", "reply", "reasoning"),
+            *("likelihoods", "served_model", "input_tokens", "output_tokens", "cost", "latency", "sent_images"),
+            *("asked_at", "run_id", "recorded_choice", "recorded_at"),
+        )
+    ]
+    + [("finish", pa.string())]
+)

@@ -1,0 +1,92 @@
+"""What holds of the reply reader for any reply, however odd or long."""
+
+from string import ascii_uppercase
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from medqa_pipeline.grading.reader import read_choice, without_reasoning
+from medqa_pipeline.grading.reader.markup import plain
+from medqa_pipeline.prompting.rotation import can_rotate
+
+QUICK = settings(derandomize=True, max_examples=100, deadline=None, database=None)
+NAMES = ("Pneumonia", "Bronchiectasis", "Sarcoidosis", "Asthma", "Gout", "Lupus", "Acne", "Rickets", "Scurvy", "Mumps")
+PIECES = [
+    *"ABCDEIacgבג .,:()[]*\n?\"'-{}İß①。",
+    *("The answer is ", " or ", " and ", "not ", "if ", " is wrong", "Wait, ", "Asthma", "Gout", "正解は", "\\boxed{"),
+    *("<think>", "</think>", '{"answer": ', "option ", "\nQuestion:"),
+]
+replies = st.lists(st.sampled_from(PIECES), max_size=25).map("".join)
+FRAMES = (
+    "{letter}",
+    "**{letter}. {text}**",
+    "Answer: {letter}",
+    "The answer is {text}.",
+    "It fits. The correct option is ({letter}), given the signs.",
+    "La respuesta correcta es la {letter}.",
+    "A resposta é a letra {letter}.",
+    "התשובה הנכונה היא {letter}.",
+    "正解は{letter}です。",
+)
+
+
+@QUICK
+@given(replies, st.lists(replies, max_size=10) | st.just(NAMES), replies, st.booleans())
+def test_a_choice_is_always_among_the_options(reply, options, question, truncated):
+    reading = read_choice(reply, options, question, truncated=truncated)
+    letters = reading.choice.split(",") if reading.choice else []
+    assert letters == sorted(set(letters) & set(ascii_uppercase[: len(options)]))
+    assert reading.rule
+    assert len(reading.passage) <= 200
+    assert can_rotate(options, question) in (True, False)
+
+
+@pytest.mark.parametrize("frame", FRAMES)
+def test_no_letter_is_favoured(frame):
+    for letter, text in zip(ascii_uppercase, NAMES, strict=False):
+        assert read_choice(frame.format(letter=letter, text=text), NAMES).choice == letter
+
+
+@QUICK
+@given(replies.filter(lambda text: "think>" not in text), replies.filter(lambda text: "think>" not in text))
+def test_reasoning_never_changes_the_choice(thought, reply):
+    assert read_choice(f"<think>{thought}</think>{reply}", NAMES).choice == read_choice(reply, NAMES).choice
+
+
+@QUICK
+@given(replies)
+def test_being_cut_off_can_only_take_a_choice_away(reply):
+    assert read_choice(reply, NAMES, truncated=True).choice in (None, read_choice(reply, NAMES).choice)
+
+
+@QUICK
+@given(replies)
+def test_plain_text_keeps_every_position(reply):
+    assert len(plain(reply).lower()) == len(reply)
+
+
+@QUICK
+@given(replies)
+def test_no_reasoning_tag_is_left(reply):
+    assert "<think>" not in without_reasoning(reply)
+
+
+@pytest.mark.parametrize(
+    "filler", [" ", "\n", "*", "(", "A ", "Answer: N/A. ", "not ", "The answer is ", "\\boxed{", "正解は", "</think>"]
+)
+def test_a_degenerate_megabyte_is_read_to_its_end(filler):
+    body = "So " + filler * (1_000_000 // len(filler))
+    assert read_choice(f"{body}.\nAnswer: C", NAMES[:4]).choice == "C"
+
+
+def test_a_megabyte_of_repeated_answers_ends_in_its_last():
+    assert read_choice("On reflection the answer is B, for many reasons. " * 20_000 + "Answer: C", NAMES).choice == "C"
+
+
+def test_an_answer_between_two_loops_is_found():
+    assert read_choice("B " * 5000 + "\nAnswer: C\n" + "D " * 5000, NAMES).choice == "C"
+
+
+def test_deeply_nested_json_has_no_choice():
+    assert read_choice('{"answer":' * 100_000, NAMES).choice is None

@@ -1,0 +1,149 @@
+from decimal import Decimal
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from medqa_pipeline.grading.numeric import grade_numeric
+
+QUICK = settings(derandomize=True, max_examples=150, deadline=None, database=None)
+
+
+@pytest.mark.parametrize(
+    ("reply", "value", "unit", "language"),
+    [
+        ("−18", -18, None, "en"),
+        (".5", 0.5, None, "en"),
+        ("1/2", 0.5, None, "en"),
+        ("Three.", 3, None, "en"),
+        ("10⁹", 1e9, None, "en"),
+        ("1.5e3", 1500, None, "en"),
+        (r"$1.5 \times 10^{-3}$", 0.0015, None, "en"),
+        ("4.5 × 10⁹/L", 4.5, "×10⁹/L", "en"),
+        ("4.5 x 10^9/L", 4.5e9, "/L", "en"),
+        ("4500/µL", 4.5, "×10⁹/L", "en"),
+        ("1,250 mL", 1250, "mL", "en"),
+        ("1 250 mL", 1250, "mL", "en"),
+        ("1,250.5", 1250.5, None, "en"),
+        (r"\boxed{1{,}250\ \text{mL}}", 1.25, "L", "en"),
+        ("2,5 cm", 25, "mm", "es"),
+        ("2.5 cm", 25, "mm", "es"),
+        ("2,5 cm", 25, "mm", "en"),
+        ("1,250 litros", 1250, "mL", "es"),
+        ("1.250 mL", 1250, "mL", "pt"),
+        ("0.250 L", 250, "mL", "pt"),
+        ("1.250,5", 1250.5, None, "pt"),
+        ("A resposta é 2,5 centímetros.", 25, "mm", "pt"),
+        ('כ-2.5 ס"מ', 25, "mm", "he"),
+        ("約２５ｍｍです。", 25, "mm", "ja"),
+        ("2.5センチ", 25, "mm", "ja"),
+        ("25万", 250000, None, "ja"),
+        ("25", 25, "mm", "en"),
+        ("a 25-mm nodule", 25, "mm", "en"),
+        ("25 ± 2 mm", 25, "mm", "en"),
+        ("2.5 cm (25 mm)", 25, "mm", "en"),
+        ("5 cm³", 5, "mL", "en"),
+        ("1 cm2", 100, "mm²", "en"),
+        ("1.2 g/dL", 12, "g/L", "en"),
+        ("500 mcg/kg/min", 30, "mg/kg/h", "en"),
+        ("5 mM", 5, "mmol/L", "en"),
+        ("0.44 s", 440, "ms", "en"),
+        ("72 beats per minute", 72, "bpm", "en"),
+        ("98.6 °F", 37, "°C", "en"),
+        ("On slice 12 it measures 40 HU", 40, "HU", "en"),
+        ("60 mL/min/1.73 m²", 60, "mL/min/1.73 m²", "en"),
+        ("From 120 mL, EF is 56%", 56, "%", "en"),
+        ("EF is 56% (normal 50-70%)", 56, "%", "en"),
+        ("56%. Normal is above 50%.", 56, "%", "en"),
+        ("The CURB-65 score is 3", 3, None, "en"),
+        ("B12 is 200 pg/mL", 200, "pg/mL", "en"),
+        ("EDV = 125 mL, ESV = 55 mL\nSV = 125 - 55 = 70 mL", 70, "mL", "en"),
+        ("1. EDV is 125 mL.\n2. ESV is 55 mL.\nTherefore the stroke volume is 70 mL.", 70, "mL", "en"),
+        ("Of 125 mL, **70 mL** is ejected and 55 mL stays.", 70, "mL", "en"),
+        ("Answer: 20 mm. No, I misread it. Answer: 25 mm", 25, "mm", "en"),
+        ("<think>30 mm?</think>25 mm", 25, "mm", "en"),
+        ('{"answer": 2.5, "unit": "cm", "confidence": 0.9}', 25, "mm", "en"),
+        (r"So \boxed{2.5} cm", 25, "mm", "en"),
+        ("I cannot be sure, but about 25 mm.", 25, "mm", "en"),
+    ],
+)
+def test_the_number_meant_is_read_and_converted_exactly(reply, value, unit, language):
+    assert grade_numeric(reply, value, unit, None, language).correct
+
+
+@pytest.mark.parametrize(
+    ("reply", "value", "unit", "answer"),
+    [
+        ("48", 8, None, "48"),
+        ("18", -18, None, "18"),
+        ("10⁹", 109, None, "1000000000"),
+        ("25 cm", 25, "mm", "250 mm"),
+        ("25 kg", 25, "mm", "25 kg"),
+        ("5 mg/dL", 5, "mmol/L", "5 mg/dl"),
+        ("5 mg/kg", 5, "mg", "5 mg/kg"),
+        ("0.56", 56, "%", "0.56 %"),
+        ("Not 25 mm. The answer is 30 mm.", 25, "mm", "30 mm"),
+    ],
+)
+def test_another_number_or_kind_of_unit_is_incorrect(reply, value, unit, answer):
+    grade = grade_numeric(reply, value, unit, 0.5)
+    assert (grade.answer, grade.correct) == (answer, False)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "",
+        "It is large.",
+        "20-25 mm",
+        "20–25 mm",
+        "20 mm to 25 mm",
+        "between 25 and 30 mm",
+        "20 or 25 mm",
+        "entre 20 y 25 mm",
+        "20〜25 mm",
+        "25 mm, 30 mm, 35 mm",
+        "One is 25 mm and the other is 30 mm.",
+        "> 25 mm",
+        "less than 25 mm",
+        "25 mm以上",
+        "It is not 25 mm.",
+        "I cannot measure it. A normal aorta is 25 mm.",
+        "<think>25 mm",
+        "9" * 5000,
+    ],
+)
+def test_a_reply_without_one_value_has_no_answer(reply):
+    grade = grade_numeric(reply, 25, "mm", 100)
+    assert (grade.answer, grade.correct) == (None, False)
+
+
+def test_the_tolerance_includes_its_boundary_and_no_more():
+    assert grade_numeric("0.4", 0.3, None, 0.1).correct
+    assert not grade_numeric("0.4000000000000001", 0.3, None, 0.1).correct
+    assert grade_numeric("From 120 mL, EF is 56%", 55, "%", 2).correct
+    assert not grade_numeric("0.31", 0.3, None, None).correct
+
+
+def test_a_key_that_is_not_a_number_matches_nothing():
+    assert not grade_numeric("5", float("nan"), None, 1).correct
+
+
+@QUICK
+@given(st.decimals(-1000, 1000, places=2), st.decimals(0, 10, places=2), st.sampled_from([-1, 1]))
+def test_both_boundaries_are_exact(value, tolerance, side):
+    edge = value + side * tolerance
+    assert grade_numeric(f"{edge:f}", float(value), None, float(tolerance)).correct
+    assert not grade_numeric(f"{edge + side * Decimal('0.0001'):f}", float(value), None, float(tolerance)).correct
+
+
+@QUICK
+@given(st.lists(st.sampled_from([*"0123456789.,-/^e=(⁹ \n", " mm", " cm", "×10", "±", "Answer:", " or "]), max_size=14))
+def test_the_number_read_does_not_depend_on_the_key(parts):
+    reply = "".join(parts)
+    assert len({grade_numeric(reply, value, "mm", 1).answer for value in (0, 5, 25)}) == 1
+
+
+@pytest.mark.parametrize("filler", [" ", "1", "1,", "\\boxed{", "1 mm "])
+def test_a_degenerate_megabyte_is_read_to_its_end(filler):
+    assert grade_numeric(filler * (1_000_000 // len(filler)) + "\nAnswer: 25 mm", 25, "mm", None).correct

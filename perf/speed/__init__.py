@@ -1,0 +1,1 @@
+"""The cases of perf/run.py, and what they share."""
