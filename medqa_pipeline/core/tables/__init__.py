@@ -5,7 +5,7 @@ from medqa_pipeline.core.tables.columns import Table
 
 TABLES = {
     table.name: table
-    for module in (scores, figures, items, images, provenance)
+    for module in (items, scores, figures, images, provenance)
     for table in vars(module).values()
     if isinstance(table, Table)
 }
