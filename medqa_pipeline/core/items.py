@@ -1,5 +1,6 @@
 """An item: a question, and the key that is kept apart from it."""
 
+import datetime
 from dataclasses import dataclass, field
 from string import ascii_uppercase
 from typing import NamedTuple
@@ -26,21 +27,32 @@ class ChoiceKey:
 
 @dataclass(slots=True)
 class TextKey:
+    """`accepted` holds any further answers that are as right as `text`."""
+
     text: str
+    accepted: tuple[str, ...] = ()
 
 
 @dataclass(slots=True)
 class NumberKey:
-    """`text` is the key as its source wrote it. `tolerance` is absolute."""
+    """`text` is the key as its source wrote it. `tolerance` is absolute; `lower` and `upper` are inclusive."""
 
     text: str
     value: float
     unit: str | None = None
     tolerance: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+
+
+@dataclass(slots=True)
+class DateKey:
+    text: str
+    date: datetime.date
 
 
 # The kind of key picks the grader.
-Key = ChoiceKey | TextKey | NumberKey
+Key = ChoiceKey | TextKey | NumberKey | DateKey
 
 
 @dataclass(slots=True)

@@ -28,6 +28,11 @@ ITEMS = table(
     ("source_id", "VARCHAR", "Its id in the source."),
     ("source_file", "VARCHAR", "The snapshot's file that holds it."),
     ("source_row", "BIGINT", "Its line in a text file, else its place among the file's records."),
+    ("context", "VARCHAR", "The vignette, abstract or note that is sent with the question, if there is one."),
+    ("answer_accepted", "VARCHAR[]", "Further answers that an open question accepts."),
+    ("answer_lower", "DOUBLE", "The least value that a numeric question accepts, if its source states one."),
+    ("answer_upper", "DOUBLE", "The greatest."),
+    ("answer_date", "VARCHAR", "A key that is a date, as YYYY-MM-DD."),
 )
 CHECKS = table(
     "checks",
