@@ -14,6 +14,10 @@ class Outcome(StrEnum):
     IMAGE_MISSING = "image_missing"
     NOT_ASKED = "not_asked"
 
+    @classmethod
+    def of(cls, correct: bool) -> "Outcome":
+        return cls.CORRECT if correct else cls.INCORRECT
+
 
 # The outcomes of items that have a reply: the denominator of accuracy.
 REPLIED = (Outcome.CORRECT, Outcome.INCORRECT, Outcome.NO_ANSWER, Outcome.TRUNCATED, Outcome.BLOCKED)

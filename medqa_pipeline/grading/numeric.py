@@ -8,11 +8,13 @@ from fractions import Fraction
 from functools import lru_cache
 from itertools import islice
 
+from medqa_pipeline.core.items import NumberKey
+from medqa_pipeline.core.scores import Outcome, Score
+from medqa_pipeline.grading.numbers import DIGITS, format_number, number_words, parse_digits
 from medqa_pipeline.grading.reader.markup import passage, plain
-from medqa_pipeline.grading.reader.numbers import DIGITS, format_number, number_words, parse_digits
 from medqa_pipeline.grading.reader.phrases import Phrases
-from medqa_pipeline.grading.reader.statement import find_statement
-from medqa_pipeline.grading.reader.units import Unit, convert, read_unit
+from medqa_pipeline.grading.statement import find_statement
+from medqa_pipeline.grading.units import Unit, convert, read_unit
 
 _SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺", "0123456789-+")
 _EXPONENT = r"(?: {0,3}\^ {0,3}\(?[-+]?[0-9]{1,2}(?![0-9])\)?|[⁻⁺]?[⁰¹²³⁴⁵⁶⁷⁸⁹]{1,2})"
@@ -51,16 +53,6 @@ _RANGE = Phrases("up_to either")
 _THEREFORE = Phrases("therefore rethink")
 
 
-@dataclass(frozen=True)
-class NumericGrade:
-    """`answer` is the number read, in the key's unit where it converts, or None if the reply commits to none."""
-
-    answer: str | None
-    correct: bool
-    rule: str
-    passage: str
-
-
 @dataclass(slots=True)
 class _Quantity:
     start: int
@@ -73,28 +65,27 @@ class _Quantity:
     flaw: str = ""
 
 
-def grade_numeric(
-    reply: str, value: float, unit: str | None, tolerance: float | None, language: str = "en"
-) -> NumericGrade:
-    """`tolerance` is absolute, in the key's unit, and inclusive. A bare number is taken to be in that unit."""
+def grade_numeric(reply: str, key: NumberKey, language: str) -> Score:
+    """A bare number is taken to be in the key's unit."""
+    unit = key.unit
     raw, text, rule, following = find_statement(_rewrite(reply))
     if not raw:
-        return NumericGrade(None, False, rule, passage(reply))
+        return Score(Outcome.NO_ANSWER, rule, passage(reply))
     lower = text.lower() + (following.lower() if read_unit(following.lower().lstrip(" "))[0] else "")
     quantities = list(islice(_quantities(lower, unit or "", language), _MOST_NUMBERS)) or _spelled_out(lower, language)
     if not quantities:
-        return NumericGrade(None, False, "no_number", passage(raw))
+        return Score(Outcome.NO_ANSWER, "no_number", passage(raw))
     meant, how = _meant(quantities, raw, lower, has_unit=bool(unit))
     if meant is None or len(quantities) == _MOST_NUMBERS:
-        return NumericGrade(None, False, "several_numbers", passage(raw))
+        return Score(Outcome.NO_ANSWER, "several_numbers", passage(raw))
     quoted = passage(raw, max(0, meant.start - 60), meant.end + 20)
     if meant.flaw:
-        return NumericGrade(None, False, meant.flaw, quoted)
+        return Score(Outcome.NO_ANSWER, meant.flaw, quoted)
     number = format_number(meant.value)
     if unit and meant.unit and not meant.fits:
-        return NumericGrade(f"{number} {meant.unit}", False, "other_unit", quoted)
-    correct = _within(meant.value, value, tolerance or 0)
-    return NumericGrade(f"{number} {unit}" if unit else number, correct, how if rule == "whole_reply" else rule, quoted)
+        return Score(Outcome.INCORRECT, "other_unit", quoted, answer_read=f"{number} {meant.unit}")
+    outcome = Outcome.of(_within(meant.value, key.value, key.tolerance or 0))
+    return Score(outcome, how if rule == "whole_reply" else rule, quoted, answer_read=f"{number} {unit or ''}".strip())
 
 
 def _within(found: Fraction, value: float, tolerance: float) -> bool:

@@ -3,14 +3,14 @@
 import re
 import unicodedata
 from collections import Counter
-from dataclasses import dataclass
 from functools import lru_cache
 
+from medqa_pipeline.core.scores import Outcome, Score
+from medqa_pipeline.grading.numbers import DIGITS, format_number, number_words, parse_digits
 from medqa_pipeline.grading.reader.markup import passage, plain
-from medqa_pipeline.grading.reader.numbers import DIGITS, format_number, number_words, parse_digits
 from medqa_pipeline.grading.reader.phrases import Phrases
-from medqa_pipeline.grading.reader.statement import SENTENCE_END, find_statement
 from medqa_pipeline.grading.reader.words import LANGUAGES
+from medqa_pipeline.grading.statement import SENTENCE_END, find_statement
 
 _JAPANESE = "\u3040-\u30fa\u30fc-\u30ff\u3400-\u9fff"
 # Signs that change a meaning are tokens: "< 5" is not "> 5", nor "Rh-" "Rh+". Japanese is split into characters.
@@ -42,32 +42,22 @@ _VERB = Phrases("verb")
 _RETHINK = Phrases("rethink")
 
 
-@dataclass(frozen=True)
-class OpenGrade:
-    """`answer` is the normalised answer, or None if the reply is empty, declines or commits to nothing."""
-
-    answer: str | None
-    correct: bool
-    token_f1: float
-    rule: str
-    passage: str
-
-
-def grade_open(reply: str, key: str, language: str = "en") -> OpenGrade:
+def grade_open(reply: str, key: str, language: str) -> Score:
     expected = _key_tokens(key, language)
     raw, text, rule, _ = find_statement(reply)
     if not raw:
         # A key can itself read like a refusal: "cannot be determined".
         if expected and len(reply) < 2 * len(key) + 20 and _tokens(plain(reply), language) == expected:
-            return OpenGrade(_join(expected), True, 1.0, "whole_reply", passage(reply))
-        return OpenGrade(None, False, 0.0, rule, passage(reply))
+            return Score(Outcome.CORRECT, "whole_reply", passage(reply), answer_read=_join(expected), token_f1=1.0)
+        return Score(Outcome.NO_ANSWER, rule, passage(reply), token_f1=0.0)
     whole = _tokens(text, language)
     found, how = _read(text, whole, language)
     if not found:
-        return OpenGrade(None, False, 0.0, how or "empty", passage(raw))
+        return Score(Outcome.NO_ANSWER, how or "empty", passage(raw), token_f1=0.0)
     # A key may be longer than the part that is read: "Yes, on the left".
     correct = expected in (found, whole)
-    return OpenGrade(_join(found), correct, 1.0 if correct else _f1(found, expected), how or rule, passage(raw))
+    f1 = 1.0 if correct else _f1(found, expected)
+    return Score(Outcome.of(correct), how or rule, passage(raw), answer_read=_join(found), token_f1=f1)
 
 
 def _read(text: str, whole: tuple[str, ...], language: str) -> tuple[tuple[str, ...], str]:

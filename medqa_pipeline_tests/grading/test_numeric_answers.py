@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from medqa_pipeline.grading.numeric import grade_numeric
+from medqa_pipeline_tests.grading.graded import graded_number
 
 QUICK = settings(derandomize=True, max_examples=150, deadline=None, database=None)
 
@@ -68,7 +68,7 @@ QUICK = settings(derandomize=True, max_examples=150, deadline=None, database=Non
     ],
 )
 def test_the_number_meant_is_read_and_converted_exactly(reply, value, unit, language):
-    assert grade_numeric(reply, value, unit, None, language).correct
+    assert graded_number(reply, value, unit, None, language).outcome == "correct"
 
 
 @pytest.mark.parametrize(
@@ -86,8 +86,8 @@ def test_the_number_meant_is_read_and_converted_exactly(reply, value, unit, lang
     ],
 )
 def test_another_number_or_kind_of_unit_is_incorrect(reply, value, unit, answer):
-    grade = grade_numeric(reply, value, unit, 0.5)
-    assert (grade.answer, grade.correct) == (answer, False)
+    grade = graded_number(reply, value, unit, 0.5)
+    assert (grade.answer_read, grade.outcome) == (answer, "incorrect")
 
 
 @pytest.mark.parametrize(
@@ -114,36 +114,39 @@ def test_another_number_or_kind_of_unit_is_incorrect(reply, value, unit, answer)
     ],
 )
 def test_a_reply_without_one_value_has_no_answer(reply):
-    grade = grade_numeric(reply, 25, "mm", 100)
-    assert (grade.answer, grade.correct) == (None, False)
+    grade = graded_number(reply, 25, "mm", 100)
+    assert (grade.answer_read, grade.outcome) == (None, "no_answer")
 
 
 def test_the_tolerance_includes_its_boundary_and_no_more():
-    assert grade_numeric("0.4", 0.3, None, 0.1).correct
-    assert not grade_numeric("0.4000000000000001", 0.3, None, 0.1).correct
-    assert grade_numeric("From 120 mL, EF is 56%", 55, "%", 2).correct
-    assert not grade_numeric("0.31", 0.3, None, None).correct
+    assert graded_number("0.4", 0.3, None, 0.1).outcome == "correct"
+    assert graded_number("0.4000000000000001", 0.3, None, 0.1).outcome == "incorrect"
+    assert graded_number("From 120 mL, EF is 56%", 55, "%", 2).outcome == "correct"
+    assert graded_number("0.31", 0.3, None, None).outcome == "incorrect"
 
 
 def test_a_key_that_is_not_a_number_matches_nothing():
-    assert not grade_numeric("5", float("nan"), None, 1).correct
+    assert graded_number("5", float("nan"), None, 1).outcome == "incorrect"
 
 
 @QUICK
 @given(st.decimals(-1000, 1000, places=2), st.decimals(0, 10, places=2), st.sampled_from([-1, 1]))
 def test_both_boundaries_are_exact(value, tolerance, side):
     edge = value + side * tolerance
-    assert grade_numeric(f"{edge:f}", float(value), None, float(tolerance)).correct
-    assert not grade_numeric(f"{edge + side * Decimal('0.0001'):f}", float(value), None, float(tolerance)).correct
+    assert graded_number(f"{edge:f}", float(value), None, float(tolerance)).outcome == "correct"
+    assert (
+        graded_number(f"{edge + side * Decimal('0.0001'):f}", float(value), None, float(tolerance)).outcome
+        == "incorrect"
+    )
 
 
 @QUICK
 @given(st.lists(st.sampled_from([*"0123456789.,-/^e=(⁹ \n", " mm", " cm", "×10", "±", "Answer:", " or "]), max_size=14))
 def test_the_number_read_does_not_depend_on_the_key(parts):
     reply = "".join(parts)
-    assert len({grade_numeric(reply, value, "mm", 1).answer for value in (0, 5, 25)}) == 1
+    assert len({graded_number(reply, value, "mm", 1).answer_read for value in (0, 5, 25)}) == 1
 
 
 @pytest.mark.parametrize("filler", [" ", "1", "1,", "\\boxed{", "1 mm "])
 def test_a_degenerate_megabyte_is_read_to_its_end(filler):
-    assert grade_numeric(filler * (1_000_000 // len(filler)) + "\nAnswer: 25 mm", 25, "mm", None).correct
+    assert graded_number(filler * (1_000_000 // len(filler)) + "\nAnswer: 25 mm", 25, "mm", None).outcome == "correct"

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from medqa_pipeline.grading.open import grade_open
+from medqa_pipeline_tests.grading.graded import graded
 
 QUICK = settings(derandomize=True, max_examples=150, deadline=None, database=None)
 
@@ -58,9 +58,9 @@ QUICK = settings(derandomize=True, max_examples=150, deadline=None, database=Non
     ],
 )
 def test_the_same_answer_in_other_dress_is_correct(key, reply, language):
-    grade = grade_open(reply, key, language)
-    assert (grade.correct, grade.token_f1) == (True, 1.0)
-    assert grade.answer is not None
+    grade = graded(reply, key, language)
+    assert (grade.outcome, grade.token_f1) == ("correct", 1.0)
+    assert grade.answer_read is not None
 
 
 @pytest.mark.parametrize(
@@ -91,9 +91,9 @@ def test_the_same_answer_in_other_dress_is_correct(key, reply, language):
     ],
 )
 def test_a_different_answer_is_incorrect(key, reply, language):
-    grade = grade_open(reply, key, language)
-    assert not grade.correct
-    assert grade.answer is not None
+    grade = graded(reply, key, language)
+    assert grade.outcome == "incorrect"
+    assert grade.answer_read is not None
 
 
 @pytest.mark.parametrize(
@@ -117,31 +117,31 @@ def test_a_different_answer_is_incorrect(key, reply, language):
 )
 @pytest.mark.parametrize("key", ["yes", "no"])
 def test_a_reply_that_commits_to_nothing_has_no_answer(reply, key):
-    grade = grade_open(reply, key)
-    assert (grade.answer, grade.correct, grade.token_f1) == (None, False, 0.0)
+    grade = graded(reply, key)
+    assert (grade.answer_read, grade.outcome, grade.token_f1) == (None, "no_answer", 0.0)
 
 
 def test_token_f1_gives_credit_for_part_of_the_key():
-    assert grade_open("left lobe", "left lower lobe").token_f1 == pytest.approx(0.8)
-    assert grade_open("左肺", "右肺", "ja").token_f1 == pytest.approx(0.5)
-    assert grade_open("liver", "spleen").token_f1 == 0
+    assert graded("left lobe", "left lower lobe").token_f1 == pytest.approx(0.8)
+    assert graded("左肺", "右肺", "ja").token_f1 == pytest.approx(0.5)
+    assert graded("liver", "spleen").token_f1 == 0
 
 
 @QUICK
 @given(st.text(max_size=60), st.text(max_size=20), st.sampled_from(["en", "es", "pt", "he", "ja", "fr"]))
 def test_any_text_gets_a_consistent_grade(reply, key, language):
-    grade = grade_open(reply, key, language)
+    grade = graded(reply, key, language)
     assert 0 <= grade.token_f1 <= 1
-    assert not grade.correct or (grade.answer is not None and grade.token_f1 == 1)
+    assert grade.outcome != "correct" or (grade.answer_read is not None and grade.token_f1 == 1)
 
 
 @QUICK
 @given(st.lists(st.sampled_from(["yes", "no", "left", "Answer:", ".", ",", "or", "5", "\n"]), max_size=7))
 def test_the_answer_read_does_not_depend_on_the_key(words):
     reply = " ".join(words)
-    assert len({grade_open(reply, key).answer for key in ("yes", "no", "left", "5")}) == 1
+    assert len({graded(reply, key).answer_read for key in ("yes", "no", "left", "5")}) == 1
 
 
 @pytest.mark.parametrize("filler", [" ", "*", "left ", "\\boxed{", "1,"])
 def test_a_degenerate_megabyte_is_read_to_its_end(filler):
-    assert grade_open(filler * (1_000_000 // len(filler)) + "\nAnswer: liver", "liver").correct
+    assert graded(filler * (1_000_000 // len(filler)) + "\nAnswer: liver", "liver").outcome == "correct"
