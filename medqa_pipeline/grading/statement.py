@@ -3,9 +3,9 @@
 import re
 from typing import NamedTuple
 
+from medqa_pipeline.core.reasoning import without_reasoning
 from medqa_pipeline.grading.reader.markup import json_answer, plain
 from medqa_pipeline.grading.reader.phrases import Phrases
-from medqa_pipeline.grading.reader.reasoning import without_reasoning
 
 # The full stop of "E. coli" or "approx. 5" ends no sentence.
 SENTENCE_END = re.compile(r"(?<!\b[A-Za-z])[.!](?=[ \"]++[^a-z0-9]| *+\Z)|[。\n]")

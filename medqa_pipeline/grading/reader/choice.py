@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
+from medqa_pipeline.core.reasoning import without_reasoning
 from medqa_pipeline.grading.reader.claims import Claim, Stance, find_claims
 from medqa_pipeline.grading.reader.markup import json_answer, passage, plain
 from medqa_pipeline.grading.reader.mentions import find_mentions, option_words
 from medqa_pipeline.grading.reader.phrases import Phrases
-from medqa_pipeline.grading.reader.reasoning import without_reasoning
 
 _BARE = re.compile(r"((?:(?:Final a|A)nswer:|ANSWER:|The (?:correct )?answer is) )?([A-Z]{1,10}|[a-z])\.?")
 _SENTENCES = re.compile(r"[.!](?= )|[。\n]|(?<=\?)|(?<=どれか)")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from medqa_pipeline.grading.reader import read_choice, without_reasoning
+from medqa_pipeline.grading.reader import read_choice
 
 OPTIONS = ("Pneumonia", "Bronchiectasis", "Sarcoidosis", "Asthma")
 TEN = (*OPTIONS, "Gout", "Lupus", "Psoriasis", "Rickets", "Scurvy", "Tetanus")
@@ -420,17 +420,3 @@ def test_a_reply_cut_off_has_a_choice_only_if_it_had_committed(reply, expected):
 def test_a_reading_names_its_rule_and_quotes_its_passage(reply, rule, passage):
     reading = read_choice(reply, OPTIONS)
     assert (reading.rule, reading.passage) == (rule, passage)
-
-
-@pytest.mark.parametrize(
-    ("reply", "expected"),
-    [
-        ("<think>a</think> b", "b"),
-        ("a</think>b", "b"),
-        ("a <think>b", "a"),
-        ("a<think>b</think>c<reasoning>d</reasoning>", "a\nc"),
-        ("size < 5 [mm]", "size < 5 [mm]"),
-    ],
-)
-def test_reasoning_blocks_are_removed(reply, expected):
-    assert without_reasoning(reply) == expected
