@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from medqa_pipeline.grading.reader import read_choice, without_reasoning
+from medqa_pipeline.core.reasoning import without_reasoning
+from medqa_pipeline.grading.reader import read_choice
 from medqa_pipeline.grading.reader.markup import plain
 from medqa_pipeline.prompting.rotation import can_rotate
 
@@ -39,7 +40,13 @@ def test_a_choice_is_always_among_the_options(reply, options, question, truncate
     assert letters == sorted(set(letters) & set(ascii_uppercase[: len(options)]))
     assert reading.rule
     assert len(reading.passage) <= 200
-    assert can_rotate(options, question) in (True, False)
+
+
+@QUICK
+@given(st.lists(replies | st.sampled_from(NAMES), min_size=2, max_size=6), replies)
+def test_whether_a_question_rotates_does_not_depend_on_its_rotation(options, question):
+    assert can_rotate(options[1:] + options[:1], question) == can_rotate(options, question)
+    assert not can_rotate([*options, "None of the above"], question)
 
 
 @pytest.mark.parametrize("frame", FRAMES)
