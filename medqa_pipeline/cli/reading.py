@@ -166,15 +166,15 @@ def export(
     form = form or _form_of(output, table)
     if form in (Saved.markdown, Saved.latex) and table != "leaderboard":
         raise ConfigError(f"only the leaderboard is written as {form}\n  Choose csv, parquet or jsonl.")
+    if form == Saved.parquet and output is None:
+        raise ConfigError(f"Parquet needs a file\n  Add --output {table}.parquet")
     with api.connect(config) as connection:
-        if output is not None:
-            with replacing(output) as aside:
-                _export_to(aside, connection, table, form)
-            terminal.say(f"Wrote {output}.")
-        elif form == Saved.parquet:
-            raise ConfigError(f"Parquet needs a file\n  Add --output {table}.parquet")
-        else:
-            _export_text(sys.stdout, connection, table, form)
+        if output is None:
+            _export(sys.stdout, connection, table, form)
+            return
+        with replacing(output) as aside, aside.open("w", encoding="utf-8", newline="") as file:
+            _export(file, connection, table, form)
+    terminal.say(f"Wrote {output}.")
 
 
 def _form_of(output: Path | None, table: str) -> Saved:
@@ -187,28 +187,17 @@ def _form_of(output: Path | None, table: str) -> Saved:
         raise ConfigError(f"the name {output} tells no format\n  Add --format, one of {', '.join(Saved)}.") from None
 
 
-def _query_of(table: str) -> str:
-    from medqa_pipeline.results.queries import leaderboard_to_export
-
-    return leaderboard_to_export() if table == "leaderboard" else f'FROM "{table}"'
-
-
-def _export_to(path: Path, connection: Any, table: str, form: Saved) -> None:
-    path.touch()
-    if form == Saved.parquet:
-        connection.sql(_query_of(table)).write_parquet(str(path))
-    else:
-        with path.open("w", encoding="utf-8", newline="") as file:
-            _export_text(file, connection, table, form)
-
-
-def _export_text(file: TextIO, connection: Any, table: str, form: Saved) -> None:
+def _export(file: TextIO, connection: Any, table: str, form: Saved) -> None:
     from medqa_pipeline.results import export as writers
-    from medqa_pipeline.storage.database import rows
+    from medqa_pipeline.results.queries import leaderboard, ranking
 
+    query = f'FROM "{table}"'
+    if table == "leaderboard":
+        query = f"""SELECT benchmark, model, condition, value AS accuracy, ci_low, ci_high, n, coverage, status
+                    FROM ({ranking()}) WHERE n > 0 ORDER BY place"""
     if form in (Saved.markdown, Saved.latex):
-        file.write(
-            (writers.as_markdown if form == Saved.markdown else writers.as_latex)(rows(connection, _query_of(table)))
-        )
+        file.write((writers.as_markdown if form == Saved.markdown else writers.as_latex)(leaderboard(connection)))
+    elif form == Saved.parquet:
+        connection.sql(query).write_parquet(file.name)
     else:
-        _write(file, form, connection.execute(_query_of(table)))
+        _write(file, form, connection.execute(query))

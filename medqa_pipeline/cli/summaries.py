@@ -2,16 +2,22 @@
 
 from collections.abc import Sequence
 from itertools import groupby
-from typing import Any
 
 from medqa_pipeline.cli import terminal
 from medqa_pipeline.core.reporting import SIGNIFICANCE
-from medqa_pipeline.core.text import interval, percent
+from medqa_pipeline.core.text import percent
 from medqa_pipeline.results import queries
-from medqa_pipeline.results.queries import SIDE_METRICS, UNANSWERED, where
+from medqa_pipeline.results.export import accuracy_cells
+from medqa_pipeline.results.queries import BESIDE_ACCURACY, where
 from medqa_pipeline.storage.database import Connection, Row, rows
 
 _NOTABLE = 0.1
+# What may lie behind a low accuracy.
+_UNANSWERED = {
+    "no_answer": "commit to no answer",
+    "truncated": "were cut off by `max_tokens`",
+    "blocked": "were blocked by the provider",
+}
 
 
 def leaderboard(
@@ -25,50 +31,43 @@ def leaderboard(
         if about["error"]:
             kept = " These are its last good results." if own else ""
             terminal.say(f"BLOCKED: {about['error'].splitlines()[0]}.{kept}".replace("..", "."), "red")
-        if asked := [row for row in own if not row["never_asked"]]:
+        asked = [row for row in own if row["n"] or row["counts"]["failed"]]
+        if asked:
             _figures(asked, by)
-        idle = dict.fromkeys(f"{row['model']} ({row['condition']})" for row in own if row["never_asked"])
         if not by:
             _unanswered(asked)
-        if idle and not by:
-            terminal.say(f"Not asked, or lacking every image: {', '.join(idle)}", "dim")
+            if idle := [f"{row['model']} ({row['condition']})" for row in own if row not in asked]:
+                terminal.say(f"Not asked, or lacking every image: {', '.join(idle)}", "dim")
     if board:
         terminal.say("\nAccuracy is on the n items with a reply; coverage is their share of all items.", "dim")
 
 
 def _figures(board: list[Row], by: str | None) -> None:
-    side = [metric for metric in SIDE_METRICS if any(row[metric] is not None for row in board)]
-    labels = ["part"] * bool(by) + ["model", "condition"]
+    side = [metric for metric in BESIDE_ACCURACY if any(_beside(row, metric) != "–" for row in board)]
+    labels = {"part": by} if by else {}
+    labels |= {"model": "model", "condition": "condition"}
+    head = [
+        *labels.values(),
+        "accuracy",
+        "95% CI",
+        "n",
+        "coverage",
+        *(BESIDE_ACCURACY[metric][0].lower() for metric in side),
+    ]
+    lines = ([*map(row.get, labels), *accuracy_cells(row), *(_beside(row, metric) for metric in side)] for row in board)
+    terminal.table(head, lines, left=len(labels))
 
-    def shown(metric: str, value: float | None) -> str:
-        return f"{value:.1f}" if metric == "exam_points" and value is not None else percent(value)
 
-    head = [by] * bool(by) + ["model", "condition", "accuracy", "95% CI", "n", "coverage"]
-    terminal.table(
-        [*map(str, head), *(SIDE_METRICS[metric] for metric in side)],
-        (
-            [
-                *(row[label] for label in labels),
-                *(
-                    percent(row["accuracy"]),
-                    interval(row["ci_low"], row["ci_high"]),
-                    f"{row['n']:,}",
-                    percent(row["coverage"]),
-                ),
-                *(shown(metric, row[metric]) for metric in side),
-            ]
-            for row in board
-        ),
-        left=len(labels),
-    )
+def _beside(row: Row, metric: str) -> str:
+    value = row["figures"].get(metric, {}).get("value")
+    return f"{value:.1f}" if metric == "exam_points" and value is not None else percent(value)
 
 
 def _unanswered(board: list[Row]) -> None:
     for row in board:
-        shares = {words: row[metric] / row["coverage"] for metric, words in UNANSWERED.items() if row["coverage"]}
-        if notable := [
-            f"{percent(share)} of its replies {words}" for words, share in shares.items() if share >= _NOTABLE
-        ]:
+        shares = {words: row["counts"][outcome] / max(row["n"], 1) for outcome, words in _UNANSWERED.items()}
+        notable = [f"{percent(share)} of its replies {words}" for words, share in shares.items() if share >= _NOTABLE]
+        if notable:
             terminal.say(f"For {row['model']} ({row['condition']}), {' and '.join(notable)}.", "yellow")
 
 
@@ -102,7 +101,7 @@ def comparisons(found: list[Row]) -> None:
         terminal.say("\nVerdicts allow for all of a benchmark's comparisons of that kind; intervals do not.", "dim")
 
 
-def _in_words(row: dict[str, Any]) -> str:
+def _in_words(row: Row) -> str:
     context = [row["model"] if row["kind"] != "model" else None, row["condition"]]
     context += [row["language"]] if row["kind"] != "language" and row["language"] != "all" else []
     ahead = row["a"] if row["difference"] > 0 else row["b"]

@@ -28,15 +28,17 @@ def _json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, default=str)
 
 
+def accuracy_cells(row: Row) -> list[str]:
+    return [percent(row["value"]), interval(row["ci_low"], row["ci_high"]), f"{row['n']:,}", percent(row["coverage"])]
+
+
 def _cells(board: list[Row]) -> list[list[str]]:
     head = ["Benchmark", "Model", "Condition", "Accuracy", "95% interval", "n", "Coverage"]
+    named = {"ok": "{}", "blocked": "{} (blocked: last good snapshot)"}
     return [head] + [
-        [
-            row["benchmark"] + (" (blocked: last good snapshot)" if row["status"] == "blocked" else ""),
-            *(row["model"], row["condition"], percent(row["accuracy"]), interval(row["ci_low"], row["ci_high"])),
-            *(f"{row['n']:,}", percent(row["coverage"])),
-        ]
+        [named[row["status"]].format(row["benchmark"]), row["model"], row["condition"], *accuracy_cells(row)]
         for row in board
+        if row["n"]
     ]
 
 

@@ -4,22 +4,18 @@ from collections.abc import Sequence
 
 from medqa_pipeline.config.choosing import unknown
 from medqa_pipeline.core.reporting import LOW_COVERAGE
+from medqa_pipeline.core.scores import Outcome
 from medqa_pipeline.storage.database import Connection, Row, rows
 
-# Shown beside accuracy where a model has them.
-SIDE_METRICS = {
-    "accuracy_judged": "judged",
-    "accuracy_circular": "circular",
-    "accuracy_as_recorded": "as recorded",
-    "token_f1": "token F1",
-    "acc_norm": "acc_norm",
-    "exam_points": "exam points",
-}
-# What may lie behind a low accuracy.
-UNANSWERED = {
-    "share_no_answer": "commit to no answer",
-    "share_truncated": "were cut off by `max_tokens`",
-    "share_blocked": "were blocked by the provider",
+# Shown where a model has them. By metric: the column's heading, and what it means.
+BESIDE_ACCURACY = {
+    "accuracy_judged": ("Judged", "accuracy where a judge model decides open answers and unread replies"),
+    "accuracy_circular": ("Circular", "right only if right under every rotation of the options"),
+    "accuracy_as_recorded": ("As recorded", "by the source's own reading of each reply, with failed calls as wrong"),
+    "token_f1": ("Token F1", "the overlap of words between an open answer and its key"),
+    "acc_norm": ("acc_norm", "the likeliest option, allowing for its length"),
+    "exam_accuracy": ("Exam accuracy", "the mean over exams, then over categories"),
+    "exam_points": ("Exam points", "+3 for a right answer and −1 for a wrong one, averaged as exam accuracy is"),
 }
 
 
@@ -44,39 +40,31 @@ def require_known(connection: Connection, benchmarks: Sequence[str] = (), models
 def leaderboard(
     connection: Connection, benchmarks: Sequence[str] = (), models: Sequence[str] = (), by: str | None = None
 ) -> list[Row]:
-    """Accuracy on the main draw, best first. `by` is `language` or a stratum."""
+    """Accuracy on the main draw, best first, with all `figures` by metric. `by` is `language` or a stratum."""
     require_known(connection, benchmarks, models)
     slices = [row["slice"] for row in rows(connection, "SELECT DISTINCT slice FROM metrics WHERE slice <> 'all'")]
     if by not in (None, "language", *slices):
         raise unknown("stratum", str(by), ["language", *sorted(slices)])
-    return rows(connection, _ranking(where(benchmark=benchmarks, model=models), by) + " ORDER BY place")
+    board = rows(connection, ranking(where(benchmark=benchmarks, model=models), by) + " ORDER BY place")
+    for entry in board:
+        shares = {outcome.value: entry["figures"][f"share_{outcome}"] for outcome in Outcome}
+        entry["counts"] = {outcome: round(share["value"] * share["n"]) for outcome, share in shares.items()}
+        entry["items"] = sum(entry["counts"].values())
+    return board
 
 
-def leaderboard_to_export() -> str:
-    """The query for the models that have a reply, in the leaderboard's order."""
-    return f"""SELECT benchmark, model, condition, accuracy, ci_low, ci_high, n, coverage, status
-               FROM ({_ranking("true", None)}) JOIN benchmarks USING (benchmark) WHERE n > 0 ORDER BY place"""
-
-
-def _ranking(selected: str, by: str | None) -> str:
-    """A lucky trial on a few items must not be placed above a model that answered them all."""
+def ranking(selected: str = "true", by: str | None = None) -> str:
+    """A lucky trial on a few items is `partial`, and is never placed above a model that answered them all."""
     part, chosen = "slice_value", where(language="all", slice=by or "all")
     if by == "language":
         part, chosen = "language", "language <> 'all' AND slice = 'all'"
-
-    def of(column: str, metric: str) -> str:
-        return f"any_value({column}) FILTER (metric = '{metric}')"
-
-    main = [f"{of(column, 'accuracy')} AS {column}" for column in ("ci_low", "ci_high", "n", "coverage")]
-    side = [f"{of('value', metric)} AS {metric}" for metric in ("accuracy", *UNANSWERED, *SIDE_METRICS)]
     return f"""
-        WITH figures AS (
-            SELECT benchmark, model, condition, {part} AS part, {", ".join(main + side)},
-                   {of("value", "share_not_asked")} + {of("value", "share_image_missing")} > 0.9999999 AS never_asked
-            FROM metrics WHERE draw = 'main' AND {chosen} AND {selected} GROUP BY benchmark, model, condition, part
-        ), marked AS (
-            SELECT *, coverage < {LOW_COVERAGE} * max(coverage) OVER (PARTITION BY benchmark, part, condition) AS trial
-            FROM figures
+        WITH entries AS (
+            SELECT benchmark, model, condition, {part} AS part, provider, status,
+                   map(list(metric), list(struct_pack(value, ci_low, ci_high, n, coverage))) AS figures
+            FROM metrics JOIN models USING (benchmark, model) JOIN benchmarks USING (benchmark)
+            WHERE draw = 'main' AND {chosen} AND {selected} GROUP BY ALL
         )
-        SELECT *, row_number() OVER (ORDER BY benchmark, part, condition, trial, accuracy DESC NULLS LAST, model) place
-        FROM marked"""
+        SELECT *, row_number() OVER (ORDER BY benchmark, part, condition, partial, value DESC NULLS LAST, model) place
+        FROM (SELECT *, coverage < {LOW_COVERAGE} * max(coverage) OVER (PARTITION BY benchmark, part, condition) "partial"
+              FROM (SELECT *, unnest(figures['accuracy']) FROM entries))"""
