@@ -14,9 +14,9 @@ from medqa_pipeline.analysis.outcomes import NONE, Items, codes_in, encode, grou
 from medqa_pipeline.analysis.statistics import Array, holm, kappa, paired_difference
 from medqa_pipeline.core.prompts import MAIN_DRAW
 from medqa_pipeline.core.scores import REPLIED, Outcome
+from medqa_pipeline.storage.database import Row
 
 COLUMNS = ("condition", "draw", "rotation", "outcome", "choice", "recorded_choice")
-Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -50,15 +50,10 @@ def _sides(scores: Mapping[str, pa.Table]) -> Iterator[tuple[tuple[str, str], _S
         conditions, names = encode(main["condition"])
         for code, places in groups(conditions):
             rows = main.take(places)
-            yield (
-                (model, names[code]),
-                _Side(
-                    replied=np.asarray(pc.is_in(rows["outcome"], pa.array(list(REPLIED)))),
-                    correct=np.asarray(pc.equal(rows["outcome"], Outcome.CORRECT.value)),
-                    choice=codes_in(rows["choice"], choices),
-                    recorded=encode(rows["recorded_choice"])[0],
-                ),
-            )
+            replied = np.asarray(pc.is_in(rows["outcome"], pa.array(list(REPLIED))))
+            correct = np.asarray(pc.equal(rows["outcome"], Outcome.CORRECT.value))
+            recorded, _ = encode(rows["recorded_choice"])
+            yield (model, names[code]), _Side(replied, correct, codes_in(rows["choice"], choices), recorded)
 
 
 def _compare(items: Items, a: _Side, at_a: Array, b: _Side, at_b: Array, /, **about: Any) -> Iterator[Row]:
@@ -66,23 +61,18 @@ def _compare(items: Items, a: _Side, at_a: Array, b: _Side, at_b: Array, /, **ab
     if not both.any():
         return
     at_a, at_b = at_a[both], at_b[both]
-    difference = paired_difference(a.correct[at_a], b.correct[at_b], items.cluster[at_a])
+    right_a, right_b = a.correct[at_a], b.correct[at_b]
     with_options = items.option_count[at_a] > 0
-    yield (
-        {"slice": "all", "slice_value": "all"}
-        | about
-        | {
-            "accuracy_a": float(a.correct[at_a].mean()),
-            "accuracy_b": float(b.correct[at_b].mean()),
-            "difference": difference.value,
-            "ci_low": difference.low,
-            "ci_high": difference.high,
-            "test": difference.test,
-            "p_value": difference.p_value,
-            "kappa": kappa(a.choice[at_a][with_options], b.choice[at_b][with_options]),
-            "n": len(at_a),
-        }
-    )
+    yield {
+        "slice": "all",
+        "slice_value": "all",
+        **about,
+        **paired_difference(right_a, right_b, items.cluster[at_a])._asdict(),
+        "accuracy_a": np.count_nonzero(right_a) / len(at_a),
+        "accuracy_b": np.count_nonzero(right_b) / len(at_a),
+        "kappa": kappa(a.choice[at_a][with_options], b.choice[at_b][with_options]),
+        "n": len(at_a),
+    }
 
 
 def _by_language(items: Items, places: Array) -> Iterator[tuple[str, Array]]:

@@ -4,12 +4,13 @@ import math
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from scipy.special import ndtr
 
 from medqa_pipeline.analysis.statistics import mcnemar
 from medqa_pipeline.core.scores import Outcome
+from medqa_pipeline.storage.database import Row
 
 # The three tests' false-alarm rates, which add up to less than one night in a hundred.
 ALPHA_CHANGED, ALPHA_ACCURACY, ALPHA_UNANSWERED = 0.005, 0.002, 0.002
@@ -30,7 +31,7 @@ class Answer(NamedTuple):
 Draw = Mapping[str, Answer]
 
 
-def judge_night(panel: Sequence[str], baseline: Draw, repeats: Sequence[Draw], night: Draw) -> dict[str, Any]:
+def judge_night(panel: Sequence[str], baseline: Draw, repeats: Sequence[Draw], night: Draw) -> Row:
     """The verdict and its evidence, as columns of the `drift` table.
 
     Noise is measured between the repeats, and never against the baseline: the repeats are drawn later, and a model
@@ -38,7 +39,7 @@ def judge_night(panel: Sequence[str], baseline: Draw, repeats: Sequence[Draw], n
     """
     again = {request: [draw[request].read for draw in repeats if request in draw] for request in panel}
     shared = [request for request in panel if request in baseline and request in night and len(again[request]) > 1]
-    row: dict[str, Any] = {"n": len(shared), "coverage": len(shared) / max(len(panel), 1)}
+    row: Row = {"n": len(shared), "coverage": len(shared) / max(len(panel), 1)}
     if not shared:
         return row | _inconclusive(0, len(panel))
     before, after = [baseline[request] for request in shared], [night[request] for request in shared]

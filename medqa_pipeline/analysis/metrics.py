@@ -1,7 +1,7 @@
 """The metrics. Each is one function of a slice's outcomes, listed in METRICS."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +12,7 @@ from medqa_pipeline.core.items import LETTERS
 from medqa_pipeline.core.prompts import MAIN_DRAW
 from medqa_pipeline.core.reporting import Reporting
 from medqa_pipeline.core.scores import REPLIED, Outcome
+from medqa_pipeline.storage.database import Row
 
 
 class Figure(NamedTuple):
@@ -119,7 +120,7 @@ def exams(rows: Outcomes, category: Array) -> Iterator[Figure]:
     yield Figure("exam_points", float(np.mean(points)) if n == len(rows) else None, n)
 
 
-def metric_rows(items: Items, scores: pa.Table, reporting: Reporting) -> Iterator[dict[str, Any]]:
+def metric_rows(items: Items, scores: pa.Table, reporting: Reporting) -> Iterator[Row]:
     """Every metric of every slice. A night's small panel is not cut into strata."""
     everything = outcomes_of(items, scores)
     (conditions, condition_names), (draws, draw_names) = encode(scores["condition"]), encode(scores["draw"])

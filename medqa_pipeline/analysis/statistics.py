@@ -13,9 +13,9 @@ _Z = float(ndtri(0.975))
 
 
 class Difference(NamedTuple):
-    value: float
-    low: float
-    high: float
+    difference: float
+    ci_low: float
+    ci_high: float
     p_value: float
     test: str
 
@@ -28,8 +28,8 @@ def wilson(share: float, n: float, z: float = _Z) -> tuple[float, float]:
 
 def _by_cluster(values: Array, clusters: Array) -> tuple[Array, Array]:
     """Each cluster's sum and size."""
-    _, dense = np.unique(clusters, return_inverse=True)
-    return np.bincount(dense, weights=values), np.bincount(dense)
+    sizes = np.bincount(clusters)
+    return np.bincount(clusters, weights=values)[sizes > 0], sizes[sizes > 0]
 
 
 def _variance_of_mean(sums: Array, sizes: Array) -> float:
@@ -91,10 +91,7 @@ def holm(p_values: Sequence[float]) -> list[float]:
 
 
 def kappa(a: Array, b: Array) -> float | None:
-    """Cohen's. None where it is undefined: no pairs, or one label throughout."""
-    labels, codes = np.unique(np.concatenate([a, b]), return_inverse=True)
-    if len(labels) < 2:
-        return None
-    first, second = (np.bincount(half, minlength=len(labels)) / len(a) for half in np.split(codes, 2))
-    chance = float(first @ second)
-    return (float((a == b).mean()) - chance) / (1 - chance)
+    """Cohen's, between codes from -1 up. None where it is undefined: no pairs, or one label throughout."""
+    first, second = np.bincount(a + 1), np.bincount(b + 1)
+    by_chance, pairs = int(first[: len(second)] @ second[: len(first)]), len(a) ** 2
+    return (int(np.count_nonzero(a == b)) * len(a) - by_chance) / (pairs - by_chance) if by_chance < pairs else None

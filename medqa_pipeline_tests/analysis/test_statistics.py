@@ -62,7 +62,7 @@ def test_clustered_intervals_cover_about_95_percent_where_wilsons_do_not(mean):
         difference = statistics.paired_difference(values, rng.random(len(values)) < 0.4, clusters)
         intervals = [statistics.share_interval(values, clusters), statistics.wilson(values.mean(), len(values))]
         covered.append(
-            [low <= mean <= high for low, high in [*intervals, (difference.low + 0.4, difference.high + 0.4)]]
+            [low <= mean <= high for low, high in [*intervals, (difference.ci_low + 0.4, difference.ci_high + 0.4)]]
         )
     ours, wilsons, differences = np.mean(covered, axis=0)
     assert (ours, differences) == pytest.approx((0.95, 0.95), abs=0.015)
@@ -72,7 +72,7 @@ def test_clustered_intervals_cover_about_95_percent_where_wilsons_do_not(mean):
 def test_identical_sides_show_no_difference_but_no_certainty_either():
     same, clusters = np.ones(20, bool), np.arange(20) // 2
     difference = statistics.paired_difference(same, same, clusters)
-    assert (difference.value, difference.p_value, difference.low < 0 < difference.high) == (0, 1, True)
+    assert (difference.difference, difference.p_value, difference.ci_low < 0 < difference.ci_high) == (0, 1, True)
 
 
 def test_published_metrics_and_comparisons_agree_with_the_libraries(study, server):

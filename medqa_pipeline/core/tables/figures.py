@@ -1,15 +1,6 @@
 """The tables of figures."""
 
-from medqa_pipeline.core.tables.columns import (
-    BENCHMARK,
-    CI,
-    CONDITION,
-    DRAW,
-    MODEL,
-    SLICE,
-    SLICE_VALUE,
-    table,
-)
+from medqa_pipeline.core.tables.columns import BENCHMARK, CI, CONDITION, DRAW, MODEL, SLICE, SLICE_VALUE, table
 
 METRICS = table(
     "metrics",
