@@ -5,52 +5,50 @@ from collections.abc import Sequence
 from string import ascii_uppercase
 
 from medqa_pipeline.grading.reader.markup import plain
-from medqa_pipeline.grading.reader.phrases import LETTER, Phrases
+from medqa_pipeline.grading.reader.phrases import LETTER, Lexicon, lexicon
 from medqa_pipeline.grading.reader.words import HEBREW_LETTERS
 
 _LABEL = re.compile(rf"(?<![{LETTER}])[a-z{HEBREW_LETTERS}](?![{LETTER}0-9])|[①-⑳❶-❿]")
 _NUMBER = re.compile(r"(?<![\d.,])\d{1,2}(?!\d|[.,]\d)")
 _LETTERED_OPTION = re.compile(r"[ (]{0,3}([A-Z])(?![A-Za-z])")
-_QUANTIFIER_ALONE = Phrases("quantifier")
-
-_OTHER_OPTIONS = Phrases("other_options")
-_PICTURE_LABEL = Phrases("picture_label")
-_OPTION = Phrases("option answer")
-_AROUND_LABELS = Phrases(
-    "both either option answer picture_label quantifier verb plural_verb right wrong filler negation",
-    marks=" ,.;:()[]'\"-→>。",
-)
 
 
-def can_rotate(options: Sequence[str], question: str = "") -> bool:
+def can_rotate(options: Sequence[str], question: str = "", language: str = "en") -> bool:
     """False when an option refers to other options or is a label in the picture, or the question names an option.
 
     It errs towards False: a question left alone is merely asked once, while one rotated wrongly has a wrong key.
     """
+    words = lexicon(language)
     letters = ascii_uppercase[: len(options)]
-    if _names_option(plain(question), letters):
+    if _names_option(words, plain(question), letters):
         return False
     texts = [plain(option).strip() for option in options]
     lowers = [text.lower() for text in texts]
-    if any(_refers(text, lower, letters) for text, lower in zip(texts, lowers, strict=True)):
+    if any(_refers(words, text, lower, letters) for text, lower in zip(texts, lowers, strict=True)):
         return False
     # Bare numbers are labels only where the question speaks of numbered things in a picture.
-    return not (all(_NUMBER.fullmatch(lower) for lower in lowers) and _count_up(lowers) and _shows_picture(question))
+    return not (
+        all(_NUMBER.fullmatch(lower) for lower in lowers) and _count_up(lowers) and _shows_picture(words, question)
+    )
 
 
-def _refers(text: str, lower: str, letters: str) -> bool:
-    if _OTHER_OPTIONS.within(lower) or lower.strip(" .。") in _QUANTIFIER_ALONE.phrases or _names_option(text, letters):
+def _refers(words: Lexicon, text: str, lower: str, letters: str) -> bool:
+    if (
+        words.other_options.within(lower)
+        or lower.strip(" .。") in words.quantifier.phrases
+        or _names_option(words, text, letters)
+    ):
         return True
     rest, labels = _LABEL.subn(" ", lower)
-    if _PICTURE_LABEL.within(lower) or _OPTION.within(lower):
+    if words.picture_label.within(lower) or words.before_label.within(lower):
         rest, numbers = _NUMBER.subn(" ", rest)
         labels += numbers
-    return labels > 0 and not _AROUND_LABELS.strip_start(rest)
+    return labels > 0 and not words.around_labels.strip_start(rest)
 
 
-def _names_option(text: str, letters: str) -> bool:
+def _names_option(words: Lexicon, text: str, letters: str) -> bool:
     """As in "the same as option B"."""
-    labels = (_LETTERED_OPTION.match(text, word.end()) for word in _OPTION.forwards.finditer(text.lower()))
+    labels = (_LETTERED_OPTION.match(text, word.end()) for word in words.before_label.forwards.finditer(text.lower()))
     return any(label and label[1] in letters for label in labels)
 
 
@@ -58,5 +56,5 @@ def _count_up(numbers: list[str]) -> bool:
     return min(map(int, numbers), default=0) >= 1 and max(map(int, numbers)) <= len(numbers) + 1
 
 
-def _shows_picture(question: str) -> bool:
-    return _PICTURE_LABEL.within(plain(question).lower())
+def _shows_picture(words: Lexicon, question: str) -> bool:
+    return words.picture_label.within(plain(question).lower())

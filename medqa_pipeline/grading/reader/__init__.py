@@ -6,5 +6,8 @@ A reply passes through `markup` (what to ignore), `mentions` (where options are 
 
 from medqa_pipeline.core.reasoning import without_reasoning
 from medqa_pipeline.grading.reader.choice import Reading, read_choice
+from medqa_pipeline.grading.reader.words import LANGUAGES
 
-__all__ = ["Reading", "read_choice", "without_reasoning"]
+SUPPORTED = frozenset(LANGUAGES)
+
+__all__ = ["SUPPORTED", "Reading", "read_choice", "without_reasoning"]

@@ -9,7 +9,7 @@ from medqa_pipeline.core.reasoning import without_reasoning
 from medqa_pipeline.grading.reader.claims import Claim, Stance, find_claims
 from medqa_pipeline.grading.reader.markup import json_answer, passage, plain
 from medqa_pipeline.grading.reader.mentions import find_mentions, option_words
-from medqa_pipeline.grading.reader.phrases import Phrases
+from medqa_pipeline.grading.reader.phrases import Lexicon, lexicon
 
 _BARE = re.compile(r"((?:(?:Final a|A)nswer:|ANSWER:|The (?:correct )?answer is) )?([A-Z]{1,10}|[a-z])\.?")
 _SENTENCES = re.compile(r"[.!](?= )|[。\n]|(?<=\?)|(?<=どれか)")
@@ -18,15 +18,6 @@ _NEXT_QUESTION = re.compile(r"\n *+(?:question|q|pregunta|pergunta|questão|問�
 _SHORT_REPLY = 200
 _FAVOURED = (Stance.PREFERRED, Stance.ALONE)
 _AGAINST = (Stance.WRONG, Stance.REJECTED)
-
-_ASKS_FALSE = Phrases("asks_false")
-_DECLINE = Phrases("decline")
-_NO_OPTION = Phrases("no_option")
-_RETHINK = Phrases("rethink")
-_RETRACT = Phrases("retract")
-_DELIBERATE = Phrases("rethink deliberate")
-_TRUE = Phrases("true")
-_UNFINISHED = Phrases("both either but condition negation")
 
 
 @dataclass(frozen=True)
@@ -38,8 +29,10 @@ class Reading:
     passage: str
 
 
-def read_choice(reply: str, options: Sequence[str], question: str = "", *, truncated: bool = False) -> Reading:
-    """The option that a reply commits to. `truncated` says that the token limit ended the reply."""
+def read_choice(
+    reply: str, options: Sequence[str], question: str = "", *, truncated: bool = False, language: str = "en"
+) -> Reading:
+    """The option that a reply commits to. `truncated`: the token limit ended it. `language` is the question's."""
     raw = without_reasoning(reply)
     if not raw:
         return Reading(None, "only_reasoning" if reply.strip() else "empty", "")
@@ -47,10 +40,11 @@ def read_choice(reply: str, options: Sequence[str], question: str = "", *, trunc
         return reading
     if not truncated and _is_option_as_shown(raw, options):
         return Reading(raw[0], "leading", passage(raw))
-    if (field := json_answer(raw)) is not None:
-        reading = _read_bare(field, options) or _read_prose(field, options, question, truncated=False)
+    words = lexicon(language)
+    if (field := json_answer(raw, language)) is not None:
+        reading = _read_bare(field, options) or _read_prose(words, field, options, question, truncated=False)
         return Reading(reading.choice, "json_field" if reading.choice else reading.rule, passage(field))
-    return _read_prose(raw, options, question, truncated=truncated)
+    return _read_prose(words, raw, options, question, truncated=truncated)
 
 
 def _read_bare(raw: str, options: Sequence[str]) -> Reading | None:
@@ -74,22 +68,22 @@ def _is_option_as_shown(raw: str, options: Sequence[str]) -> bool:
     return 0 <= index < min(len(options), 26) and raw[1:3] == ". " and raw[3:].strip(" .") == options[index].strip(" .")
 
 
-def _read_prose(raw: str, options: Sequence[str], question: str, *, truncated: bool) -> Reading:
+def _read_prose(words: Lexicon, raw: str, options: Sequence[str], question: str, *, truncated: bool) -> Reading:
     text = plain(raw)
     lower = text.lower()
-    claims = find_claims(lower, find_mentions(raw, text, lower, options))
+    claims = find_claims(words, lower, find_mentions(words, raw, text, lower, options))
     claims = [claim for claim in claims if not _is_echo(claim, lower, len(options))]
     first = next((claim for claim in claims if claim.stance in (Stance.STATED, Stance.LEADING)), None)
     if first and (invented := _NEXT_QUESTION.search(lower, first.end - 1)):
         lower, truncated = lower[: invented.start()], False
         claims = [claim for claim in claims if claim.mention.end <= invented.start()]
 
-    rule, claim = _decide(claims, lower, question)
+    rule, claim = _decide(words, claims, lower, question)
     if claim is None:
-        rule = "cut_off" if truncated else "declined" if rule == "no_pick" and _DECLINE.within(lower) else rule
+        rule = "cut_off" if truncated else "declined" if rule == "no_pick" and words.decline.within(lower) else rule
         return Reading(None, rule, passage(raw))
-    objection = claim.mention.flaw or _objection(rule, claim, claims, lower, question)
-    if truncated and not objection and not _committed(rule, claim, lower):
+    objection = claim.mention.flaw or _objection(words, rule, claim, claims, lower, question)
+    if truncated and not objection and not _committed(words, rule, claim, lower):
         objection = "cut_off"
     choice = None if objection else ",".join(sorted(claim.mention.letters))
     return Reading(choice, objection or rule, passage(raw, claim.start, claim.end))
@@ -103,25 +97,25 @@ def _is_echo(claim: Claim, lower: str, option_count: int) -> bool:
     return claim.stance is not Stance.STATED or "\n" in lower[mention.start : mention.end]
 
 
-def _decide(claims: list[Claim], lower: str, question: str) -> tuple[str, Claim | None]:
+def _decide(words: Lexicon, claims: list[Claim], lower: str, question: str) -> tuple[str, Claim | None]:
     firm = [claim for claim in claims if not claim.conditional]
-    if pick := _pick(firm, lower, question):
+    if pick := _pick(words, firm, lower, question):
         return pick
     # One supposition is a hedged pick. Two that lead to different options are no pick.
     supposed = [claim for claim in claims if claim.conditional]
-    if pick := _pick(supposed, lower, question):
+    if pick := _pick(words, supposed, lower, question):
         return ("hedged", pick[1]) if _agree(supposed) else ("conditional", None)
     # A reply that gives one option its letter, and no other outside a list, has singled it out.
     standing = [claim for claim in claims if claim.stance not in _AGAINST]
     labelled = [claim for claim in standing if claim.mention.by_letter and not claim.listed]
     if labelled and _agree(labelled) and _is_singled_out(labelled[0]):
         return "singled_out", labelled[0]
-    if len(lower) <= _SHORT_REPLY and standing and _agree(standing) and _is_plain_mention(standing[0], lower):
+    if len(lower) <= _SHORT_REPLY and standing and _agree(standing) and _is_plain_mention(words, standing[0], lower):
         return "only_option", standing[0]
     return "no_pick", None
 
 
-def _pick(claims: list[Claim], lower: str, question: str) -> tuple[str, Claim] | None:
+def _pick(words: Lexicon, claims: list[Claim], lower: str, question: str) -> tuple[str, Claim] | None:
     by_stance: dict[Stance, list[Claim]] = {stance: [] for stance in Stance}
     for claim in claims:
         by_stance[claim.stance].append(claim)
@@ -138,13 +132,18 @@ def _pick(claims: list[Claim], lower: str, question: str) -> tuple[str, Claim] |
 
     # Where the question asks for the false option, calling one false picks it, and calling one true does not.
     verdicts, false = by_stance[Stance.RIGHT], by_stance[Stance.WRONG]
-    if false and _agree(false) and any(claim.cued for claim in false) and (not question or _asks_false(question)):
+    if (
+        false
+        and _agree(false)
+        and any(claim.cued for claim in false)
+        and (not question or _asks_false(words, question))
+    ):
         return "verdict", false[-1]
     # "C is correct", with nothing else said, is about the choice and not about the statement.
     if (
-        (false or len(claims) > 1 or _TRUE.within(lower[:_SHORT_REPLY]))
+        (false or len(claims) > 1 or words.true.within(lower[:_SHORT_REPLY]))
         and (false or verdicts)
-        and _asks_false(question)
+        and _asks_false(words, question)
     ):
         verdicts = false
     preferred = by_stance[Stance.PREFERRED] + by_stance[Stance.ALONE] + [each for each in verdicts if not each.listed]
@@ -182,45 +181,45 @@ def _is_singled_out(claim: Claim) -> bool:
     return named and len(claim.mention.letters) == 1 and not (claim.doubted or claim.conditional)
 
 
-def _is_plain_mention(claim: Claim, lower: str) -> bool:
+def _is_plain_mention(words: Lexicon, claim: Claim, lower: str) -> bool:
     """Whether a short reply that names one option, such as "This patient has asthma", casts no doubt on it."""
     if claim.stance is not Stance.NEUTRAL or claim.doubted or claim.conditional or claim.listed:
         return False
     if len(claim.mention.letters) > 1 and not claim.mention.flaw:
         return False
     ends_sentence = lower[claim.mention.end :].lstrip(' ")]')[:1] in ("", ".", "。", "!", ",", "\n", "で")
-    return ends_sentence and (claim.mention.by_letter or not _DECLINE.within(lower))
+    return ends_sentence and (claim.mention.by_letter or not words.decline.within(lower))
 
 
 @lru_cache(maxsize=4096)
-def _asks_false(question: str) -> bool:
+def _asks_false(words: Lexicon, question: str) -> bool:
     """Only the asking sentence counts: a case history is full of things that the patient does not have."""
     sentences = [sentence for sentence in _SENTENCES.split(plain(question).lower()) if sentence.strip()]
     asking = [sentence for sentence in sentences if sentence.endswith(("?", "どれか"))] or sentences
-    return bool(asking) and _ASKS_FALSE.within(asking[-1])
+    return bool(asking) and words.asks_false.within(asking[-1])
 
 
-def _objection(rule: str, pick: Claim, claims: list[Claim], lower: str, question: str) -> str:
+def _objection(words: Lexicon, rule: str, pick: Claim, claims: list[Claim], lower: str, question: str) -> str:
     """Why a pick does not stand after all, if it does not."""
-    if rule not in ("stated", "leading") and _NO_OPTION.forwards.search(lower, pick.end):
+    if rule not in ("stated", "leading") and words.no_option.forwards.search(lower, pick.end):
         return "rejects_all"
     later = [claim for claim in claims if claim.mention.start > pick.mention.start]
-    taken_back = _RETRACT.forwards.search(
+    taken_back = words.retract.forwards.search(
         lower, pick.mention.end, min([pick.end + 60, *(claim.mention.start for claim in later)])
     ) or any(
-        _RETHINK.within(lower[max(0, claim.start - 60) : claim.mention.start])
+        words.rethink.within(lower[max(0, claim.start - 60) : claim.mention.start])
         for claim in later
         if claim.stance in _AGAINST and claim.mention.letters == pick.mention.letters
     )
-    return "retracted" if taken_back and not _asks_false(question) else ""
+    return "retracted" if taken_back and not _asks_false(words, question) else ""
 
 
-def _committed(rule: str, pick: Claim, lower: str) -> bool:
+def _committed(words: Lexicon, rule: str, pick: Claim, lower: str) -> bool:
     """Whether a reply that was cut off had settled on its pick by then."""
     rest = lower[pick.mention.end :]
-    if rule not in ("stated", "leading", "preferred") or pick.listed or _DELIBERATE.within(rest):
+    if rule not in ("stated", "leading", "preferred") or pick.listed or words["rethink deliberate"].within(rest):
         return False
-    if _UNFINISHED.begins(rest.lstrip(" ,")) and "\n" not in rest and "." not in rest:
+    if words.unfinished.begins(rest.lstrip(" ,")) and "\n" not in rest and "." not in rest:
         return False
     if rule == "leading":
         # "A. Pneumonia: ..." is also how a walk through the options begins.

@@ -6,7 +6,7 @@ from enum import Enum
 from itertools import pairwise
 
 from medqa_pipeline.grading.reader.mentions import Mention, closes_clause
-from medqa_pipeline.grading.reader.phrases import Phrases
+from medqa_pipeline.grading.reader.phrases import Lexicon
 
 # Only this many characters on either side of a mention are read, which keeps time linear in a reply's length.
 _REACH = 400
@@ -17,33 +17,6 @@ _GLOSS = re.compile(r"[ )\]\"]*+(?:\([^()\n]{1,150}\))?[ )\]\"]*+")
 _LINE_END = re.compile(r'[ .。)\]"]{0,8}(?:\n|\Z)')
 _LAST_PART = re.compile(r"[:—]| - |\|(?= *\w)")
 _LABEL_MARK = re.compile(r" {0,3}(?:[.):\]\n(—|]|- |\Z)")
-
-_GLUE = Phrases("verb plural_verb option filler", marks=" \n:=,\"'([<-—>→•👉✅")
-_SUBJECT = Phrases("verb plural_verb option filler pronoun", marks=" \"'()[],-—→|")
-_SECOND_THOUGHT = Phrases("verb option filler pronoun no", marks='"([,-—.!:\n')
-_OPTION = Phrases("option answer", marks=" ([")
-_VERB = Phrases("verb plural_verb")
-_PLURAL = Phrases("plural_verb")
-_ANSWER = Phrases("answer")
-_CHOOSE = Phrases("choose")
-_BEST = Phrases("best")
-_RIGHT = Phrases("right")
-_WRONG = Phrases("wrong")
-_ASIDE = Phrases("aside disown")
-_DISOWN = Phrases("disown")
-_ARTICLE = Phrases("article")
-_WOULD = Phrases("would")
-_THEREFORE = Phrases("therefore")
-_NEW_CLAUSE = Phrases("therefore but rethink")
-_RETHINK = Phrases("rethink")
-_DOUBT = Phrases("decline no_option negation negation_after wrong aside disown maybe either")
-_NO_OPTION = Phrases("no_option")
-_NAMES_LETTER = Phrases("names_letter")
-_NEGATION = Phrases("negation")
-_NEGATION_AFTER = Phrases("negation_after")
-_CONDITION = Phrases("condition")
-_IDIOM = Phrases("idiom")
-_VERDICT = Phrases("answer best right wrong aside disown")
 
 
 class Stance(Enum):
@@ -92,15 +65,15 @@ def _first_sentence(text: str) -> str:
     return text[: end.end()] if end else text
 
 
-def _literal(text: str) -> str:
-    return _IDIOM.forwards.sub(" ", text)
+def _literal(words: Lexicon, text: str) -> str:
+    return words.idiom.forwards.sub(" ", text)
 
 
-def _last_clause(cue: str) -> str:
-    return _NEW_CLAUSE.after_last(_literal(cue.rpartition(",")[2]))
+def _last_clause(words: Lexicon, cue: str) -> str:
+    return words.new_clause.after_last(_literal(words, cue.rpartition(",")[2]))
 
 
-def _heads_line(lower: str, mention: Mention, previous_end: int) -> bool:
+def _heads_line(words: Lexicon, lower: str, mention: Mention, previous_end: int) -> bool:
     """Whether the mention is a label that opens a line, as each entry of a list of options does."""
     if mention.by_letter and mention.by_text:
         # A list may also run along one line.
@@ -111,81 +84,81 @@ def _heads_line(lower: str, mention: Mention, previous_end: int) -> bool:
     line_start = lower.rfind("\n", floor, mention.start) + 1
     if not line_start and floor:
         return False
-    if not _LINE_START.fullmatch(_OPTION.strip_end(lower[line_start : mention.start])):
+    if not _LINE_START.fullmatch(words.before_label.strip_end(lower[line_start : mention.start])):
         return False
     if mention.by_letter and (mention.by_text or len(mention.letters) > 1):
         return True
     return _LABEL_MARK.match(lower, mention.end) is not None
 
 
-def _stance_before(mention: Mention, cue: str, glue: str, *, closed: bool) -> Stance:
+def _stance_before(words: Lexicon, mention: Mention, cue: str, glue: str, *, closed: bool) -> Stance:
     """`cue` is the sentence so far, less the `glue` of small words and marks that joins it to the mention."""
-    if _NEGATION.ends(cue) and "," not in glue and "\n" not in glue.partition(":")[0] and "-" not in glue:
+    if words.negation.ends(cue) and "," not in glue and "\n" not in glue.partition(":")[0] and "-" not in glue:
         return Stance.REJECTED
-    if mention.by_letter and closed and _THEREFORE.ends(cue) and not _VERB.within(glue):
+    if mention.by_letter and closed and words.therefore.ends(cue) and not words.link.within(glue):
         return Stance.PREFERRED
-    chosen = _CHOOSE.ends(cue) or _CHOOSE.ends(cue + glue.rstrip(" :(")[:8].rstrip())
-    direct = _ANSWER.ends(cue)
-    linked = ":" in glue or "=" in glue or "→" in glue or _VERB.within(glue)
+    chosen = words.choose.ends(cue) or words.choose.ends(cue + glue.rstrip(" :(")[:8].rstrip())
+    direct = words.answer.ends(cue)
+    linked = ":" in glue or "=" in glue or "→" in glue or words.link.within(glue)
     if not (linked or chosen or (direct and closed)) or not (mention.by_letter or closed):
         return Stance.NEUTRAL
-    sentence = _literal(cue + glue)
-    clause = _last_clause(cue) + glue
-    if _DISOWN.within(clause) or (_DISOWN.begins(cue.lstrip()) and _is_conditional(cue)):
+    sentence = _literal(words, cue + glue)
+    clause = _last_clause(words, cue) + glue
+    if words.disown.within(clause) or (words.disown.begins(cue.lstrip()) and _is_conditional(words, cue)):
         return Stance.NEUTRAL
     if direct:
         # In "unlike the other options the best answer is", only "best" describes the answer.
-        clause = _ARTICLE.after_last(_last_clause(cue)) + glue
-    if _ASIDE.within(clause):
+        clause = words.article.after_last(_last_clause(words, cue)) + glue
+    if words.distant.within(clause):
         return Stance.NEUTRAL
     if chosen:
-        return Stance.REJECTED if _NEGATION.within(clause) else Stance.PREFERRED
-    if _WRONG.within(clause):
+        return Stance.REJECTED if words.negation.within(clause) else Stance.PREFERRED
+    if words.wrong.within(clause):
         return Stance.WRONG
-    if direct or (mention.by_letter and _ANSWER.within(sentence)):
+    if direct or (mention.by_letter and words.answer.within(sentence)):
         return Stance.STATED
-    if _BEST.within(sentence):
+    if words.best.within(sentence):
         return Stance.PREFERRED
-    if _RIGHT.within(sentence):
+    if words.right.within(sentence):
         return Stance.RIGHT
-    if mention.by_letter and _THEREFORE.within(sentence):
+    if mention.by_letter and words.therefore.within(sentence):
         return Stance.PREFERRED
-    return Stance.NAMED if mention.by_letter and closed and _VERB.within(glue) else Stance.NEUTRAL
+    return Stance.NAMED if mention.by_letter and closed and words.link.within(glue) else Stance.NEUTRAL
 
 
-def _stance_after(mention: Mention, after: str, *, heads_line: bool) -> Stance:
+def _stance_after(words: Lexicon, mention: Mention, after: str, *, heads_line: bool) -> Stance:
     """The first verdict that follows: "C is the best", or in a list, "C. Sarcoidosis: correct"."""
     gloss = _GLOSS.match(after)
     after = after[gloss.end() :] if gloss else after
-    if _NEGATION_AFTER.begins(after.lstrip('。" ')):
+    if words.negation_after.begins(after.lstrip('。" ')):
         return Stance.REJECTED
     labelled = mention.by_letter and not mention.by_text and after[:1] == "."
     if heads_line or labelled:
         after = after.lstrip(' .。":—-\n' if heads_line else ' ."')
-    elif not _VERB.begins(after) and not _VERDICT.begins(after):
+    elif not words.link.begins(after) and not words.verdict.begins(after):
         return Stance.NEUTRAL
-    clause = _literal(_first_sentence(after))
+    clause = _literal(words, _first_sentence(after))
     if labelled and not heads_line:
         # What follows "C." is the option's text in other words, or else a new sentence about something else.
-        verb = _VERB.forwards.search(clause)
+        verb = words.link.forwards.search(clause)
         if not verb:
             return Stance.NEUTRAL
         clause = clause[verb.start() :]
-    verdict = _VERDICT.forwards.search(clause)
-    if not verdict or _SUBJECT.strip_start(_LAST_PART.split(clause[: verdict.start()])[-1]):
+    verdict = words.verdict.forwards.search(clause)
+    if not verdict or words.subject.strip_start(_LAST_PART.split(clause[: verdict.start()])[-1]):
         return Stance.NEUTRAL
     rest = clause[verdict.start() : verdict.start() + 40]
-    if _WRONG.begins(rest):
+    if words.wrong.begins(rest):
         # "C is not the answer" rejects C whatever the question asks for.
-        return Stance.REJECTED if _ANSWER.within(rest) else Stance.WRONG
-    if _ASIDE.begins(rest):
+        return Stance.REJECTED if words.answer.within(rest) else Stance.WRONG
+    if words.distant.begins(rest):
         return Stance.NEUTRAL
-    predicated = _VERB.within(clause[: verdict.start()]) or _RIGHT.within(rest)
-    if predicated and mention.by_letter and _ANSWER.within(rest) and not _WRONG.within(rest):
+    predicated = words.link.within(clause[: verdict.start()]) or words.right.within(rest)
+    if predicated and mention.by_letter and words.answer.within(rest) and not words.wrong.within(rest):
         return Stance.STATED
-    if _BEST.begins(rest):
-        return Stance.WRONG if _WRONG.within(rest[:20]) else Stance.PREFERRED
-    return Stance.RIGHT if _RIGHT.begins(rest) else Stance.NEUTRAL
+    if words.best.begins(rest):
+        return Stance.WRONG if words.wrong.within(rest[:20]) else Stance.PREFERRED
+    return Stance.RIGHT if words.right.begins(rest) else Stance.NEUTRAL
 
 
 def _fills_line(lower: str, mention: Mention) -> bool:
@@ -214,29 +187,31 @@ def _listed(lower: str, mentions: list[Mention], heads: list[int]) -> set[int]:
     return listed
 
 
-def _claim(lower: str, mention: Mention, floor: int, ceiling: int, *, heads_line: bool, listed: bool) -> Claim:
+def _claim(
+    words: Lexicon, lower: str, mention: Mention, floor: int, ceiling: int, *, heads_line: bool, listed: bool
+) -> Claim:
     """`floor` and `ceiling` are where the neighbouring mentions end and begin: words beyond are about those."""
     reach = max(0, mention.start - _REACH)
     before = lower[max(floor, reach) : mention.start]
-    stripped = _GLUE.strip_end(before)
+    stripped = words.glue.strip_end(before)
     cue, glue = _last_sentence(stripped), before[len(stripped) :]
     # A line belongs to the one above only if that was left open, as by a colon or a heading.
     above = glue.rpartition("\n")[0]
-    if "\n" in glue and not (":" in above or _VERB.within(above)):
-        cue, glue = (cue, f":{glue}") if _ANSWER.ends(cue) else ("", glue[len(above) :])
+    if "\n" in glue and not (":" in above or words.link.within(above)):
+        cue, glue = (cue, f":{glue}") if words.answer.ends(cue) else ("", glue[len(above) :])
     # What introduces a list is not about its first entry, unless it reads "...is:" and the entry has no comment.
     commented = mention.by_text and not _fills_line(lower, mention)
-    if listed and (commented or not _VERB.within(above) or _PLURAL.within(above)):
+    if listed and (commented or not words.link.within(above) or words.plural_verb.within(above)):
         cue = glue = ""
     after = lower[mention.end : mention.end + _REACH]
     rest = _first_sentence(after)
-    closed = closes_clause(lower, mention.end)
+    closed = closes_clause(words, lower, mention.end)
     opens = not stripped and not floor and not reach
 
-    stance = _stance_before(mention, cue, glue, closed=closed) if cue or glue.strip() else Stance.NEUTRAL
-    following = _stance_after(mention, after[: ceiling - mention.end], heads_line=heads_line)
+    stance = _stance_before(words, mention, cue, glue, closed=closed) if cue or glue.strip() else Stance.NEUTRAL
+    following = _stance_after(words, mention, after[: ceiling - mention.end], heads_line=heads_line)
     cued = stance is not Stance.NEUTRAL
-    if cue and _NO_OPTION.within(_last_clause(cue) + glue):
+    if cue and words.no_option.within(_last_clause(words, cue) + glue):
         stance = Stance.REJECTED
     elif (
         following is Stance.REJECTED
@@ -244,17 +219,17 @@ def _claim(lower: str, mention: Mention, floor: int, ceiling: int, *, heads_line
         or (
             stance in _OPEN
             and following is not Stance.NEUTRAL
-            and ("," in glue or not _ASIDE.within(_last_clause(cue)))
+            and ("," in glue or not words.distant.within(_last_clause(words, cue)))
         )
     ):
         stance = following
     if listed or stance in (Stance.STATED, Stance.WRONG, Stance.REJECTED):
         pass
-    elif opens and not cued and (closed or heads_line) and not _VERB.begins(rest.lstrip()):
+    elif opens and not cued and (closed or heads_line) and not words.link.begins(rest.lstrip()):
         stance = Stance.LEADING
     elif stance is not Stance.PREFERRED and heads_line and mention.by_letter:
-        introduced = ":" in above and not _PLURAL.within(above)
-        if (introduced or _fills_line(lower, mention)) and (_VERB.within(above) or not _ASIDE.within(cue)):
+        introduced = ":" in above and not words.plural_verb.within(above)
+        if (introduced or _fills_line(lower, mention)) and (words.link.within(above) or not words.distant.within(cue)):
             stance = Stance.ALONE
     if rest.endswith("?") and ":" not in glue and rest.lstrip()[0] not in ".,-":
         stance = Stance.NEUTRAL
@@ -268,37 +243,41 @@ def _claim(lower: str, mention: Mention, floor: int, ceiling: int, *, heads_line
         mention.end + len(rest),
         listed=listed,
         cued=cued,
-        tentative=stance is Stance.STATED and (_WOULD.within(glue + rest[:12]) or (cued and not glue.strip())),
-        conditional=_is_conditional(sentence) or (rest[:1] == " " and _is_conditional(rest)),
-        concluding=_THEREFORE.within(sentence),
-        doubted=stance in _OPEN and not listed and _doubts(mention, cue, glue, rest[: ceiling - mention.end]),
+        tentative=stance is Stance.STATED and (words.would.within(glue + rest[:12]) or (cued and not glue.strip())),
+        conditional=_is_conditional(words, sentence) or (rest[:1] == " " and _is_conditional(words, rest)),
+        concluding=words.therefore.within(sentence),
+        doubted=stance in _OPEN and not listed and _doubts(words, mention, cue, glue, rest[: ceiling - mention.end]),
         rethinking=(closed or stance is Stance.PREFERRED)
         and stance not in (Stance.WRONG, Stance.REJECTED)
-        and (_RETHINK.within(before[-160:]) if stance is Stance.PREFERRED else _takes_back(before[-60:])),
+        and (words.rethink.within(before[-160:]) if stance is Stance.PREFERRED else _takes_back(words, before[-60:])),
     )
 
 
-def _doubts(mention: Mention, cue: str, glue: str, rest: str) -> bool:
-    if not mention.by_text and _NAMES_LETTER.ends(cue):  # "The blood group is B."
+def _doubts(words: Lexicon, mention: Mention, cue: str, glue: str, rest: str) -> bool:
+    if not mention.by_text and words.names_letter.ends(cue):  # "The blood group is B."
         return True
-    return "?" in rest or _DOUBT.within(_last_clause(cue) + glue) or _DOUBT.within(rest.partition(",")[0])
+    return (
+        "?" in rest or words.doubt.within(_last_clause(words, cue) + glue) or words.doubt.within(rest.partition(",")[0])
+    )
 
 
-def _takes_back(before: str) -> bool:
-    tail = _RETHINK.after_last(before)
-    return len(tail) < len(before) and not _SECOND_THOUGHT.strip_start(tail)
+def _takes_back(words: Lexicon, before: str) -> bool:
+    tail = words.rethink.after_last(before)
+    return len(tail) < len(before) and not words.second_thought.strip_start(tail)
 
 
-def _is_conditional(text: str) -> bool:
-    return _CONDITION.within(text) and _CONDITION.within(_literal(text))
+def _is_conditional(words: Lexicon, text: str) -> bool:
+    return words.condition.within(text) and words.condition.within(_literal(words, text))
 
 
-def find_claims(lower: str, mentions: list[Mention]) -> list[Claim]:
+def find_claims(words: Lexicon, lower: str, mentions: list[Mention]) -> list[Claim]:
     floors = [0, *(mention.end for mention in mentions)]
     ceilings = [*(mention.start for mention in mentions[1:]), len(lower)]
-    heads = [index for index, mention in enumerate(mentions) if _heads_line(lower, mention, floors[index])]
+    heads = [index for index, mention in enumerate(mentions) if _heads_line(words, lower, mention, floors[index])]
     listed, heading = _listed(lower, mentions, heads), set(heads)
     return [
-        _claim(lower, mention, floors[index], ceilings[index], heads_line=index in heading, listed=index in listed)
+        _claim(
+            words, lower, mention, floors[index], ceilings[index], heads_line=index in heading, listed=index in listed
+        )
         for index, mention in enumerate(mentions)
     ]

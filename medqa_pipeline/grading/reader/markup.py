@@ -3,7 +3,7 @@
 import json
 import re
 
-from medqa_pipeline.grading.reader.phrases import Phrases
+from medqa_pipeline.grading.reader.phrases import lexicon
 
 PASSAGE_LENGTH = 200
 
@@ -27,8 +27,6 @@ _COMMAND = re.compile(
     r"|</?(?:b|i|u|p|em|strong)>",
     re.IGNORECASE,
 )
-_ANSWER_KEY = Phrases("answer")
-_NOT_THE_ANSWER = Phrases("wrong aside disown")
 _OTHER_KEYS = ("choice", "choices", "option", "letter", "selected", "selection", "prediction", "result", "value")
 
 
@@ -49,7 +47,7 @@ def plain(text: str) -> str:
     return text
 
 
-def json_answer(text: str) -> str | None:
+def json_answer(text: str, language: str = "en") -> str | None:
     """The answer field of a reply that is one JSON object, perhaps in a code fence; None for any other reply."""
     body = text.removeprefix("```json").removeprefix("```").removesuffix("```").strip()
     if not body.startswith("{"):
@@ -59,8 +57,9 @@ def json_answer(text: str) -> str | None:
         fields = json.loads(body, parse_float=str, parse_int=str, strict=False)
     except (ValueError, RecursionError):
         return None
+    words = lexicon(language)
     names = {re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", name).lower(): name for name in fields}
-    keys = [name for name in names if _ANSWER_KEY.ends(name) and not _NOT_THE_ANSWER.within(name)]
+    keys = [name for name in names if words.answer.ends(name) and not words["wrong aside disown"].within(name)]
     keys = keys or [name for name in names if name in _OTHER_KEYS]
     if not keys:
         return None

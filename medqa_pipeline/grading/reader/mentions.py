@@ -8,7 +8,7 @@ from functools import lru_cache
 from string import ascii_uppercase
 
 from medqa_pipeline.grading.reader.markup import plain
-from medqa_pipeline.grading.reader.phrases import LETTER, Phrases
+from medqa_pipeline.grading.reader.phrases import LETTER, Lexicon
 from medqa_pipeline.grading.reader.words import HEBREW_LETTERS, WORD_LETTERS
 
 _WORD = f"A-ZÀ-ÖØ-Þ0-9{LETTER}"
@@ -37,17 +37,6 @@ _LONGEST_JOIN = 150
 _WIDEST_SPACE = 60
 _MOST_MENTIONS = 1000
 
-_NAMES_LETTER = Phrases("names_letter")
-_NAMED_BY_LETTER = Phrases("named_by_letter")
-_FOLLOWS_LETTER = Phrases("verb plural_verb both either because")
-_ANSWER = Phrases("answer")
-_OPTION = Phrases("option")
-_PADDING = Phrases("option filler", marks=_JOIN_MARKS + "-")
-_BOTH = Phrases("both")
-_EITHER = Phrases("either")
-_VERB = Phrases("verb")
-_BECAUSE = Phrases("because")
-
 
 @dataclass(slots=True)
 class Mention:
@@ -67,16 +56,16 @@ def option_words(option: str) -> tuple[str, ...]:
     return tuple(plain(option).lower().strip(' \n".。').split())
 
 
-def closes_clause(lower: str, end: int) -> bool:
-    return _CLAUSE_END.match(lower, end) is not None or _BECAUSE.begins(lower[end : end + 30].lstrip(' ")'))
+def closes_clause(words: Lexicon, lower: str, end: int) -> bool:
+    return _CLAUSE_END.match(lower, end) is not None or words.because.begins(lower[end : end + 30].lstrip(' ")'))
 
 
-def _occurrences(lower: str, words: tuple[str, ...]) -> Iterator[tuple[int, int]]:
+def _occurrences(lower: str, parts: tuple[str, ...]) -> Iterator[tuple[int, int]]:
     """Where the words stand whole and in order, however they are spaced."""
-    start = lower.find(words[0])
+    start = lower.find(parts[0])
     while start >= 0:
-        end = start + len(words[0])
-        for word in words[1:]:
+        end = start + len(parts[0])
+        for word in parts[1:]:
             found = lower.find(word, end, end + len(word) + _WIDEST_SPACE)
             if found < 0 or lower[end:found].strip():
                 break
@@ -84,7 +73,7 @@ def _occurrences(lower: str, words: tuple[str, ...]) -> Iterator[tuple[int, int]
         else:
             if not (_continues(lower, start, -1) or _continues(lower, end - 1, 1)):
                 yield start, end
-        start = lower.find(words[0], start + len(words[0]))
+        start = lower.find(parts[0], start + len(parts[0]))
 
 
 def _continues(lower: str, edge: int, step: int) -> bool:
@@ -99,11 +88,11 @@ def _by_text(text: str, lower: str, options: Sequence[str]) -> list[Mention]:
     letters = ascii_uppercase[: len(options)]
     spans: dict[tuple[int, int], str] = {}
     for letter, option in zip(letters, options, strict=False):
-        words = option_words(option)
-        lone = words[0].upper() if len(words) == 1 and len(words[0]) == 1 and words[0].isascii() else ""
+        parts = option_words(option)
+        lone = parts[0].upper() if len(parts) == 1 and len(parts[0]) == 1 and parts[0].isascii() else ""
         # Where an option reads "B", a reply of "B" still means the letter that the prompt asked for.
-        if words and not (lone and lone in letters):
-            for start, end in _occurrences(lower, words):
+        if parts and not (lone and lone in letters):
+            for start, end in _occurrences(lower, parts):
                 if not lone or text[start] == lone:
                     spans[start, -end] = spans.get((start, -end), "") + letter
     mentions: list[Mention] = []
@@ -113,11 +102,11 @@ def _by_text(text: str, lower: str, options: Sequence[str]) -> list[Mention]:
     return mentions
 
 
-def _is_label(raw: str, text: str, lower: str, start: int, end: int) -> bool:
+def _is_label(words: Lexicon, raw: str, text: str, lower: str, start: int, end: int) -> bool:
     """Whether a lone letter could stand for an option, rather than be a word or a part of a name."""
     before = lower[max(0, start - 30) : start].rstrip(" ")
     after = lower[end : end + 30]
-    if _NAMES_LETTER.ends(before) or _NAMED_BY_LETTER.begins(after.removeprefix(".").lstrip(" ")):
+    if words.names_letter.ends(before) or words.named_by_letter.begins(after.removeprefix(".").lstrip(" ")):
         return False
     if text[start] not in WORD_LETTERS or not _NEXT_WORD.match(after) or raw[end] != " " or after[1] == "(":
         return True
@@ -125,26 +114,26 @@ def _is_label(raw: str, text: str, lower: str, start: int, end: int) -> bool:
     mid_sentence = text[start] != "I" and before[-1:].isalpha()
     return (
         mid_sentence
-        or _OPTION.ends(before)
-        or (text[start] != "I" and _FOLLOWS_LETTER.begins(after.lstrip()))
+        or words.option.ends(before)
+        or (text[start] != "I" and words.follows_letter.begins(after.lstrip()))
         or (after.startswith((" is ", " and ", " or ")))
     )
 
 
-def _worth_reading(lower: str, starts: list[int]) -> set[int]:
+def _worth_reading(words: Lexicon, lower: str, starts: list[int]) -> set[int]:
     """A reply that names options so often is stuck in a loop. Its start, its end and its last "answer" are read."""
-    cue = _ANSWER.backwards.search(lower[::-1])
+    cue = words.answer.backwards.search(lower[::-1])
     stated = bisect_left(starts, len(lower) - cue.start()) if cue else 0
     half = _MOST_MENTIONS // 2
     return {*starts[:half], *starts[stated : stated + 20], *starts[-half:]}
 
 
-def _singles(raw: str, text: str, lower: str, options: Sequence[str]) -> Iterator[Mention]:
+def _singles(words: Lexicon, raw: str, text: str, lower: str, options: Sequence[str]) -> Iterator[Mention]:
     """Mentions of one option each, in order. A letter and the text beside it are one mention."""
     texts = _by_text(text, lower, options)[::-1]
     spans = [match.span() for match in _LETTER.finditer(text)]
     if len(texts) + len(spans) > _MOST_MENTIONS:
-        kept = _worth_reading(lower, sorted([start for start, _ in spans] + [named.start for named in texts]))
+        kept = _worth_reading(words, lower, sorted([start for start, _ in spans] + [named.start for named in texts]))
         texts, spans = [named for named in texts if named.start in kept], [span for span in spans if span[0] in kept]
     covered = 0
     for start, end in spans:
@@ -169,21 +158,21 @@ def _singles(raw: str, text: str, lower: str, options: Sequence[str]) -> Iterato
                 continue
             if letter in named.letters:
                 mention.end, mention.by_text = texts.pop().end, True
-            elif _contradicts(text, end, named) and _is_label(raw, text, lower, start, end):
+            elif _contradicts(text, end, named) and _is_label(words, raw, text, lower, start, end):
                 mention.end, mention.flaw = texts.pop().end, "ambiguous"
-        elif index < len(options) and _precedes_own_label(text, lower, end, options[index].strip()):
+        elif index < len(options) and _precedes_own_label(words, text, lower, end, options[index].strip()):
             mention.end, mention.by_text = end + 3, True
         covered = mention.end
-        if mention.by_text or _is_label(raw, text, lower, start, end):
+        if mention.by_text or _is_label(words, raw, text, lower, start, end):
             if index >= len(options):
                 mention.flaw = "no_such_option"
             yield mention
     yield from reversed(texts)
 
 
-def _precedes_own_label(text: str, lower: str, end: int, option: str) -> bool:
+def _precedes_own_label(words: Lexicon, text: str, lower: str, end: int, option: str) -> bool:
     """As in "B. A", where option B reads "A"."""
-    return len(option) == 1 and text.startswith(f". {option}", end) and closes_clause(lower, end + 3)
+    return len(option) == 1 and text.startswith(f". {option}", end) and closes_clause(words, lower, end + 3)
 
 
 def _is_article(raw: str, start: int, named: Mention) -> bool:
@@ -196,7 +185,7 @@ def _contradicts(text: str, end: int, named: Mention) -> bool:
     return "," not in text[end : named.start] and text[named.end : named.end + 8].lstrip(' ")')[:1] in ("", ".", "\n")
 
 
-def _joint(text: str, lower: str, left: Mention, right: Mention) -> str:
+def _joint(words: Lexicon, text: str, lower: str, left: Mention, right: Mention) -> str:
     """How two neighbours are joined: "both", "either", or "" if they are not."""
     if right.start - left.end > _LONGEST_JOIN:
         return ""
@@ -215,17 +204,17 @@ def _joint(text: str, lower: str, left: Mention, right: Mention) -> str:
     ):
         gap = (gap.rstrip(_JOIN_MARKS).rpartition(" ")[2]) or "?"
     word = gap.strip(_JOIN_MARKS)
-    if either := _EITHER.forwards.match(word):
-        return "" if _PADDING.strip_start(word[either.end() :]) else "either"
-    both = _BOTH.forwards.match(word)
+    if either := words.either.forwards.match(word):
+        return "" if words.padding.strip_start(word[either.end() :]) else "either"
+    both = words.both.forwards.match(word)
     if left.by_letter != right.by_letter or not (both or "," in gap):
         return ""
-    if _PADDING.strip_start(word[both.end() :]) if both else word:
+    if words.padding.strip_start(word[both.end() :]) if both else word:
         return ""
     # In "C, and A is wrong" the second letter begins a clause of its own.
     after = lower[right.end : right.end + 30].lstrip(" ")
     goes_on = len(left.letters) == 1 and after[:1].isascii() and after[:1].isalpha()
-    own_clause = goes_on and (_VERB.begins(after) or ("," in gap and not _FOLLOWS_LETTER.begins(after)))
+    own_clause = goes_on and (words.verb.begins(after) or ("," in gap and not words.follows_letter.begins(after)))
     return "" if own_clause else "both"
 
 
@@ -233,12 +222,12 @@ def _begins_line(text: str, start: int) -> bool:
     return text[max(0, start - 8) : start].rstrip(" •(-")[-1:] in ("", "\n")
 
 
-def find_mentions(raw: str, text: str, lower: str, options: Sequence[str]) -> list[Mention]:
+def find_mentions(words: Lexicon, raw: str, text: str, lower: str, options: Sequence[str]) -> list[Mention]:
     """`text` is `plain(raw)` and `lower` its lower case."""
     mentions: list[Mention] = []
-    for mention in _singles(raw, text, lower, options):
+    for mention in _singles(words, raw, text, lower, options):
         last = mentions[-1] if mentions else None
-        if last and (joint := _joint(text, lower, last, mention)):
+        if last and (joint := _joint(words, text, lower, last, mention)):
             if mention.letters not in last.letters:
                 last.letters += mention.letters
                 last.flaw = "alternatives" if joint == "either" else last.flaw or mention.flaw

@@ -1,8 +1,8 @@
-"""Finding the phrases of `words.py` in lower-case text. Patterns are compiled on first use, so importing is quick."""
+"""Finding the phrases of `words` in lower-case text. Patterns are compiled on first use, so importing is quick."""
 
 import re
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cache, cached_property
 
 from medqa_pipeline.grading.reader.words import LANGUAGES
 
@@ -11,6 +11,25 @@ LETTER = "a-zà-öø-ÿא-ת"
 _IS_LETTER = re.compile(f"[{LETTER}]").match
 # "And", "that" and "the" are written as prefixes in Hebrew.
 _HEBREW_PREFIX = "[ושה]{0,2}"
+# Roles that the rules ask about together, and the marks that may stand among a run of their words.
+_GROUPS = {
+    "link": ("verb plural_verb", ""),
+    "distant": ("aside disown", ""),
+    "new_clause": ("therefore but rethink", ""),
+    "verdict": ("answer best right wrong aside disown", ""),
+    "doubt": ("decline no_option negation negation_after wrong aside disown maybe either", ""),
+    "unfinished": ("both either but condition negation", ""),
+    "follows_letter": ("verb plural_verb both either because", ""),
+    "before_label": ("option answer", "(["),
+    "padding": ("option filler", ",()[]\"'-"),
+    "glue": ("verb plural_verb option filler", "\n:=,\"'([<-—>→•👉✅"),
+    "subject": ("verb plural_verb option filler pronoun", "\"'()[],-—→|"),
+    "second_thought": ("verb option filler pronoun no", '"([,-—.!:\n'),
+    "around_labels": (
+        "both either option answer picture_label quantifier verb plural_verb right wrong filler negation",
+        ",.;:()[]'\"-→>。",
+    ),
+}
 
 
 def _alternatives(phrases: Iterable[str], *, backwards: bool = False) -> str:
@@ -40,16 +59,15 @@ def _by_initial(bodies: list[str]) -> str:
 
 
 class Phrases:
-    """The phrases that play some roles in any language. `roles` are fields of `Words`, separated by spaces."""
+    """The phrases that play some roles in some languages. `roles` are fields of `Words`, separated by spaces."""
 
-    def __init__(self, roles: str, *, marks: str = "") -> None:
-        self._roles = roles.split()
+    def __init__(self, roles: str, marks: str = "", languages: Iterable[str] = LANGUAGES) -> None:
+        self._lists = [getattr(LANGUAGES[code], role) for code in languages for role in roles.split()]
         self._marks = marks
 
     @cached_property
     def phrases(self) -> frozenset[str]:
-        lists = (getattr(words, role) for words in LANGUAGES.values() for role in self._roles)
-        return frozenset(phrase for phrases in lists for phrase in phrases.split("|") if phrase)
+        return frozenset(phrase for phrases in self._lists for phrase in phrases.split("|") if phrase)
 
     @cached_property
     def forwards(self) -> re.Pattern[str]:
@@ -90,3 +108,22 @@ class Phrases:
     def strip_end(self, text: str) -> str:
         match = self._run_backwards.match(text[::-1])
         return text[: len(text) - match.end()] if match else text
+
+
+class Lexicon:
+    """The phrases of some languages by role or group, as `words.answer`, or by several, as `words["wrong aside"]`."""
+
+    def __init__(self, *languages: str) -> None:
+        self._phrases = cache(lambda roles: Phrases(*_GROUPS.get(roles, (roles, "")), languages))
+
+    def __getitem__(self, roles: str) -> Phrases:
+        return self._phrases(roles)
+
+    def __getattr__(self, role: str) -> Phrases:
+        setattr(self, role, self[role])
+        return self[role]
+
+
+@cache
+def lexicon(language: str) -> Lexicon:
+    return Lexicon(*LANGUAGES)

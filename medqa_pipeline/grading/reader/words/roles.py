@@ -1,0 +1,49 @@
+"""The roles that words play. Phrases are in lower case and separated by `|`."""
+
+from typing import NamedTuple
+
+
+class Words(NamedTuple):
+    answer: str = ""  # names the answer itself: "the ANSWER is C"
+    choose: str = ""  # is followed at once by the pick: "I CHOOSE C"
+    best: str = ""  # prefers one option to the rest: "the MOST likely cause is C"
+    right: str = ""  # calls an option true
+    wrong: str = ""  # calls an option false, which is a pick when the question asks for the false one
+    aside: str = ""  # marks an option as not the pick: "the NEXT BEST answer"
+    disown: str = ""  # puts a whole clause at a distance: "SOME MIGHT say the answer is A"
+    would: str = ""
+    true: str = ""  # calls a statement true, which never means that it is the one to choose
+    retract: str = ""  # withdraws a pick without naming it
+    deliberate: str = ""  # shows that a reply which was cut off was still weighing the options
+    therefore: str = ""  # opens a conclusion
+    but: str = ""  # opens a new clause
+    rethink: str = ""  # takes back what came before
+    verb: str = ""  # links a singular subject to a pick
+    plural_verb: str = ""
+    pronoun: str = ""  # stands for the option just named: "C. Sarcoidosis: THIS is correct"
+    option: str = ""  # stands before a letter
+    filler: str = ""  # may stand between a cue and its pick
+    negation: str = ""  # rejects the option that follows
+    negation_after: str = ""  # rejects the option that precedes
+    condition: str = ""
+    maybe: str = ""
+    idiom: str = ""  # holds a word of another list without meaning it: "IF I had to choose"
+    both: str = ""
+    either: str = ""
+    because: str = ""  # may follow a pick without changing it: "C BECAUSE of the nodes"
+    decline: str = ""
+    no_option: str = ""  # rejects every option
+    asks_false: str = ""  # in a question
+    names_letter: str = ""  # makes the next letter part of a name: "VITAMIN D"
+    named_by_letter: str = ""  # makes the previous letter part of a name: "B CELLS"
+    other_options: str = ""  # in an option, refers to the others
+    quantifier: str = ""  # as a whole option, or beside letters, refers to the others
+    picture_label: str = ""  # in an option, stands before a label in the picture
+    reason: str = ""  # ends an open answer and begins its explanation
+    bound: str = ""  # before a number, makes it a limit and not a value
+    bound_after: str = ""
+    up_to: str = ""  # between the ends of a range
+    numbers: str = ""  # zero to ten, in order
+    yes: str = ""
+    no: str = ""
+    article: str = ""
