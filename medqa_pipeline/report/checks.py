@@ -1,6 +1,6 @@
 """The checks that a reader should know of: those that failed, and a change of snapshot."""
 
-from medqa_pipeline.report.reading import Published
+from medqa_pipeline.report.published import Published
 from medqa_pipeline.storage.database import Row
 
 ROWS_SHOWN = 10

@@ -7,7 +7,7 @@ from medqa_pipeline.core.reporting import SIGNIFICANCE
 from medqa_pipeline.core.scores import Outcome
 from medqa_pipeline.report import wording
 from medqa_pipeline.report.leaderboard import Leaderboard
-from medqa_pipeline.report.reading import Published, grouped
+from medqa_pipeline.report.published import Published, grouped
 from medqa_pipeline.storage.database import Row
 
 _NOTABLE_DECLINING = 0.1

@@ -1,6 +1,6 @@
 """What the published replies took. Baselines cost nothing, and are left out."""
 
-from medqa_pipeline.report.reading import Published
+from medqa_pipeline.report.published import Published
 from medqa_pipeline.storage.database import Row
 
 _USAGE = """

@@ -6,7 +6,7 @@ from itertools import groupby
 from pathlib import Path
 
 from medqa_pipeline.report import wording
-from medqa_pipeline.report.reading import Published, grouped
+from medqa_pipeline.report.published import Published, grouped
 from medqa_pipeline.report.thumbnails import thumbnails
 from medqa_pipeline.storage.database import Row, each_row
 
@@ -115,13 +115,13 @@ def _item(row: Row, replies: list[Row], places: dict[tuple[str, str], int]) -> R
         "images": row["images"][:_IMAGES_OF_ITEM],
         "strata": [f"{name}: {_clipped(value or '', 80)}" for name, value in (row["strata"] or {}).items()],
         "replies": sorted(
-            (places[score["model"], score["condition"]], score["outcome"], *_reading(score), *_around_passage(score))
+            (places[score["model"], score["condition"]], score["outcome"], *_verdict(score), *_around_passage(score))
             for score in replies
         ),
     }
 
 
-def _reading(score: Row) -> tuple[str, str, str]:
+def _verdict(score: Row) -> tuple[str, str, str]:
     return _clipped(score["read"] or "", 80), score["rule"] or "", score["judged_outcome"] or ""
 
 

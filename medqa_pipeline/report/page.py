@@ -15,10 +15,10 @@ from medqa_pipeline.core.text import interval, percent
 from medqa_pipeline.report import contrasts, items, strata, wording
 from medqa_pipeline.report.checks import data_warnings
 from medqa_pipeline.report.cost import costs
-from medqa_pipeline.report.drift import histories
+from medqa_pipeline.report.drift import nights
 from medqa_pipeline.report.leaderboard import leaderboard
 from medqa_pipeline.report.provenance import models_asked
-from medqa_pipeline.report.reading import Published
+from medqa_pipeline.report.published import Published
 from medqa_pipeline.storage.database import Row, open_published, rows
 
 _TEMPLATES = Path(__file__).with_name("templates")
@@ -59,7 +59,7 @@ def _section(benchmark: Published, about: Row) -> Row:
         "image_effect": contrasts.image_effect(benchmark, board),
         "strata": strata.strata(benchmark, board.models),
         "exam_points": strata.exam_points(benchmark, board.models),
-        "drift": histories(benchmark),
+        "drift": nights(benchmark),
         "costs": costs(benchmark),
         "warnings": data_warnings(benchmark),
         "models": models_asked(benchmark, board.models),

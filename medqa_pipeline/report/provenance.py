@@ -2,7 +2,7 @@
 
 import json
 
-from medqa_pipeline.report.reading import Published
+from medqa_pipeline.report.published import Published
 from medqa_pipeline.storage.database import Row
 
 # Not the server's address, file paths or extra request fields: the report is made to be passed on.

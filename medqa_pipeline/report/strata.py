@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from medqa_pipeline.report import wording
-from medqa_pipeline.report.reading import Published, grouped
+from medqa_pipeline.report.published import Published, grouped
 from medqa_pipeline.storage.database import Row
 
 MOST_VALUES = 30
