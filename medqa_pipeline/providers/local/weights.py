@@ -2,12 +2,13 @@
 
 import json
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from medqa_pipeline.core import progress
-from medqa_pipeline.core.errors import ModelError
+from medqa_pipeline.core.errors import InputError, ModelError, UnreachableError
 from medqa_pipeline.storage.digests import cached_sha256, digest_of
 
 # The configuration, the tokenizer, the chat template and the indexes of sharded weights.
@@ -15,6 +16,11 @@ _DESCRIPTIONS = ["*.json", "*.txt", "*.jinja", "*.model", "*.spm", "*.tiktoken",
 _WEIGHTS = ["*.safetensors", "pytorch_model*.bin"]
 _COMMIT = re.compile(r"[0-9a-f]{40}")
 _HUB_TIMEOUT = 15
+_MISNAMED = "`model` names neither a folder nor a model on the Hub; a folder's path is relative to the configuration."
+_OUT_OF_REACH = (
+    "It is not in the Hugging Face cache. Check the network, HF_HUB_OFFLINE and the free disk space, "
+    "or point `model` at a folder."
+)
 
 
 def is_folder(model: str) -> bool:
@@ -41,10 +47,11 @@ def hub_commit(model: str, revision: str | None) -> str:
     import huggingface_hub as hub
 
     try:
-        with _asking_hub(model, revision):
-            return str(hub.model_info(model, revision=revision, timeout=_HUB_TIMEOUT).sha)
-    except _UnreachableError:
-        cached = hub.try_to_load_from_cache(model, "config.json", revision=revision)
+        return _ask(model, revision, lambda: str(hub.model_info(model, revision=revision, timeout=_HUB_TIMEOUT).sha))
+    except ModelError as error:
+        cached = isinstance(error.__cause__, UnreachableError) and hub.try_to_load_from_cache(
+            model, "config.json", revision=revision
+        )
         if not isinstance(cached, str):
             raise
     commit = Path(cached).parent.name
@@ -81,37 +88,14 @@ def fetch_weights(model: str, revision: str | None, commit: str, folder: Path) -
 def _download(model: str, commit: str, patterns: list[str]) -> Path:
     import huggingface_hub as hub
 
-    with _asking_hub(model, commit):
-        return Path(hub.snapshot_download(model, revision=commit, allow_patterns=patterns, ignore_patterns="*/*"))
+    download = partial(hub.snapshot_download, model, revision=commit, allow_patterns=patterns, ignore_patterns="*/*")
+    return Path(_ask(model, commit, download))
 
 
-class _UnreachableError(ModelError):
-    """The Hub gave no verdict on the model."""
+def _ask(model: str, revision: str | None, call: Callable[[], str]) -> str:
+    from medqa_pipeline.inputs.hub_calls import Repository
 
-
-@contextmanager
-def _asking_hub(model: str, revision: str | None) -> Iterator[None]:
-    from huggingface_hub import errors
-
-    from medqa_pipeline.inputs.hub import silence_client
-
-    silence_client()
-    sign_in = "set HF_TOKEN or run `hf auth login`"
-    unknown = f"Correct `model`; a folder's path is relative to the configuration. For a private model, {sign_in}."
     try:
-        yield
-    except errors.GatedRepoError:
-        raise ModelError(f"{model} is gated\n  Accept its terms on its Hub page, then {sign_in}.") from None
-    except errors.RevisionNotFoundError:
-        raise ModelError(f"{model} has no revision {revision}\n  Correct `revision`, or remove it.") from None
-    except (errors.RepositoryNotFoundError, errors.HFValidationError):
-        raise ModelError(f"{model} is neither a folder nor a model on the Hub\n  {unknown}") from None
-    except Exception as error:  # The client passes on whatever its HTTP and transfer libraries raise.
-        status = error.response.status_code if isinstance(error, errors.HfHubHTTPError) else None
-        if status in (401, 403, 404):
-            raise ModelError(f"{model}: the Hub answered {status}\n  {unknown}") from None
-        cause = str(error).strip().partition("\n")[0] or type(error).__name__
-        raise _UnreachableError(
-            f"{model} is not in the Hugging Face cache and cannot be fetched: {cause}\n"
-            "  Check the network, HF_HUB_OFFLINE and the free disk space, or point `model` at a folder."
-        ) from None
+        return Repository(model, revision, _MISNAMED, _OUT_OF_REACH).call(call)
+    except InputError as error:
+        raise ModelError(str(error)) from error
