@@ -15,7 +15,7 @@ from typing import Any, TextIO
 
 from medqa_pipeline.core.errors import InputError
 from medqa_pipeline.inputs import limits
-from medqa_pipeline.inputs.encodings import encoding_of
+from medqa_pipeline.inputs.text import announcement, open_text
 from medqa_pipeline.inputs.workbooks import sheets_of
 
 SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm", ".json", ".jsonl", ".ndjson", ".parquet")
@@ -24,6 +24,7 @@ Cells = dict[str, Any]
 _Lines = Iterator[tuple[int, list[Any]]]
 # A decimal keeps a number's digits as they were written.
 _JSON = json.JSONDecoder(parse_float=Decimal)
+_VALUE = re.compile(r"\S")
 
 
 @lru_cache(maxsize=4096)
@@ -63,20 +64,16 @@ class TableFile:
             raise InputError(f"{self.name} is of a kind that cannot be read\n  Save it as {', '.join(SUFFIXES)}.")
         return self._text(suffix)
 
+    def announcement(self) -> str | None:
+        """What a text file is read as, unless that is Unicode or was stated."""
+        if self.encoding or self.name.lower().endswith((".parquet", ".xlsx", ".xlsm")):
+            return None
+        with open_text(self.path, self.name) as file:
+            return announcement(file, self.name)
+
     def _text(self, suffix: str) -> Iterator[tuple[int, Cells]]:
-        encoding = encoding_of(self.path, self.name, self.encoding)
-        try:
-            with self.path.open(encoding=encoding, newline="") as file:
-                is_list = file.read(100).lstrip().startswith("[")
-                file.seek(0)
-                if suffix == ".json" or (suffix in (".jsonl", ".ndjson") and is_list):
-                    yield from self._json(file)
-                elif suffix in (".jsonl", ".ndjson"):
-                    yield from self._json_lines(file)
-                else:
-                    yield from self._delimited(file)
-        except UnicodeError:
-            raise InputError(f"{self.name} is not all {encoding} text\n  Save it again as UTF-8.") from None
+        with open_text(self.path, self.name, self.encoding) as file:
+            yield from self._json(file, suffix) if "json" in suffix else self._delimited(file)
 
     def _bounded(self, file: TextIO) -> Iterator[str]:
         for number, line in enumerate(iter(partial(file.readline, limits.CELL_CHARACTERS + 1), ""), 1):
@@ -156,19 +153,33 @@ class TableFile:
             cells += [None] * (width - len(cells))
             yield number, {name: cell for name, cell in zip(names, cells, strict=False) if name}
 
-    def _json(self, file: TextIO) -> Iterator[tuple[int, Cells]]:
-        size = self.path.stat().st_size
-        limits.refuse_above(limits.PARSED_WHOLE_BYTES, size, self.name, "bytes", "Save it as JSON Lines.")
-        try:
-            value = _JSON.decode(file.read())
-        except json.JSONDecodeError as error:
-            if error.msg != "Extra data":
-                raise self._bad_json(error.lineno, error.msg) from None
-            file.seek(0)
-            return self._json_lines(file)
-        except RecursionError:
-            raise self._bad_json(1, "it is nested too deeply") from None
-        return ((number, self._record(number, record)) for number, record in enumerate(self._records(value), 1))
+    def _json(self, file: TextIO, suffix: str) -> Iterator[tuple[int, Cells]]:
+        # Files of either kind go by either name. Only one that must be read whole may hold its rows in one value.
+        is_whole = suffix == ".json" or file.read(100).lstrip().startswith("[")
+        file.seek(0)
+        if is_whole:
+            size = self.path.stat().st_size
+            limits.refuse_above(limits.PARSED_WHOLE_BYTES, size, self.name, "bytes", "Save it as JSON Lines.")
+        texts = enumerate([file.read()] if is_whole else self._bounded(file), 1)
+        values: Iterable[tuple[int, Any]] = (value for line, text in texts for value in self._values(text, line))
+        if is_whole and len(values := list(values)) == 1:
+            values = enumerate(self._records(values[0][1]), 1)
+        return ((number, self._record(number, value)) for number, value in values)
+
+    def _values(self, text: str, line: int) -> Iterator[tuple[int, Any]]:
+        """Each JSON value in a text that begins at this line, with its own line."""
+        start = end = 0
+        while found := _VALUE.search(text, end):
+            line, start = line + text.count("\n", start, found.start()), found.start()
+            try:
+                value, end = _JSON.raw_decode(text, start)
+            except (ValueError, RecursionError) as error:
+                line += text.count("\n", start, min(getattr(error, "pos", start), len(text) - 1))
+                reason = getattr(error, "msg", "it is nested too deeply, or has a number of thousands of digits")
+                raise InputError(
+                    f"{self.name}, line {line} is not valid JSON: {reason}\n  Correct it, or save the file again."
+                ) from None
+            yield line, value
 
     def _records(self, value: Any) -> list[Any]:
         if isinstance(value, list):
@@ -183,19 +194,6 @@ class TableFile:
             if all(isinstance(inner, dict) for inner in value.values()):
                 return [{"id": key, **inner} for key, inner in value.items()]
         raise InputError(f"{self.name} does not hold one list of records\n  Save the rows as a JSON list of objects.")
-
-    def _json_lines(self, file: TextIO) -> Iterator[tuple[int, Cells]]:
-        for number, line in enumerate(self._bounded(file), 1):
-            if line.strip():
-                try:
-                    yield number, self._record(number, _JSON.decode(line))
-                except (json.JSONDecodeError, RecursionError) as error:
-                    raise self._bad_json(number, getattr(error, "msg", "it is nested too deeply")) from None
-
-    def _bad_json(self, line: int, reason: str) -> InputError:
-        return InputError(
-            f"{self.name}, line {line} is not valid JSON: {reason}\n  Correct it, or save the file again."
-        )
 
     def _record(self, number: int, record: Any) -> Cells:
         if not isinstance(record, dict):

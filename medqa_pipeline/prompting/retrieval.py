@@ -1,7 +1,5 @@
 """A BM25 index of a user's corpus, on tantivy."""
 
-import bz2
-import gzip
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
@@ -10,11 +8,11 @@ from typing import Any
 
 import orjson
 
+from medqa_pipeline.core import progress
 from medqa_pipeline.core.errors import InputError
-from medqa_pipeline.inputs.encodings import encoding_of
+from medqa_pipeline.inputs.text import COMPRESSIONS, announcement, open_text
 
 _PASSAGE_CHARACTERS = 1200
-_OPENERS: dict[str, Callable[..., Any]] = {".bz2": bz2.open, ".gz": gzip.open}
 _UNSPACED = "぀-ヿ㐀-鿿"
 _WORD = re.compile(f"[{_UNSPACED}]+|[^\\W{_UNSPACED}]+")
 _ACCENT = re.compile("[\u0300-\u036f\u0591-\u05c7]")
@@ -33,7 +31,7 @@ def corpus_files(corpus: Path) -> list[Path]:
     """Text and JSON Lines files, compressed or not, and wikiextractor's, which have no suffix."""
     if corpus.is_file():
         return [corpus]
-    kinds = ("", ".txt", ".md", ".json", ".jsonl", *_OPENERS)
+    kinds = ("", ".txt", ".md", ".json", ".jsonl", *COMPRESSIONS)
     files = [path for path in sorted(corpus.rglob("*")) if path.suffix in kinds and not path.name.startswith(".")]
     if files := [path for path in files if path.is_file()]:
         return files
@@ -67,24 +65,21 @@ def _passages(path: Path) -> Iterator[str]:
 
 
 def _paragraphs(path: Path) -> Iterator[tuple[str, str]]:
-    opener = _OPENERS.get(path.suffix)
-    encoding = "utf-8-sig" if opener else encoding_of(path, str(path))
     lines: list[str] = []
     is_json = None
-    try:
-        with (opener or open)(path, "rt", encoding=encoding) as file:
-            for number, line in enumerate(map(str.strip, file), 1):
-                if is_json is None and line:
-                    is_json = line.startswith("{") and path.suffix not in (".txt", ".md")
-                if is_json and line:
-                    yield from _article(line, f"{path}, line {number}")
-                elif line and not line.startswith(("<doc ", "</doc>")):
-                    lines.append(line)
-                elif lines:
-                    yield "", " ".join(lines)
-                    lines = []
-    except (UnicodeError, EOFError, OSError) as error:
-        raise InputError(f"{path} cannot be read as text ({error})\n  Save it as UTF-8, or remove it.") from None
+    with open_text(path, str(path)) as file:
+        if notice := announcement(file, str(path)):
+            progress.notice(notice)
+        for number, line in enumerate(map(str.strip, file), 1):
+            if is_json is None and line:
+                is_json = line.startswith("{") and path.suffix not in (".txt", ".md")
+            if is_json and line:
+                yield from _article(line, f"{path}, line {number}")
+            elif line and not line.startswith(("<doc ", "</doc>")):
+                lines.append(line)
+            elif lines:
+                yield "", " ".join(lines)
+                lines = []
     if lines:
         yield "", " ".join(lines)
 

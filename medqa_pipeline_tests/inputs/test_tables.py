@@ -1,0 +1,67 @@
+import json
+
+import pytest
+
+from medqa_pipeline.core.errors import InputError
+from medqa_pipeline.inputs.tables import TableFile
+
+ROWS = [{"question": "Which?", "answer": "A"}, {"question": "And then?", "answer": "B"}]
+LINES = "".join(json.dumps(row) + "\n" for row in ROWS)
+
+
+@pytest.fixture
+def table(tmp_path):
+    def saved(content, name="questions.csv", **settings):
+        path = tmp_path / "stored"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return TableFile(path, name, lambda names: "question" in names, "", **settings)
+
+    return saved
+
+
+def cells(file):
+    return [row for _, row in file.rows()]
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("¿Qué órgano está afectado?", "cp1252"),
+        ("Is Crohn’s disease likely at 38 °C?", "cp1252"),
+        ("Quelle artère irrigue le cœur ?", "cp1252"),
+        ("Welches Mittel erhöht die Diurese?", "cp1252"),
+        ("¿Qué órgano está afectado?", "mac-roman"),
+        ("מה האבחנה הסבירה", "cp1255"),
+        ("Какой диагноз наиболее вероятен?", "cp1251"),
+        ("最も考えられる診断はどれか。", "cp932"),
+        ("最可能的诊断是什么", "gb18030"),
+        ("가장 적절한 진단은?", "cp949"),
+    ],
+)
+def test_anything_but_unicode_is_read_and_announced_with_a_line(table, text, encoding):
+    # The telling line lies further in than chardet looks.
+    content = f"id,question,image\n1,Plain?,{'QUJD' * 100_000}\n2,{text},\n"
+    file = table(content.encode(encoding))
+    assert cells(file)[1]["question"] == text
+    assert f'read as {encoding}, and line 3 has "2,{text},"' in file.announcement()
+    for unicode in ("utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"):
+        file = table(content.encode(unicode))
+        assert (cells(file)[1]["question"], file.announcement()) == (text, None)
+
+
+def test_a_stated_encoding_overrules_and_must_fit(table):
+    content = "question\nKtóre złamanie?\n".encode("cp1250")
+    file = table(content, encoding="cp1250")
+    assert (cells(file), file.announcement()) == ([{"question": "Które złamanie?"}], None)
+    for encoding, cause in [("utf8", "is not all utf-8 text"), ("polish", "is unknown"), ("base64", "is unknown")]:
+        with pytest.raises(InputError, match=cause):
+            cells(table(content, encoding=encoding))
+
+
+@pytest.mark.parametrize("name", ["questions.json", "questions.jsonl"])
+def test_json_and_json_lines_go_by_either_name(table, name):
+    assert list(table(json.dumps(ROWS, indent=1), name).rows()) == [(1, ROWS[0]), (2, ROWS[1])]
+    assert list(table("\n" + LINES.replace("\n", "\r\n\r\n"), name).rows()) == [(2, ROWS[0]), (4, ROWS[1])]
+    for broken in ('{"question": }', '{"question": "Which?"', '{"question": ' + "9" * 5000 + "}", "[" * 5000):
+        with pytest.raises(InputError, match="line 3 is not valid JSON"):
+            cells(table(f"{LINES}{broken}\n", name))
