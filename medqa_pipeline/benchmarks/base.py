@@ -1,14 +1,15 @@
-"""What every benchmark states."""
+"""What every benchmark states. A benchmark depends on its name and settings alone, and remembers nothing."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from medqa_pipeline.benchmarks.expectations import Expectation
+from medqa_pipeline.benchmarks.expectations import Expectations
 from medqa_pipeline.config import BenchmarkSettings
 from medqa_pipeline.core.checks import Check
 from medqa_pipeline.core.errors import ConfigError
+from medqa_pipeline.core.items import Item
 from medqa_pipeline.core.prompts import Condition
 from medqa_pipeline.core.reporting import Reporting
 from medqa_pipeline.inputs.snapshot import Snapshot
@@ -25,31 +26,17 @@ class Row:
     cells: dict[str, Any]
 
 
-@dataclass(slots=True)
-class Item:
-    """A question in one language, with its key. `answer` holds letters if there are options, else text.
-
-    `images` holds hashes; `absent_images` names the files that the row asks for and the snapshot lacks.
-    """
-
-    item_id: str
-    source_id: str
-    language: str
-    question: str
-    answer: str
-    options: list[str] = field(default_factory=list)
-    answer_numeric: float | None = None
-    answer_unit: str | None = None
-    tolerance: float | None = None
-    image_required: bool = False
-    images: list[str] = field(default_factory=list)
-    absent_images: list[str] = field(default_factory=list)
-    pair_id: str | None = None
-    strata: dict[str, str] = field(default_factory=dict)
-
-
 class RowError(Exception):
     """This row cannot become an item. The message says why, and what to do."""
+
+
+@dataclass
+class Contents:
+    """A snapshot's rows, the way to make an item of one or raise RowError, and any `notes` on the files as a whole."""
+
+    rows: Iterable[Row]
+    item: Callable[[Row], Item]
+    notes: Sequence[Check] = ()
 
 
 class Benchmark(ABC):
@@ -57,21 +44,17 @@ class Benchmark(ABC):
     prompt: ClassVar[str] = "letter-v1"
     reporting: ClassVar[Reporting] = Reporting()
     private_by_default: ClassVar[bool] = False
-    known_splits: ClassVar[Sequence[str]] = ()
+    known_splits: ClassVar[Sequence[str]] = ("test",)
     default_splits: ClassVar[Sequence[str]] = ("test",)
     known_subsets: ClassVar[Sequence[str]] = ()
     own_settings: ClassVar[set[str]] = set()
     """Those of TABLE_SETTINGS that apply."""
-    column_kinds: ClassVar[dict[str, Sequence[str]]] = {}
-    """The kinds of value (see `kind_of`) that each column of a raw row may hold."""
     reuses_ids: ClassVar[bool] = False
     """Whether one id on two different questions is a blemish, and not a fault."""
     names_images_by_hash: ClassVar[bool] = False
 
     def __init__(self, name: str, settings: BenchmarkSettings) -> None:
         self.name, self.settings = name, settings
-        self.notes: list[Check] = []
-        """Warnings that reading raises about the files as a whole."""
         self.splits = self._among("splits", settings.splits, self.known_splits) or list(self.default_splits)
         self.subsets = self._among("subsets", settings.subsets, self.known_subsets) or list(self.known_subsets)
         if foreign := sorted(settings.model_fields_set & (TABLE_SETTINGS - self.own_settings)):
@@ -87,6 +70,10 @@ class Benchmark(ABC):
             raise ConfigError(f"benchmarks.{self.name}.{setting}: {unknown[0]} is unknown\n  {remedy}")
         return [value for value in known if value in (chosen or ())]
 
+    def conditions(self, has_images: bool) -> list[Condition]:
+        """The benchmark's own protocol."""
+        return ["with_image" if has_images else "without_image"]
+
     @abstractmethod
     def data_files(self, listing: list[str], single: bool) -> list[str]:
         """The files that the selection needs, images aside. `single` says that the source names one file."""
@@ -100,32 +87,22 @@ class Benchmark(ABC):
         return ()
 
     @abstractmethod
-    def rows(self, snapshot: Snapshot) -> Iterator[Row]: ...
+    def read(self, snapshot: Snapshot) -> Contents: ...
 
-    def row_facts(self, row: Row) -> dict[str, Any]:
-        """The values that `row_expectations` speak of."""
-        return {}
+    def store_images(self, snapshot: Snapshot) -> None:
+        """Images that lie inside a table or an archive are stored as its rows are read."""
+        contents = self.read(snapshot)
+        for row in contents.rows:
+            contents.item(row)
 
-    def row_expectations(self) -> list[Expectation]:
+    def row_expectations(self) -> Expectations:
+        """What the rows must satisfy, as the files hold them."""
         return []
 
-    @abstractmethod
-    def item(self, row: Row, snapshot: Snapshot) -> Item:
-        """Raises RowError if the row holds no question that can be read."""
-
-    def item_expectations(self, snapshot: Snapshot) -> list[Expectation]:
+    def item_expectations(self, snapshot: Snapshot) -> Expectations:
         """What this benchmark's items must satisfy beyond what all must."""
         return []
 
     def image_notes(self, snapshot: Snapshot) -> dict[str, dict[str, Any]]:
         """By hash, what the source says of an image that helps to find it."""
         return {}
-
-    @abstractmethod
-    def conditions(self, has_images: bool) -> list[Condition]:
-        """The benchmark's own protocol."""
-
-    def note(self, name: str, message: str) -> None:
-        check = Check("rows", name, "warning", False, message)
-        if check not in self.notes:
-            self.notes.append(check)

@@ -1,140 +1,132 @@
-"""Expectations as data, and those that every benchmark's rows and items must meet."""
+"""What rows and items must satisfy. Great Expectations takes seconds to import, so that waits until it is called."""
 
-import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+import logging
+import os
+from types import ModuleType
+from typing import Any
 
 from medqa_pipeline.core.items import LETTERS
 
-if TYPE_CHECKING:
-    from medqa_pipeline.benchmarks.base import Item
-
-Severity = Literal["error", "warning"]
-_KINDS = {str: "text", int: "number", float: "number", bool: "true or false", list: "list", dict: "object"}
-_PRIVATE_USE = re.compile("[\ue000-\uf8ff\ufffd]")
-
-
-@dataclass(frozen=True)
-class Expectation:
-    """`kind` and `arguments` make a Great Expectations class. `holds` says what should be true; `remedy`, what to do."""
-
-    name: str
-    holds: str
-    remedy: str
-    kind: str
-    arguments: dict[str, Any]
-    severity: Severity = "error"
-
-
-def among(
-    name: str, column: str, values: Sequence[Any], holds: str, remedy: str, severity: Severity = "error"
-) -> Expectation:
-    arguments = {"column": column, "value_set": list(values)}
-    return Expectation(name, holds, remedy, "ExpectColumnValuesToBeInSet", arguments, severity)
-
-
-def between(
-    name: str, column: str, bounds: tuple[float, float | None], holds: str, remedy: str, severity: Severity = "error"
-) -> Expectation:
-    arguments = {"column": column, "min_value": bounds[0], "max_value": bounds[1]}
-    return Expectation(name, holds, remedy, "ExpectColumnValuesToBeBetween", arguments, severity)
-
-
-def never(name: str, column: str, holds: str, remedy: str, severity: Severity = "error") -> Expectation:
-    """`column` holds the offending value where there is one, and is null elsewhere."""
-    return Expectation(name, holds, remedy, "ExpectColumnValuesToBeNull", {"column": column}, severity)
-
-
-def unique(name: str, column: str, holds: str, remedy: str, severity: Severity = "error") -> Expectation:
-    return Expectation(name, holds, remedy, "ExpectColumnValuesToBeUnique", {"column": column}, severity)
-
-
-def matching(name: str, column: str, pattern: str, holds: str, remedy: str) -> Expectation:
-    return Expectation(name, holds, remedy, "ExpectColumnValuesToMatchRegex", {"column": column, "regex": pattern})
-
-
-def total(count: int, of: str, severity: Severity = "error") -> Expectation:
-    holds = f"{of} has {count:,} items in this selection"
-    return Expectation("known_total", holds, INTACT, "ExpectTableRowCountToEqual", {"value": count}, severity)
-
-
-def option_count(least: int, most: int) -> Expectation:
-    count = str(least) if least == most else f"{least} to {most}"
-    return between("usual_option_count", "option_count", (least, most), f"each question has {count} options", INTACT)
-
-
-def paired(size: int) -> Expectation:
-    return between("translations_pair_up", "pair_size", (size, size), "each question has its translation", INTACT)
-
-
+Expectations = list[Any]
 INTACT = "Download the snapshot again, or point `source` at an intact copy."
 _CORRECT = "Correct these rows at their source."
-_ASKED_AS_THEY_ARE = "They are asked as they are."
-
-ROWS_ARE_READABLE = never("rows_readable", "fault", "each row can be read as a question", _CORRECT)
-HAS_ROWS = Expectation(
-    "has_rows",
-    "there is at least one question",
-    "Check `source`, and any `splits`, `subsets` and `languages`.",
-    "ExpectTableRowCountToBeBetween",
-    {"min_value": 1},
-)
-OF_ITEMS = [
-    HAS_ROWS,
-    unique("unique_ids", "item_id", "each item has an id of its own", "Remove the copies, or give them other ids."),
-    between("question_present", "question_length", (1, None), "each question has text", _CORRECT),
-    between("option_count", "option_count", (2, len(LETTERS)), "a question with options has 2 to 26", _CORRECT),
-    never("options_present", "empty_option", "no option is empty", _CORRECT),
-    between("key_present", "key_length", (1, None), "each question has a key", _CORRECT),
-    never("key_among_options", "stray_key", "each key names one of the options", _CORRECT),
-    between("tolerance", "tolerance", (0, None), "no tolerance is negative", _CORRECT),
-    matching("language_code", "language", "^[a-z]{2}$", "each language is an ISO 639-1 code, such as en", _CORRECT),
-    between(
-        "translations_share_key",
-        "pair_keys",
-        (1, 1),
-        "the translations of a question have the same key",
-        "Correct the key, or give different questions different ids.",
-    ),
-    never("distinct_options", "identical_options", "a question's options differ", _ASKED_AS_THEY_ARE, "warning"),
-    never("no_repeated_items", "repeats", "no item repeats another", "Each copy is scored.", "warning"),
-    never("no_reused_ids", "reused_id", "no source id is used twice", "The question tells them apart.", "warning"),
-    never(
-        "ordinary_characters",
-        "odd_character",
-        "the text has no private-use or replacement characters",
-        _ASKED_AS_THEY_ARE,
-        "warning",
-    ),
-]
+_ASKED = "They are asked as they are."
+_KINDS = {"str": "text", "int": "a whole number", "float": "a number", "list": "a list"}
 
 
-def kind_of(cells: Mapping[str, Any], column: str) -> str:
-    return _KINDS.get(type(cells[column]), "null") if column in cells else "absent"
+def gx() -> ModuleType:
+    """The module that holds Great Expectations' classes."""
+    os.environ["GX_ANALYTICS_ENABLED"] = "false"
+    logging.getLogger("great_expectations").setLevel(logging.CRITICAL)
+    from great_expectations import expectations
+
+    return expectations
 
 
-def of_column_kinds(kinds: Mapping[str, Sequence[str]]) -> list[Expectation]:
+def fault(name: str, holds: str, remedy: str = INTACT, shows: str | None = None) -> dict[str, Any]:
+    """The arguments of an expectation that blocks. `shows` is the column to quote from a row that offends."""
+    return {"description": holds, "severity": "critical", "meta": {"name": name, "remedy": remedy, "shows": shows}}
+
+
+def blemish(name: str, holds: str, remedy: str = INTACT, shows: str | None = None) -> dict[str, Any]:
+    return fault(name, holds, remedy, shows) | {"severity": "warning"}
+
+
+def has_rows() -> Any:
+    about = fault("has_rows", "there is at least one question", "Check `source`, `splits`, `subsets` and `languages`.")
+    return gx().ExpectTableRowCountToBeBetween(min_value=1, **about)
+
+
+def readable() -> Any:
+    about = fault("rows_readable", "each row can be read as a question", _CORRECT)
+    return gx().ExpectColumnValuesToBeNull(column="fault", **about)
+
+
+def holding(column: str, *kinds: str) -> Any:
+    about = fault(f"column_{column}", f"the column {column} holds {' or '.join(_KINDS[kind] for kind in kinds)}")
+    return gx().ExpectColumnValuesToBeInTypeList(column=column, type_list=list(kinds), **about)
+
+
+def total(count: int, of: str, blocks: bool = True) -> Any:
+    about = (fault if blocks else blemish)("known_total", f"{of} has {count:,} items in this selection")
+    return gx().ExpectTableRowCountToEqual(value=count, **about)
+
+
+def option_count(least: int, most: int) -> Any:
+    about = fault("usual_option_count", f"each question has {least if least == most else f'{least} to {most}'} options")
+    return gx().ExpectColumnValuesToBeBetween(column="option_count", min_value=least, max_value=most, **about)
+
+
+def paired(size: int) -> Any:
+    about = fault("translations_pair_up", "each question has its translation")
+    return gx().ExpectColumnValuesToBeInSet(column="pair_size", value_set=[size], **about)
+
+
+def of_all_items() -> Expectations:
+    """On the columns of `items`, and on the counts that `ItemTable` adds, since lists cannot be checked directly."""
+    expect = gx()
     return [
-        among(f"column_{name}", f"kind of {name}", allowed, f"the column {name} is {' or '.join(allowed)}", INTACT)
-        for name, allowed in kinds.items()
+        has_rows(),
+        expect.ExpectColumnValuesToBeUnique(
+            column="item_id",
+            **fault("unique_ids", "each item has an id of its own", "Remove the copies, or give them other ids."),
+        ),
+        expect.ExpectColumnValueLengthsToBeBetween(
+            column="question", min_value=1, **fault("question_present", "each question has text", _CORRECT)
+        ),
+        expect.ExpectColumnValuesToBeBetween(
+            column="option_count",
+            min_value=2,
+            max_value=len(LETTERS),
+            **fault("option_count", "a question with options has 2 to 26", _CORRECT),
+        ),
+        expect.ExpectColumnValuesToBeBetween(
+            column="shortest_option", min_value=1, **fault("options_present", "no option is empty", _CORRECT, "options")
+        ),
+        expect.ExpectColumnValueLengthsToBeBetween(
+            column="answer", min_value=1, **fault("key_present", "each question has a key", _CORRECT)
+        ),
+        expect.ExpectColumnPairValuesAToBeGreaterThanB(
+            column_A="option_count",
+            column_B="key_position",
+            or_equal=True,
+            **fault("key_among_options", "each key names one of the options", _CORRECT, "answer"),
+        ),
+        expect.ExpectColumnValuesToBeBetween(
+            column="tolerance", min_value=0, **fault("tolerance", "no tolerance is negative", _CORRECT)
+        ),
+        expect.ExpectColumnValuesToMatchRegex(
+            column="language",
+            regex="^[a-z]{2}$",
+            **fault("language_code", "each language is an ISO 639-1 code, such as en", _CORRECT),
+        ),
+        expect.ExpectColumnValuesToBeInSet(
+            column="pair_keys",
+            value_set=[1],
+            **fault(
+                "translations_share_key",
+                "the translations of a question have the same key",
+                "Correct the key, or give different questions different ids.",
+                "answer",
+            ),
+        ),
+        expect.ExpectColumnPairValuesToBeEqual(
+            column_A="option_count",
+            column_B="distinct_options",
+            **blemish("distinct_options", "a question's options differ", _ASKED, "options"),
+        ),
+        expect.ExpectColumnPairValuesToBeEqual(
+            column_A="item_id",
+            column_B="first_copy",
+            **blemish("no_repeated_items", "no item repeats another", "Each copy is scored.", "first_copy"),
+        ),
+        expect.ExpectColumnValuesToBeUnique(
+            column="stated_id",
+            **blemish("no_reused_ids", "no source id is used twice", "The question tells them apart."),
+        ),
+        expect.ExpectColumnValuesToNotMatchRegex(
+            column="text",
+            regex="[\ue000-\uf8ff\ufffd]",
+            **blemish("ordinary_characters", "the text has no private-use or replacement characters", _ASKED),
+        ),
     ]
-
-
-def item_facts(item: "Item") -> dict[str, Any]:
-    """The values that OF_ITEMS speak of, as far as one item can tell them."""
-    options = item.options
-    letters = LETTERS[: len(options)]
-    stray = options and item.answer and not all(len(key) == 1 and key in letters for key in item.answer.split(","))
-    identical = len(set(options)) < len(options) and next(text for text in options if options.count(text) > 1)
-    text = "".join([item.question, *options])
-    odd = None if text.isascii() else _PRIVATE_USE.search(text)
-    return {
-        "question_length": len(item.question),
-        "option_count": len(options) or None,
-        "empty_option": letters[options.index("")] if "" in options[: len(letters)] else None,
-        "key_length": len(item.answer),
-        "stray_key": item.answer if stray else None,
-        "identical_options": identical or None,
-        "odd_character": f"U+{ord(odd[0]):04X}" if odd else None,
-    }

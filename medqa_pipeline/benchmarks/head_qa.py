@@ -7,18 +7,22 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from itertools import product
 from pathlib import PurePosixPath
-from typing import Any, ClassVar
+from typing import Any
 from zipfile import ZipFile
 
-from medqa_pipeline.benchmarks import expectations, keys
-from medqa_pipeline.benchmarks.base import Benchmark, Item, Row, RowError
-from medqa_pipeline.benchmarks.expectations import INTACT, Expectation
+from medqa_pipeline.benchmarks import expectations
+from medqa_pipeline.benchmarks.base import Benchmark, Contents, Row, RowError
+from medqa_pipeline.benchmarks.expectations import INTACT, Expectations
+from medqa_pipeline.benchmarks.table import keys
 from medqa_pipeline.core.errors import InputError
+from medqa_pipeline.core.items import ChoiceKey, Item, Question
 from medqa_pipeline.core.prompts import Condition
 from medqa_pipeline.core.reporting import Reporting
 from medqa_pipeline.inputs import limits
 from medqa_pipeline.inputs.snapshot import Snapshot, inside, open_archive, read_member
+from medqa_pipeline.inputs.tables import text_of
 
 _SPLIT_FILE = re.compile(r"(?:^|/)(train|dev|test)_HEAD(_EN)?\.json$")
 _QUESTIONS = {"train": 2657, "dev": 1366, "test": 2742}
@@ -42,14 +46,6 @@ _MARKS_2016 = {
 class HeadQa(Benchmark):
     hub = "dvilares/head_qa"
     known_splits = tuple(_QUESTIONS)
-    column_kinds: ClassVar = {
-        "qid": ["text", "number"],
-        "qtext": ["text"],
-        "ra": ["text", "number"],
-        "answers": ["list"],
-        "category": ["text"],
-        "year": ["text", "number"],
-    }
     reporting = Reporting(
         exams=True,
         marks={
@@ -84,69 +80,83 @@ class HeadQa(Benchmark):
         return (match[1], language) if language in (self.settings.languages or [language]) else None
 
     def linked_files(self, snapshot: Snapshot) -> Iterable[str]:
-        for row in self.rows(snapshot):
-            if isinstance(row.cells.get("image"), str) and row.cells["image"]:
-                yield from _image_paths(row)
+        return (path for row in self._rows(snapshot) for path in _image_paths(row))
 
-    def rows(self, snapshot: Snapshot) -> Iterator[Row]:
+    def read(self, snapshot: Snapshot) -> Contents:
+        return Contents(self._rows(snapshot), _item)
+
+    def _parts(self, snapshot: Snapshot) -> tuple[dict[tuple[str, str], tuple[str, str]], list[str]]:
+        """By split and language, the archive (if any) and the file that holds it. Also the languages to read."""
+        files = []
+        for name in _archives(snapshot):
+            with open_archive(snapshot.path(name), name) as archive:
+                files += [(name, member) for member in archive.namelist()]
+        files += [("", name) for name in snapshot.data_files]
+        parts = {part: file for file in files if (part := self._part(file[1]))}
+        return parts, self.settings.languages or sorted({language for _, language in parts}, reverse=True) or ["es"]
+
+    def _rows(self, snapshot: Snapshot) -> Iterator[Row]:
+        parts, languages = self._parts(snapshot)
         with ExitStack() as stack:
-            names = [name for name in snapshot.data_files if not name.endswith(".json")]
-            self._archives = {name: stack.enter_context(open_archive(snapshot.path(name), name)) for name in names}
-            parts: dict[tuple[str, str], tuple[str, ZipFile | None, str]] = {}
-            for name, archive in self._archives.items():
-                parts |= {part: (f"{name}/{m}", archive, m) for m in archive.namelist() if (part := self._part(m))}
-            parts |= {part: (name, None, name) for name in snapshot.data_files if (part := self._part(name))}
-            self._languages = self.settings.languages or sorted({language for _, language in parts}, reverse=True)
-            for split in self.splits:
-                for language in self._languages or ["es"]:
-                    if (split, language) not in parts:
-                        missing = f"{split}_HEAD{'_EN' if language == 'en' else ''}.json"
-                        raise InputError(f"the snapshot lacks {missing} ({language})\n  {INTACT}")
-                    file, holder, member = parts[split, language]
-                    content = read_member(holder, member, file) if holder else _read(snapshot, file)
-                    for number, cells in enumerate(_questions(content, file), 1):
-                        yield Row(file, number, cells | {"split": split, "language": language})
+            zips = {name: stack.enter_context(open_archive(snapshot.path(name), name)) for name in _archives(snapshot)}
+            for split, language in product(self.splits, languages):
+                if (split, language) not in parts:
+                    missing = f"{split}_HEAD{'_EN' if language == 'en' else ''}.json"
+                    raise InputError(f"the snapshot lacks {missing} ({language})\n  {INTACT}")
+                holder, member = parts[split, language]
+                file = f"{holder}/{member}" if holder else member
+                content = read_member(zips[holder], member, file) if holder else _read(snapshot, file)
+                for number, cells in enumerate(_questions(content, file), 1):
+                    row = Row(file, number, cells | {"split": split, "language": language})
+                    row.cells["image_sha256"] = _stored_image(row, snapshot, zips)
+                    yield row
 
-    def item(self, row: Row, snapshot: Snapshot) -> Item:
-        cells = row.cells
-        options = [answer["atext"].strip() for answer in cells["answers"]]
-        labels = [str(answer["aid"]) for answer in cells["answers"]]
-        if len(set(labels)) < len(labels):
-            raise RowError("two options have the same aid")
-        key, source_id = str(cells["ra"]), f"{cells['exam']}-{cells['qid']}"
-        image = self._image(row, snapshot) if cells.get("image") else None
-        return Item(
-            item_id=f"{source_id}-{cells['language']}",
-            source_id=source_id,
-            language=cells["language"],
-            question=cells["qtext"].strip(),
-            options=options,
-            answer=keys.by_label(key, options, labels) or f"ra={key}",
-            image_required=bool(cells.get("image")),
-            images=[image] if image else [],
-            absent_images=[cells["image"]] if cells.get("image") and not image else [],
-            pair_id=source_id,
-            strata={name: str(cells[name]) for name in ("category", "year", "split", "exam")},
-        )
+    def row_expectations(self) -> Expectations:
+        either = [expectations.holding(name, "str", "int") for name in ("qid", "ra", "year")]
+        texts = [expectations.holding(name, "str") for name in ("qtext", "category")]
+        return [*either, *texts, expectations.holding("answers", "list")]
 
-    def _image(self, row: Row, snapshot: Snapshot) -> str | None:
-        paths = _image_paths(row)
-        if not paths:
-            raise RowError(f"the image {row.cells['image']} lies outside the snapshot")
-        for path in paths:
-            if path in snapshot.files:
-                return snapshot.files[path]
-            for name, archive in self._archives.items():
-                if path in archive.NameToInfo:
-                    return snapshot.store.add_bytes(read_member(archive, path, name))
-        return None
-
-    def item_expectations(self, snapshot: Snapshot) -> list[Expectation]:
-        expected = [expectations.option_count(4, 5), expectations.paired(len(self._languages))]
+    def item_expectations(self, snapshot: Snapshot) -> Expectations:
+        _, languages = self._parts(snapshot)
+        expected = [expectations.option_count(4, 5), expectations.paired(len(languages))]
         if {snapshot.files[name] for name in snapshot.data_files} <= _KNOWN_RELEASES:
-            count = sum(_QUESTIONS[split] for split in self.splits) * len(self._languages)
+            count = sum(_QUESTIONS[split] for split in self.splits) * len(languages)
             expected.append(expectations.total(count, "HEAD-QA's release"))
         return expected
+
+
+def _item(row: Row) -> Item:
+    cells, image, sha256 = row.cells, row.cells.get("image"), row.cells["image_sha256"]
+    options = tuple(answer["atext"].strip() for answer in cells["answers"])
+    labels = [str(answer["aid"]) for answer in cells["answers"]]
+    if len(set(labels)) < len(labels):
+        raise RowError("two options have the same aid")
+    if image and not _image_paths(row):
+        raise RowError(f"the image {image} lies outside the snapshot")
+    source_id = f"{cells['exam']}-{cells['qid']}"
+    return Item(
+        f"{source_id}-{cells['language']}",
+        Question(cells["qtext"].strip(), options, cells["language"], images=(sha256,) if sha256 else ()),
+        ChoiceKey(keys.by_label(str(cells["ra"]), options, labels) or f"ra={cells['ra']}"),
+        strata={name: str(cells[name]) for name in ("category", "year", "split", "exam")},
+        pair_id=source_id,
+        source_id=source_id,
+        absent_images=(image,) if image and not sha256 else (),
+    )
+
+
+def _archives(snapshot: Snapshot) -> list[str]:
+    return [name for name in snapshot.data_files if not name.endswith(".json")]
+
+
+def _stored_image(row: Row, snapshot: Snapshot, zips: dict[str, ZipFile]) -> str | None:
+    for path in _image_paths(row):
+        if path in snapshot.files:
+            return snapshot.files[path]
+        for name, archive in zips.items():
+            if path in archive.NameToInfo:
+                return snapshot.store.add_bytes(read_member(archive, path, name))
+    return None
 
 
 def _read(snapshot: Snapshot, name: str) -> bytes:
@@ -171,7 +181,7 @@ def _questions(content: bytes, file: str) -> list[dict[str, Any]]:
 
 def _image_paths(row: Row) -> list[str]:
     """The release does not say where its image paths start: at its root, or at the folder of the questions."""
-    if (path := inside(row.cells["image"])) is None:
+    if not (image := text_of(row.cells.get("image"))) or (path := inside(image)) is None:
         return []
     folder = PurePosixPath(row.file.rpartition(".zip/")[2]).parent
     return [str(start / path) for start in dict.fromkeys([folder.parent, folder, PurePosixPath()])]

@@ -9,18 +9,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from medqa_pipeline.benchmarks.base import Item, Row
-from medqa_pipeline.benchmarks.expectations import item_facts
-from medqa_pipeline.core.tables.items import ITEMS
+from medqa_pipeline.benchmarks.base import Row
+from medqa_pipeline.core.items import LETTERS, Item
+from medqa_pipeline.storage.items import SCHEMA, record_of
 from medqa_pipeline.storage.parquet import BATCH_ROWS
-from medqa_pipeline.storage.schemas import schema_of
 
-SCHEMA = schema_of(ITEMS, without=["benchmark"], absent_images=pa.list_(pa.string()))
-_FACTS = pa.schema(
-    [(name, pa.int32()) for name in ("question_length", "option_count", "key_length")]
-    + [(name, pa.string()) for name in ("empty_option", "stray_key", "identical_options", "odd_character")]
-)
-_BOTH = pa.struct([*SCHEMA, *_FACTS])
+_COUNTS = ("option_count", "distinct_options", "shortest_option", "key_position")
+_COUNTED = pa.struct([*SCHEMA, *((name, pa.int32()) for name in _COUNTS)])
+_POSITIONS = {"": 0} | {letter: n for n, letter in enumerate(LETTERS, 1)}
 
 
 class ItemTable:
@@ -32,44 +28,44 @@ class ItemTable:
         self._contents: list[int] = []
 
     def add(self, item: Item, row: Row) -> None:
-        record = {name: getattr(item, name) for name in Item.__slots__} | item_facts(item)
-        record |= {"source_file": row.file, "source_row": row.number, "image_sha256": next(iter(item.images), None)}
+        record = record_of(item) | {"source_file": row.file, "source_row": row.number}
+        if options := item.question.options:
+            last = max(_POSITIONS.get(letter, len(options) + 1) for letter in item.key.text.split(","))
+            record.update(zip(_COUNTS, (len(options), len(set(options)), min(map(len, options)), last), strict=True))
         self._waiting.append(record)
-        pictures = (*item.images, *item.absent_images)
-        self._contents.append(hash((item.language, item.question, *item.options, *pictures)))
+        self._contents.append(hash((item.question, item.absent_images)))
         if len(self._waiting) == BATCH_ROWS:
             self._flush()
 
     def _flush(self) -> None:
-        self._batches.append(pa.RecordBatch.from_struct_array(pa.array(self._waiting, _BOTH)))
+        self._batches.append(pa.RecordBatch.from_struct_array(pa.array(self._waiting, _COUNTED)))
         self._waiting = []
 
     def finish(self, reuses_ids: bool) -> tuple[pa.Table, pd.DataFrame]:
         """The items, and the frame that the expectations are checked on."""
         self._flush()
         table = pa.Table.from_batches(self._batches)
-        ids, pairs = table["item_id"].to_pylist(), table["pair_id"].to_pylist()
-        reused = _tell_apart(table, ids, pairs) if reuses_ids else [None] * len(ids)
+        stated, ids, pairs = table["item_id"], table["item_id"].to_pylist(), table["pair_id"].to_pylist()
+        if reuses_ids:
+            _tell_apart(table, ids, pairs)
         pairs = [pair or item_id for pair, item_id in zip(pairs, ids, strict=True)]
         for name, values in (("item_id", ids), ("pair_id", pairs), ("cluster_id", _clusters(table, ids, pairs))):
             table = table.set_column(table.schema.get_field_index(name), name, pa.array(values, pa.string()))
-        frame = table.select([*_FACTS.names, "item_id", "language", "tolerance"]).to_pandas()
-        first: dict[int, int] = {}
-        originals = [first.setdefault(content, n) for n, content in enumerate(self._contents)]
-        frame["repeats"] = pd.Series([f"repeats {ids[o]}" if o != n else None for n, o in enumerate(originals)])
-        frame["reused_id"] = pd.Series(reused)
+        frame = table.select([field.name for field in table.schema if not pa.types.is_nested(field.type)]).to_pandas()
+        first: dict[int, str] = {}
+        frame["first_copy"] = [first.setdefault(*pair) for pair in zip(self._contents, ids, strict=True)]
+        frame["stated_id"], frame["options"] = stated.to_pandas(), pc.binary_join(table["options"], " | ").to_pandas()
+        frame["text"] = frame["context"].fillna("") + frame["question"] + frame["options"]
         # Open answers are translated with their questions; letters are not.
-        letters = pc.if_else(pc.is_valid(table["option_count"]), table["answer"], "").to_pandas()
-        by_pair = letters.groupby(table["pair_id"].to_pandas(), sort=False)
+        by_pair = frame["answer"].where(frame["option_count"].notna(), "").groupby(frame["pair_id"], sort=False)
         frame["pair_size"], frame["pair_keys"] = by_pair.transform("size"), by_pair.transform("nunique")
         return table.select(SCHEMA.names), frame
 
 
-def _tell_apart(table: pa.Table, ids: list[str], pairs: list[str | None]) -> list[str | None]:
-    """Give items that share an id a suffix made from their question. Returns the shared id where there was one."""
+def _tell_apart(table: pa.Table, ids: list[str], pairs: list[str | None]) -> None:
+    """Give items that share an id a suffix made from their question."""
     uses = Counter(ids)
-    reused = [item_id if uses[item_id] > 1 else None for item_id in ids]
-    sharing = [n for n, item_id in enumerate(reused) if item_id is not None]
+    sharing = [n for n, item_id in enumerate(ids) if uses[item_id] > 1]
     groups = defaultdict(list)
     for n, item in zip(sharing, table.take(pa.array(sharing, pa.int64())).to_pylist(), strict=True):
         groups[ids[n]].append((n, item))
@@ -82,7 +78,6 @@ def _tell_apart(table: pa.Table, ids: list[str], pairs: list[str | None]) -> lis
             if pairs[n] is not None and sum(other["pair_id"] == item["pair_id"] for _, other in members) > 1:
                 pairs[n] = f"{pairs[n]}-{rank}"
             ids[n] += "-" + hashlib.sha256("\0".join(content).encode()).hexdigest()[:8]
-    return reused
 
 
 def _clusters(table: pa.Table, ids: list[str], pairs: list[str]) -> list[str]:

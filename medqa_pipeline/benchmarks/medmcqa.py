@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from medqa_pipeline.benchmarks import expectations
-from medqa_pipeline.benchmarks.expectations import Expectation
+from medqa_pipeline.benchmarks.expectations import Expectations
 from medqa_pipeline.benchmarks.table import Table
 from medqa_pipeline.inputs.snapshot import Snapshot
 
@@ -13,9 +13,7 @@ class MedMcqa(Table):
     # The test split's keys are not public.
     known_splits = ("train", "validation")
     default_splits = ("validation",)
-    columns: ClassVar = {"answer": "cop"}
-    index_base = 0
-    strata = ("subject_name",)
+    defaults: ClassVar = {"columns": {"answer": "cop"}, "index_base": 0, "strata": ["subject_name"]}
 
-    def item_expectations(self, snapshot: Snapshot) -> list[Expectation]:
+    def item_expectations(self, snapshot: Snapshot) -> Expectations:
         return [expectations.option_count(4, 4)]

@@ -1,21 +1,19 @@
 """MedWeave: 72,219 questions on images of the eye, heart and brain. It is private; its dataset card is the source."""
 
-import json
-import math
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any, ClassVar
+from typing import Any
 
-import orjson
-
-from medqa_pipeline.benchmarks import expectations, keys
-from medqa_pipeline.benchmarks.base import Benchmark, Item, Row, RowError
-from medqa_pipeline.benchmarks.expectations import INTACT, Expectation
+from medqa_pipeline.benchmarks import expectations
+from medqa_pipeline.benchmarks.base import Benchmark, Contents, Row, RowError
+from medqa_pipeline.benchmarks.expectations import INTACT, Expectations, fault, gx
+from medqa_pipeline.benchmarks.table import keys
+from medqa_pipeline.benchmarks.table.cells import number_of
+from medqa_pipeline.core.checks import Check
 from medqa_pipeline.core.errors import InputError
-from medqa_pipeline.core.items import LETTERS
-from medqa_pipeline.core.prompts import Condition
+from medqa_pipeline.core.items import LETTERS, ChoiceKey, Item, Key, NumberKey, Question, TextKey
 from medqa_pipeline.inputs.snapshot import Snapshot, inside
-from medqa_pipeline.inputs.tables import text_of
+from medqa_pipeline.inputs.tables import TableFile, text_of
 
 _QUESTIONS = {"eye": 39_542, "heart": 15_374, "brain": 17_303}
 _SUMS, _MANIFEST = "SHA256SUMS", "image_manifests/all.jsonl"
@@ -33,19 +31,7 @@ class MedWeave(Benchmark):
     hub = "lixiangcog/MedWeave"
     private_by_default = True
     names_images_by_hash = True
-    known_splits = ("test",)
     known_subsets = tuple(_QUESTIONS)
-    column_kinds: ClassVar = {
-        "id": ["text", "number"],
-        "question": ["text"],
-        "option_texts": ["list", "null"],
-        "image": ["text"],
-        "image_sha256": ["text"],
-        "numeric_tolerance": ["number", "text", "null", "absent"],
-    }
-
-    def conditions(self, has_images: bool) -> list[Condition]:
-        return ["with_image"]
 
     def _is_shard(self, name: str) -> bool:
         return (match := _SHARD.fullmatch(name)) is not None and match[1] in self.subsets
@@ -72,94 +58,77 @@ class MedWeave(Benchmark):
         return _SUMS, {name: digest for name, digest in stated.items() if name in needed or self._is_shard(name)}
 
     def linked_files(self, snapshot: Snapshot) -> Iterable[str]:
-        names = (row.cells.get("image") for row in self.rows(snapshot))
+        names = (row.cells.get("image") for row in self.read(snapshot).rows)
         return (path for name in set(filter(lambda name: isinstance(name, str), names)) if (path := inside(str(name))))
 
-    def rows(self, snapshot: Snapshot) -> Iterator[Row]:
-        manifest = _records(snapshot, _MANIFEST)
-        self._expected_paths = {row.cells.get("sha256"): row.cells.get("expected_path") for row in manifest}
-        shards = [name for name in snapshot.data_files if self._is_shard(name)]
+    def read(self, snapshot: Snapshot) -> Contents:
+        shards = [match for name in snapshot.data_files if (match := _SHARD.fullmatch(name))]
+        notes, files = [], []
         for domain in self.subsets:
-            own = [match for name in shards if (match := _SHARD.fullmatch(name)) and match[1] == domain]
+            own = [match for match in shards if match[1] == domain]
             if not own and self.settings.subsets:
                 raise InputError(f"the snapshot lacks data/{domain}/test-*.jsonl\n  {INTACT}")
             if not own:
-                self.note("all_domains", f"the snapshot has no questions of the domain {domain}")
+                notes.append(Check("rows", "all_domains", "warning", False, f"the snapshot lacks the domain {domain}"))
             _refuse_gaps(own)
-            for match in own:
-                yield from _records(snapshot, match[0])
+            files += [match[0] for match in own]
+        return Contents(self._rows(snapshot, files), _item, notes)
 
-    def row_facts(self, row: Row) -> dict[str, Any]:
-        sha256, image = str(row.cells.get("image_sha256")), row.cells.get("image")
-        expected = self._expected_paths.get(sha256)
-        return {
-            "hash_not_in_manifest": sha256 if expected is None else None,
-            "path_not_as_in_manifest": str(image) if expected is not None and image != expected else None,
-        }
+    def _rows(self, snapshot: Snapshot, files: list[str]) -> Iterator[Row]:
+        paths = {sha256: cells.get("expected_path") for sha256, cells in self.image_notes(snapshot).items()}
+        for row in (row for name in files for row in _records(snapshot, name)):
+            row.cells["expected_path"] = paths.get(str(row.cells.get("image_sha256")))
+            yield row
 
-    def row_expectations(self) -> list[Expectation]:
+    def row_expectations(self) -> Expectations:
+        listed = fault("image_in_manifest", f"image_sha256 is in {_MANIFEST}", shows="image_sha256")
+        placed = fault("image_path", "image is the manifest's expected_path", shows="image")
         return [
-            expectations.never("image_in_manifest", "hash_not_in_manifest", f"image_sha256 is in {_MANIFEST}", INTACT),
-            expectations.never(
-                "image_path", "path_not_as_in_manifest", "image is the manifest's expected_path", INTACT
-            ),
+            expectations.holding("id", "str", "int"),
+            *(expectations.holding(name, "str") for name in ("question", "image", "image_sha256")),
+            gx().ExpectColumnValuesToBeInTypeList(column="expected_path", type_list=["str"], **listed),
+            gx().ExpectColumnPairValuesToBeEqual(column_A="image", column_B="expected_path", **placed),
         ]
-
-    def item(self, row: Row, snapshot: Snapshot) -> Item:
-        cells = row.cells
-        if inside(cells["image"]) is None:
-            raise RowError(f"the image {cells['image']} lies outside the snapshot")
-        if not re.fullmatch("[0-9a-f]{64}", cells["image_sha256"]):
-            raise RowError("image_sha256 is not a SHA-256")
-        # The card leaves the values of `response_format` open, so the fields that a row fills decide its grading.
-        options = [text_of(text) for text in cells["option_texts"] or ()]
-        numeric = None if options else _number(cells, "answer_numeric")
-        answer = _key(cells, options) if options else text_of(cells.get("answer")) or text_of(numeric)
-        return Item(
-            item_id=str(cells["id"]),
-            source_id=str(cells["id"]),
-            language="en",
-            question=cells["question"].strip(),
-            options=options,
-            answer=answer,
-            answer_numeric=numeric,
-            answer_unit=text_of(cells.get("answer_unit")) or None,
-            tolerance=_number(cells, "numeric_tolerance"),
-            image_required=True,
-            images=[cells["image_sha256"]],
-            strata={name: value for name, field in _STRATA.items() if (value := text_of(cells.get(field)))},
-        )
 
     def image_notes(self, snapshot: Snapshot) -> dict[str, dict[str, Any]]:
         return {str(row.cells.get("sha256")): row.cells for row in _records(snapshot, _MANIFEST)}
 
-    def item_expectations(self, snapshot: Snapshot) -> list[Expectation]:
+    def item_expectations(self, snapshot: Snapshot) -> Expectations:
         if self.hub not in self.source:
             return []
         # The card names no commit, so another total may be a new release and not a fault.
-        return [expectations.total(sum(_QUESTIONS[name] for name in self.subsets), "MedWeave's card", "warning")]
+        return [expectations.total(sum(_QUESTIONS[name] for name in self.subsets), "MedWeave's card", blocks=False)]
+
+
+def _item(row: Row) -> Item:
+    cells = row.cells
+    if inside(cells["image"]) is None:
+        raise RowError(f"the image {cells['image']} lies outside the snapshot")
+    if not re.fullmatch("[0-9a-f]{64}", cells["image_sha256"]):
+        raise RowError("image_sha256 is not a SHA-256")
+    if text_of(cells["option_texts"]) and not isinstance(cells["option_texts"], list):
+        raise RowError("option_texts is not a list")
+    # The card leaves the values of `response_format` open, so the fields that a row fills decide its grading.
+    options = tuple(map(text_of, cells["option_texts"])) if text_of(cells["option_texts"]) else ()
+    return Item(
+        str(cells["id"]),
+        Question(cells["question"].strip(), options, "en", images=(cells["image_sha256"],)),
+        ChoiceKey(_letters(cells, options)) if options else _open_key(cells),
+        strata={name: value for name, field in _STRATA.items() if (value := text_of(cells.get(field)))},
+    )
+
+
+def _open_key(cells: dict[str, Any]) -> Key:
+    text, value = text_of(cells.get("answer")), _number(cells, "answer_numeric")
+    if value is None:
+        return TextKey(text)
+    unit = text_of(cells.get("answer_unit")) or None
+    return NumberKey(text or text_of(value), value, unit, _number(cells, "numeric_tolerance"))
 
 
 def _records(snapshot: Snapshot, name: str) -> Iterator[Row]:
-    with snapshot.path(name).open("rb") as file:
-        for number, line in enumerate(file, 1):
-            if line.isspace():
-                continue
-            try:
-                cells = orjson.loads(line)
-            except orjson.JSONDecodeError:
-                cells = _lenient(line)
-            if not isinstance(cells, dict):
-                raise InputError(f"{name}, line {number} is not a JSON object\n  {INTACT}")
-            yield Row(name, number, cells)
-
-
-def _lenient(line: bytes) -> Any:
-    """Python writes NaN for a missing number, which strict JSON does not have."""
-    try:
-        return json.loads(line, parse_constant=lambda _: None)
-    except (ValueError, RecursionError):
-        return None
+    file = TableFile(snapshot.path(name), name, lambda names: True, INTACT, "utf-8-sig")
+    return (Row(name, number, cells) for number, cells in file.rows())
 
 
 def _refuse_gaps(shards: list[re.Match[str]]) -> None:
@@ -174,17 +143,10 @@ def _refuse_gaps(shards: list[re.Match[str]]) -> None:
 
 
 def _number(cells: dict[str, Any], field: str) -> float | None:
-    if cells.get(field) in (None, ""):
-        return None
-    try:
-        if math.isfinite(value := float(cells[field])):
-            return value
-    except ValueError:
-        pass
-    raise RowError(f"{field} is {cells[field]}, which is not a number")
+    return number_of(text) if (text := text_of(cells.get(field))) else None
 
 
-def _key(cells: dict[str, Any], options: list[str]) -> str:
+def _letters(cells: dict[str, Any], options: tuple[str, ...]) -> str:
     labels = [text_of(label) for label in cells.get("option_labels") or ()] or LETTERS[: len(options)]
     if len(labels) != len(options):
         raise RowError(f"it has {len(labels)} option_labels for {len(options)} option_texts")

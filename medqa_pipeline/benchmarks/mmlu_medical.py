@@ -1,12 +1,14 @@
 """The six medical subjects of MMLU. Hendrycks and colleagues, 2021."""
 
 from pathlib import PurePosixPath
+from typing import ClassVar
 
 from medqa_pipeline.benchmarks import expectations
-from medqa_pipeline.benchmarks.base import Item, Row
-from medqa_pipeline.benchmarks.expectations import Expectation
+from medqa_pipeline.benchmarks.base import Row
+from medqa_pipeline.benchmarks.expectations import Expectations
 from medqa_pipeline.benchmarks.table import Table
 from medqa_pipeline.core.errors import InputError
+from medqa_pipeline.core.items import Item
 from medqa_pipeline.inputs.snapshot import Snapshot
 
 
@@ -21,8 +23,7 @@ class MmluMedical(Table):
         "medical_genetics",
         "professional_medicine",
     )
-    index_base = 0
-    strata = ("subject",)
+    defaults: ClassVar = {"index_base": 0, "strata": ["subject"]}
 
     def data_files(self, listing: list[str], single: bool) -> list[str]:
         if single:
@@ -34,11 +35,10 @@ class MmluMedical(Table):
             files += found
         return files
 
-    def item(self, row: Row, snapshot: Snapshot) -> Item:
-        item = super().item(row, snapshot)
+    def amend(self, item: Item, row: Row) -> Item:
         if folder := PurePosixPath(row.file).parent.name:
             item.strata.setdefault("subject", folder)
         return item
 
-    def item_expectations(self, snapshot: Snapshot) -> list[Expectation]:
+    def item_expectations(self, snapshot: Snapshot) -> Expectations:
         return [expectations.option_count(4, 4)]

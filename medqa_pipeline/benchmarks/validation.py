@@ -1,17 +1,16 @@
-"""Making checks: expectations, run by Great Expectations with its Data Docs, and plain warnings about rows."""
+"""Running expectations with Great Expectations, which gives checks and a page of Data Docs."""
 
 import html
-import logging
-import os
 import re
-from collections.abc import Callable, Sequence
-from numbers import Real
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from medqa_pipeline.benchmarks.expectations import Expectation
+from medqa_pipeline.benchmarks.expectations import Expectations
 from medqa_pipeline.core.checks import ROWS_NAMED, Check
 
+# Great Expectations passes over nulls, so a cell that is null or not there is given to it as this.
+ABSENT = ("absent",)
 _STYLE = """<meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; img-src data:">
 <style>body{font:15px/1.5 system-ui,sans-serif;max-width:70rem;margin:2rem auto;padding:0 1rem}
@@ -21,12 +20,8 @@ nav,footer,.modal,.navbar,.col-lg-2,.col-md-2,button{display:none}.badge{backgro
 .fa-times:before{content:"failed";color:#b3261e;font-style:normal}</style>"""
 
 
-def validate(
-    suite: str, frame: Any, expectations: Sequence[Expectation], place: Callable[[int], str], page: Path
-) -> list[Check]:
+def validate(suite: str, frame: Any, expected: Expectations, place: Callable[[int], str], folder: Path) -> list[Check]:
     """Check a data frame. `place` says where the frame's nth row came from."""
-    os.environ["GX_ANALYTICS_ENABLED"] = "false"
-    logging.getLogger("great_expectations").setLevel(logging.CRITICAL)
     import great_expectations as gx
     from great_expectations.data_context.types import base
 
@@ -37,46 +32,43 @@ def validate(
     )
     asset = gx.get_context(mode="ephemeral", project_config=config).data_sources.add_pandas("snapshot")
     batch = asset.add_dataframe_asset(suite).add_batch_definition_whole_dataframe(suite).get_batch({"dataframe": frame})
-    built = [
-        getattr(gx.expectations, expectation.kind)(
-            **expectation.arguments,
-            severity="critical" if expectation.severity == "error" else "warning",
-            description=expectation.holds,
-            meta={"name": expectation.name},
-        )
-        for expectation in expectations
-    ]
     outcome = batch.validate(
-        gx.ExpectationSuite(suite, expectations=built),
+        gx.ExpectationSuite(suite, expectations=expected),
         result_format={"result_format": "SUMMARY", "partial_unexpected_count": ROWS_NAMED},
     )
     results = {result.expectation_config.meta["name"]: result for result in outcome.results}
-    checks = [_check(suite, expectation, results[expectation.name], frame, place) for expectation in expectations]
+    checks = [_check(suite, expectation, results[expectation.meta["name"]], frame, place) for expectation in expected]
     for check in checks:
         _name_rows(results[check.name].result, check.rows)
-    _write_page(outcome, suite, page)
+    _write_page(outcome, suite, folder / "data_docs" / f"{suite}.html")
     return checks
 
 
-def _check(suite: str, expectation: Expectation, result: Any, frame: Any, place: Callable[[int], str]) -> Check:
-    name, severity, found = expectation.name, expectation.severity, result.result
+def _check(suite: str, expectation: Any, result: Any, frame: Any, place: Callable[[int], str]) -> Check:
+    name, remedy, holds, found = (
+        expectation.meta["name"],
+        expectation.meta["remedy"],
+        expectation.description,
+        result.result,
+    )
+    severity: Any = "error" if expectation.severity == "critical" else "warning"
     if result.success:
-        return Check(suite, name, severity, True, f"{expectation.holds[0].upper()}{expectation.holds[1:]}.")
+        return Check(suite, name, severity, True, f"{holds[0].upper()}{holds[1:]}.")
     if not found:
         # GX reports its own errors as plain failures. What was not checked must block, whatever its severity.
-        return Check(suite, name, "error", False, f"could not check that {expectation.holds}: {result.exception_info}")
+        return Check(suite, name, "error", False, f"could not check that {holds}: {result.exception_info}")
     if "unexpected_count" not in found:
-        message = f"expected that {expectation.holds}; found {found['observed_value']:,}. {expectation.remedy}"
-        return Check(suite, name, severity, False, message)
-    values, count = frame[expectation.arguments["column"]], int(found["unexpected_count"])
-    rows = [f"{place(int(n))}: {_shown(values.iloc[n])}" for n in found["partial_unexpected_index_list"]]
+        return Check(suite, name, severity, False, f"expected that {holds}; found {found['observed_value']}. {remedy}")
+    values, count = frame[expectation.meta["shows"] or expectation.column], int(found["unexpected_count"])
+    rows = [f"{place(n)}: {_shown(values[n], expectation)}" for n in map(int, found["partial_unexpected_index_list"])]
     offenders = "1 row does" if count == 1 else f"{count:,} rows do"
-    message = f"expected that {expectation.holds}; {offenders} not. {expectation.remedy}"
-    return Check(suite, name, severity, False, message, count, rows)
+    return Check(suite, name, severity, False, f"expected that {holds}; {offenders} not. {remedy}", count, rows)
 
 
-def _shown(value: Any) -> str:
-    return f"found {value:g}" if isinstance(value, Real) and not isinstance(value, bool) else str(value)[:300]
+def _shown(value: Any, expectation: Any) -> str:
+    if match := re.search(getattr(expectation, "regex", "(?!)"), str(value)):
+        return ascii(match[0])
+    return "empty" if value in ("", ABSENT) else f"{value:g}" if isinstance(value, float) else str(value)[:300]
 
 
 def _name_rows(found: dict[str, Any], rows: list[str]) -> None:

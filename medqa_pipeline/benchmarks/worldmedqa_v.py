@@ -7,14 +7,16 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import PurePosixPath
-from typing import Any, ClassVar
+from typing import Any
 
-from medqa_pipeline.benchmarks import expectations, keys
-from medqa_pipeline.benchmarks.base import Benchmark, Item, Row, RowError
-from medqa_pipeline.benchmarks.expectations import INTACT, Expectation
-from medqa_pipeline.benchmarks.image_cells import ImageCells
-from medqa_pipeline.benchmarks.languages import language_code
+from medqa_pipeline.benchmarks import expectations
+from medqa_pipeline.benchmarks.base import Benchmark, Contents, Row, RowError
+from medqa_pipeline.benchmarks.expectations import INTACT, Expectations, blemish, gx
+from medqa_pipeline.benchmarks.table import keys
+from medqa_pipeline.benchmarks.table.images import ImageCells
+from medqa_pipeline.benchmarks.table.languages import language_code
 from medqa_pipeline.core.errors import InputError
+from medqa_pipeline.core.items import ChoiceKey, Item, Question
 from medqa_pipeline.core.prompts import Condition
 from medqa_pipeline.core.reporting import Reporting
 from medqa_pipeline.inputs.snapshot import Snapshot
@@ -38,10 +40,8 @@ _SIGNS = {
 class WorldMedQaV(Benchmark):
     hub = "WorldMedQA/V"
     prompt = "worldmedqa-v1"
-    known_splits = ("test",)
     known_subsets = tuple(_LANGUAGES)
     reuses_ids = True
-    column_kinds: ClassVar = {name: ["text"] for name in ("index", "question", "a", "b", "c", "d")}
     reporting = Reporting(marks={("country", name): {"pass_mark": mark} for name, mark in _PASS_MARKS.items()})
 
     def conditions(self, has_images: bool) -> list[Condition]:
@@ -72,8 +72,10 @@ class WorldMedQaV(Benchmark):
         sides = [(country, side) for country in countries for side in ("local", "english")]
         return [part for part in sides if _language(*part) in (self.settings.languages or [_language(*part)])]
 
-    def rows(self, snapshot: Snapshot) -> Iterator[Row]:
-        seen = set()
+    def read(self, snapshot: Snapshot) -> Contents:
+        return Contents(self._rows(snapshot), _item)
+
+    def _rows(self, snapshot: Snapshot) -> Iterator[Row]:
         for name in snapshot.data_files:
             match = _COUNTRY_FILE.search(name)
             rows = list(self._with_images_stored(snapshot, name))
@@ -82,12 +84,7 @@ class WorldMedQaV(Benchmark):
                 rows = [Row(name, row.number, row.cells | origin) for row in rows]
             else:
                 _tell_origins(rows)
-            seen |= {row.cells["country"] for row in rows}
-            yield from (
-                row for row in rows if row.cells["country"] in (self.settings.subsets or [row.cells["country"]])
-            )
-        if absent := sorted({country for country, _ in self._sides(self.subsets)} - seen):
-            self.note("all_countries", f"the snapshot has no questions of {', '.join(absent)}")
+            yield from (row for row in rows if not self.settings.subsets or row.cells["country"] in self.subsets)
 
     def _with_images_stored(self, snapshot: Snapshot, name: str) -> Iterator[Row]:
         """Rows whose base64 has given way to hashes, so that a whole file fits in memory."""
@@ -106,32 +103,15 @@ class WorldMedQaV(Benchmark):
                 raise InputError(f"{name}, line {number}: {error}\n  {INTACT}") from None
             yield Row(name, number, cells | {"images": hashes, "absent_images": absent})
 
-    def row_facts(self, row: Row) -> dict[str, Any]:
-        return {"has_key_column": "correct_option" in row.cells or "answer" in row.cells}
+    def row_expectations(self) -> Expectations:
+        countries = sorted({country for country, _ in self._sides(self.subsets)})
+        about = blemish("all_countries", f"there are questions of {', '.join(countries)}")
+        return [
+            *(expectations.holding(name, "str") for name in ("index", "question", *"abcd")),
+            gx().ExpectColumnDistinctValuesToContainSet(column="country", value_set=countries, **about),
+        ]
 
-    def row_expectations(self) -> list[Expectation]:
-        return [expectations.among("column_key", "has_key_column", [True], "correct_option or answer is there", INTACT)]
-
-    def item(self, row: Row, snapshot: Snapshot) -> Item:
-        cells = row.cells
-        options = [text_of(cells[letter]) for letter in "abcd"]
-        key = text_of(cells.get("correct_option")) or text_of(cells.get("answer"))
-        index, country = text_of(cells["index"]), cells["country"]
-        return Item(
-            item_id=f"{country}-{index}-{cells['language']}",
-            source_id=index,
-            language=cells["language"],
-            question=text_of(cells["question"]),
-            options=options,
-            answer=keys.by_label(key, options) or keys.by_text(key, options) or key,
-            image_required=True,
-            images=cells["images"],
-            absent_images=cells["absent_images"],
-            pair_id=cells["pair"] or f"{country}-{index}",
-            strata={"country": country},
-        )
-
-    def item_expectations(self, snapshot: Snapshot) -> list[Expectation]:
+    def item_expectations(self, snapshot: Snapshot) -> Expectations:
         by_country = all(_COUNTRY_FILE.search(name) for name in snapshot.data_files)
         expected = []
         if by_country and len(snapshot.data_files) > 1 and not self.settings.languages:
@@ -140,6 +120,23 @@ class WorldMedQaV(Benchmark):
             count = sum(_QUESTIONS[country] for country, _ in self._sides(self.subsets))
             expected.append(expectations.total(count, f"revision {_KNOWN_REVISION[:7]}"))
         return expected
+
+
+def _item(row: Row) -> Item:
+    cells = row.cells
+    options = tuple(text_of(cells[letter]) for letter in "abcd")
+    key = text_of(cells.get("correct_option")) or text_of(cells["answer"])
+    index, country = text_of(cells["index"]), cells["country"]
+    return Item(
+        f"{country}-{index}-{cells['language']}",
+        Question(text_of(cells["question"]), options, cells["language"], images=cells["images"]),
+        ChoiceKey(keys.by_label(key, options) or keys.by_text(key, options) or key),
+        strata={"country": country},
+        pair_id=cells["pair"] or f"{country}-{index}",
+        source_id=index,
+        absent_images=cells["absent_images"],
+        image_required=True,
+    )
 
 
 def _language(country: str, side: str) -> str:
@@ -168,7 +165,7 @@ def _tell_origins(rows: list[Row]) -> None:
 
 
 def _picture_and_key(cells: dict[str, Any]) -> Any:
-    return cells["images"] and (tuple(cells["images"]), cells.get("correct_option") or cells.get("answer"))
+    return cells["images"] and (cells["images"], cells.get("correct_option") or cells.get("answer"))
 
 
 def _pair_by(sign: Callable[[dict[str, Any]], Any], rows: list[Row]) -> None:

@@ -57,10 +57,17 @@ Key = ChoiceKey | TextKey | NumberKey | DateKey
 
 @dataclass(slots=True)
 class Item:
-    """A question in one language. Items of one `cluster` are not independent of each other."""
+    """A question in one language. Its translations share its `pair_id`; items of one `cluster` are not independent.
+
+    `absent_images` names the pictures that its source lacks. `image_required` is set where none is even named.
+    """
 
     item_id: str
     question: Question
     key: Key
     strata: dict[str, str] = field(default_factory=dict)
     cluster: str | None = None
+    pair_id: str | None = None
+    source_id: str | None = None
+    absent_images: tuple[str, ...] = ()
+    image_required: bool = False

@@ -1,16 +1,43 @@
-"""Reading a benchmark's file of items."""
+"""A benchmark's file of items."""
 
 import datetime
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from medqa_pipeline.core.items import ChoiceKey, DateKey, Item, Key, NumberKey, Question, TextKey
-from medqa_pipeline.storage.parquet import read_rows
+import pyarrow as pa
 
+from medqa_pipeline.core.items import ChoiceKey, DateKey, Item, Key, NumberKey, Question, TextKey
+from medqa_pipeline.core.tables.items import ITEMS
+from medqa_pipeline.storage.parquet import read_rows
+from medqa_pipeline.storage.schemas import schema_of
+
+SCHEMA = schema_of(ITEMS, without=["benchmark"], absent_images=pa.list_(pa.string()))
 _QUESTION = ["question", "options", "language", "context", "images"]
 _NUMBER = ["answer_numeric", "answer_unit", "tolerance", "answer_lower", "answer_upper"]
 _KEY = ["answer", "answer_accepted", "answer_date", *_NUMBER]
+
+
+def record_of(item: Item) -> dict[str, Any]:
+    question, key = item.question, item.key
+    record = {
+        "item_id": item.item_id,
+        "source_id": item.source_id or item.item_id,
+        "pair_id": item.pair_id,
+        "language": question.language,
+        "question": question.text,
+        "context": question.context or None,
+        "options": question.options,
+        "images": question.images,
+        "image_sha256": next(iter(question.images), None),
+        "absent_images": item.absent_images,
+        "image_required": item.image_required or bool(question.images or item.absent_images),
+        "strata": item.strata,
+        "answer": key.text,
+    }
+    if isinstance(key, NumberKey):
+        record.update(zip(_NUMBER, (key.value, key.unit, key.tolerance, key.lower, key.upper), strict=True))
+    return record
 
 
 def read_questions(path: Path) -> Iterator[tuple[str, Question, bool]]:

@@ -7,8 +7,6 @@ import zipfile
 import pytest
 
 from medqa_pipeline.benchmarks import expectations, head_qa
-from medqa_pipeline.benchmarks.medweave import MedWeave
-from medqa_pipeline.benchmarks.worldmedqa_v import WorldMedQaV
 from medqa_pipeline.inputs import limits
 from medqa_pipeline.inputs.sources import SAMPLE
 from medqa_pipeline.storage.digests import file_sha256
@@ -33,19 +31,18 @@ TABLE_DAMAGE = {
 }
 
 
-@pytest.mark.parametrize("expectation", expectations.OF_ITEMS, ids=lambda expectation: expectation.name)
-def test_each_item_expectation_catches_its_damage_and_only_faults_block(study, expectation):
-    rows, (cells, settings) = (
-        questions(3, language=lambda n: "en", tolerance=lambda n: ""),
-        TABLE_DAMAGE[expectation.name],
-    )
+@pytest.mark.parametrize("name", TABLE_DAMAGE)
+def test_each_item_expectation_catches_its_damage_and_only_faults_block(study, name):
+    severities = {expectation.meta["name"]: expectation.severity for expectation in expectations.of_all_items()}
+    assert set(severities) == set(TABLE_DAMAGE)
+    rows, (cells, settings) = questions(3, language=lambda n: "en", tolerance=lambda n: ""), TABLE_DAMAGE[name]
     rows[1] |= cells
     study.write_questions(rows)
     study.configure(exam=settings)
     error, failed = study.check()
-    assert (error is not None) == (expectation.severity == "error")
-    assert expectation.name == "has_rows" or "(questions.csv, line 3)" in failed[expectation.name].rows[-1]
-    assert expectation.name in failed
+    assert (error is not None) == (severities[name] == "critical")
+    assert name in failed
+    assert name == "has_rows" or "(questions.csv, line 3)" in failed[name].rows[-1]
 
 
 def sample(study, name, **settings):
@@ -111,7 +108,7 @@ def test_an_unsafe_archive_is_refused(study, monkeypatch, member, cause):
     assert cause in study.check()[0]
 
 
-@pytest.mark.parametrize("column", [name for name in WorldMedQaV.column_kinds if name != "question"])
+@pytest.mark.parametrize("column", ["index", *"abcd"])
 def test_worldmedqa_v_without_a_column_is_blocked(study, column):
     path = sample(study, "worldmedqa-v") / "japan_local_processed.tsv"
     header, body = path.read_text(encoding="utf-8").split("\n", 1)
@@ -123,7 +120,7 @@ def test_worldmedqa_v_without_a_column_is_blocked(study, column):
 def test_worldmedqa_v_without_its_keys_or_a_file_is_blocked(study):
     path = sample(study, "worldmedqa-v") / "japan_local_processed.tsv"
     path.write_bytes(path.read_bytes().replace(b"answer\tcorrect_option", b"one\tother", 1))
-    assert study.check()[1]["column_key"].blocks
+    assert "japan_local_processed.tsv, line 2: answer is absent" in study.check()[0]
     path.unlink()
     assert "lacks japan_local_processed.tsv" in study.check()[0]
 
@@ -131,10 +128,12 @@ def test_worldmedqa_v_without_its_keys_or_a_file_is_blocked(study):
 @pytest.mark.parametrize(
     ("name", "fields"),
     [
-        *((f"column_{column}", {column: True}) for column in MedWeave.column_kinds),
+        *((f"column_{column}", {column: 0.5}) for column in ("id", "question", "image", "image_sha256")),
+        ("rows_readable", {"option_texts": "one, two"}),
+        ("rows_readable", {"option_texts": None, "answer_numeric": "many"}),
         ("image_in_manifest", {"image_sha256": "0" * 64}),
         ("image_path", {"image": "images/eye/another.png"}),
-        ("tolerance", {"numeric_tolerance": -1}),
+        ("tolerance", {"option_texts": None, "answer_numeric": 5, "numeric_tolerance": -1}),
         (
             "rows_readable",
             {"option_labels": ["A", "B"], "option_texts": ["x", "y"], "answer_letter": "A", "answer": "y"},

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from medqa_pipeline.benchmarks.base import RowError
-from medqa_pipeline.benchmarks.table_columns import Columns
+from medqa_pipeline.benchmarks.table.columns import Columns
 from medqa_pipeline.core.items import LETTERS
 from medqa_pipeline.inputs.tables import Cells, text_of
 
@@ -31,10 +31,10 @@ def text_in(cells: Cells, columns: Sequence[str]) -> str:
 
 def options_of(cells: Cells, layout: Columns) -> tuple[Sequence[str], list[str]]:
     """The options' labels and texts."""
-    if layout.option_columns:
-        texts = [shown(cells.get(name), name) for name in layout.option_columns]
-        while texts and not texts[-1]:
-            texts.pop()
+    texts = [shown(cells.get(name), name) for name in layout.option_columns]
+    while texts and not texts[-1]:
+        texts.pop()
+    if texts:
         return LETTERS, texts
     value: Any = next((cells[name] for name in layout.roles["options"] if text_of(cells.get(name))), [])
     if isinstance(value, str):

@@ -62,7 +62,7 @@ class ImageCells:
     def __init__(self, snapshot: Snapshot, folder: str, cells_by_id: Callable[[], Iterable[tuple[str, Any]]]) -> None:
         self._snapshot, self._folder, self._cells_by_id = snapshot, folder, cells_by_id
 
-    def resolve(self, cell: Any) -> tuple[list[str], list[str]]:
+    def resolve(self, cell: Any) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """The hashes of the cell's images, now stored, and the names of those that the snapshot lacks."""
         images, absent = [], []
         for entry in entries(cell):
@@ -77,7 +77,7 @@ class ImageCells:
             else:
                 problem = "rows with different images share" if entry in self._embedded else "no row with an image has"
                 raise RowError(f"the image cell names the index {entry[:50]}, which {problem}")
-        return images, absent
+        return tuple(images), tuple(absent)
 
     @cached_property
     def _embedded(self) -> dict[str, set[tuple[str, ...]]]:

@@ -25,10 +25,10 @@ _OPTION = re.compile(r"(?:(?:option|opt|op|choice|answer|ans|alternative|opci[oÃ
 _NUMBERED_OPTION = re.compile(r"(?:option|opt|op|choice|answer|ans|alternative|ending|opci[oÃ³]n)_?(\d\d?)")
 _NUMBERED_IMAGE = re.compile(r"(?:image|img)_?\d+")
 
-Mapped = Mapping[str, str | list[str]]
+Mapped = Mapping[Any, str | list[str]]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Columns:
     roles: dict[str, list[str]]
     option_columns: list[str]
@@ -41,6 +41,10 @@ class Columns:
 def mapped_names(mapped: Mapped, role: str) -> list[str]:
     names = mapped.get(role, [])
     return [column_name(name) for name in ([names] if isinstance(names, str) else names)]
+
+
+def is_header(mapped: Mapped, names: list[str]) -> bool:
+    return all(set(names) & set(mapped_names(mapped, r) or USUAL_NAMES[r].split()) for r in ("question", "answer"))
 
 
 def recognise(names: Sequence[str], mapped: Mapped, strata: Sequence[str] | None) -> Columns:
