@@ -95,6 +95,10 @@ class Benchmark(ABC):
         for row in contents.rows:
             contents.item(row)
 
+    def rows(self, snapshot: Snapshot) -> list[Row]:
+        self.store_images(snapshot)
+        return []
+
     def row_expectations(self) -> Expectations:
         """What the rows must satisfy, as the files hold them."""
         return []

@@ -1,5 +1,6 @@
 """MedWeave: 72,219 questions on images of the eye, heart and brain. It is private; its dataset card is the source."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -91,7 +92,8 @@ class MedWeave(Benchmark):
         ]
 
     def image_notes(self, snapshot: Snapshot) -> dict[str, dict[str, Any]]:
-        return {str(row.cells.get("sha256")): row.cells for row in _records(snapshot, _MANIFEST)}
+        notes = {str(row.cells.get("sha256")): row.cells for row in _records(snapshot, _MANIFEST)}
+        return dict(json.loads(json.dumps(notes, default=float)))  # Decimals become plain numbers.
 
     def item_expectations(self, snapshot: Snapshot) -> Expectations:
         if self.hub not in self.source:

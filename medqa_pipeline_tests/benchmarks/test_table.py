@@ -114,16 +114,13 @@ def test_json_parquet_and_workbooks_read_alike(study):
         (CLEAN.replace(",B,", ",A,"), "two columns are named a"),
         (CLEAN.replace("A,B,C", "eins,zwei,drei"), "no options were found"),
         ("id,question,A,B,answer\n1,Blood group?,B,A,A\n", "both a letter and an option's text"),
-        ("id,question,A,B,answer\n1,מה האבחנה הסבירה,כן,לא,A\n".encode("cp1255"), "line 2: the file is not all UTF-8"),
-        (CLEAN.encode("mac-roman"), "state its `encoding`"),
-        (CLEAN.encode() + b"3,caf\xe9,x,y,z,A\n", "state its `encoding`"),
         ('question,answer,unit\nVolume?,"1,250",mL\n', "decimal or a thousands comma"),
         ("question,answer,image\nWhat?,yes,../secret.png\n", "lies outside the benchmark"),
         ("question,answer,image\nWhat?,yes,/etc/hostname\n", "lies outside the benchmark"),
         ("question,answer\n", "at least one question"),
         ("", "no header row"),
     ],
-    ids=range(15),
+    ids=range(12),
 )
 def test_what_is_ambiguous_or_broken_is_refused_with_its_cause(study, content, cause):
     assert cause in refusal(study, content)

@@ -67,7 +67,7 @@ class QuestionTable:
                 raise InputError(f"the configuration names the column {name}, and {file} has {found}")
 
     def notes(self) -> list[Check]:
-        notices = filter(None, (file.encoding_notice() for file in self._files.values()))
+        notices = filter(None, (file.announcement() for file in self._files.values()))
         return [Check("rows", "encoding", "warning", False, notice) for notice in notices]
 
     def item(self, row: Row) -> Item:
