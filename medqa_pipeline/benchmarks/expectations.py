@@ -2,7 +2,6 @@
 
 import logging
 import os
-from types import ModuleType
 from typing import Any
 
 from medqa_pipeline.core.items import LETTERS
@@ -14,7 +13,7 @@ _ASKED = "They are asked as they are."
 _KINDS = {"str": "text", "int": "a whole number", "float": "a number", "list": "a list"}
 
 
-def gx() -> ModuleType:
+def gx() -> Any:
     """The module that holds Great Expectations' classes."""
     os.environ["GX_ANALYTICS_ENABLED"] = "false"
     logging.getLogger("great_expectations").setLevel(logging.CRITICAL)

@@ -20,7 +20,7 @@ _KEY = ["answer", "answer_accepted", "answer_date", *_NUMBER]
 
 def record_of(item: Item) -> dict[str, Any]:
     question, key = item.question, item.key
-    record = {
+    record: dict[str, Any] = {
         "item_id": item.item_id,
         "source_id": item.source_id or item.item_id,
         "pair_id": item.pair_id,
