@@ -1,16 +1,18 @@
 """What `medqa_pipeline` exports. Dagster and the steps are imported on use, so that reading results stays quick."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from medqa_pipeline.core.errors import ConfigError
 
 if TYPE_CHECKING:
     import duckdb
 
-    from medqa_pipeline.config import Config
+    from medqa_pipeline.config.settings import Config
+    from medqa_pipeline.storage.run import Run
 
 
 @dataclass(frozen=True)
@@ -43,9 +45,7 @@ def nightly(config: str | Path | None = None, *, label: str | None = None) -> Ru
     from medqa_pipeline.config.values import night_label
 
     chosen, label = choose(config), None if label is None else night_label(label)
-    from medqa_pipeline.orchestration import jobs, launch
-
-    return _result(chosen, *launch.launch(chosen, "nightly", jobs.assets_of_night(chosen), nightly=True, label=label))
+    return _launch(chosen, "nightly", None, nightly=True, label=label)
 
 
 def connect(config: str | Path | None = None) -> "duckdb.DuckDBPyConnection":
@@ -92,20 +92,28 @@ def evaluate(config: "Config", benchmarks: Sequence[str], models: Sequence[str],
     if limit is not None and limit < 1:
         raise ConfigError("the limit must be at least 1")
     pairs = pairs_of(config, benchmarks, models)
-    touched = {benchmark for benchmark, _ in pairs} if models else benchmarks or config.benchmarks
-    from medqa_pipeline.orchestration import jobs, launch
+    return _launch(config, "evaluate", pairs, [] if models else benchmarks or list(config.benchmarks), limit=limit)
 
-    return _result(config, *launch.launch(config, "evaluate", jobs.assets_for(config, pairs, touched), limit=limit))
+
+def opened(config: "Config", limit: int | None = None) -> "closing[Run]":
+    """The data folder, for the commands that ask no model and publish nothing."""
+    from medqa_pipeline.storage.paths import DataFolder
+    from medqa_pipeline.storage.run import Run
+
+    return closing(Run(DataFolder.at(config.data_dir), limit=limit))
 
 
 def publish(config: "Config") -> RunResult:
-    from medqa_pipeline.orchestration import jobs, launch
-
-    return _result(config, *launch.launch(config, "publish", jobs.PUBLISHING))
+    return _launch(config, "publish", [])
 
 
-def _result(config: "Config", run_id: str, problems: list[str]) -> RunResult:
+def _launch(
+    config: "Config", job: str, pairs: list[tuple[str, str]] | None, benchmarks: Sequence[str] = (), **scope: Any
+) -> RunResult:
+    from medqa_pipeline.orchestration.launch import launch
+    from medqa_pipeline.stages.nodes import nodes_of
     from medqa_pipeline.storage.paths import DataFolder
 
+    run_id, problems = launch(config, job, nodes_of(config, pairs, benchmarks), **scope)
     data = DataFolder.at(config.data_dir)
     return RunResult(run_id, tuple(problems), data.database, data.report)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import dagster as dg
 
-from medqa_pipeline.config import config_path, load_config
+from medqa_pipeline.config.reading import config_path, load_config
 from medqa_pipeline.core.process import collect_garbage_seldom
 from medqa_pipeline.orchestration.jobs import build_definitions
 

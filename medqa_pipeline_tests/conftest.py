@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from medqa_pipeline_tests.servers import Hub, ModelServer
+from medqa_pipeline_tests.hub import Hub
+from medqa_pipeline_tests.servers import ModelServer
 from medqa_pipeline_tests.study import Study
 
 ROOT = Path(__file__).resolve().parents[1]

@@ -13,10 +13,14 @@ from PIL import Image
 
 import medqa_pipeline
 from medqa_pipeline.cli import main
-from medqa_pipeline.config import load_config
-from medqa_pipeline.steps import ask, download, drift, load, materialize, results
-from medqa_pipeline.steps.run import Run
+from medqa_pipeline.config.reading import load_config
+from medqa_pipeline.stages.dry_run import PREPARATION
+from medqa_pipeline.stages.nodes import attempt_each, nodes_of, nodes_of_night
+from medqa_pipeline.stages.walk import Scope
+from medqa_pipeline.storage.events import RunStarted
 from medqa_pipeline.storage.parquet import read_rows
+from medqa_pipeline.storage.paths import DataFolder
+from medqa_pipeline.storage.run import Run
 
 OPTIONS = ["Pneumonia", "Bronchiectasis", "Sarcoidosis", "Asthma"]
 
@@ -103,45 +107,28 @@ class Study:
         streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
         return subprocess.Popen(command, cwd=self.folder, **streams | options)
 
-    def new_run(self, **scope):
-        self._runs += 1
-        run = Run(load_config(self.config), f"run-{self._runs}", **scope)
-        run.data.prepare()
-        return run
+    def walk(self, wanted=lambda node: True, **scope):
+        """The graph's nodes without Dagster around them, which is several times quicker. Returns their results."""
+        config, self._runs = load_config(self.config), self._runs + 1
+        with contextlib.closing(Run(DataFolder.at(config.data_dir), f"run-{self._runs}", **scope)) as run:
+            run.history.add(RunStarted(run_id=run.run_id, label=run.label, limit=run.limit))
+            nodes = nodes_of_night(config, run.history) if run.label else nodes_of(config)
+            return attempt_each(config, run, filter(wanted, nodes))
+
+    def steps(self, **scope):
+        """A whole run. Returns its errors."""
+        return [result.error for result in self.walk(**scope).values() if result.error]
 
     def check(self, name="exam"):
         """Take the snapshot, the items and the images. Returns the error, and the checks that failed by name."""
-        run, checks = self.new_run(), []
-        for step in (download.download, load.load, materialize.materialize):
-            result = step(run, name)
-            checks += result.checks
-            if result.error:
-                break
-        run.history.close()
-        return result.error, {check.name: check for check in checks if not check.passed}
+        results = list(self.walk(lambda node: node.benchmark == name and node.stage in PREPARATION).values())
+        return results[-1].error, {check.name: check for one in results for check in one.checks if not check.passed}
 
     def items(self, name="exam"):
         error, _ = self.check(name)
         assert error is None, error
-        return list(read_rows(load.current_items(self.new_run(), name)[2].file("items")))
-
-    def steps(self, **scope):
-        """The steps of a run without Dagster around them, which is several times quicker. Returns their errors."""
-        run, errors = self.new_run(**scope), []
-        for name in run.config.benchmarks:
-            if error := download.download(run, name).error or load.load(run, name).error:
-                errors.append(error)
-                continue
-            materialize.materialize(run, name)
-            for model in run.config.models_of(name):
-                try:
-                    errors.append(ask.ask(run, name, model).error)
-                except medqa_pipeline.MedqaError as error:
-                    errors.append(str(error))
-            errors.append(drift.drift(run, name).error)
-        results.publish_everything(run)
-        run.history.close()
-        return [error for error in errors if error]
+        config = load_config(self.config)
+        return list(read_rows(Scope.of(config, Run(DataFolder.at(config.data_dir)), name)["items"].file("items")))
 
     def sql(self, query):
         with medqa_pipeline.connect(self.config) as connection:

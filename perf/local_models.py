@@ -31,12 +31,12 @@ import torch
 from PIL import Image
 from speed.peers import python_with
 
-from medqa_pipeline.config import ModelSettings
 from medqa_pipeline.core.items import Question
 from medqa_pipeline.core.prompts import ImageRef, Prompt
 from medqa_pipeline.core.replies import Reply
 from medqa_pipeline.prompting.templates import NAMED
 from medqa_pipeline.providers.local import TransformersProvider
+from medqa_pipeline.providers.local.settings import TransformersSettings
 
 HERE = Path(__file__).resolve().parent
 DATA = HERE.parents[1] / "shared" / "data"
@@ -66,7 +66,7 @@ def print_speeds(count: int, ours: list[Seconds], theirs: list[Seconds], peer: s
 
 
 def provider_for(model: str, **more: Any) -> TransformersProvider:
-    settings = ModelSettings(provider="transformers", model=model, device="cpu", **more)
+    settings = TransformersSettings(provider="transformers", model=model, device="cpu", **more)
     return TransformersProvider(settings, TransformersProvider.current_revision(settings))
 
 

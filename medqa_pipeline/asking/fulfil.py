@@ -1,75 +1,65 @@
 """Getting a reply for each wanted request that has none, while no other run does the same."""
 
 import threading
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, nullcontext
-from dataclasses import dataclass
 from typing import Any
 
 from medqa_pipeline.asking.ledger import Ledger
-from medqa_pipeline.asking.outgoing import Outgoing, Pending
+from medqa_pipeline.asking.outgoing import BUCKETS, Outgoing, Pending, Shard
 from medqa_pipeline.core import progress
 from medqa_pipeline.core.errors import ModelError
 from medqa_pipeline.core.prompts import ImageRef
 from medqa_pipeline.providers.base import LocalProvider, Provider, Request, RequestError, ServedProvider
-from medqa_pipeline.steps.plan import BUCKETS
-from medqa_pipeline.steps.run import Model, Run
 from medqa_pipeline.storage.archive import ReplyArchive
+from medqa_pipeline.storage.events import ModelStopped
 from medqa_pipeline.storage.files import locked
+from medqa_pipeline.storage.run import Run
 
-# Two sets of weights may not fit in memory together.
 _LOCAL_WEIGHTS = threading.Lock()
-
-
-@dataclass(frozen=True)
-class Asker:
-    """What is needed to ask one model. The callables are called only if something is missing."""
-
-    model: Model
-    benchmark: str
-    archive: ReplyArchive
-    provider: Callable[[], Provider]
-    build: Callable[..., Request | None]
-    images: Callable[[], Mapping[str, dict[str, Any]]] = dict
-    order: Callable[..., Any] = lambda *source: 0
 
 
 def missing(archive: ReplyArchive, wanted: Iterable[Pending]) -> list[Pending]:
     """Each request without a reply, once."""
-    archive.refresh()
-    return list({key: pending for pending in wanted if (key := pending[:2]) not in archive}.values())
+    return list({key: pending for pending in wanted if (key := pending.key) not in archive}.values())
 
 
-def fulfil(run: Run, asker: Asker, wanted: Iterable[Pending], shard: int = 0, shards: int = 1) -> None:
-    """Raises ModelError if the model had to stop. A model that stopped is not tried again in the same run."""
-    needed = missing(asker.archive, (pending for pending in wanted if pending.bucket % shards == shard))
-    if not needed:
+def fulfil(run: Run, model: str, title: str, outgoing: Outgoing, shard: Shard) -> None:
+    """Ask what waits, in its order. A model that has to stop is not tried again in the same run."""
+    if run.history.latest(ModelStopped, run_id=run.run_id, model=model, shard=shard.number):
         return
-    if stopped := run.history.latest("stop", run_id=run.run_id, model=asker.model.name, shard=shard):
-        raise ModelError(stopped["error"])
-    provider, title = asker.provider(), f"{asker.benchmark}: asking {asker.model.name}"
-    with ExitStack() as stack:
-        _claim(run, provider, range(shard, BUCKETS, shards), stack)
-        needed = missing(asker.archive, needed)
-        # What failed before goes last, so that it cannot hold up the rest again.
-        failed = asker.archive.errors()
-        draws = {draw: n for n, draw in enumerate(dict.fromkeys(pending.draw for pending in needed))}
-        needed.sort(key=lambda pending: (pending[:2] in failed, draws[pending.draw], asker.order(*pending.source)))
-        outgoing = Outgoing(deque(needed), asker.build, run.store(asker.benchmark), asker.images())
-        try:
-            with Ledger(run, asker.model, asker.archive, shard, shards) as ledger:
-                ledger.advance = stack.enter_context(progress.task(title, len(needed)))
-                try:
-                    _send(run, provider, outgoing, ledger, shards)
-                finally:
-                    run.history.record("asked", run_id=run.run_id, model=asker.model.name, replies=ledger.stored)
-        except ModelError as error:
-            run.history.record("stop", run_id=run.run_id, model=asker.model.name, shard=shard, error=str(error))
+    provider, waiting = outgoing.provider, outgoing.waiting
+    try:
+        with ExitStack() as stack:
+            _claim(run, provider, range(shard.number, BUCKETS, shard.of), stack)
+            archive = run.archive(provider.shelf)
+            # What failed before goes last, so that it cannot hold up the rest again.
+            needed = sorted(missing(archive, waiting), key=lambda pending: pending.key in archive.failures)
+            waiting.clear()
+            waiting.extend(needed)
+            advance = stack.enter_context(progress.task(title, len(needed)))
+            stack.callback(archive.close)
+            _send(run, provider, outgoing, Ledger(run, model, provider.settings, archive, advance, *shard), shard.of)
+    except ModelError as error:
+        if run.interrupted.is_set():
             raise
+        run.history.add(ModelStopped(run_id=run.run_id, model=model, shard=shard.number, error=str(error)))
 
 
-def _claim(run: Run, provider: Provider, buckets: range, stack: ExitStack) -> None:
+def failure_of(run: Run, model: str, archive: ReplyArchive, wanted: list[Pending]) -> str | None:
+    """Why some of these requests still have no reply, if any has none."""
+    if not (left := missing(archive, wanted)):
+        return None
+    if stopped := run.history.latest(ModelStopped, run_id=run.run_id, model=model):
+        return stopped.error
+    lacking = {pending.key for pending in left}
+    failures = [archive.failures.get(pending.key) for pending in wanted if pending.key in lacking]
+    [(error, _)] = Counter(failure.error if failure else "no reply came" for failure in failures).most_common(1)
+    return f"{len(failures):,} item{'s' * (len(failures) > 1)} failed: {error}\n  Run again to ask only those."
+
+
+def _claim(run: Run, provider: Provider[Any], buckets: range, stack: ExitStack) -> None:
     """Wait for any other run that is making these requests. Buckets are taken in order, so none waits in a circle."""
     asker = provider.fingerprint()[:16]
     announced = False
@@ -86,7 +76,7 @@ def _claim(run: Run, provider: Provider, buckets: range, stack: ExitStack) -> No
         stack.enter_context(locked(run.data.lock(f"{asker}/{bucket}"), while_waiting))
 
 
-def _send(run: Run, provider: Provider, outgoing: Outgoing, ledger: Ledger, shards: int) -> None:
+def _send(run: Run, provider: Provider[Any], outgoing: Outgoing, ledger: Ledger, shards: int) -> None:
     if not outgoing.waiting:
         return
     if isinstance(provider, ServedProvider):
@@ -94,12 +84,12 @@ def _send(run: Run, provider: Provider, outgoing: Outgoing, ledger: Ledger, shar
 
         Sender(provider, outgoing, ledger, shards, run.interrupted).send()
     elif isinstance(provider, LocalProvider):
-        with _LOCAL_WEIGHTS if provider.settings.provider == "transformers" else nullcontext():
+        with _LOCAL_WEIGHTS if provider.holds_weights else nullcontext():
             while outgoing.waiting:
                 _answer_here(run, provider, outgoing, ledger)
 
 
-def _answer_here(run: Run, provider: LocalProvider, outgoing: Outgoing, ledger: Ledger) -> None:
+def _answer_here(run: Run, provider: LocalProvider[Any], outgoing: Outgoing, ledger: Ledger) -> None:
     """Answer waiting requests of one draw, as far as the budget is sure to reach."""
     waiting, draw = outgoing.waiting, outgoing.waiting[0].draw
     if not ledger.allows(0, waiting[0].input_tokens):

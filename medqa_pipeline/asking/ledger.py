@@ -2,45 +2,47 @@
 
 import shutil
 from collections.abc import Callable, Sequence
-from types import TracebackType
-from typing import Self
 
+from medqa_pipeline.asking.outgoing import estimated_tokens
 from medqa_pipeline.config import ModelSettings
 from medqa_pipeline.core.errors import ModelError
 from medqa_pipeline.core.progress import Advance
 from medqa_pipeline.core.replies import Reply
 from medqa_pipeline.providers.base import Request
-from medqa_pipeline.steps.plan import estimated_tokens
-from medqa_pipeline.steps.run import Model, Run
+from medqa_pipeline.providers.settings import GeneratingSettings
 from medqa_pipeline.storage.archive import ReplyArchive
 from medqa_pipeline.storage.journal import Record, now
+from medqa_pipeline.storage.run import Run
 
 _LEAST_FREE_BYTES = 5_000_000
-
-
-def cost_of(settings: ModelSettings, tokens_in: int | None, tokens_out: int | None, cached: int | None) -> float | None:
-    if settings.input_price is None or settings.output_price is None or tokens_in is None or tokens_out is None:
-        return None
-    saved = 0 if settings.cached_input_price is None else settings.input_price - settings.cached_input_price
-    return (tokens_in * settings.input_price - (cached or 0) * saved + tokens_out * settings.output_price) / 1e6
 
 
 class Ledger:
     """A budget covers a run, or a night however often it is resumed. Each shard has an equal part of it."""
 
-    def __init__(self, run: Run, model: Model, archive: ReplyArchive, shard: int, shards: int) -> None:
-        self._run, self._settings, self._archive = run, model.settings, archive
-        self._account = f"{run.label or run.run_id}/{model.name}/{shard}"
-        self.advance: Advance = lambda amount: None
+    def __init__(
+        self,
+        run: Run,
+        model: str,
+        settings: ModelSettings,
+        archive: ReplyArchive,
+        advance: Advance,
+        shard: int,
+        shards: int,
+    ) -> None:
+        self._run, self._prices, self._archive, self._advance = run, settings.prices, archive, advance
+        self._account = f"{run.label or run.run_id}/{model}/{shard}"
         self.stored = 0
         self._requests, self._cost, self._dearest = 0, 0.0, 0.0
-        most_requests, most_cost = self._settings.max_requests, self._settings.max_cost
+        most_requests, most_cost = (
+            (settings.max_requests, settings.max_cost) if isinstance(settings, GeneratingSettings) else (None, None)
+        )
         self._most_requests = None if most_requests is None else len(range(shard, most_requests, shards))
         self._most_cost = None if most_cost is None else most_cost / shards
         if most_requests is not None or most_cost is not None:
-            for record in archive.records():
-                if record["account"] == self._account:
-                    self._charge(record["charged"])
+            for entry in archive.entries():
+                if entry.account == self._account:
+                    self._charge(entry.charged)
         if shutil.disk_usage(run.data.archive).free < _LEAST_FREE_BYTES:
             raise ModelError(f"the disk of {run.data.archive} is full\n  Free some space, then run again.")
 
@@ -53,7 +55,7 @@ class Ledger:
             return False
         if self._most_cost is None:
             return True
-        each = self._dearest or cost_of(self._settings, input_tokens, 1, None) or 0.0
+        each = self._dearest or self._prices.cost(input_tokens, 1, None) or 0.0
         return (self._requests > 0 or in_flight == 0) and self._cost + (in_flight + 1) * each <= self._most_cost + 1e-12
 
     def spent(self) -> ModelError:
@@ -78,7 +80,7 @@ class Ledger:
         tokens_out = reply.output_tokens
         if tokens_out is None:
             tokens_out = estimated_tokens(reply.text + (reply.reasoning or ""))
-        charged = cost_of(self._settings, tokens_in, tokens_out, reply.cached_tokens) or 0.0
+        charged = self._prices.cost(tokens_in, tokens_out, reply.cached_tokens) or 0.0
         images = [
             {"sha256": ref.sha256, "recipe": ref.recipe, "sent_sha256": sha256}
             for ref, sha256 in zip(request.prompt.images, sent, strict=False)
@@ -104,10 +106,4 @@ class Ledger:
                 f"replies cannot be stored in {self._run.data.archive}: {error.strerror}\n"
                 "  Asking stopped at once. Free some space, then run again: what was stored is kept."
             ) from None
-        self.advance(1)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
-        self._archive.close()
+        self._advance(1, fields.get("charged", 0.0))

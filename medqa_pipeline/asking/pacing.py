@@ -3,7 +3,7 @@
 import random
 import time
 
-from medqa_pipeline.config import ModelSettings
+from medqa_pipeline.providers.settings import ServedSettings
 
 _LONGEST_BACKOFF = 60.0
 
@@ -14,7 +14,7 @@ def backoff(attempt: int, rate_limited: bool) -> float:
 
 
 class Pace:
-    def __init__(self, settings: ModelSettings, shards: int) -> None:
+    def __init__(self, settings: ServedSettings, shards: int) -> None:
         self._per_request = 60 * shards / settings.requests_per_minute if settings.requests_per_minute else 0.0
         self._per_token = 60 * shards / settings.tokens_per_minute if settings.tokens_per_minute else 0.0
         self._paused_until = self._next_request = self._next_tokens = 0.0

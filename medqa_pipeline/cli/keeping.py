@@ -23,17 +23,19 @@ def images(
     """Find missing images among your files, by exact SHA-256."""
     from medqa_pipeline.benchmarks import FORMATS
     from medqa_pipeline.config.choosing import chosen_config
-    from medqa_pipeline.steps.dry_run import fetch_and_validate
-    from medqa_pipeline.steps.materialize import materialize
-    from medqa_pipeline.steps.run import Run
+    from medqa_pipeline.stages.dry_run import PREPARATION
+    from medqa_pipeline.stages.nodes import attempt_each, nodes_of
 
     if strangers := [root for root in roots or () if not root.is_dir()]:
         raise ConfigError(f"{strangers[0]} is not a folder\n  Correct --search-root.")
     chosen = chosen_config(config, [benchmark], [], FORMATS)
-    with terminal.showing_progress(), Run.outside_dagster(chosen) as run:
-        if error := fetch_and_validate(run, benchmark):
-            raise MedqaError(f"{benchmark}: {error}")
-        result = materialize(run, benchmark, [str(root.absolute()) for root in roots or ()], copy)
+    with terminal.showing_progress(), api.opened(chosen) as run:
+        nodes = [node for node in nodes_of(chosen, [], [benchmark]) if node.stage in PREPARATION]
+        *_, result = attempt_each(
+            chosen, run, nodes, extra_roots=[str(r.absolute()) for r in roots or ()], copy=copy
+        ).values()
+    if result.error:
+        raise MedqaError(f"{benchmark}: {result.error}")
     for check in result.checks:
         if not check.passed and check.name != "images_present":
             terminal.warn(f"warning: {check.describe(20)}")
@@ -51,12 +53,11 @@ def accept(
 ) -> None:
     """Make a night's behaviour the baseline for later nights."""
     from medqa_pipeline.config.choosing import stored_config
-    from medqa_pipeline.steps import drift
-    from medqa_pipeline.steps.run import Run
+    from medqa_pipeline.storage import decisions
 
-    with Run.outside_dagster(stored_config(config)) as run:
-        for night in drift.accept(run, benchmarks or [], models or [], label):
-            terminal.say(f"{night['draw']} is now the baseline of {night['model']} on {night['benchmark']}.")
+    with api.opened(stored_config(config)) as run:
+        for night in decisions.accept(run.history, benchmarks or [], models or [], label):
+            terminal.say(f"{night.draw} is now the baseline of {night.model} on {night.benchmark}.")
 
 
 def publish(config: ConfigFile = None) -> None:
@@ -77,14 +78,16 @@ def report(
 ) -> None:
     """Write the HTML report of the published tables."""
     from medqa_pipeline.config.choosing import stored_config
-    from medqa_pipeline.steps import report as step
-    from medqa_pipeline.steps.run import Run
+    from medqa_pipeline.report import write_report
+    from medqa_pipeline.storage.files import replacing
 
     api.connect(config).close()
-    with terminal.showing_progress(), Run.outside_dagster(stored_config(config)) as run:
+    with terminal.showing_progress(), api.opened(stored_config(config)) as run:
         # report.html is the one that can always be shared.
         output = output or (run.data.root / "report-private.html" if include_private else run.data.report)
-        step.report(run, output, include_private)
+        with replacing(output) as aside:
+            most = stored_config(config).report.max_items
+            write_report(run.data.database, aside, run.store("").path, max_items=most, include_private=include_private)
     terminal.say(f"Wrote {output}.")
 
 
@@ -93,19 +96,25 @@ def forget(
     config: ConfigFile = None,
 ) -> None:
     """Take a model or benchmark out of the tables. Its replies stay in the archive."""
-    from medqa_pipeline.config.choosing import stored_config
-    from medqa_pipeline.steps import evaluations
-    from medqa_pipeline.steps.run import Run
+    from medqa_pipeline.config.choosing import stored_config, unknown
+    from medqa_pipeline.storage.decisions import forgettable
 
-    with Run.outside_dagster(stored_config(config)) as run:
-        evaluations.forget(run, names)
+    with api.opened(chosen := stored_config(config)) as run:
+        known = forgettable(run.history)
+        for name in names:
+            if name in chosen.models or name in chosen.benchmarks:
+                raise ConfigError(f"{name} is in the configuration\n  Remove its section first.")
+            if name not in known:
+                raise unknown("model or benchmark", name, sorted(known))
+        for event in (event for name in names for event in known[name]):
+            run.history.add(event)
     publish(config)
 
 
 def verify(config: ConfigFile = None) -> None:
     """Check the archive and the inputs against their hashes."""
     from medqa_pipeline.config.choosing import stored_config
-    from medqa_pipeline.steps import verify as step
+    from medqa_pipeline.storage import verify as step
     from medqa_pipeline.storage.paths import DataFolder
 
     data = DataFolder.at(stored_config(config).data_dir)

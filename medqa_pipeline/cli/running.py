@@ -13,7 +13,7 @@ from medqa_pipeline.cli.options import Benchmarks, ConfigFile
 from medqa_pipeline.core.errors import ConfigError, MedqaError
 
 if TYPE_CHECKING:
-    from medqa_pipeline.config import Config
+    from medqa_pipeline.config.settings import Config
 
 
 def demo() -> None:
@@ -89,11 +89,11 @@ def conclude(result: api.RunResult, benchmarks: Sequence[str] = (), night: bool 
 
 
 def _dry_run(config: "Config", pairs: list[tuple[str, str]], limit: int | None) -> None:
-    from medqa_pipeline.steps.dry_run import dry_run
-    from medqa_pipeline.steps.run import Run
+    from medqa_pipeline.stages.dry_run import dry_run
+    from medqa_pipeline.stages.nodes import nodes_of
 
-    with terminal.showing_progress(), Run.outside_dagster(config, limit) as trial:
-        estimates, problems = dry_run(trial, pairs)
+    with terminal.showing_progress(), api.opened(config, limit) as trial:
+        estimates, problems = dry_run(config, trial, nodes_of(config, pairs))
 
     def money(amount: float | None) -> str:
         return "–" if amount is None else f"{amount:,.2f}" if amount >= 1 or not amount else f"{amount:.2g}"
@@ -129,7 +129,7 @@ def nightly(
 
 def ui(port: Annotated[int, Option(min=1, max=65535, help="The port.")] = 3000, config: ConfigFile = None) -> None:
     """Serve the Dagster UI and run the schedule, on 127.0.0.1."""
-    from medqa_pipeline.config import config_path, load_config
+    from medqa_pipeline.config.reading import config_path, load_config
 
     path = config_path(config)
     if path is None:
@@ -150,7 +150,7 @@ def worker(
     config: ConfigFile = None,
 ) -> None:
     """Run a Celery worker, for executor = "celery"."""
-    from medqa_pipeline.config import config_path
+    from medqa_pipeline.config.reading import config_path
 
     chosen = api.choose(config)
     if chosen.executor != "celery":

@@ -50,7 +50,7 @@ def table(head: Sequence[str], rows: Iterable[Sequence[Any]], left: int | None =
     console().print(shown)
 
 
-class _Bars:
+class _Bars(progress.Display):
     """Progress bars on a terminal; elsewhere, a line now and then."""
 
     def __init__(self) -> None:

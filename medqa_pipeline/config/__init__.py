@@ -2,7 +2,5 @@
 
 from medqa_pipeline.config.benchmarks import BenchmarkSettings
 from medqa_pipeline.config.models import ModelSettings
-from medqa_pipeline.config.reading import config_path, load_config, parse_config
-from medqa_pipeline.config.settings import Config
 
-__all__ = ["BenchmarkSettings", "Config", "ModelSettings", "config_path", "load_config", "parse_config"]
+__all__ = ["BenchmarkSettings", "ModelSettings"]

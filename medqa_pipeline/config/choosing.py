@@ -1,7 +1,6 @@
 """The configuration that a command works on: a file's, with what the command line adds."""
 
 import difflib
-import os
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ from medqa_pipeline.config.reading import config_path, load_config, parse_config
 from medqa_pipeline.config.settings import Config
 from medqa_pipeline.config.values import SAMPLE_PREFIX
 from medqa_pipeline.core.errors import ConfigError
+from medqa_pipeline.providers import PROVIDERS
 
 DEMO_FOLDER = Path("data", "demo")
 
@@ -61,15 +61,8 @@ def chosen_config(
 
 def _model(name: str, base_url: str | None) -> dict[str, Any]:
     provider, _, model = name.partition(":")
-    settings = {"provider": provider, "model": model}
-    if provider in ("openai", "anthropic"):
-        address, key = (f"{provider.upper()}_{variable}" for variable in ("BASE_URL", "API_KEY"))
-        if base_url:
-            settings["base_url"] = base_url
-        elif os.environ.get(address):
-            # The vendors' own clients send this key to this address; no other server is sent it unasked.
-            settings |= {"base_url": os.environ[address]} | ({"api_key_env": key} if os.environ.get(key) else {})
-    return settings
+    own = PROVIDERS[provider].from_command_line(base_url) if provider in PROVIDERS else {}
+    return {"provider": provider, "model": model} | own
 
 
 def unknown(kind: str, name: str, known: Collection[str], otherwise: str = "") -> ConfigError:

@@ -11,17 +11,15 @@ from pydantic_core import ErrorDetails
 
 from medqa_pipeline.config import settings
 from medqa_pipeline.config.benchmarks import BenchmarkSettings
-from medqa_pipeline.config.models import ModelSettings
-from medqa_pipeline.config.section import Section
 from medqa_pipeline.config.settings import Config
 from medqa_pipeline.core.errors import ConfigError
 
-_SECTIONS: dict[str, type[Section]] = {
-    "benchmarks": BenchmarkSettings,
-    "models": ModelSettings,
-    "nightly": settings.NightlySettings,
-    "cluster": settings.ClusterSettings,
-    "report": settings.ReportSettings,
+_SETTINGS = {
+    "benchmarks": list(BenchmarkSettings.model_fields),
+    "models": list({name: None for kind in settings.MODEL_SETTINGS.values() for name in kind.model_fields}),
+    "nightly": list(settings.NightlySettings.model_fields),
+    "cluster": list(settings.ClusterSettings.model_fields),
+    "report": list(settings.ReportSettings.model_fields),
 }
 
 
@@ -60,7 +58,7 @@ def _describe(problem: ErrorDetails) -> str:
     if problem["type"] == "missing":
         message = "this setting is required"
     elif problem["type"] == "extra_forbidden":
-        known = (_SECTIONS.get(keys[0], Config) if len(keys) > 1 else Config).model_fields
+        known = _SETTINGS.get(keys[0], []) if len(keys) > 1 else list(Config.model_fields)
         close = difflib.get_close_matches(keys[-1], known, n=1)
         message = "unknown setting; " + (f"did you mean `{close[0]}`?" if close else f"known are {', '.join(known)}")
         if len(keys) == 3 and isinstance(problem["input"], dict) and not close:

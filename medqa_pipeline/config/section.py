@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 
 class Section(BaseModel):
@@ -11,3 +11,8 @@ class Section(BaseModel):
     def as_written(self) -> dict[str, Any]:
         """The settings that were given, in a form that validates to an equal section."""
         return self.model_dump(mode="json", exclude_unset=True)
+
+
+def incidental(default: Any, **field: Any) -> Any:
+    """A model's setting that no request depends on, so that its replies still stand when it changes."""
+    return Field(default, json_schema_extra={"incidental": True}, **field)

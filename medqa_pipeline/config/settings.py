@@ -1,13 +1,36 @@
 """Every setting of `medqa.toml`. The descriptions here are the reference in docs/configuration.md."""
 
-from typing import Literal, Self
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
 
 from medqa_pipeline.config.benchmarks import BenchmarkSettings
 from medqa_pipeline.config.models import ModelSettings
+from medqa_pipeline.config.recorded import RecordedSettings
 from medqa_pipeline.config.section import Section
-from medqa_pipeline.config.values import Name, Place, TimeZone, Variable
+from medqa_pipeline.config.values import Name, Place, TimeZone, Variable, folder_of
+from medqa_pipeline.providers import PROVIDERS
+
+MODEL_SETTINGS: dict[str, type[ModelSettings]] = {name: kind.Settings for name, kind in PROVIDERS.items()}
+MODEL_SETTINGS["recorded"] = RecordedSettings
+
+
+def model_settings(written: Any, folder: Path = Path()) -> ModelSettings:
+    """A model's section, as the settings of its provider."""
+    provider = written.get("provider") if isinstance(written, dict) else None
+    if not isinstance(provider, str) or provider not in MODEL_SETTINGS:
+        raise ValueError(f"`provider` must be one of {', '.join(MODEL_SETTINGS)}")
+    kind = MODEL_SETTINGS[provider]
+    for name in sorted(written.keys() - kind.model_fields.keys()):
+        if any(name in other.model_fields for other in MODEL_SETTINGS.values()):
+            raise ValueError(f"`{name}` means nothing to the provider {provider}; remove it")
+    return kind.model_validate(written, context={"folder": folder})
+
+
+Model = Annotated[
+    SerializeAsAny[ModelSettings], BeforeValidator(lambda written, info: model_settings(written, folder_of(info)))
+]
 
 
 class NightlySettings(Section):
@@ -41,7 +64,7 @@ class Config(Section):
     seed: int = Field(0, description="The seed of `--limit` samples and of nightly panels.")
     executor: Literal["in_process", "celery"] = Field("in_process", description="`in_process`, or `celery`.")
     benchmarks: dict[Name, BenchmarkSettings] = Field({})
-    models: dict[Name, ModelSettings] = Field({})
+    models: dict[Name, Model] = Field({})
     nightly: NightlySettings = NightlySettings()
     cluster: ClusterSettings = ClusterSettings()
     report: ReportSettings = ReportSettings()
@@ -53,7 +76,7 @@ class Config(Section):
                 raise ValueError(f"models.{name}.benchmarks names {unknown[0]}, which has no [benchmarks] section")
         for name, benchmark in self.benchmarks.items():
             judge = self.models.get(benchmark.judge or "")
-            if benchmark.judge is not None and (judge is None or not judge.can_drift):
+            if benchmark.judge is not None and (judge is None or not judge.generates):
                 raise ValueError(f"benchmarks.{name}.judge must name a [models] section that can generate text")
         return self
 

@@ -6,7 +6,7 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from typing import Any
 
@@ -15,13 +15,14 @@ import orjson
 from dagster._core.definitions.reconstruct import ReconstructableJob
 from dagster._core.execution.retries import RetryMode
 
-from medqa_pipeline.config import Config
+from medqa_pipeline.config.settings import Config
 from medqa_pipeline.core import progress
 from medqa_pipeline.core.errors import ConfigError, MedqaError
-from medqa_pipeline.orchestration.attempts import interrupt_run
 from medqa_pipeline.orchestration.instance import home, secret
-from medqa_pipeline.steps.notify import notify
-from medqa_pipeline.steps.run import Run
+from medqa_pipeline.orchestration.resources import OPEN_RUNS
+from medqa_pipeline.storage.events import StepEnded
+from medqa_pipeline.storage.history import History
+from medqa_pipeline.storage.paths import DataFolder
 
 try:
     import redis
@@ -121,10 +122,8 @@ class _WatchingExecutor(CeleryExecutor):  # type: ignore[misc]
         return core_celery_execution_loop(plan_context, execution_plan, step_execution_fn=submit)
 
     def _lost(self, run_id: str, step: str, error: str) -> None:
-        run = Run(self._config, run_id)
-        run.label = (run.history.latest("run", run_id=run_id) or {}).get("label")
-        run.history.record("step", run_id=run_id, asset=step, digest="", error=error)
-        notify(run, [error])
+        with closing(History(DataFolder.at(self._config.data_dir))) as history:
+            history.add(StepEnded(run_id=run_id, asset=step, error=error))
 
 
 def cluster_executor(config: Config) -> dg.ExecutorDefinition:
@@ -166,7 +165,8 @@ def work(config: Config, queues: Sequence[str]) -> None:
             with suppress(redis.RedisError):
                 client.set(f"medqa:worker:{name}", orjson.dumps(beat), px=round(lifetime * 1000))
                 if client.exists(f"medqa:stop:{beat['task']}"):
-                    interrupt_run()
+                    for run in list(OPEN_RUNS):
+                        run.interrupted.set()
             time.sleep(min(1, lifetime / 4))
 
     def before_step(task_id: str, **_: Any) -> None:

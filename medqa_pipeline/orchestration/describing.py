@@ -5,32 +5,37 @@ from typing import Any
 
 import dagster as dg
 
-from medqa_pipeline.core import tables
-from medqa_pipeline.core.tables.columns import Table
-from medqa_pipeline.steps import names
-from medqa_pipeline.steps.run import pipeline_version
-from medqa_pipeline.storage.digests import digest_of
+from medqa_pipeline.config.settings import Config
+from medqa_pipeline.core.tables import TABLES
+from medqa_pipeline.stages import graph
+from medqa_pipeline.stages.nodes import Node
+from medqa_pipeline.storage.digests import code_version, digest_of
+from medqa_pipeline.storage.manifests import key_of
 
-_FROM_REPLY = {
-    "choice": ["options"],
-    "answer_read": ["question"],
-    "outcome": ["options", "answer"],
-    "token_f1": ["answer"],
-    "rule": [],
-    "passage": [],
-    "reply": [],
+# For each stage's columns, the columns of earlier stages that they are made from.
+_ASKED = ("items.context", "items.question", "items.options", "images.sha256", "images.recipe")
+_OUTCOME = ("scores.outcome",)
+_MADE_FROM = {
+    "items": {"source_file": ("snapshot.path",)},
+    "images": {"sha256": ("items.images",), "questions": ("items.images",)},
+    "replies": {"request_sha256": _ASKED, "reply": _ASKED, "sent_images": ("images.prepared_sha256",)},
+    "scores": {
+        "item_id": ("items.item_id",),
+        "language": ("items.language",),
+        **dict.fromkeys(("reply", "rule", "passage"), ("replies.reply",)),
+        "choice": ("replies.reply", "items.options"),
+        "answer_read": ("replies.reply", "items.question"),
+        "outcome": ("replies.reply", "items.options", "items.answer"),
+        "token_f1": ("replies.reply", "items.answer"),
+    },
+    "drift": {"verdict": ("scores.choice", "scores.outcome", "scores.served_model")},
+    "metrics": {
+        "value": ("scores.outcome", "scores.choice", "scores.token_f1"),
+        **dict.fromkeys(("ci_low", "ci_high", "n", "coverage"), _OUTCOME),
+        **{name: (f"scores.{name}",) for name in ("model", "condition", "draw", "language")},
+    },
 }
-_FROM_SCORES = {
-    "value": ["outcome", "choice", "token_f1"],
-    "ci_low": ["outcome"],
-    "ci_high": ["outcome"],
-    "n": ["outcome"],
-    "coverage": ["outcome"],
-    "model": ["model"],
-    "condition": ["condition"],
-    "draw": ["draw"],
-    "language": ["language"],
-}
+_OF_REPLIES = ("condition", "draw", "request_sha256", "reply", "reasoning", "served_model", "sent_images", "error")
 
 
 def key(name: str) -> dg.AssetKey:
@@ -47,56 +52,39 @@ def identifier(name: str) -> str:
     return f"{'' if plain[:1].isalpha() else 'n'}{plain}_{digest_of(name)[:4]}"
 
 
-def version(*settings: Any) -> str:
+def described(config: Config, node: Node) -> dict[str, Any]:
     """Settings count as code, so that an asset shows as stale when they change."""
-    return f"{pipeline_version()}-{digest_of(settings)[:6]}"
+    settings: list[Any] = [config.report] if node.stage is graph.REPORT else []
+    if node.benchmark:
+        benchmark = config.benchmarks[node.benchmark]
+        settings = [benchmark, config.models[node.model]] if node.model else [benchmark.for_reading()]
+    return {
+        "description": node.stage.description,
+        "group_name": group(node.benchmark) if node.benchmark else "corpora" if node.model else "results",
+        "code_version": f"{code_version()}-{key_of(settings)[:6]}",
+        "metadata": _columns(node) if node.stage.table else {},
+        "kinds": {"duckdb"} if node.stage is graph.METRICS else None,
+    }
 
 
-def columns(table: Table, only: list[str] | None = None, **sources: list[tuple[str, str]]) -> dict[str, Any]:
-    """`sources` gives, for a column, the assets and columns that it is made from."""
-    shown = [dg.TableColumn(c.name, c.type, c.description) for c in table.columns if only is None or c.name in only]
-    described: dict[str, Any] = {"dagster/column_schema": dg.TableSchema(shown)}
-    if sources:
-        made_from = {name: [dg.TableColumnDep(key(asset), c) for asset, c in deps] for name, deps in sources.items()}
-        described["dagster/column_lineage"] = dg.TableColumnLineage(made_from)
-    return described
+def check_specs(node: Node) -> list[dg.AssetCheckSpec]:
+    return [
+        dg.AssetCheckSpec(name, asset=key(node.key), description=holds) for name, holds in node.stage.checks.values()
+    ]
 
 
-def of_items(benchmark: str) -> dict[str, Any]:
-    return columns(tables.TABLES["items"], source_file=[(names.of_benchmark(benchmark, "snapshot"), "path")])
-
-
-def of_images(benchmark: str) -> dict[str, Any]:
-    items = names.of_benchmark(benchmark, "items")
-    return columns(tables.TABLES["images"], sha256=[(items, "images")], questions=[(items, "images")])
-
-
-def of_replies(benchmark: str) -> dict[str, Any]:
-    items, images = names.of_benchmark(benchmark, "items"), names.of_benchmark(benchmark, "images")
-    shown = ["condition", "draw", "request_sha256", "reply", "reasoning", "served_model", "sent_images", "error"]
-    asked = [(items, "question"), (items, "options"), (images, "sha256"), (images, "recipe")]
-    return columns(
-        tables.TABLES["scores"], shown, request_sha256=asked, reply=asked, sent_images=[(images, "prepared_sha256")]
+def _columns(node: Node) -> dict[str, Any]:
+    columns = [c for c in TABLES[str(node.stage.table)].columns if not node.model or c.name in _OF_REPLIES]
+    made_from = {
+        column: [
+            dg.TableColumnDep(key(up.key), name)
+            for stage, name in (source.split(".") for source in sources)
+            for up in node.upstream
+            if up.stage.name == stage
+        ]
+        for column, sources in _MADE_FROM.get(node.stage.name, {}).items()
+    }
+    schema = dg.TableSchema([dg.TableColumn(c.name, c.type, c.description) for c in columns])
+    return {"dagster/column_schema": schema} | (
+        {"dagster/column_lineage": dg.TableColumnLineage(made_from)} if made_from else {}
     )
-
-
-def of_scores(benchmark: str, models: list[str]) -> dict[str, Any]:
-    items = names.of_benchmark(benchmark, "items")
-    replies = [(names.of_replies(benchmark, model), "reply") for model in models]
-    sources = {name: [*replies, *((items, column) for column in own)] for name, own in _FROM_REPLY.items()}
-    return columns(
-        tables.TABLES["scores"], None, item_id=[(items, "item_id")], language=[(items, "language")], **sources
-    )
-
-
-def of_drift(benchmark: str) -> dict[str, Any]:
-    scores = names.of_benchmark(benchmark, "scores")
-    return columns(
-        tables.TABLES["drift"], verdict=[(scores, column) for column in ("choice", "outcome", "served_model")]
-    )
-
-
-def of_metrics(benchmarks: list[str]) -> dict[str, Any]:
-    scores = [names.of_benchmark(benchmark, "scores") for benchmark in benchmarks]
-    sources = {name: [(asset, column) for asset in scores for column in own] for name, own in _FROM_SCORES.items()}
-    return columns(tables.TABLES["metrics"], None, **sources)

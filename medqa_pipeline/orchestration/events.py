@@ -1,50 +1,38 @@
 """Turning what a step returns into Dagster's materializations, checks and metadata."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import dagster as dg
 
 from medqa_pipeline.core.checks import Check
+from medqa_pipeline.core.steps import StepResult
 from medqa_pipeline.core.text import for_markdown
 from medqa_pipeline.report.thumbnails import thumbnail
-from medqa_pipeline.steps.result import StepResult
 
 
-def events(
-    key: dg.AssetKey, result: StepResult, suites: Mapping[str, str], even_if_failed: bool = False
-) -> Iterator[dg.MaterializeResult[None] | dg.AssetCheckResult]:
-    """The materialization, unless the step failed, and an asset check for each suite in `suites`."""
-    if not result.error or (even_if_failed and result.digest):
-        yield dg.MaterializeResult(
-            asset_key=key, data_version=dg.DataVersion(result.digest), metadata=metadata(result.facts)
-        )
-    yield from check_results(key, result, suites)
-
-
-def check_results(key: dg.AssetKey, result: StepResult, suites: Mapping[str, str]) -> Iterator[dg.AssetCheckResult]:
-    for suite, name in suites.items():
-        checks = [check for check in result.checks if check.suite == suite]
-        if result.error and not checks:
-            checks = [Check(suite, "ran", "error", False, result.error)]
-        failed = [check for check in checks if not check.passed]
-        severe = not failed or any(check.blocks for check in failed)
-        yield dg.AssetCheckResult(
-            asset_key=key,
-            check_name=name,
-            passed=not failed,
-            severity=dg.AssetCheckSeverity.ERROR if severe else dg.AssetCheckSeverity.WARN,
-            description=for_markdown(failed[0].message) if failed else None,
-            metadata={"checks": len(checks), "failed": len(failed)}
-            | {check.name: dg.MetadataValue.json({"message": check.message, "rows": check.rows}) for check in failed},
-        )
+def check_result(key: dg.AssetKey, name: str, suite: str, result: StepResult) -> dg.AssetCheckResult:
+    checks = [check for check in result.checks if check.suite == suite]
+    if result.error and not checks:
+        checks = [Check(suite, "ran", "error", False, result.error)]
+    failed = [check for check in checks if not check.passed]
+    severe = not failed or any(check.blocks for check in failed)
+    return dg.AssetCheckResult(
+        asset_key=key,
+        check_name=name,
+        passed=not failed,
+        severity=dg.AssetCheckSeverity.ERROR if severe else dg.AssetCheckSeverity.WARN,
+        description=for_markdown(failed[0].message) if failed else None,
+        metadata={"checks": len(checks), "failed": len(failed)}
+        | {check.name: dg.MetadataValue.json({"message": check.message, "rows": check.rows}) for check in failed},
+    )
 
 
 def metadata(facts: Mapping[str, Any]) -> dict[str, Any]:
     shown = {}
     for name, value in facts.items():
-        if name == "preview":
-            value = dg.MetadataValue.md(_table(value))
+        if name in ("preview", "leaderboard"):
+            value = dg.MetadataValue.md(_table(value)) if value else None
         elif name == "samples":
             pictures = [f"![{file.name[:12]}]({url})" for file in value if (url := thumbnail(file, 160))]
             value = dg.MetadataValue.md(" ".join(pictures)) if pictures else None

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import dagster as dg
 
-from medqa_pipeline.config import Config
+from medqa_pipeline.config.settings import Config
 from medqa_pipeline.core.errors import ConfigError, MedqaError
 from medqa_pipeline.storage.files import locked, write_bytes
 from medqa_pipeline.storage.paths import DataFolder

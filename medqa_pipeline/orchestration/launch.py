@@ -2,32 +2,33 @@
 
 import warnings
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 import dagster as dg
 
-from medqa_pipeline.config import Config
-from medqa_pipeline.orchestration.attempts import end_run
+from medqa_pipeline.config.settings import Config
+from medqa_pipeline.orchestration.describing import key
 from medqa_pipeline.orchestration.instance import open_instance
-from medqa_pipeline.orchestration.jobs import build_definitions, run_config
-from medqa_pipeline.steps.run import Run
+from medqa_pipeline.orchestration.jobs import build_definitions
+from medqa_pipeline.orchestration.resources import run_config
+from medqa_pipeline.stages.nodes import Node
+from medqa_pipeline.storage.history import History
+from medqa_pipeline.storage.paths import DataFolder
 
 # Errors are reported from the history once the run has ended. The run's log in the UI keeps everything.
 _QUIET: dict[str, Any] = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
-def launch(
-    config: Config, job: str, assets: Sequence[dg.AssetKey], **scope: int | str | bool | None
-) -> tuple[str, list[str]]:
+def launch(config: Config, job: str, nodes: Sequence[Node], **scope: Any) -> tuple[str, list[str]]:
     """Returns the run's id and what failed in it. Raises KeyboardInterrupt if it was interrupted."""
     with warnings.catch_warnings():
         for category in (dg.BetaWarning, dg.PreviewWarning):
             warnings.simplefilter("ignore", category)
         definitions, settings = build_definitions(config), run_config(**scope) | _QUIET
+        assets = [key(node.key) for node in nodes]
         with open_instance(config) as instance:
             try:
-                if config.executor == "celery":
+                if config.executor == "celery" and job != "publish":
                     from medqa_pipeline.orchestration.cluster import execute_on_cluster
 
                     result = execute_on_cluster(config, job, assets, settings, instance)
@@ -35,11 +36,14 @@ def launch(
                     result = definitions.resolve_job_def(job).execute_in_process(
                         settings, instance, raise_on_error=False, asset_selection=assets
                     )
+                runs = [result]
+                if not result.success and job != "publish":
+                    after = run_config(after=result.run_id) | _QUIET
+                    runs.append(
+                        definitions.resolve_job_def("publish").execute_in_process(after, instance, raise_on_error=False)
+                    )
             except dg.DagsterExecutionInterruptedError:
                 raise KeyboardInterrupt from None
-            finally:
-                with suppress(OSError):
-                    end_run()
     crashes = [
         error
         for event in result.all_events
@@ -48,7 +52,8 @@ def launch(
     ]
     if any("Interrupt" in (error.cls_name or "") for error in crashes):
         raise KeyboardInterrupt
-    problems = Run(config, result.run_id).problems()
+    history = History(DataFolder.at(config.data_dir))
+    problems = list(dict.fromkeys(problem for run in runs for problem in history.problems(run.run_id)))
     if not problems and not result.success:
         problems = [(error.cause or error).message.strip() for error in crashes[:1]] or [
             "the run failed; see `medqa ui`"

@@ -8,7 +8,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from medqa_pipeline.config import Config
+from medqa_pipeline.config.settings import Config
 from medqa_pipeline.core.errors import ConfigError
 from medqa_pipeline.orchestration.instance import home, open_instance
 from medqa_pipeline.orchestration.jobs import build_definitions

@@ -1,18 +1,16 @@
-"""Internal. One file for each provider. Each is imported when it is first used."""
+"""Internal. One file for each provider, with its settings and what it can do."""
 
-from importlib import import_module
+from typing import Any
 
+from medqa_pipeline.providers.anthropic import AnthropicProvider
 from medqa_pipeline.providers.base import Provider
+from medqa_pipeline.providers.baseline import BaselineProvider
+from medqa_pipeline.providers.local import TransformersProvider
+from medqa_pipeline.providers.openai import OpenAiProvider
 
-_CLASSES = {
-    "openai": ("openai", "OpenAiProvider"),
-    "anthropic": ("anthropic", "AnthropicProvider"),
-    "transformers": ("local", "TransformersProvider"),
-    "baseline": ("baseline", "BaselineProvider"),
+PROVIDERS: dict[str, type[Provider[Any]]] = {
+    "openai": OpenAiProvider,
+    "anthropic": AnthropicProvider,
+    "transformers": TransformersProvider,
+    "baseline": BaselineProvider,
 }
-
-
-def provider_class(name: str) -> type[Provider]:
-    module, kind = _CLASSES[name]
-    found: type[Provider] = getattr(import_module(f"{__name__}.{module}"), kind)
-    return found

@@ -14,6 +14,7 @@ _INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_inpu
 
 
 class AnthropicProvider(ServedProvider):
+    vendor = "ANTHROPIC"
     # 5 MB once in base64.
     max_image_bytes = 3_750_000
 

@@ -1,23 +1,24 @@
 """What every provider offers: it encodes a prompt, and either decodes one response or answers in process."""
 
-import hashlib
-import json
+import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeVar
 
 from medqa_pipeline.config import ModelSettings
 from medqa_pipeline.core.items import Question
 from medqa_pipeline.core.prompts import ImageRef, Prompt
 from medqa_pipeline.core.replies import Reply
+from medqa_pipeline.prompting.retrieval import Index
+from medqa_pipeline.providers.settings import ServedSettings
+from medqa_pipeline.storage.digests import digest_of, request_sha256
+from medqa_pipeline.storage.files import slug
 
 # Gives the JSON value that stands for an image: the prefix, then its reference (to hash) or its base64 (to send).
 ImageValue = Callable[[ImageRef, str], Any]
 # Gives an image's bytes as they are to be sent. Raises RequestError if they no longer match their hash.
 ImageBytes = Callable[[ImageRef], bytes]
-# The standard library's, since the way that it writes JSON will not change under stored hashes.
-_CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False)
 
 
 class RequestError(Exception):
@@ -55,31 +56,42 @@ class LocalResult(NamedTuple):
     latency: float | None = None
 
 
-def request_sha256(content: Mapping[str, Any]) -> str:
-    return hashlib.sha256(_CANONICAL.encode(content).encode()).hexdigest()
-
-
 def _image_reference(image: ImageRef, prefix: str) -> str:
     return f"{prefix}{image}"
 
 
-class Provider(ABC):
+S = TypeVar("S", bound=ModelSettings)
+
+
+class Provider(ABC, Generic[S]):
     """Making one is cheap: it opens no connection and loads no weights."""
 
+    Settings: type[S]
     max_image_bytes = 15_000_000
 
-    def __init__(self, settings: ModelSettings, revision: str | None = None) -> None:
-        self.settings = settings
-        self.revision = revision
+    def __init__(self, settings: S, revision: str | None = None, index: Index | None = None) -> None:
+        self.settings, self.revision, self.index = settings, revision, index
 
     @classmethod
-    def current_revision(cls, settings: ModelSettings) -> str | None:
+    def from_command_line(cls, base_url: str | None) -> dict[str, Any]:
+        """The further settings of a model that is named as provider:model."""
+        return {}
+
+    @classmethod
+    def current_revision(cls, settings: S, corpus: str | None = None) -> str | None:
         """What identifies the weights now, where we hold them. Raises ModelError if they cannot be found."""
         return None
 
     @property
-    def endpoint(self) -> str | None:
+    def place(self) -> str | None:
+        """Where the model is, as request hashes name it."""
         return None
+
+    @property
+    def shelf(self) -> str:
+        """The archive's folder for its replies."""
+        who = [self.settings.provider, self.place, self.model_identity]
+        return f"{slug(self.model_identity).partition('.')[0][:40]}-{digest_of(who)[:12]}"
 
     @abstractmethod
     def payload(self, prompt: Prompt, image: ImageValue) -> dict[str, Any]:
@@ -88,7 +100,7 @@ class Provider(ABC):
     def request(self, prompt: Prompt) -> Request:
         content = {
             "provider": self.settings.provider,
-            "endpoint": self.settings.identity or self.endpoint,
+            "endpoint": self.place,
             "model": self.model_identity,
             "revision": self.revision,
             "payload": self.payload(prompt, _image_reference),
@@ -104,8 +116,11 @@ class Provider(ABC):
         return self.settings.model
 
 
-class LocalProvider(Provider):
+class LocalProvider(Provider[S]):
     """A model that answers in this process."""
+
+    holds_weights = False
+    """Two sets of weights may not fit in memory together, so such models take turns."""
 
     @abstractmethod
     def answer(self, requests: Iterable[Request], image: ImageBytes) -> Iterator[LocalResult]:
@@ -115,8 +130,24 @@ class LocalProvider(Provider):
         """
 
 
-class ServedProvider(Provider):
+class ServedProvider(Provider[ServedSettings]):
     """A model behind HTTP."""
+
+    Settings = ServedSettings
+    vendor: ClassVar[str]
+    """How the vendor's own variables begin."""
+
+    @classmethod
+    def from_command_line(cls, base_url: str | None) -> dict[str, Any]:
+        address, key = f"{cls.vendor}_BASE_URL", f"{cls.vendor}_API_KEY"
+        if base_url or not os.environ.get(address):
+            return {"base_url": base_url} if base_url else {}
+        # The vendors' own clients send this key to this address; no other server is sent it unasked.
+        return {"base_url": os.environ[address]} | ({"api_key_env": key} if os.environ.get(key) else {})
+
+    @property
+    def place(self) -> str:
+        return self.settings.identity or self.endpoint
 
     @property
     @abstractmethod

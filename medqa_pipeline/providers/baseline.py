@@ -1,17 +1,43 @@
 """The HEAD-QA paper's baselines: random, blind-n, longest and retrieval."""
 
+import re
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, Self
 
+from pydantic import Field, model_validator
+
+from medqa_pipeline.config.models import ModelSettings
+from medqa_pipeline.config.values import Place
 from medqa_pipeline.core.items import LETTERS
 from medqa_pipeline.core.prompts import Prompt
 from medqa_pipeline.core.replies import Reply
-from medqa_pipeline.prompting.retrieval import Index
 from medqa_pipeline.providers.base import ImageBytes, ImageValue, LocalProvider, LocalResult, Request
 
 
-class BaselineProvider(LocalProvider):
-    index: Index | None = None
+class BaselineSettings(ModelSettings):
+    seed: int = Field(0, description="The seed of `random`.")
+    corpus: Place | None = Field(None, description="What `retrieval` searches.")
+
+    @model_validator(mode="after")
+    def _is_a_baseline(self) -> Self:
+        if not re.fullmatch(r"random|longest|retrieval|blind-([1-9]|10)", self.model):
+            raise ValueError("the baselines are random, longest, blind-1 to blind-10 and retrieval")
+        if (self.model == "retrieval") != (self.corpus is not None):
+            raise ValueError("the `retrieval` baseline, and no other, needs a `corpus`")
+        return self
+
+    @property
+    def retrieves_from(self) -> str | None:
+        return self.corpus
+
+
+class BaselineProvider(LocalProvider[BaselineSettings]):
+    Settings = BaselineSettings
+
+    @classmethod
+    def current_revision(cls, settings: BaselineSettings, corpus: str | None = None) -> str | None:
+        """Its corpus is to `retrieval` what weights are to a model."""
+        return corpus
 
     def payload(self, prompt: Prompt, image: ImageValue) -> dict[str, Any]:
         return {

@@ -5,14 +5,17 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from medqa_pipeline.core.prompts import Prompt
+from medqa_pipeline.core.reasoning import split_reasoning
 from medqa_pipeline.core.replies import Finish, Reply
 from medqa_pipeline.providers.base import ImageValue, ServedProvider
-from medqa_pipeline.providers.responses import count, join_url, split_reasoning
+from medqa_pipeline.providers.responses import count, join_url
 
 _VENDOR = "https://api.openai.com/v1"
 
 
 class OpenAiProvider(ServedProvider):
+    vendor = "OPENAI"
+
     @cached_property
     def endpoint(self) -> str:
         return join_url(self.settings.base_url or _VENDOR, "/chat/completions")

@@ -37,14 +37,6 @@ def count(usage: Any, name: str) -> int | None:
     return int(value) if isinstance(value, int | float) and 0 <= value < 2**53 else None
 
 
-def split_reasoning(text: str) -> tuple[str, str | None]:
-    """The answer, and the closed reasoning block that came before it."""
-    if text.lstrip().startswith("<think>") and "</think>" in text:
-        reasoning, _, answer = text.partition("</think>")
-        return answer.lstrip(), reasoning.lstrip().removeprefix("<think>").strip()
-    return text, None
-
-
 def read_response(provider: ServedProvider, status: int, headers: Mapping[str, str], text: str) -> Reply:
     """The reply in a response. Raises RequestError if there is none."""
     body = _json(text)

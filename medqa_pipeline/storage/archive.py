@@ -1,16 +1,51 @@
-"""One model's replies, stored under (request hash, draw), and the errors met while asking for them."""
+"""One model's replies, stored under (request hash, draw), and the errors met while asking for them.
 
-from collections.abc import Iterable, Iterator
+Each journal is read once: what is needed to find and count its replies is kept in `derived/index`.
+"""
+
+import threading
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
 from itertools import groupby
-from pathlib import Path
+from sys import intern
+from typing import NamedTuple
 
 from medqa_pipeline.storage import journal
+from medqa_pipeline.storage.digests import code_version, digest_of, signature
+from medqa_pipeline.storage.files import read_json, write_json
 from medqa_pipeline.storage.journal import Journal, Record
 from medqa_pipeline.storage.paths import DataFolder
 
 Key = tuple[str, str]
-# When it was written, the file, and the line's bounds. The least of these settles duplicates.
-_Place = tuple[str, Path, int, int]
+
+
+class Entry(NamedTuple):
+    """A reply in the index. Of several for one request and draw, the least counts."""
+
+    at: str
+    journal: str
+    start: int
+    end: int
+    request_sha256: str
+    draw: str
+    run_id: str
+    account: str
+    charged: float
+    output_tokens: int | None
+
+
+class Failure(NamedTuple):
+    at: str
+    error: str
+    run_id: str
+
+
+def _entry(record: Record, file: str, start: int, end: int) -> Entry:
+    named = (intern(record[name]) for name in ("draw", "run_id", "account"))
+    tokens = record["reply"]["output_tokens"]
+    return Entry._make(
+        (record["at"], intern(file), start, end, record["request_sha256"], *named, record["charged"], tokens)
+    )
 
 
 class ReplyArchive:
@@ -18,60 +53,101 @@ class ReplyArchive:
 
     def __init__(self, data: DataFolder, shelf: str) -> None:
         self.shelf = shelf
-        self._replies = data.archive / "replies" / shelf
-        self._errors = data.archive / "errors" / shelf
-        self._reply_writer, self._error_writer = Journal(self._replies), Journal(self._errors)
-        self._places: dict[Key, _Place] = {}
-        self._read_to: dict[Path, int] = {}
+        self._replies, self._index = data.archive / "replies" / shelf, data.derived / "index" / shelf
+        self._errors = journal.Tail(data.archive / "errors" / shelf)
+        self._reply_writer, self._error_writer = Journal(self._replies), Journal(self._errors.folder)
+        self._by_journal: dict[str, list[Entry]] = defaultdict(list)
+        self._by_draw: dict[str, dict[str, Entry]] = defaultdict(dict)
+        self._signatures: dict[str, str] = {}
+        self._writing: set[str] = set()
+        self._lock = threading.RLock()
+        self.failures: dict[Key, Failure] = {}
+        """The last error of each request that ever had one."""
 
     def add_reply(self, record: Record) -> None:
-        self._note(record, *self._reply_writer.append(record))
+        with self._lock:
+            path, start, end = self._reply_writer.append(record)
+            self._writing.add(path.name)
+            self._note(_entry(record, path.name, start, end))
 
     def add_error(self, record: Record) -> None:
         self._error_writer.append(record)
 
     def close(self) -> None:
         """Put what was added on the disk. Adding more starts new files."""
-        self._reply_writer.close()
-        self._error_writer.close()
-
-    def state(self) -> list[tuple[str, int, int]]:
-        """Changes whenever what is stored does."""
-        files = [*journal.journals(self._replies), *journal.journals(self._errors)]
-        return [(path.name, (status := path.stat()).st_size, status.st_mtime_ns) for path in files]
+        with self._lock:
+            self._reply_writer.close()
+            self._error_writer.close()
+            while self._writing:
+                name = self._writing.pop()
+                self._save_index(name, signature(self._replies / name))
 
     def refresh(self) -> None:
-        """Learn of the replies written since the last call."""
-        for path in journal.journals(self._replies):
-            for start, end, record in journal.read(path, self._read_to.get(path, 0)):
-                self._note(record, path, start, end)
+        """Learn of what was written since the last call."""
+        with self._lock:
+            for path in journal.journals(self._replies):
+                if path.name not in self._writing and (stamp := signature(path)) != self._signatures.get(path.name):
+                    self._take_in(path.name, stamp)
+            for record in self._errors.new_records():
+                key, failure = (
+                    (record["request_sha256"], record["draw"]),
+                    Failure(*map(record.__getitem__, Failure._fields)),
+                )
+                self.failures[key] = max(failure, self.failures.get(key, failure))
 
-    def _note(self, record: Record | None, path: Path, start: int, end: int) -> None:
-        self._read_to[path] = end
-        if record is not None:
-            key, place = (record["request_sha256"], record["draw"]), (record["at"], path, start, end)
-            if key not in self._places or place < self._places[key]:
-                self._places[key] = place
+    def _take_in(self, name: str, stamp: str) -> None:
+        known = self._by_journal[name]
+        kept = None if known else read_json(self._index / name)
+        if kept and kept["made_of"] == [stamp, code_version()]:
+            for row in kept["entries"]:
+                self._note(Entry._make([intern(value) if isinstance(value, str) else value for value in row]))
+            self._signatures[name] = stamp
+            return
+        for start, end, record in journal.read(self._replies / name, known[-1].end if known else 0):
+            if record is not None:
+                self._note(_entry(record, name, start, end))
+        self._save_index(name, stamp)
+
+    def _save_index(self, name: str, stamp: str) -> None:
+        self._signatures[name] = stamp
+        entries = list(map(tuple, self._by_journal[name]))
+        write_json(self._index / name, {"made_of": [stamp, code_version()], "entries": entries})
+
+    def _note(self, entry: Entry) -> None:
+        self._by_journal[entry.journal].append(entry)
+        of_draw = self._by_draw[entry.draw]
+        of_draw[entry.request_sha256] = min(entry, of_draw.get(entry.request_sha256, entry))
+
+    def find(self, key: Key) -> Entry | None:
+        return self._by_draw.get(key[1], {}).get(key[0])
 
     def __contains__(self, key: Key) -> bool:
-        return key in self._places
+        return self.find(key) is not None
 
-    def fetch(self, keys: Iterable[Key]) -> dict[Key, Record]:
-        """The stored records among `keys`, as of the last refresh."""
-        found = {}
-        wanted = sorted((self._places[key], key) for key in set(keys) if key in self._places)
-        for path, group in groupby(wanted, key=lambda entry: entry[0][1]):
-            with path.open("rb") as file:
-                for (_, _, start, end), key in group:
-                    file.seek(start)
-                    if (record := journal.parse(file.read(end - start))) is not None:
-                        found[key] = record
-        return found
+    def entries(self) -> list[Entry]:
+        """Every reply that was paid for, duplicates included."""
+        with self._lock:
+            return [entry for entries in self._by_journal.values() for entry in entries]
 
-    def records(self) -> Iterator[Record]:
-        return journal.records(self._replies)
+    def state(self, requests: Collection[str], draws: Collection[str]) -> str:
+        """Changes whenever what is stored for these requests in these draws does, and at no other time."""
+        with self._lock:
+            held = [e.at + sha256 for draw in draws for sha256, e in self._by_draw[draw].items() if sha256 in requests]
+            held += [
+                f.at + sha256 for (sha256, draw), f in self.failures.items() if draw in draws and sha256 in requests
+            ]
+        return digest_of(sorted(held))
 
-    def errors(self) -> dict[Key, str]:
-        """The last error of each request that ever had one."""
-        ordered = sorted(journal.records(self._errors), key=lambda record: record["at"])
-        return {(record["request_sha256"], record["draw"]): record["error"] for record in ordered}
+    def fetch(self, keys: Iterable[Key]) -> Iterator[Record | None]:
+        """Each key's record, or None, as of the last refresh."""
+        for name, entries in groupby(map(self.find, keys), key=lambda entry: entry and entry.journal):
+            if name is None:
+                yield from (None for _ in entries)
+                continue
+            with (self._replies / name).open("rb", buffering=0) as file:
+                for entry in filter(None, entries):
+                    file.seek(entry.start)
+                    if (record := journal.parse(file.read(entry.end - entry.start))) is None:
+                        # Damage that left the file's times alone: the next run reads it all, and asks this again.
+                        (self._index / name).unlink(missing_ok=True)
+                    yield record

@@ -46,6 +46,11 @@ def open_published(path: Path) -> Connection:
         raise MedqaError(f"{path} cannot be opened: {error}\n  `medqa publish` builds it again.") from None
 
 
+def version_of(connection: Connection) -> str:
+    """The digest of the published results, which is kept as the comment on `metrics`."""
+    return str(connection.execute("SELECT comment FROM duckdb_tables() WHERE table_name = 'metrics'").fetchall()[0][0])
+
+
 def streamed(result: Connection) -> tuple[list[str], Iterator[tuple[Any, ...]]]:
     """The column names and rows of the query that was last executed."""
     batches = iter(lambda: result.fetchmany(2048), [])

@@ -5,19 +5,34 @@ import json
 import os
 import time
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from medqa_pipeline.storage.files import read_json, write_json
+
+# The standard library's, since the way that it writes JSON will not change under stored hashes.
+_CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False)
 
 
 def digest_of(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()
 
 
+def request_sha256(content: dict[str, Any]) -> str:
+    return hashlib.sha256(_CANONICAL.encode(content).encode()).hexdigest()
+
+
 def file_sha256(path: str | Path) -> str:
     with open(path, "rb") as file:  # noqa: PTH123 - making a Path for each of 100,000 images is slow
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@cache
+def code_version() -> str:
+    """A digest of the whole package, so that no change of code can leave a stale result in use."""
+    files = [path for path in sorted(Path(__file__).parents[1].rglob("*.*")) if "__pycache__" not in path.parts]
+    return digest_of([file_sha256(path) for path in files if path.is_file()])[:12]
 
 
 def signature(path: str | Path) -> str:

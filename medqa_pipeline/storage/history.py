@@ -1,54 +1,80 @@
 """What was run, with which settings, and what each night found. It lies in the archive and outlives `derived/`."""
 
 import threading
-from pathlib import Path
-from typing import Any
+from bisect import insort
+from collections import defaultdict
+from typing import Any, TypeVar, cast
 
-import orjson
-
-from medqa_pipeline.storage import journal
-from medqa_pipeline.storage.journal import Journal, Record
+from medqa_pipeline.core.prompts import MAIN_DRAW
+from medqa_pipeline.storage import events, journal
+from medqa_pipeline.storage.events import Event, NightAccepted, NightJudged
 from medqa_pipeline.storage.paths import DataFolder
+
+E = TypeVar("E", bound=Event)
 
 
 class History:
-    """Events, each with a `kind`. Every question first takes in what other processes have written."""
+    """Holds what was stored at the last `refresh`, and what this process has added since."""
 
     def __init__(self, data: DataFolder) -> None:
-        self._folder = data.archive / "history"
-        self._writer = Journal(self._folder)
-        self._events: dict[str, list[Record]] = {}
-        self._read_to: dict[Path, int] = {}
+        self._tail = journal.Tail(data.archive / "history")
+        self._writer = journal.Journal(self._tail.folder)
+        self._events: dict[type[Event], list[Event]] = defaultdict(list)
         self._lock = threading.Lock()
+        self.refresh()
 
-    def record(self, kind: str, **fields: Any) -> None:
-        self._writer.append({"kind": kind, "at": journal.now(), **fields})
+    def refresh(self) -> None:
+        with self._lock:
+            for record in self._tail.new_records():
+                self._take_in(record)
 
-    def update(self, kind: str, about: dict[str, Any], **fields: Any) -> None:
-        """Record the event unless the latest one about the same thing says the same."""
-        latest = self.latest(kind, **about)
-        as_stored = orjson.loads(orjson.dumps(fields))
-        if latest is None or any(latest.get(name) != value for name, value in as_stored.items()):
-            self.record(kind, **about, **fields)
+    def _take_in(self, record: journal.Record) -> None:
+        if kind := events.KINDS.get(record.pop("kind")):
+            own = {name: record.pop(name) for name in kind.__dataclass_fields__ if name in record}
+            event = kind(**own | ({"figures": record} if kind is NightJudged else {}))
+            insort(self._events[kind], event, key=lambda event: event.at)
 
-    def events(self, kind: str, **match: Any) -> list[Record]:
+    def add(self, event: Event) -> None:
+        record = {"kind": event.kind, **vars(event), "at": journal.now()}
+        record |= record.pop("figures", {})
+        with self._lock:
+            self._tail.skip(*self._writer.append(record))
+            self._take_in(record)
+
+    def update(self, event: Event, *about: str) -> None:
+        """Add the event, unless the latest that agrees with it on the fields `about` says the same."""
+        if event != self.latest(type(event), **{name: getattr(event, name) for name in about}):
+            self.add(event)
+
+    def all(self, kind: type[E], **match: Any) -> list[E]:
         """Oldest first."""
         with self._lock:
-            self._refresh()
-            found = [event for event in self._events.get(kind, []) if all(event.get(k) == v for k, v in match.items())]
-        return sorted(found, key=lambda event: event["at"])
+            return [cast(E, event) for event in self._events[kind] if match.items() <= vars(event).items()]
 
-    def latest(self, kind: str, **match: Any) -> Record | None:
-        found = self.events(kind, **match)
-        return found[-1] if found else None
+    def latest(self, kind: type[E], **match: Any) -> E | None:
+        return next(reversed(self.all(kind, **match)), None)
 
     def close(self) -> None:
         self._writer.close()
 
-    def _refresh(self) -> None:
-        for path in journal.journals(self._folder):
-            if path.stat().st_size > self._read_to.get(path, 0):
-                for _, end, event in journal.read(path, self._read_to.get(path, 0)):
-                    self._read_to[path] = end
-                    if event is not None:
-                        self._events.setdefault(event["kind"], []).append(event)
+    def problems(self, run_id: str) -> list[str]:
+        """What has failed in the run so far."""
+        latest = {step.asset: step.error for step in self.all(events.StepEnded, run_id=run_id)}
+        return [f"{asset}: {error}" for asset, error in latest.items() if error]
+
+    def baseline(self, benchmark: str, model: str, setup: str) -> str:
+        """The draw that nights are compared with."""
+        accepted = self.latest(NightAccepted, benchmark=benchmark, model=model, setup=setup)
+        return accepted.draw if accepted else MAIN_DRAW
+
+    def verdicts(self, **match: Any) -> list[NightJudged]:
+        """Each night's latest verdict on each model, in the order in which the nights were first judged."""
+        return list({(e.benchmark, e.model, e.draw): e for e in self.all(NightJudged, **match)}.values())
+
+    def acceptance(self, night: NightJudged) -> NightAccepted | None:
+        return self.latest(NightAccepted, benchmark=night.benchmark, model=night.model, draw=night.draw)
+
+    def alarms(self, **match: Any) -> list[NightJudged]:
+        """The drifts that stand: each is its model's last conclusive night, and has not been accepted."""
+        last = {(e.benchmark, e.model): e for e in self.verdicts(**match) if e.verdict != "inconclusive"}
+        return [night for night in last.values() if night.verdict == "drifted" and not self.acceptance(night)]

@@ -84,6 +84,21 @@ def read(path: Path, offset: int = 0) -> Iterator[tuple[int, int, Record | None]
                 offset += len(line)
 
 
-def records(folder: Path) -> Iterator[Record]:
-    for path in journals(folder):
-        yield from (record for _, _, record in read(path) if record is not None)
+class Tail:
+    """Reads each record of a folder's journals once, as they grow."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._read_to: dict[Path, int] = {}
+
+    def new_records(self) -> Iterator[Record]:
+        for path in journals(self.folder):
+            if path.stat().st_size > self._read_to.get(path, 0):
+                for _, end, record in read(path, self._read_to.get(path, 0)):
+                    self._read_to[path] = end
+                    if record is not None:
+                        yield record
+
+    def skip(self, path: Path, start: int, end: int) -> None:
+        """Pass over a line that this process wrote."""
+        self._read_to[path] = end

@@ -3,29 +3,24 @@
 A result's folder is never changed once written, so that two runs with different inputs cannot mix their files.
 """
 
+import hashlib
 import shutil
 import time
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
-from functools import cache
+from dataclasses import asdict, dataclass, field, fields, is_dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import orjson
+from pydantic import BaseModel
+
 from medqa_pipeline.core.checks import Check
 from medqa_pipeline.storage import journal
-from medqa_pipeline.storage.digests import digest_of, file_sha256
+from medqa_pipeline.storage.digests import code_version, digest_of, file_sha256, signature
 from medqa_pipeline.storage.files import locked, read_json, write_json
 
-_PACKAGE = Path(__file__).resolve().parents[1]
 _OLD_RESULTS_KEPT = 3
-
-
-@cache
-def code_version(*parts: str) -> str:
-    """A digest of the source under `parts`, so that no change of code can leave a stale result in use."""
-    places = [_PACKAGE / part for part in parts]
-    files = sorted(file for place in places for file in ([place] if place.is_file() else place.rglob("*.*")))
-    return digest_of([file_sha256(file) for file in files if "__pycache__" not in file.parts])[:12]
 
 
 @dataclass(frozen=True)
@@ -38,9 +33,9 @@ class Made:
 
 @dataclass(frozen=True)
 class Manifest:
+    """A result in `folder`. `digest` is of what it holds, whatever it was made from."""
+
     folder: Path
-    inputs: dict[str, Any]
-    code_version: str
     digest: str
     facts: dict[str, Any]
     checks: list[Check]
@@ -51,9 +46,33 @@ class Manifest:
         return self.folder / f"{name}.parquet"
 
 
-def derive(home: Path, inputs: dict[str, Any], version: str, run_id: str, make: Callable[[Path], Made]) -> Manifest:
-    """The result for these inputs and this code, made now by `make(folder)` unless it is there and whole."""
-    folder = home / digest_of([inputs, version])[:20]
+def key_of(value: Any) -> str:
+    """A digest of any argument: of its fields or public attributes, and of a result's content."""
+    options = orjson.OPT_SORT_KEYS | orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_NON_STR_KEYS
+    return hashlib.sha256(orjson.dumps(value, _stated, options)).hexdigest()
+
+
+def _stated(value: Any) -> Any:
+    if isinstance(value, Manifest):
+        return [value.digest, value.facts, value.checks]
+    if isinstance(value, BaseModel):
+        return value.model_dump(mode="json")
+    if is_dataclass(value):
+        return {own.name: getattr(value, own.name) for own in fields(value) if own.compare}
+    if isinstance(value, set | frozenset | tuple):
+        return list(value) if isinstance(value, tuple) else sorted(value)
+    if isinstance(value, Path):
+        return str(value)
+    public = {name: own for name, own in vars(value).items() if not name.startswith("_")}
+    return [
+        type(value).__name__,
+        {k: v for k, v in public.items() if not isinstance(getattr(type(value), k, None), cached_property)},
+    ]
+
+
+def derive(home: Path, run_id: str, make: Callable[..., Made], /, **arguments: Any) -> Manifest:
+    """The result of `make(folder, **arguments)`, made now unless it is there and whole."""
+    folder = home / key_of([arguments, code_version()])[:20]
     if manifest := _whole(folder):
         return manifest
     with locked(home / ".lock"):
@@ -61,37 +80,30 @@ def derive(home: Path, inputs: dict[str, Any], version: str, run_id: str, make: 
             return manifest
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
-        made = make(folder)
+        made = make(folder, **arguments)
         files = sorted(path for path in folder.rglob("[!.]*") if path.is_file())
         stated = {
-            "inputs": inputs,
-            "code_version": version,
             "digest": digest_of([file_sha256(path) for path in files if path.suffix == ".parquet"] or folder.name),
             "facts": made.facts,
             "checks": [asdict(check) for check in made.checks],
             "run_id": run_id,
             "made_at": journal.now(),
-            "files": {str(path.relative_to(folder)): _stamp(path) for path in files},
+            "files": {str(path.relative_to(folder)): signature(path) for path in files},
         }
         write_json(folder / "manifest.json", stated)
         _discard_old(home)
     return _manifest(folder, stated)
 
 
-def _stamp(path: Path) -> list[int]:
-    status = path.stat()
-    return [status.st_size, status.st_mtime_ns]
-
-
 def _manifest(folder: Path, stated: dict[str, Any]) -> Manifest:
-    fields = {name: value for name, value in stated.items() if name not in ("files", "checks")}
-    return Manifest(folder, checks=[Check(**check) for check in stated["checks"]], **fields)
+    own = {name: value for name, value in stated.items() if name not in ("files", "checks")}
+    return Manifest(folder, checks=[Check(**check) for check in stated["checks"]], **own)
 
 
 def _whole(folder: Path) -> Manifest | None:
     stated = read_json(folder / "manifest.json")
     try:
-        if stated is None or any(_stamp(folder / name) != stamp for name, stamp in stated["files"].items()):
+        if stated is None or any(signature(folder / name) != stamp for name, stamp in stated["files"].items()):
             return None
         (folder / "manifest.json").touch()
     except FileNotFoundError:

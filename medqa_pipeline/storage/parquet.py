@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 BATCH_ROWS = 10_000
+_BATCH_CHARACTERS = 8_000_000
 T = TypeVar("T")
 
 
@@ -18,11 +19,24 @@ def batched(values: Iterable[T], size: int = BATCH_ROWS) -> Iterator[list[T]]:
         yield batch
 
 
+def _bounded(rows: Iterable[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
+    """Batches that are small in bytes too, since a reply may be a letter or a chapter."""
+    batch, characters = [], 0
+    for row in rows:
+        batch.append(row)
+        characters += len(row.get("reply") or "") + len(row.get("reasoning") or "")
+        if len(batch) == BATCH_ROWS or characters > _BATCH_CHARACTERS:
+            yield batch
+            batch, characters = [], 0
+    if batch:
+        yield batch
+
+
 def write_rows(path: Path, schema: pa.Schema, rows: Iterable[dict[str, Any]]) -> int:
     """Write the rows; a column that a row lacks is null. Returns how many there were."""
     count = 0
     with pq.ParquetWriter(path, schema) as writer:
-        for batch in batched(rows):
+        for batch in _bounded(rows):
             writer.write_batch(pa.RecordBatch.from_struct_array(pa.array(batch, pa.struct(schema))))
             count += len(batch)
     return count
@@ -34,8 +48,8 @@ def write_table(path: Path, table: pa.Table) -> None:
 
 def read_rows(path: Path, columns: Sequence[str] | None = None) -> Iterator[dict[str, Any]]:
     with pq.ParquetFile(path) as file:
-        for batch in file.iter_batches(BATCH_ROWS, columns=columns):
-            yield from batch.to_pylist()
+        for group in range(file.num_row_groups):
+            yield from file.read_row_group(group, columns, use_threads=False).to_pylist()
 
 
 def read_table(path: Path, columns: Sequence[str] | None = None) -> pa.Table:

@@ -47,6 +47,12 @@ class DataFolder:
     def model(self, benchmark: str, name: str) -> Path:
         return self.benchmark(benchmark) / "models" / slug(name)
 
+    def corpus(self, place: str) -> Path:
+        return self.derived / "corpora" / slug(place)
+
+    def plan(self, sha256: str) -> Path:
+        return self.archive / "plans" / f"{sha256}.parquet"
+
     def lock(self, name: str) -> Path:
         return self.root / "locks" / f"{name}.lock"
 

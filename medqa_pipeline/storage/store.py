@@ -14,7 +14,7 @@ from medqa_pipeline.storage.paths import DataFolder
 
 class Store:
     def __init__(self, data: DataFolder, digests: DigestCache) -> None:
-        self.digests = digests
+        self.data, self.digests = data, digests
         self._root = str(data.inputs / "sha256")
 
     def location(self, sha256: str) -> str:

@@ -4,7 +4,7 @@ import json
 import pyarrow.parquet as pq
 import pytest
 
-from medqa_pipeline.config import load_config
+from medqa_pipeline.config.reading import load_config
 from medqa_pipeline.core.tables import TABLES
 from medqa_pipeline.storage.digests import file_sha256
 from medqa_pipeline_tests.conftest import ROOT

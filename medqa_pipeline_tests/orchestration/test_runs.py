@@ -10,7 +10,7 @@ from dagster._core.definitions.data_version import CachingStaleStatusResolver
 from dagster._core.loader import LoadingContextForTest
 
 import medqa_pipeline
-from medqa_pipeline.config import load_config
+from medqa_pipeline.config.reading import load_config
 from medqa_pipeline.orchestration.instance import open_instance
 from medqa_pipeline.orchestration.jobs import build_definitions
 from medqa_pipeline.orchestration.launch import launch

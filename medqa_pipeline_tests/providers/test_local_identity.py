@@ -10,19 +10,19 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import huggingface_hub
 import pytest
 
-from medqa_pipeline.config import ModelSettings
 from medqa_pipeline.core import progress
 from medqa_pipeline.core.errors import ModelError
 from medqa_pipeline.core.items import Question
 from medqa_pipeline.core.prompts import ImageRef, Prompt
 from medqa_pipeline.providers.local import TransformersProvider
+from medqa_pipeline.providers.local.settings import TransformersSettings
 
 COMMIT = "ab" * 20
 IMAGE = ImageRef("0" * 64, "original", "image/png")
 
 
 def settings(model="owner/model", **more):
-    return ModelSettings(provider="transformers", model=str(model), **more)
+    return TransformersSettings(provider="transformers", model=str(model), **more)
 
 
 def request_hash(text="Which?", options=("one", "two"), images=(IMAGE,), commit=COMMIT, **more):
@@ -160,14 +160,14 @@ def test_the_cached_commit_is_used_and_announced_when_the_hub_is_down(hub, monke
 def test_only_answering_needs_torch_and_says_how_to_install_it(folder, hub):
     script = f"""
 import sys
-from medqa_pipeline.config import ModelSettings
+from medqa_pipeline.providers.local.settings import TransformersSettings
 from medqa_pipeline.core.errors import ModelError
 from medqa_pipeline.providers.local import TransformersProvider
 from medqa_pipeline.core.prompts import Prompt
 from medqa_pipeline.core.items import Question
 
 for model in ("owner/model", {str(folder)!r}):
-    settings = ModelSettings(provider="transformers", model=model)
+    settings = TransformersSettings(provider="transformers", model=model)
     provider = TransformersProvider(settings, TransformersProvider.current_revision(settings))
     request = provider.request(Prompt.single("Why?", Question("Why?", (), "en")))
 assert not {{"torch", "transformers"}} & set(sys.modules)

@@ -7,13 +7,13 @@ import sys
 
 import pytest
 
-from medqa_pipeline.config import ModelSettings
 from medqa_pipeline.core import progress
 from medqa_pipeline.core.errors import ModelError
 from medqa_pipeline.core.items import LETTERS, Question
 from medqa_pipeline.core.prompts import ImageRef, Prompt
 from medqa_pipeline.providers.base import RequestError
 from medqa_pipeline.providers.local import TransformersProvider
+from medqa_pipeline.providers.local.settings import TransformersSettings
 
 pytestmark = pytest.mark.models
 
@@ -48,7 +48,9 @@ ARCHITECTURES = {
 
 
 def provider_for(model, **more):
-    settings = ModelSettings(provider="transformers", model=str(model), **{"device": DEVICE, "dtype": "float32"} | more)
+    settings = TransformersSettings(
+        provider="transformers", model=str(model), **{"device": DEVICE, "dtype": "float32"} | more
+    )
     return TransformersProvider(settings, TransformersProvider.current_revision(settings))
 
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from medqa_pipeline.config import ModelSettings
+from medqa_pipeline.config.settings import model_settings
 from medqa_pipeline.core.items import Question
 from medqa_pipeline.core.prompts import ImageRef, Prompt
-from medqa_pipeline.providers import provider_class
+from medqa_pipeline.providers import PROVIDERS
 
 QUESTION = Question("¿Qué?", ("a", "b"), "es")
 IMAGES = (ImageRef("ab" * 32, "original", "image/png"), ImageRef("cd" * 32, "v1-jpeg-512", "image/jpeg"))
@@ -39,8 +39,8 @@ HASHES = {
 
 def hashes(settings):
     for more in ({},) if settings["provider"] == "baseline" else ({}, {"system": "Be brief."}):
-        provider = provider_class(settings["provider"])(
-            ModelSettings(**settings | more), None if "transformers" not in settings.values() else "0" * 40
+        provider = PROVIDERS[settings["provider"]](
+            model_settings(settings | more), None if "transformers" not in settings.values() else "0" * 40
         )
         for images in ((), IMAGES):
             yield provider.request(Prompt.single("Question: ¿Qué?", QUESTION, images)).sha256[:16]

@@ -7,12 +7,7 @@ import shutil
 
 import pytest
 
-from medqa_pipeline.config import ModelSettings
-from medqa_pipeline.core.items import Question
-from medqa_pipeline.core.prompts import ImageRef, Prompt
 from medqa_pipeline.core.tables import TABLES
-from medqa_pipeline.providers.openai import OpenAiProvider
-from medqa_pipeline.steps import score
 from medqa_pipeline_tests.servers import ModelServer, failure
 from medqa_pipeline_tests.study import key_of, picture, questions, served
 
@@ -26,17 +21,6 @@ def asked_once(study, server):
     study.configure({"m": served(server)})
     assert (study.steps(), len(server.take())) == ([], 4)
     return study
-
-
-def test_a_request_keeps_its_hash_for_ever():
-    settings = ModelSettings(provider="openai", model="m", base_url="http://127.0.0.1:8000/v1")
-    prompt = Prompt.single(
-        "¿Qué?", Question("¿Qué?", ("a", "b"), "es"), (ImageRef("ab" * 32, "original", "image/png"),)
-    )
-    assert (
-        OpenAiProvider(settings).request(prompt).sha256
-        == "f8112ff8d557cb5066081ac855dafe87262ab36462e2ee52860ab9ca7e2a32a7"
-    )
 
 
 def test_no_request_changes_when_the_key_does(asked_once, server):
@@ -95,15 +79,6 @@ def test_everything_derived_is_rebuilt_without_a_request(asked_once, server):
     assert (asked_once.steps(), server.asked, tables()) == ([], [], before)
     next((asked_once.data / "derived").rglob("scores.parquet")).write_bytes(b"damaged")
     assert (asked_once.steps(), server.asked, tables()) == ([], [], before)
-
-
-def test_a_change_to_the_reader_scores_stored_replies_again(asked_once, server, monkeypatch):
-    from medqa_pipeline.grading import grade as grading
-    from medqa_pipeline.grading import reader as reading
-
-    monkeypatch.setattr(grading, "read_choice", lambda *_, **__: reading.Reading(None, "new rule", ""))
-    monkeypatch.setattr(score, "pipeline_version", lambda: "another")
-    assert (asked_once.steps(), server.asked, asked_once.outcomes()) == ([], [], {"no_answer": 4})
 
 
 def test_a_torn_last_line_is_skipped_and_a_damaged_one_is_asked_again(asked_once, server):

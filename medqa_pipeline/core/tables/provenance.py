@@ -1,11 +1,6 @@
 """The tables that say who was asked, when, and at what cost."""
 
-from medqa_pipeline.core.tables.columns import (
-    BENCHMARK,
-    DRAW,
-    MODEL,
-    table,
-)
+from medqa_pipeline.core.tables.columns import BENCHMARK, DRAW, MODEL, table
 
 USAGE = table(
     "usage",

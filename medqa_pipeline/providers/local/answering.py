@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
-from medqa_pipeline.config import ModelSettings
 from medqa_pipeline.core import progress
 from medqa_pipeline.core.errors import ModelError
 from medqa_pipeline.providers.base import ImageBytes, LocalResult, Request, RequestError
@@ -13,6 +12,7 @@ from medqa_pipeline.providers.local.encoding import Encoded, Encoder, share_thei
 from medqa_pipeline.providers.local.generation import generate
 from medqa_pipeline.providers.local.likelihood import score
 from medqa_pipeline.providers.local.loading import load
+from medqa_pipeline.providers.local.settings import TransformersSettings
 from medqa_pipeline.providers.local.stacking import layout
 
 Results = Iterator[LocalResult]
@@ -24,7 +24,9 @@ _BATCHES_AHEAD = 8
 _WORTH_SHARING = 4
 
 
-def answer_all(settings: ModelSettings, revision: str, requests: Iterable[Request], image: ImageBytes) -> Results:
+def answer_all(
+    settings: TransformersSettings, revision: str, requests: Iterable[Request], image: ImageBytes
+) -> Results:
     answerer = None
     for group in _groups(requests, (settings.batch_size or max(_BATCH_SIZES.values())) * _BATCHES_AHEAD):
         answerer = answerer or _Answerer(settings, revision, image)
@@ -50,7 +52,7 @@ def _groups(requests: Iterable[Request], most: int) -> Iterator[list[Request]]:
 
 
 class _Answerer:
-    def __init__(self, settings: ModelSettings, revision: str, image: ImageBytes) -> None:
+    def __init__(self, settings: TransformersSettings, revision: str, image: ImageBytes) -> None:
         self._model = load(settings, revision)
         self._encoder = Encoder(self._model, settings, image)
         self._max_tokens = settings.max_tokens

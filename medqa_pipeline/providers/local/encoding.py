@@ -8,13 +8,13 @@ from typing import Any
 import jinja2
 from PIL import Image, ImageOps
 
-from medqa_pipeline.config import ModelSettings
 from medqa_pipeline.core.errors import ModelError
 from medqa_pipeline.core.items import LETTERS
 from medqa_pipeline.core.prompts import ImageRef, Prompt
 from medqa_pipeline.providers.base import ImageBytes, Request, RequestError
 from medqa_pipeline.providers.local.model import Model
 from medqa_pipeline.providers.local.reuse import same
+from medqa_pipeline.providers.local.settings import TransformersSettings
 
 _SPLITTING_SWITCHES = ("do_image_splitting", "crop_to_patches", "do_pan_and_scan")
 
@@ -30,7 +30,7 @@ class Encoded:
 
 
 class Encoder:
-    def __init__(self, model: Model, settings: ModelSettings, image: ImageBytes) -> None:
+    def __init__(self, model: Model, settings: TransformersSettings, image: ImageBytes) -> None:
         self._model = model
         self._settings = settings
         self._image = image

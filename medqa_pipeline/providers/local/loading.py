@@ -9,12 +9,12 @@ import torch
 import transformers
 from transformers.models.auto import modeling_auto as auto
 
-from medqa_pipeline.config import ModelSettings
 from medqa_pipeline.core import progress
 from medqa_pipeline.core.errors import ModelError
 from medqa_pipeline.providers.local import devices, weights
 from medqa_pipeline.providers.local.model import Model
 from medqa_pipeline.providers.local.reuse import remember_last_call
+from medqa_pipeline.providers.local.settings import TransformersSettings
 
 _SAFELY: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
 _SERVE_IT = 'serve it with vLLM or llama.cpp and use provider = "openai"'
@@ -23,7 +23,7 @@ _loading = threading.Lock()
 _last: dict[tuple[str, str, torch.device, str], Model] = {}
 
 
-def load(settings: ModelSettings, revision: str) -> Model:
+def load(settings: TransformersSettings, revision: str) -> Model:
     device = devices.choose_device(settings.device)
     key = (settings.model, revision, device, settings.dtype)
     with _loading:
@@ -47,7 +47,7 @@ def _silence() -> None:
     warnings.filterwarnings("ignore", module=r"(torch|transformers|medqa_pipeline\.providers\.local)(\.|$)")
 
 
-def _load(settings: ModelSettings, revision: str, device: torch.device) -> Model:
+def _load(settings: TransformersSettings, revision: str, device: torch.device) -> Model:
     name = settings.model
     folder = weights.fetch_descriptions(name, revision)
     if not (folder / "config.json").is_file():

@@ -6,19 +6,22 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from medqa_pipeline.config import ModelSettings
 from medqa_pipeline.core.errors import ModelError
 from medqa_pipeline.core.prompts import Prompt
 from medqa_pipeline.providers.base import ImageBytes, ImageValue, LocalProvider, LocalResult, Request
 from medqa_pipeline.providers.local import weights
+from medqa_pipeline.providers.local.settings import TransformersSettings
 
 # transformers imports its parts lazily, which two threads cannot do at once.
 _importing = threading.Lock()
 
 
-class TransformersProvider(LocalProvider):
+class TransformersProvider(LocalProvider[TransformersSettings]):
+    Settings = TransformersSettings
+    holds_weights = True
+
     @classmethod
-    def current_revision(cls, settings: ModelSettings) -> str:
+    def current_revision(cls, settings: TransformersSettings, corpus: str | None = None) -> str:
         if weights.is_folder(settings.model):
             return weights.folder_digest(Path(settings.model))
         return weights.hub_commit(settings.model, settings.revision)

@@ -1,0 +1,107 @@
+"""The graph of one configuration: each stage, for each benchmark and model that it applies to."""
+
+import traceback
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from medqa_pipeline.asking.selection import night_selection
+from medqa_pipeline.config.settings import Config
+from medqa_pipeline.core import asset_keys, progress
+from medqa_pipeline.core.errors import MedqaError
+from medqa_pipeline.core.steps import StepResult
+from medqa_pipeline.stages.graph import CORPUS, STAGES, Per, Stage
+from medqa_pipeline.stages.walk import Scope
+from medqa_pipeline.storage.events import StepEnded
+from medqa_pipeline.storage.history import History
+from medqa_pipeline.storage.run import Run
+
+Pair = tuple[str, str]
+"""A benchmark and a model."""
+
+
+@dataclass(frozen=True)
+class Node:
+    """One asset. A corpus belongs to no benchmark, and stands under the first model that has it."""
+
+    key: str
+    stage: Stage
+    benchmark: str = ""
+    model: str = ""
+    upstream: list["Node"] = field(default_factory=list, repr=False)
+
+    def attempt(self, config: Config, run: Run, steps: slice = slice(None), **given: Any) -> StepResult:
+        """Materialize it, and record how that went. Whatever goes wrong becomes the result's error."""
+        try:
+            result = Scope.of(config, run, self.benchmark, self.model, **given).materialize(self.stage, steps)
+        except MedqaError as error:
+            result = StepResult(error=str(error))
+        except OSError as error:
+            place = error.filename or run.data.root
+            result = StepResult(
+                error=f"{place}: {error.strerror or error}\n  Check its permissions and the free space."
+            )
+        except Exception as error:
+            progress.detail(traceback.format_exc())
+            result = StepResult(
+                error=f"{type(error).__name__}: {error}\n  This is a bug; the run's log in `medqa ui` has more."
+            )
+        if run.run_id:
+            run.history.add(StepEnded(run_id=run.run_id, asset=self.key, digest=result.digest, error=result.error))
+        return result
+
+
+def nodes_of(config: Config, pairs: Collection[Pair] | None = None, benchmarks: Iterable[str] = ()) -> list[Node]:
+    """In an order in which they can run. With `pairs`, only those of these pairs and of these further benchmarks."""
+    if pairs is None:
+        pairs, benchmarks = [(b, m) for b in config.benchmarks for m in config.models_of(b)], config.benchmarks
+    names = dict.fromkeys([*benchmarks, *(benchmark for benchmark, _ in pairs)])
+    nodes: dict[str, Node] = {}
+    for stage in STAGES:
+        before = [node for node in nodes.values() if node.stage.name in stage.after]
+        for key, benchmark, model in _places(config, stage, names, pairs):
+            corpus = model and config.models[model].retrieves_from
+            upstream = [
+                node
+                for node in before
+                if (
+                    node.key == asset_keys.of_corpus(corpus or "")
+                    if node.stage is CORPUS
+                    else benchmark in ("", node.benchmark) and (not model or node.model in ("", model))
+                )
+            ]
+            nodes.setdefault(key, Node(key, stage, benchmark, model, upstream))
+    return list(nodes.values())
+
+
+def nodes_of_night(config: Config, history: History, run_id: str = "") -> list[Node]:
+    """Only what the user has run, so that a night never starts a download or a model of its own accord."""
+    pairs = [(b, m) for b in config.benchmarks for m in config.models_of(b) if night_selection(history, b, m, run_id)]
+    return nodes_of(config, pairs)
+
+
+def _places(
+    config: Config, stage: Stage, benchmarks: Iterable[str], pairs: Iterable[Pair]
+) -> Iterator[tuple[str, str, str]]:
+    if stage.per < Per.MODEL:
+        yield from ((stage.key(name), name, "") for name in (benchmarks if stage.per == Per.BENCHMARK else [""]))
+    for benchmark, model in pairs if stage.per == Per.MODEL else ():
+        if stage.applies(config.benchmarks[benchmark], settings := config.models[model]):
+            if stage is CORPUS:
+                yield asset_keys.of_corpus(str(settings.retrieves_from)), "", model
+            else:
+                yield stage.key(benchmark, model), benchmark, model
+
+
+def attempt_each(config: Config, run: Run, nodes: Iterable[Node], **given: Any) -> dict[str, StepResult]:
+    """Run them here, without Dagster. One is left out if an asset that it is made from could not be made."""
+    results: dict[str, StepResult] = {}
+    blocked = set()
+    for node in nodes:
+        if node.stage.per == Per.STUDY or not any(up.key in blocked for up in node.upstream):
+            results[node.key] = node.attempt(config, run, **given)
+            # A model's failure leaves the replies that it did give.
+            if not results[node.key].error or (node.model and node.benchmark):
+                continue
+        blocked.add(node.key)
+    return results

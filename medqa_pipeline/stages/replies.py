@@ -1,0 +1,121 @@
+"""A model's replies: the archived plan, joined with what the archive holds. From here on no provider is needed."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from medqa_pipeline.benchmarks import Benchmark
+from medqa_pipeline.config.models import ModelSettings
+from medqa_pipeline.config.recorded import RecordedSettings
+from medqa_pipeline.core import asset_keys
+from medqa_pipeline.core.prompts import MAIN_DRAW, Condition
+from medqa_pipeline.core.scores import Outcome
+from medqa_pipeline.core.steps import Each, Version
+from medqa_pipeline.prompting.settings import PromptSettings
+from medqa_pipeline.prompting.templates import Template, template_for
+from medqa_pipeline.storage.database import Row
+from medqa_pipeline.storage.digests import digest_of
+from medqa_pipeline.storage.events import ModelAsked, NightBegun, PanelDrawn
+from medqa_pipeline.storage.manifests import Made, Manifest, key_of
+from medqa_pipeline.storage.parquet import batched, read_columns, write_rows
+from medqa_pipeline.storage.plans import Held, Plan
+from medqa_pipeline.storage.run import Run
+from medqa_pipeline.storage.schemas import REPLY_ROWS
+
+_NIGHTS_IN_A_PART = 8
+
+
+@dataclass(frozen=True)
+class Part:
+    """For each draw, the digests of the panels that it asked, or None if it is of all items."""
+
+    draws: dict[str, set[str] | None]
+    panels: dict[str, list[str]] = field(default_factory=dict, compare=False)
+
+
+def template(benchmark: Benchmark, settings: ModelSettings) -> Template:
+    own = settings.own_prompt if isinstance(settings, PromptSettings) else None
+    return template_for(own or benchmark.settings.prompt or benchmark.prompt)
+
+
+def conditions(benchmark: Benchmark, settings: ModelSettings, items: Manifest) -> list[Condition]:
+    stated = settings.own_conditions or benchmark.settings.conditions
+    return sorted(set(stated or benchmark.conditions(items.facts["with_image"] > 0)))
+
+
+def circular(benchmark: Benchmark, settings: ModelSettings) -> bool:
+    return benchmark.settings.circular and not isinstance(settings, RecordedSettings)
+
+
+def shaping(settings: ModelSettings, template: Template) -> str:
+    return key_of([settings.shaping(), template if settings.generates else None])
+
+
+def asked(run: Run, name: str, model: str, shaping: str) -> ModelAsked | None:
+    """The last asking under today's settings, by this name or else by another. Other settings' replies never show."""
+    events = run.history.all(ModelAsked, benchmark=name, shaping=shaping)
+    return max(events, key=lambda event: (event.model == model, event.at), default=None)
+
+
+def plan(run: Run, asked: ModelAsked | None) -> Plan | None:
+    return Plan(run.data, asked.plan) if asked and asked.plan else None
+
+
+def parts(run: Run, name: str, model: str, asked: ModelAsked | None) -> dict[str, Part]:
+    found = {MAIN_DRAW: Part({MAIN_DRAW: None})}
+    panels = {event.digest: event.item_ids for event in run.history.all(PanelDrawn, benchmark=name, model=model)}
+    draws: dict[str, set[str]] = {}
+    for night in run.history.all(NightBegun, benchmark=name, model=model, setup=asked and asked.setup):
+        for draw in night.draws:
+            draws.setdefault(draw, set()).add(night.panel)
+    nights = [(draw, asks) for draw, asks in draws.items() if draw not in found[MAIN_DRAW].draws]
+    return found | {
+        f"nights-{n}": Part(dict(some), panels) for n, some in enumerate(batched(nights, _NIGHTS_IN_A_PART))
+    }
+
+
+def held(run: Run, settings: ModelSettings, asked: ModelAsked | None, plan: Plan | None, part: Part) -> Held | None:
+    if asked is None or plan is None:
+        return None
+    archive = run.archive(asked.shelf)
+    return Held(plan, archive.state(plan.hashes, part.draws), settings.prices, archive)
+
+
+def replies(
+    out: Path, images: Manifest, conditions: list[Condition], circular: bool, part: Part, held: Held | None
+) -> Made:
+    """A row for each trial: its reply, or the outcome that says why it has none."""
+    requests, outcomes = held.plan.requests() if held else {}, Counter[str]()
+    askable = list(zip(*read_columns(images.file("askable"), "item_id", "question", "has_images"), strict=True))
+
+    def trials() -> Iterator[Row]:
+        for draw, panels in part.draws.items():
+            panel = panels and {item_id for digest in panels for item_id in part.panels[digest]}
+            for item, (item_id, question, has_images) in enumerate(askable):
+                for condition in conditions if panel is None or item_id in panel else ():
+                    hashes = requests.get((question, condition), [None])
+                    unasked = Outcome.NOT_ASKED if has_images or condition != "with_image" else Outcome.IMAGE_MISSING
+                    row = {"item": item, "condition": condition, "draw": draw, "outcome": unasked}
+                    for rotation, sha256 in enumerate(hashes if circular and draw == MAIN_DRAW else hashes[:1]):
+                        yield row | {"rotation": rotation, "request_sha256": sha256}
+
+    def counted() -> Iterator[Row]:
+        for row in held.with_replies(trials()) if held else trials():
+            outcomes[row["outcome"] or "replies"] += row["draw"] == MAIN_DRAW
+            yield row
+
+    write_rows(out / "replies.parquet", REPLY_ROWS, counted())
+    return Made({name: outcomes[name] for name in ("replies", "failed", "image_missing", "not_asked")})
+
+
+def main_replies(replies: Each[Manifest]) -> Manifest:
+    return replies[MAIN_DRAW]
+
+
+def version(settings: ModelSettings, asked: ModelAsked | None, replies: Each[Manifest]) -> Version:
+    sources: list[tuple[str, str | None]] = [(file, sha256) for _, file, sha256 in asked.files] if asked else []
+    if settings.retrieves_from and asked:
+        sources.append((asset_keys.of_corpus(settings.retrieves_from), asked.corpus))
+    last = max(replies.values(), key=lambda part: part.made_at)
+    return Version(digest_of([part.digest for part in replies.values()]), last.run_id, tuple(sources))

@@ -1,0 +1,34 @@
+"""The report, drawn again only when the published results have changed."""
+
+import shutil
+from pathlib import Path
+
+from medqa_pipeline.core import progress
+from medqa_pipeline.core.steps import StepResult, Version
+from medqa_pipeline.report import write_report
+from medqa_pipeline.storage.database import open_published, version_of
+from medqa_pipeline.storage.files import replacing
+from medqa_pipeline.storage.manifests import Made, Manifest
+from medqa_pipeline.storage.run import Run
+from medqa_pipeline.storage.store import Store
+
+
+def published(run: Run) -> str:
+    """The version of the tables, as the database itself states it."""
+    with open_published(run.data.database) as connection:
+        return version_of(connection)
+
+
+def page(out: Path, store: Store, published: str, max_items: int) -> Made:
+    with progress.task("Writing the report"):
+        return Made(write_report(store.data.database, out / "report.html", store.path, max_items=max_items))
+
+
+def place(run: Run, page: Manifest) -> StepResult:
+    with replacing(run.data.report) as aside:
+        shutil.copyfile(page.folder / "report.html", aside)
+    return StepResult(page.facts | {"report": run.data.report})
+
+
+def version(page: Manifest) -> Version:
+    return Version(page.digest, page.run_id)

@@ -1,1 +1,0 @@
-"""Internal. One plain function for each asset. Nothing here knows Dagster."""

@@ -1,0 +1,104 @@
+"""What a model was asked: each trial's request hash. With it, replies are found without a provider or a corpus.
+
+A plan names a question by its digest and not by its item, so that it holds for as long as the question does.
+"""
+
+import hashlib
+import shutil
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import tee
+from pathlib import Path
+from typing import Any
+
+import orjson
+import pyarrow as pa
+
+from medqa_pipeline.core.errors import InputError
+from medqa_pipeline.core.items import Question
+from medqa_pipeline.core.replies import Prices
+from medqa_pipeline.core.scores import Outcome
+from medqa_pipeline.storage.archive import ReplyArchive
+from medqa_pipeline.storage.database import Row
+from medqa_pipeline.storage.digests import file_sha256
+from medqa_pipeline.storage.files import replacing
+from medqa_pipeline.storage.journal import Record
+from medqa_pipeline.storage.parquet import read_columns
+from medqa_pipeline.storage.paths import DataFolder
+
+# Without an image that it needs, a trial has no request.
+SCHEMA = pa.schema(
+    [(name, pa.string()) for name in ("item_id", "question", "condition", "request_sha256")]
+    + [("rotation", pa.int8()), ("bucket", pa.int8()), ("input_tokens", pa.int32())]
+)
+
+
+def question_digest(question: Question) -> str:
+    stated = (question.text, question.options, question.language, question.context, question.images)
+    return hashlib.sha256(orjson.dumps(stated)).hexdigest()[:24]
+
+
+def keep_plan(data: DataFolder, file: Path) -> str:
+    """Put the plan into the archive, under the hash that is returned."""
+    sha256 = file_sha256(file)
+    if not data.plan(sha256).exists() or file_sha256(data.plan(sha256)) != sha256:
+        with replacing(data.plan(sha256)) as aside:
+            shutil.copyfile(file, aside)
+    return sha256
+
+
+class Plan:
+    def __init__(self, data: DataFolder, sha256: str) -> None:
+        self.sha256, self._path = sha256, data.plan(sha256)
+        if not self._path.exists() or file_sha256(self._path) != sha256:
+            raise InputError(
+                f"{self._path} is missing or damaged\n  `medqa run` writes it again, and asks nothing twice."
+            )
+
+    @cached_property
+    def hashes(self) -> set[str]:
+        return set(*read_columns(self._path, "request_sha256"))
+
+    def requests(self) -> dict[tuple[str, str], list[str | None]]:
+        """By question and condition, the request of each rotation."""
+        found: dict[tuple[str, str], list[str | None]] = defaultdict(list)
+        columns = read_columns(self._path, "question", "condition", "rotation", "request_sha256")
+        for question, condition, rotation, sha256 in zip(*columns, strict=True):
+            found[question, condition][rotation : rotation + 1] = [sha256]
+        return found
+
+
+@dataclass(frozen=True)
+class Held:
+    """What the archive holds for a plan. `state` stands for the archive in cache keys."""
+
+    plan: Plan
+    state: str
+    prices: Prices
+    archive: ReplyArchive = field(compare=False)
+
+    def with_replies(self, rows: Iterable[Row]) -> Iterator[Row]:
+        """Each row with its reply or its failure, if it has either."""
+        rows, ahead = tee(rows)
+        for row, record in zip(rows, self.archive.fetch((r["request_sha256"], r["draw"]) for r in ahead), strict=True):
+            if record is not None:
+                yield row | self._columns(record)
+            elif failure := self.archive.failures.get((row["request_sha256"], row["draw"])):
+                yield row | {"outcome": Outcome.FAILED, "error": failure.error}
+            else:
+                yield row
+
+    def _columns(self, record: Record) -> dict[str, Any]:
+        reply = record["reply"]
+        return {
+            **reply,
+            "outcome": None,
+            "reply": reply["text"],
+            "cost": self.prices.cost(reply["input_tokens"], reply["output_tokens"], reply["cached_tokens"]),
+            "latency": record["latency"],
+            "sent_images": [image["sent_sha256"] for image in record["images"]],
+            "asked_at": record["at"],
+            "run_id": record["run_id"],
+        }
