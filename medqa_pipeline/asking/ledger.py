@@ -89,7 +89,13 @@ class Ledger:
             self._archive.add_reply,
             request,
             draw,
-            {"reply": reply, "latency": latency, "images": images, "account": self._account, "charged": charged}
+            {
+                "reply": {name: getattr(reply, name) for name in Reply.__slots__},
+                "latency": latency,
+                "images": images,
+                "account": self._account,
+                "charged": charged,
+            }
             | {"request": request.content, "body": body},
         )
         self.stored += 1

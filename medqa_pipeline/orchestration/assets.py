@@ -119,7 +119,7 @@ def _joining(config: Config, node: Node) -> dg.AssetsDefinition:
 def _in_shards(config: Config, node: Node) -> dg.AssetsDefinition:
     """The stage's steps as ops of their own, with the asking split among workers."""
     shards = config.models[node.model].shards or config.cluster.shards
-    tags = {"tags": _queue(config, node)}
+    tags: dict[str, Any] = {"tags": _queue(config, node)}
 
     def step(name: str, steps: slice, inputs: list[str], **given: Any) -> dg.OpDefinition:
         @dg.op(name=name, ins={own: dg.In(dg.Nothing) for own in inputs}, out=dg.Out(dg.Nothing), **_SCOPE | tags)

@@ -15,7 +15,7 @@ from medqa_pipeline.storage.manifests import key_of
 # For each stage's columns, the columns of earlier stages that they are made from.
 _ASKED = ("items.context", "items.question", "items.options", "images.sha256", "images.recipe")
 _OUTCOME = ("scores.outcome",)
-_MADE_FROM = {
+_MADE_FROM: dict[str, dict[str, tuple[str, ...]]] = {
     "items": {"source_file": ("snapshot.path",)},
     "images": {"sha256": ("items.images",), "questions": ("items.images",)},
     "replies": {"request_sha256": _ASKED, "reply": _ASKED, "sent_images": ("images.prepared_sha256",)},

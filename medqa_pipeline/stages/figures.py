@@ -67,7 +67,7 @@ def show(scored: Each[Scored]) -> StepResult:
 def version(scored: Each[Scored]) -> Version:
     parts = [(model, part) for model, one in scored.items() for part in one.scores.values()]
     last = max((part for _, part in parts), key=lambda part: part.made_at, default=None)
-    return Version(digest_of([(model, part.digest) for model, part in parts]), last and last.run_id)
+    return Version(digest_of([(model, part.digest) for model, part in parts]), last.run_id if last else None)
 
 
 @lru_cache(maxsize=1)

@@ -69,7 +69,7 @@ def record(run: Run, benchmark: Benchmark, snapshot: str, loaded: Manifest) -> S
         "data_docs": docs,
         "preview": list(islice(read_rows(loaded.file("items"), shown), 5)),
     }
-    return StepResult(loaded.facts | facts | {"changes": check.message for check in changes}, checks)
+    return StepResult(loaded.facts | facts | {check.name: check.message for check in changes}, checks)
 
 
 def version(items: Manifest) -> Version:

@@ -24,7 +24,7 @@ from medqa_pipeline.storage.parquet import write_rows
 def provider(settings: ModelSettings, corpus: str | None, indexed: Manifest | None) -> Provider[Any]:
     """The model as it is now. This may ask the Hub for its commit."""
     kind = PROVIDERS[settings.provider]
-    return kind(settings, kind.current_revision(settings, corpus), indexed and Index(indexed.folder / "index"))
+    return kind(settings, kind.current_revision(settings, corpus), Index(indexed.folder / "index") if indexed else None)
 
 
 def prompter(items: Manifest, images: Manifest, template: Template, provider: Provider[Any]) -> Prompter:

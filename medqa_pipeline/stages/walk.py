@@ -13,6 +13,7 @@ from medqa_pipeline.benchmarks import benchmark_for
 from medqa_pipeline.config.benchmarks import BenchmarkSettings
 from medqa_pipeline.config.models import ModelSettings
 from medqa_pipeline.config.settings import Config, model_settings
+from medqa_pipeline.core.checks import Check
 from medqa_pipeline.core.errors import InputError, MedqaError
 from medqa_pipeline.core.steps import Each, StepResult, Version
 from medqa_pipeline.stages import upgrade
@@ -49,7 +50,7 @@ class Scope:
     """
 
     def __init__(
-        self, config: Config, run: Run, parent: "Scope | None" = None, home: Path | None = None, **given: Any
+        self, config: Config, run: Run, parent: "Scope | None" = None, home: Path | None = None, /, **given: Any
     ) -> None:
         self.config, self.run, self.parent, self.values = config, run, parent, given
         self.per: Per = Per(parent.per + 1) if parent else Per.STUDY
@@ -73,7 +74,7 @@ class Scope:
             scope = scope._benchmark(benchmark, config.benchmarks[benchmark])
         return scope._model(model, config.models[model]) if model else scope
 
-    def _child(self, home: Path, **given: Any) -> "Scope":
+    def _child(self, home: Path, /, **given: Any) -> "Scope":
         return Scope(self.config, self.run, self, home, **given)
 
     def _benchmark(self, name: str, settings: BenchmarkSettings, **given: Any) -> "Scope":
@@ -179,7 +180,8 @@ class Scope:
     def materialize(self, stage: Stage, steps: slice = slice(None)) -> StepResult:
         """Run the stage's steps. Raises MedqaError if it cannot go on."""
         with self._alone() if stage.per == Per.STUDY else nullcontext():
-            facts, checks, last = {}, [], StepResult()
+            facts: dict[str, Any] = {}
+            checks, last = list[Check](), StepResult()
             for step in stage.steps[steps]:
                 last = self.call(step) or StepResult()
                 facts, checks = facts | last.facts, checks + last.checks
@@ -201,7 +203,7 @@ class Scope:
 
     def _edges(self) -> Iterator[Row]:
         """The rows of `lineage`, for a benchmark."""
-        name, made = self["name"], {}
+        name, made = self["name"], dict[tuple[str, str], tuple[str, str]]()
         for stage in STAGES[:-1]:
             models = {model: self.children[model] for model in self["scored"]} if stage.per == Per.MODEL else {"": self}
             for model, scope in models.items():

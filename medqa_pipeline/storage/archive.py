@@ -140,7 +140,7 @@ class ReplyArchive:
 
     def fetch(self, keys: Iterable[Key]) -> Iterator[Record | None]:
         """Each key's record, or None, as of the last refresh."""
-        for name, entries in groupby(map(self.find, keys), key=lambda entry: entry and entry.journal):
+        for name, entries in groupby(map(self.find, keys), key=lambda entry: entry.journal if entry else None):
             if name is None:
                 yield from (None for _ in entries)
                 continue

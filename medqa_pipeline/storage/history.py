@@ -31,7 +31,7 @@ class History:
     def _take_in(self, record: journal.Record) -> None:
         if kind := events.KINDS.get(record.pop("kind")):
             own = {name: record.pop(name) for name in kind.__dataclass_fields__ if name in record}
-            event = kind(**own | ({"figures": record} if kind is NightJudged else {}))
+            event = NightJudged(**own, figures=record) if kind is NightJudged else kind(**own)
             insort(self._events[kind], event, key=lambda event: event.at)
 
     def add(self, event: Event) -> None:
