@@ -14,6 +14,7 @@ from PIL import Image
 import medqa_pipeline
 from medqa_pipeline.cli import main
 from medqa_pipeline.config.reading import load_config
+from medqa_pipeline.core import progress
 from medqa_pipeline.stages.dry_run import PREPARATION
 from medqa_pipeline.stages.nodes import attempt_each, nodes_of, nodes_of_night
 from medqa_pipeline.stages.walk import Scope
@@ -66,6 +67,12 @@ class Said:
     text: str
 
 
+class Printed(progress.Display):
+    """Notices and tracebacks, for a failing test's captured output."""
+
+    notice = detail = staticmethod(print)
+
+
 class Study:
     def __init__(self, folder):
         self.folder, self.config, self.data = folder, folder / "medqa.toml", folder / "data"
@@ -113,7 +120,8 @@ class Study:
         with contextlib.closing(Run(DataFolder.at(config.data_dir), f"run-{self._runs}", **scope)) as run:
             run.history.add(RunStarted(run_id=run.run_id, label=run.label, limit=run.limit))
             nodes = nodes_of_night(config, run.history) if run.label else nodes_of(config)
-            return attempt_each(config, run, filter(wanted, nodes))
+            with progress.shown_on(Printed()):
+                return attempt_each(config, run, filter(wanted, nodes))
 
     def steps(self, **scope):
         """A whole run. Returns its errors."""

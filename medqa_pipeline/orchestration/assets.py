@@ -11,7 +11,7 @@ from medqa_pipeline.asking.outgoing import Shard
 from medqa_pipeline.config.settings import Config
 from medqa_pipeline.core.steps import StepResult
 from medqa_pipeline.orchestration.describing import check_specs, described, identifier, key
-from medqa_pipeline.orchestration.steps import Context, events, launch_of, materialize, raise_failures
+from medqa_pipeline.orchestration.steps import Context, events, is_selected, launch_of, materialize, raise_failures
 from medqa_pipeline.stages import graph
 from medqa_pipeline.stages.nodes import Node, nodes_of
 
@@ -56,12 +56,12 @@ def _together(config: Config, name: str, nodes: list[Node]) -> dg.AssetsDefiniti
             for node in nodes
         ],
         check_specs=[spec for node in nodes for spec in check_specs(node)],
-        can_subset=len(nodes) > 1,
+        can_subset=any(node.stage.recheck for node in nodes) or nodes[0].stage is graph.JUDGEMENTS,
         op_tags=_queue(config, nodes[0]),
         **_SCOPE,
     )
     def compute(context: dg.AssetExecutionContext) -> Iterator[Any]:
-        results = _at_once(context, [node for node in nodes if key(node.key) in context.selected_asset_keys])
+        results = _at_once(context, [node for node in nodes if is_selected(context, node) is not None])
         for node in nodes:
             if node.key in results:
                 yield from events(context, node, results[node.key])

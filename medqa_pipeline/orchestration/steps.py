@@ -46,6 +46,13 @@ class _Log(progress.Display):
     detail = notice
 
 
+def is_selected(context: Context, node: Node) -> bool | None:
+    """True if the asset is, False if only its checks are, and else None."""
+    if key(node.key) in context.selected_asset_keys:
+        return True
+    return False if any(check.asset_key == key(node.key) for check in context.selected_asset_check_keys) else None
+
+
 def materialize(
     context: Context, nodes: list[Node], steps: slice = slice(None), **given: object
 ) -> dict[str, StepResult]:
@@ -54,6 +61,10 @@ def materialize(
     config, run = launch.config, launch.run
     with progress.shown_on(_Log(context)):
         for node in (node for node in nodes if node.key in launch.nodes and not run.interrupted.is_set()):
+            if not is_selected(context, node):
+                if steps.stop is None:
+                    results[node.key] = node.attempt(config, run, None)
+                continue
             if node.stage is graph.METRICS and launch.after:
                 _settle(launch, launch.after)
             results[node.key] = result = node.attempt(config, run, steps, **given)

@@ -55,7 +55,8 @@ GIVEN = {
 class Stage:
     """`results` are worked out whenever something needs them, and never fetch a source or ask a model unless `steps` do.
 
-    `steps` are what materializing the asset does. `checks` gives, by suite, an asset check's name and description.
+    `steps` are what materializing the asset does. `checks` gives, by suite, an asset check's name and description;
+    `recheck` evaluates them on what is stored, and without it they cannot be run on their own.
     """
 
     name: str
@@ -67,6 +68,7 @@ class Stage:
     steps: tuple[Callable[..., StepResult | None], ...]
     version: Callable[..., Any]
     checks: Mapping[str, tuple[str, str]] = field(default_factory=dict)
+    recheck: Callable[..., StepResult] | None = None
     applies: Callable[[BenchmarkSettings, ModelSettings], bool] = lambda benchmark, model: True
 
     def key(self, benchmark: str = "", model: str = "") -> str:
@@ -84,6 +86,7 @@ SNAPSHOT = Stage(
     results={Per.BENCHMARK: (snapshot.snapshot,)},
     steps=(snapshot.take,),
     version=snapshot.version,
+    recheck=snapshot.recheck,
     checks={"snapshot": ("hashes", "The files match every digest that the source or the configuration states.")},
 )
 ITEMS = Stage(
@@ -120,6 +123,7 @@ CORPUS = Stage(
     results={Per.MODEL: (corpus.corpus, corpus.indexed)},
     steps=(corpus.show,),
     version=corpus.version,
+    recheck=corpus.show,
     checks={"corpus": ("indexed", "The corpus holds text, and has been indexed.")},
     applies=lambda benchmark, model: model.retrieves_from is not None,
 )
@@ -141,6 +145,7 @@ REPLIES = Stage(
     steps=(ask.record_plan, ask.begin, ask.ask, ask.finish),
     version=replies.version,
     checks=_ANSWERED,
+    recheck=replies.recheck,
     applies=lambda benchmark, model: not isinstance(model, RecordedSettings),
 )
 RECORDED = Stage(
@@ -153,6 +158,7 @@ RECORDED = Stage(
     steps=(recorded.store_files, recorded.show),
     version=replies.version,
     checks=_ANSWERED,
+    recheck=replies.recheck,
     applies=lambda benchmark, model: isinstance(model, RecordedSettings),
 )
 JUDGEMENTS = Stage(

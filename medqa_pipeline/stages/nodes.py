@@ -30,10 +30,15 @@ class Node:
     model: str = ""
     upstream: list["Node"] = field(default_factory=list, repr=False)
 
-    def attempt(self, config: Config, run: Run, steps: slice = slice(None), **given: Any) -> StepResult:
-        """Materialize it, and record how that went. Whatever goes wrong becomes the result's error."""
+    def attempt(self, config: Config, run: Run, steps: slice | None = slice(None), **given: Any) -> StepResult:
+        """Run these of its steps, or with None only its checks. Whatever goes wrong becomes the result's error."""
         try:
-            result = Scope.of(config, run, self.benchmark, self.model, **given).materialize(self.stage, steps)
+            scope = Scope.of(config, run, self.benchmark, self.model, **given)
+            result = (
+                scope.materialize(self.stage, steps or slice(None))
+                if steps or not self.stage.recheck
+                else scope.call(self.stage.recheck)
+            )
         except MedqaError as error:
             result = StepResult(error=str(error))
         except OSError as error:
@@ -46,7 +51,7 @@ class Node:
             result = StepResult(
                 error=f"{type(error).__name__}: {error}\n  This is a bug; the run's log in `medqa ui` has more."
             )
-        if run.run_id:
+        if run.run_id and steps:
             run.history.add(StepEnded(run_id=run.run_id, asset=self.key, digest=result.digest, error=result.error))
         return result
 

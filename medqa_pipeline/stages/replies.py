@@ -9,9 +9,10 @@ from medqa_pipeline.benchmarks import Benchmark
 from medqa_pipeline.config.models import ModelSettings
 from medqa_pipeline.config.recorded import RecordedSettings
 from medqa_pipeline.core import asset_keys
+from medqa_pipeline.core.checks import Check
 from medqa_pipeline.core.prompts import MAIN_DRAW, Condition
 from medqa_pipeline.core.scores import Outcome
-from medqa_pipeline.core.steps import Each, Version
+from medqa_pipeline.core.steps import Each, StepResult, Version
 from medqa_pipeline.prompting.settings import PromptSettings
 from medqa_pipeline.prompting.templates import Template, template_for
 from medqa_pipeline.storage.database import Row
@@ -111,6 +112,14 @@ def replies(
 
 def main_replies(replies: Each[Manifest]) -> Manifest:
     return replies[MAIN_DRAW]
+
+
+def recheck(asked: ModelAsked | None, main_replies: Manifest) -> StepResult:
+    failed = main_replies.facts.get("failed", 0)
+    message = f"{failed:,} requests failed." if asked else "It has not been asked with these settings."
+    return StepResult(
+        checks=[Check("replies", "answered", "error", bool(asked) and not failed, message), *main_replies.checks]
+    )
 
 
 def version(settings: ModelSettings, asked: ModelAsked | None, replies: Each[Manifest]) -> Version:

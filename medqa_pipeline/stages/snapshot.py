@@ -7,7 +7,7 @@ from medqa_pipeline.benchmarks import Benchmark
 from medqa_pipeline.benchmarks.expectations import INTACT
 from medqa_pipeline.config.values import HUB_PREFIX
 from medqa_pipeline.core import asset_keys, progress
-from medqa_pipeline.core.checks import NOT_ASKED, Check, faults_in
+from medqa_pipeline.core.checks import NOT_ASKED, ROWS_NAMED, Check, faults_in
 from medqa_pipeline.core.errors import InputError, UnreachableError
 from medqa_pipeline.core.steps import StepResult, Version
 from medqa_pipeline.inputs.snapshot import Snapshot
@@ -54,6 +54,15 @@ def snapshot(run: Run, reader: Benchmark) -> str:
     if event.digest is None:
         raise InputError(f"blocked: {event.error}\n  {NOT_ASKED}")
     return event.digest
+
+
+def recheck(run: Run, reader: Benchmark, snapshot: str) -> StepResult:
+    taken = run.history.all(SnapshotTaken, benchmark=reader.name, digest=snapshot)[-1]
+    store = run.store(reader.name)
+    damaged = [name for name, sha256 in Snapshot.load(run.data, store, snapshot).files.items() if not store.has(sha256)]
+    message = f"{len(damaged):,} stored files are missing or damaged. Materializing the snapshot stores them again."
+    stored = Check("snapshot", "stored_files", "error", not damaged, message, len(damaged), damaged[:ROWS_NAMED])
+    return StepResult(checks=[*(Check(**check) for check in taken.checks), stored])
 
 
 def version(run: Run, reader: Benchmark, snapshot: str) -> Version:

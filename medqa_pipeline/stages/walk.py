@@ -17,7 +17,7 @@ from medqa_pipeline.core.checks import Check
 from medqa_pipeline.core.errors import InputError, MedqaError
 from medqa_pipeline.core.steps import Each, StepResult, Version
 from medqa_pipeline.stages import upgrade
-from medqa_pipeline.stages.graph import CORPUS, STAGES, Per, Stage
+from medqa_pipeline.stages.graph import CORPUS, ITEMS, STAGES, Per, Stage
 from medqa_pipeline.storage import events
 from medqa_pipeline.storage.database import Row
 from medqa_pipeline.storage.digests import code_version
@@ -58,7 +58,7 @@ class Scope:
 
     @classmethod
     def of(cls, config: Config, run: Run, benchmark: str = "", model: str = "", **given: Any) -> "Scope":
-        """As the configuration has it now."""
+        """As the configuration has it now. A model on no benchmark is all that a corpus needs."""
         run.history.refresh()
         settings = {"seed": config.seed, "nightly": config.nightly, "max_items": config.report.max_items}
         scope = cls(
@@ -70,8 +70,9 @@ class Scope:
             | settings
             | given,
         )
-        if benchmark:
-            scope = scope._benchmark(benchmark, config.benchmarks[benchmark])
+        if not benchmark:
+            return scope._child(scope.home)._child(scope.home, settings=config.models[model]) if model else scope
+        scope = scope._benchmark(benchmark, config.benchmarks[benchmark])
         return scope._model(model, config.models[model]) if model else scope
 
     def _child(self, home: Path, /, **given: Any) -> "Scope":
@@ -179,6 +180,10 @@ class Scope:
 
     def materialize(self, stage: Stage, steps: slice = slice(None)) -> StepResult:
         """Run the stage's steps. Raises MedqaError if it cannot go on."""
+        if "items" in stage.after and not self.run.history.all(
+            events.ItemsChecked, benchmark=self["name"], snapshot=self["snapshot"]
+        ):
+            self.materialize(ITEMS)  # Else what is asked now would be published against older items.
         with self._alone() if stage.per == Per.STUDY else nullcontext():
             facts: dict[str, Any] = {}
             checks, last = list[Check](), StepResult()
