@@ -114,6 +114,6 @@ def _launch(
     from medqa_pipeline.stages.nodes import nodes_of
     from medqa_pipeline.storage.paths import DataFolder
 
-    run_id, problems = launch(config, job, nodes_of(config, pairs, benchmarks), **scope)
+    run_id, problems = launch(config, job, [node.key for node in nodes_of(config, pairs, benchmarks)], **scope)
     data = DataFolder.at(config.data_dir)
     return RunResult(run_id, tuple(problems), data.database, data.report)

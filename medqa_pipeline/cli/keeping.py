@@ -9,7 +9,7 @@ from medqa_pipeline import api
 from medqa_pipeline.cli import terminal
 from medqa_pipeline.cli.options import Benchmarks, ConfigFile, Models, Output
 from medqa_pipeline.cli.running import conclude
-from medqa_pipeline.core.errors import ConfigError, MedqaError
+from medqa_pipeline.core.errors import ConfigError, MedqaError, unknown
 
 
 def images(
@@ -96,7 +96,7 @@ def forget(
     config: ConfigFile = None,
 ) -> None:
     """Take a model or benchmark out of the tables. Its replies stay in the archive."""
-    from medqa_pipeline.config.choosing import stored_config, unknown
+    from medqa_pipeline.config.choosing import stored_config
     from medqa_pipeline.storage.decisions import forgettable
 
     with api.opened(chosen := stored_config(config)) as run:

@@ -1,6 +1,5 @@
 """The configuration that a command works on: a file's, with what the command line adds."""
 
-import difflib
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 from medqa_pipeline.config.reading import config_path, load_config, parse_config
 from medqa_pipeline.config.settings import Config
 from medqa_pipeline.config.values import SAMPLE_PREFIX
-from medqa_pipeline.core.errors import ConfigError
+from medqa_pipeline.core.errors import ConfigError, unknown
 from medqa_pipeline.providers import PROVIDERS
 
 DEMO_FOLDER = Path("data", "demo")
@@ -63,9 +62,3 @@ def _model(name: str, base_url: str | None) -> dict[str, Any]:
     provider, _, model = name.partition(":")
     own = PROVIDERS[provider].from_command_line(base_url) if provider in PROVIDERS else {}
     return {"provider": provider, "model": model} | own
-
-
-def unknown(kind: str, name: str, known: Collection[str], otherwise: str = "") -> ConfigError:
-    close = difflib.get_close_matches(name, list(known), n=1)
-    hint = f"Did you mean {close[0]}?" if close else f"Known: {', '.join(dict.fromkeys(known)) or 'none'}."
-    return ConfigError(f"there is no {kind} {name}\n  {hint} {otherwise}".rstrip())

@@ -1,5 +1,8 @@
 """The errors that users meet. Each message names the place, what was found and the remedy."""
 
+import difflib
+from collections.abc import Collection
+
 
 class MedqaError(Exception):
     """An expected failure, shown without a traceback."""
@@ -19,3 +22,9 @@ class ModelError(MedqaError):
 
 class UnreachableError(InputError):
     """A source gave no answer, so nothing is known of it."""
+
+
+def unknown(kind: str, name: str, known: Collection[str], otherwise: str = "") -> ConfigError:
+    close = difflib.get_close_matches(name, list(known), n=1)
+    hint = f"Did you mean {close[0]}?" if close else f"Known: {', '.join(dict.fromkeys(known)) or 'none'}."
+    return ConfigError(f"there is no {kind} {name}\n  {hint} {otherwise}".rstrip())

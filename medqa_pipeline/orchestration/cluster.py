@@ -47,7 +47,7 @@ _CELERY = {
 }
 
 
-def _broker(config: Config) -> tuple[str, Any]:
+def broker(config: Config) -> tuple[str, Any]:
     variable = config.cluster.broker_env
     url = secret(variable, "Redis's URL")
     try:
@@ -107,7 +107,7 @@ class _Watched:
 
 class _WatchingExecutor(CeleryExecutor):  # type: ignore[misc]
     def __init__(self, config: Config) -> None:
-        url, self._client = _broker(config)
+        url, self._client = broker(config)
         self._config = config
         super().__init__(RetryMode.DISABLED, broker=url, backend=url, config_source=_CELERY)
 
@@ -133,26 +133,9 @@ def cluster_executor(config: Config) -> dg.ExecutorDefinition:
     )
 
 
-def job_of(settings: str, job: str) -> dg.JobDefinition:
-    """How a worker gets the job: the configuration travels with each step, models from the command line included."""
-    from medqa_pipeline.orchestration.jobs import build_definitions
-
-    return build_definitions(Config.model_validate_json(settings)).resolve_job_def(job)
-
-
-def execute_on_cluster(
-    config: Config, job: str, assets: Sequence[dg.AssetKey], settings: dict[str, Any], instance: dg.DagsterInstance
-) -> Any:
-    _broker(config)
-    written = orjson.dumps(config.as_written() | {"data_dir": config.data_dir}).decode()
-    recipe = dg.build_reconstructable_job(__name__, "job_of", reconstructable_kwargs={"settings": written, "job": job})
-    with progress.task("Running on the cluster"):
-        return dg.execute_job(recipe, instance, settings, asset_selection=assets)
-
-
 def work(config: Config, queues: Sequence[str]) -> None:
     """Run steps from these queues, one at a time, until stopped."""
-    url, client = _broker(config)
+    url, client = broker(config)
     os.environ["DAGSTER_HOME"] = str(home(config))
     app = make_app({"broker": url, "backend": url, "config_source": _CELERY})
     create_task(app)

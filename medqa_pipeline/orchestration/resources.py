@@ -24,11 +24,11 @@ OPEN_RUNS: WeakSet[Run] = WeakSet()
 
 @dataclass
 class Launch:
-    """`after` names a run that ended without publishing, and that this one publishes for."""
+    """A sequel publishes for a run that ended without doing so, and counts in the history as a part of that run."""
 
     config: Config
     run: Run
-    after: str | None
+    is_sequel: bool
 
     @cached_property
     def nodes(self) -> dict[str, Node]:
@@ -60,7 +60,8 @@ def scope_resource(config: Config) -> dg.ResourceDefinition:
 
     @dg.resource(config_schema=schema, description="What a run asks.")
     def scope(context: dg.InitResourceContext) -> Iterator[Launch]:
-        chosen, run_id = context.resource_config, context.run.run_id if context.run else ""
+        chosen = context.resource_config
+        run_id = chosen.get("after") or (context.run.run_id if context.run else "")
         with closing(Run(DataFolder.at(config.data_dir), run_id, chosen.get("limit"))) as run:
             if started := run.history.latest(RunStarted, run_id=run_id):
                 run.label = started.label
@@ -69,6 +70,6 @@ def scope_resource(config: Config) -> dg.ResourceDefinition:
                     run.label = night_label(chosen.get("label") or label_at(config, datetime.now(UTC)))
                 run.history.add(RunStarted(run_id=run_id, label=run.label, limit=run.limit))
             OPEN_RUNS.add(run)
-            yield Launch(config, run, chosen.get("after"))
+            yield Launch(config, run, bool(chosen.get("after")))
 
     return scope

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import closing
 from dataclasses import replace
 
 import dagster as dg
@@ -16,9 +15,8 @@ from medqa_pipeline.orchestration.events import check_result, metadata
 from medqa_pipeline.orchestration.notify import notify
 from medqa_pipeline.orchestration.resources import Launch
 from medqa_pipeline.stages import graph
-from medqa_pipeline.stages.nodes import Node, nodes_of_night
-from medqa_pipeline.storage.events import Published, RunStarted, StepEnded
-from medqa_pipeline.storage.run import Run
+from medqa_pipeline.stages.nodes import Node
+from medqa_pipeline.storage.events import StepEnded
 
 Context = dg.AssetExecutionContext | dg.OpExecutionContext
 
@@ -65,31 +63,33 @@ def materialize(
                 if steps.stop is None:
                     results[node.key] = node.attempt(config, run, None)
                 continue
-            if node.stage is graph.METRICS and launch.after:
-                _settle(launch, launch.after)
+            if node.stage is graph.METRICS and launch.is_sequel and run.label:
+                _end_night(launch, run.label)
             results[node.key] = result = node.attempt(config, run, steps, **given)
             if node.stage is graph.METRICS and result.digest:
                 # It is published, so the report follows, and is the step that fails for what was lost.
                 results[node.key] = replace(result, error=None)
             if node.stage is graph.REPORT:
-                own, earlier = (run.history.problems(run_id or "") for run_id in (run.run_id, launch.after))
-                check = Check("run", "steps", "error", not own + earlier, "\n".join(earlier + own))
-                results[node.key] = replace(result, checks=[check], error="\n".join(own) or None)
+                problems = "\n".join(run.history.problems(run.run_id))
+                check = Check("run", "steps", "error", not problems, problems)
+                results[node.key] = replace(
+                    result, checks=[check], error=result.error if launch.is_sequel else problems
+                )
     return results
 
 
-def _settle(launch: Launch, run_id: str) -> None:
-    """Finish what a run left undone: if it was a night, its verdicts and its webhook."""
-    config, history = launch.config, launch.run.history
-    started = history.latest(RunStarted, run_id=run_id)
-    if started and started.label:
-        with closing(Run(launch.run.data, run_id, label=started.label)) as night:
-            ended = {step.asset: step.error for step in history.all(StepEnded, run_id=run_id)}
-            for node in nodes_of_night(config, history, run_id):
-                if node.stage is graph.DRIFT and node.key not in ended and graph.IMAGES.key(node.benchmark) in ended:
-                    node.attempt(config, night)
-            notify(config.nightly.webhook_env, started.label, night.history.problems(run_id))
-    history.add(Published(run_id=run_id, digest=""))
+def _end_night(launch: Launch, label: str) -> None:
+    """One model's failure stops its benchmark's later steps, but the other models still get their verdicts."""
+    run = launch.run
+    ended = {step.asset: step.error for step in run.history.all(StepEnded, run_id=run.run_id)}
+    for node in launch.nodes.values():
+        if (
+            node.stage is graph.DRIFT
+            and node.key not in ended
+            and ended.get(graph.IMAGES.key(node.benchmark), "") is None
+        ):
+            node.attempt(launch.config, run)
+    notify(launch.config.nightly.webhook_env, label, run.history.problems(run.run_id))
 
 
 def events(context: Context, node: Node, result: StepResult) -> Iterator[object]:

@@ -57,16 +57,17 @@ def test_a_dead_endpoint_turns_its_own_asset_red_and_the_rest_is_published(study
     ]
     assert study.sql("SELECT status, requests FROM runs") == [("failed", 40)]
     with open_instance(load_config(study.config)) as instance:
-        [run] = instance.get_runs()
+        [published, run] = instance.get_runs()
         made = {
             key.to_user_string() for key in instance.all_asset_keys() if instance.get_latest_materialization_event(key)
         }
         down = dg.AssetCheckKey(dg.AssetKey(["exam", "replies", "down"]), "answered")
         check = instance.get_latest_asset_check_evaluation_record(down)
-        version = instance.get_latest_materialization_event(dg.AssetKey(["exam", "scores"])).asset_materialization.tags
+        version = instance.get_latest_materialization_event(dg.AssetKey(["metrics"])).asset_materialization.tags
+    assert (published.job_name, published.is_success) == ("publish", True)
     assert (run.status, check.status.value) == (dg.DagsterRunStatus.FAILURE, "FAILED")
     assert ({"exam/replies/up", "metrics", "report"} <= made, "exam/replies/down" in made) == (True, False)
-    assert study.sql("SELECT DISTINCT data_version FROM lineage WHERE asset = 'exam/scores'") == [
+    assert study.sql("SELECT DISTINCT data_version FROM lineage WHERE asset = 'metrics'") == [
         (version["dagster/data_version"],)
     ]
 
@@ -86,7 +87,7 @@ def test_a_changed_input_or_setting_shows_as_stale(study):
     assert stale() == ["longest"]
     study.configure()
     study.write_questions(questions(5))
-    launch(load_config(study.config), "evaluate", [dg.AssetKey(["exam", "snapshot"])])
+    launch(load_config(study.config), "evaluate", ["exam/snapshot"])
     assert stale() == ["items"]
 
 
@@ -114,7 +115,7 @@ def test_a_blocked_benchmark_keeps_its_last_good_rows_and_is_not_asked_even_from
     assert ["of two" in asked.text for asked in server.take()] == [True] * 4
     assert study.sql("SELECT benchmark, status FROM benchmarks") == [("one", "blocked"), ("two", "ok")]
     assert study.outcomes("benchmark = 'one'")["not_asked"] == 4
-    _, problems = launch(load_config(study.config), "evaluate", [dg.AssetKey(["one", "replies", "m"])])
+    _, problems = launch(load_config(study.config), "evaluate", ["one/replies/m"])
     assert (server.asked, "blocked: expected that each key names one of the options" in problems[0]) == ([], True)
 
 

@@ -1,0 +1,164 @@
+"""What is published is never stale, needs no source, and costs what has changed."""
+
+import os
+import shutil
+
+import pytest
+
+from medqa_pipeline.stages import graph, walk
+from medqa_pipeline.storage import journal, publishing
+from medqa_pipeline_tests.conftest import ROOT
+from medqa_pipeline_tests.study import LONGEST, Study, picture, questions, served
+
+SCORES = "SELECT benchmark, model, item_id, outcome, request_sha256 FROM scores ORDER BY ALL"
+
+
+def publish(study):
+    return [
+        result.error for result in study.walk(lambda node: node.stage.per == graph.Per.STUDY).values() if result.error
+    ]
+
+
+def test_each_function_takes_only_what_is_given_or_made_before_it():
+    known = {"out", *(name for names in graph.GIVEN.values() for name in names)}
+    for stage in graph.STAGES:
+        makers = [maker for makers in stage.results.values() for maker in makers]
+        known |= {maker.__name__.lower() for maker in makers}
+        assert set(stage.after) <= {earlier.name for earlier in graph.STAGES[: graph.STAGES.index(stage)]}
+        for function in filter(None, (*makers, *stage.steps, stage.version, stage.recheck)):
+            assert set(walk.parameters(function)) <= known, function
+
+
+def test_replies_to_other_settings_are_never_published_under_the_new_ones(study, server):
+    study.write("a.png", picture())
+    study.write_questions(questions(2, image=lambda n: "a.png"))
+    study.configure({"m": served(server)})
+    study.steps()
+    study.configure({"m": served(server, max_image_side=16)})
+    assert (publish(study), study.outcomes()) == ([], {"not_asked": 2})
+    study.configure({"renamed": served(server, timeout=5)})
+    assert (publish(study), study.outcomes("model = 'renamed'")) == ([], {"correct": 1, "incorrect": 1})
+
+
+def test_flipping_a_setting_that_only_images_feel_asks_again(study, server, monkeypatch):
+    from medqa_pipeline.core.replies import Reply
+    from medqa_pipeline.providers.base import LocalResult
+    from medqa_pipeline.providers.local import TransformersProvider
+
+    def answer(self, requests, *_):
+        return (LocalResult(request, Reply("AB"[self.settings.image_splitting])) for request in requests)
+
+    monkeypatch.setattr(TransformersProvider, "answer", answer)
+    study.write("weights/config.json", "{}")
+    study.write("weights/model.safetensors", "")
+    study.write("a.png", picture())
+    study.write_questions(questions(1, image=lambda n: "a.png"))
+    for splits, letter in ((False, "A"), (True, "B")):
+        study.configure({"m": {"provider": "transformers", "model": "weights", "image_splitting": splits}})
+        assert (study.steps(), study.sql("SELECT reply FROM scores")) == ([], [(letter,)])
+
+
+def test_the_report_follows_the_strata_even_after_a_publish_that_failed(study, monkeypatch):
+    study.write_questions(questions(8, ward=lambda n: f"ward-{n % 2}", floor=lambda n: f"floor-{n % 2}"))
+    study.configure(exam={"strata": ["ward"]})
+    study.steps()
+    study.configure(exam={"strata": ["floor"]})
+    with monkeypatch.context() as patch:
+        patch.setattr(publishing, "_insert", lambda *_: 1 / 0)
+        assert study.steps()
+    assert "ward-1" in (study.data / "report.html").read_text()
+    assert study.steps() == []
+    assert ["ward-1" in (page := (study.data / "report.html").read_text()), "floor-1" in page] == [False, True]
+
+
+def test_a_release_with_a_new_column_and_a_new_reader_publishes_in_an_old_folder(study, server, tmp_path_factory):
+    study.write_questions(questions(4))
+    study.configure({"m": served(server)})
+    assert (study.steps(), len(server.take())) == ([], 4)
+    release = tmp_path_factory.mktemp("release")
+    package = shutil.copytree(ROOT / "medqa_pipeline", release / "medqa_pipeline")
+    for file, old, new in (
+        ("core/tables/scores.py", '    ("reply", ', '    ("novel", "VARCHAR", "New."),\n    ("reply", '),
+        (
+            "stages/scores.py",
+            '    if row["outcome"] is None:\n',
+            '    if row["outcome"] is None:\n        row["reply"] = "?"\n',
+        ),
+    ):
+        (package / file).write_text((package / file).read_text().replace(old, new, 1))
+    with study.start("run", env=os.environ | {"PYTHONPATH": str(release)}) as process:
+        assert process.wait() == 0, process.stdout.read()
+    assert (server.asked, study.sql("SELECT DISTINCT outcome, novel FROM scores")) == ([], [("no_answer", None)])
+
+
+@pytest.fixture
+def sourced(tmp_path, server):
+    """A study with a recorded model, a model with a corpus, and a judge."""
+    study = Study(tmp_path / "study")
+    study.write_questions(
+        [*questions(3), dict.fromkeys("ABCD", "") | {"id": "o", "question": "Organ?", "answer": "liver"}]
+    )
+    study.write("notes.txt", "Asthma narrows the airways.")
+    study.write("saved.csv", "item_id,reply\nq0,A\nq1,A\no,hepar\n")
+    server.answer = lambda asked: "CORRECT" if asked.body["model"] == "judge" else "A"
+    models = {"reader": served(server, corpus="notes.txt"), "judge": served(server, model="judge", benchmarks=[])}
+    models |= {"saved": {"provider": "recorded", "files": {"without_image": "saved.csv"}}}
+    study.configure(
+        models | {"search": LONGEST | {"model": "retrieval", "corpus": "notes.txt"}}, exam={"judge": "judge"}
+    )
+    assert study.steps() == []
+    server.take()
+    return study
+
+
+@pytest.mark.parametrize("kept", ["*", "archive inputs"])
+def test_a_study_is_published_whole_at_another_path_and_without_its_sources(sourced, server, tmp_path, kept):
+    judged = "SELECT model, judged_outcome FROM scores WHERE judge IS NOT NULL ORDER BY ALL"
+    before = sourced.sql(SCORES), sourced.sql(judged)
+    moved = Study(sourced.folder.rename(tmp_path / "moved"))
+    if kept != "*":
+        for path in [*moved.folder.glob("*.csv"), *moved.data.iterdir()]:
+            if path.name not in kept.split():
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
+        moved.write("notes.txt", "Quite another corpus.")
+    assert (publish(moved), server.asked) == ([], [])
+    assert (moved.sql(SCORES), moved.sql(judged)) == before
+    assert ("saved", "correct") in before[1]
+
+
+def test_results_that_cannot_be_rebuilt_fail_the_publish(sourced):
+    shutil.rmtree(sourced.data / "archive/plans")
+    said = sourced.medqa("publish")
+    assert (said.status, "exam: reader: " in said.text, "`medqa run` writes it again" in said.text) == (1, True, True)
+    assert sourced.steps() == []
+
+
+def test_what_a_killed_publish_left_is_swept_and_damage_is_rebuilt(study):
+    study.write_questions(questions(4))
+    study.configure()
+    study.steps()
+    before = study.sql(SCORES)
+    study.write("data/.0123.tmp", "half")
+    study.write("data/.0123.tmp.spill/block", "half")
+    for file in (study.data / "metrics.duckdb", *study.data.rglob("scores.parquet")):
+        status = file.stat()
+        file.write_bytes(bytes(status.st_size))
+        os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert (publish(study), study.sql(SCORES), list(study.data.glob(".*"))) == ([], before, [])
+
+
+def test_an_edited_question_scores_only_its_benchmark_and_reads_no_other_reply(study, server, monkeypatch):
+    names = ("one", "two")
+    for name in names:
+        study.write_questions(questions(4, question=lambda n, name=name: f"Case {n} of {name}?"), f"{name}.csv")
+    study.configure({"m": served(server)}, {name: {"format": "table", "source": f"{name}.csv"} for name in names})
+    study.steps()
+    study.write("one.csv", (study.folder / "one.csv").read_text().replace("Case 2", "Case 22"))
+    parsed, parse = [], journal.parse
+    monkeypatch.setattr(journal, "parse", lambda line: parsed.append(line) or parse(line))
+    study.steps()
+    assert study.sql("SELECT DISTINCT asset, run_id FROM lineage WHERE asset LIKE '%/scores' ORDER BY 1") == [
+        ("one/scores", "run-2"),
+        ("two/scores", "run-1"),
+    ]
+    assert [sum(f"of {name}?".encode() in line for line in parsed) for name in names] == [4, 0]
