@@ -61,6 +61,4 @@ def _describe(problem: ErrorDetails) -> str:
         known = _SETTINGS.get(keys[0], []) if len(keys) > 1 else list(Config.model_fields)
         close = difflib.get_close_matches(keys[-1], known, n=1)
         message = "unknown setting; " + (f"did you mean `{close[0]}`?" if close else f"known are {', '.join(known)}")
-        if len(keys) == 3 and isinstance(problem["input"], dict) and not close:
-            message = 'unknown setting; a name with a dot in it needs quotes, as in [models."gpt-4.1"]'
     return f"{'.'.join(keys)}: {message}" if keys else message

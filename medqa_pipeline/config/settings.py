@@ -20,7 +20,9 @@ def model_settings(written: Any, folder: Path = Path()) -> ModelSettings:
     """A model's section, as the settings of its provider."""
     provider = written.get("provider") if isinstance(written, dict) else None
     if not isinstance(provider, str) or provider not in MODEL_SETTINGS:
-        raise ValueError(f"`provider` must be one of {', '.join(MODEL_SETTINGS)}")
+        is_split = isinstance(written, dict) and any(isinstance(value, dict) for value in written.values())
+        hint = '; a name with a dot in it needs quotes, as in [models."gpt-4.1"]' if is_split and not provider else ""
+        raise ValueError(f"`provider` must be one of {', '.join(MODEL_SETTINGS)}{hint}")
     kind = MODEL_SETTINGS[provider]
     for name in sorted(written.keys() - kind.model_fields.keys()):
         if any(name in other.model_fields for other in MODEL_SETTINGS.values()):
