@@ -1,6 +1,9 @@
 """The table of images."""
 
-from medqa_pipeline.core.tables.columns import BENCHMARK, table
+from medqa_pipeline.core.tables.columns import (
+    BENCHMARK,
+    table,
+)
 
 IMAGES = table(
     "images",

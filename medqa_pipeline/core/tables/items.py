@@ -1,6 +1,11 @@
 """The tables that say what was asked about."""
 
-from medqa_pipeline.core.tables.columns import BENCHMARK, ITEM_ID, LANGUAGE, table
+from medqa_pipeline.core.tables.columns import (
+    BENCHMARK,
+    ITEM_ID,
+    LANGUAGE,
+    table,
+)
 
 ITEMS = table(
     "items",

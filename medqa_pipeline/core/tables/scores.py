@@ -1,6 +1,15 @@
 """The tables of single replies."""
 
-from medqa_pipeline.core.tables.columns import BENCHMARK, CONDITION, DRAW, ITEM_ID, LANGUAGE, MODEL, REQUEST, table
+from medqa_pipeline.core.tables.columns import (
+    BENCHMARK,
+    CONDITION,
+    DRAW,
+    ITEM_ID,
+    LANGUAGE,
+    MODEL,
+    REQUEST,
+    table,
+)
 
 SCORES = table(
     "scores",
