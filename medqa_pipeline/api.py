@@ -66,13 +66,16 @@ def choose(
     models: Sequence[str] = (),
     base_url: str | None = None,
     source: str | None = None,
+    **more: Any,
 ) -> "Config":
     from medqa_pipeline.benchmarks import FORMATS, benchmark_for
     from medqa_pipeline.config.choosing import chosen_config
 
     if isinstance(benchmarks, str) or isinstance(models, str):
         raise ConfigError("`benchmarks` and `models` are lists of names")
-    chosen = chosen_config(config, benchmarks, models, [name for name in FORMATS if name != "table"], base_url, source)
+    chosen = chosen_config(
+        config, benchmarks, models, [name for name in FORMATS if name != "table"], base_url, source, **more
+    )
     if not chosen.benchmarks:
         raise ConfigError("the configuration has no benchmark\n  Add one, such as [benchmarks.head-qa].")
     for name, settings in chosen.benchmarks.items():

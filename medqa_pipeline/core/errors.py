@@ -24,6 +24,10 @@ class UnreachableError(InputError):
     """A source gave no answer, so nothing is known of it."""
 
 
+class StartOverError(Exception):
+    """A step has learnt something that changes its stage's results, so the stage runs again."""
+
+
 def unknown(kind: str, name: str, known: Collection[str], otherwise: str = "") -> ConfigError:
     close = difflib.get_close_matches(name, list(known), n=1)
     hint = f"Did you mean {close[0]}?" if close else f"Known: {', '.join(dict.fromkeys(known)) or 'none'}."

@@ -8,7 +8,7 @@ from typing import Any
 from medqa_pipeline.asking.selection import night_selection
 from medqa_pipeline.config.settings import Config
 from medqa_pipeline.core import asset_keys, progress
-from medqa_pipeline.core.errors import MedqaError
+from medqa_pipeline.core.errors import MedqaError, StartOverError
 from medqa_pipeline.core.steps import StepResult
 from medqa_pipeline.stages.graph import CORPUS, STAGES, Per, Stage
 from medqa_pipeline.stages.walk import Scope
@@ -33,12 +33,7 @@ class Node:
     def attempt(self, config: Config, run: Run, steps: slice | None = slice(None), **given: Any) -> StepResult:
         """Run these of its steps, or with None only its checks. Whatever goes wrong becomes the result's error."""
         try:
-            scope = Scope.of(config, run, self.benchmark, self.model, **given)
-            result = (
-                scope.materialize(self.stage, steps or slice(None))
-                if steps or not self.stage.recheck
-                else scope.call(self.stage.recheck)
-            )
+            result = self._run(config, run, steps, given)
         except MedqaError as error:
             result = StepResult(error=str(error))
         except OSError as error:
@@ -54,6 +49,15 @@ class Node:
         if run.run_id and steps:
             run.history.add(StepEnded(run_id=run.run_id, asset=self.key, digest=result.digest, error=result.error))
         return result
+
+    def _run(self, config: Config, run: Run, steps: slice | None, given: dict[str, Any]) -> StepResult:
+        scope = Scope.of(config, run, self.benchmark, self.model, **given)
+        if steps is None:
+            return scope.call(self.stage.recheck) if self.stage.recheck else StepResult()
+        try:
+            return scope.materialize(self.stage, steps)
+        except StartOverError:
+            return self._run(config, run, slice(steps.stop), given)
 
 
 def nodes_of(config: Config, pairs: Collection[Pair] | None = None, benchmarks: Iterable[str] = ()) -> list[Node]:

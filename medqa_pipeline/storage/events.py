@@ -49,6 +49,16 @@ class ModelStopped(Event):
 
 
 @dataclass(frozen=True, kw_only=True)
+class DefaultRejected(Event):
+    """The server rejected a default of ours. `asker` is the fingerprint of the model as it is configured."""
+
+    kind = "default"
+    asker: str
+    instead: dict[str, Any]
+    error: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class SnapshotTaken(Event):
     kind = "snapshot"
     benchmark: str

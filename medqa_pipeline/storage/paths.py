@@ -1,5 +1,6 @@
 """Where things lie in a data folder."""
 
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -58,6 +59,8 @@ class DataFolder:
 
     def prepare(self) -> None:
         """Create the folder, or make sure that this release can read it."""
+        if sys.platform == "win32":
+            raise ConfigError("Windows is not supported: its line ends would break the archive\n  Run medqa under WSL.")
         marker = self.archive / "format.json"
         try:
             if not marker.exists():

@@ -13,8 +13,17 @@ from medqa_pipeline.storage.store import Store
 class Run:
     """As one process sees it. `limit` is the size of its sample, and `label` is set on a night."""
 
-    def __init__(self, data: DataFolder, run_id: str = "", limit: int | None = None, label: str | None = None) -> None:
+    def __init__(
+        self,
+        data: DataFolder,
+        run_id: str = "",
+        limit: int | None = None,
+        label: str | None = None,
+        collect_only: bool = False,
+    ) -> None:
         self.data, self.run_id, self.limit, self.label = data, run_id, limit, label
+        self.collect_only = collect_only
+        """It collects batches that have ended, and asks no model anything new."""
         data.prepare()
         self.history = History(data)
         self.interrupted = threading.Event()
