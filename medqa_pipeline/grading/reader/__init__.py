@@ -1,13 +1,15 @@
 """Reading a reply: which option it commits to, if any. Deterministic, blind to the key, and never a guess.
 
-A reply passes through `markup` (what to ignore), `mentions` (where options are named), `claims`
-(what is said of each) and `choice` (which claim decides). `words` holds each language's words.
+`choice` is the way in. A reply passes through `trimming` and `markup` (what to ignore), `wordless` (forms that any
+language shares), `labels` and `mentions` (where options are named), `claims` (what is said of each) and `decision`
+(which claim decides), with `resemblance` as the last resort. `words` holds one file for each language.
 """
 
 from medqa_pipeline.core.reasoning import without_reasoning
 from medqa_pipeline.grading.reader.choice import Reading, read_choice
+from medqa_pipeline.grading.reader.trimming import answer_part
 from medqa_pipeline.grading.reader.words import LANGUAGES
 
 SUPPORTED = frozenset(LANGUAGES)
 
-__all__ = ["SUPPORTED", "Reading", "read_choice", "without_reasoning"]
+__all__ = ["SUPPORTED", "Reading", "answer_part", "read_choice", "without_reasoning"]

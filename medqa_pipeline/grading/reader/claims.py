@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from enum import Enum
 from itertools import pairwise
 
-from medqa_pipeline.grading.reader.mentions import Mention, closes_clause
+from medqa_pipeline.grading.reader.labels import closes_clause
+from medqa_pipeline.grading.reader.markup import Prose
+from medqa_pipeline.grading.reader.mentions import Mention
 from medqa_pipeline.grading.reader.phrases import Lexicon
 
 # Only this many characters on either side of a mention are read, which keeps time linear in a reply's length.
@@ -28,10 +30,13 @@ class Stance(Enum):
     RIGHT = "C is true"
     WRONG = "C is false"
     REJECTED = "not C"
+    ASIDE = "C is tempting"
     NEUTRAL = "C"
 
 
 _OPEN = (Stance.NAMED, Stance.NEUTRAL)
+_FOR = (Stance.STATED, Stance.PREFERRED, Stance.RIGHT)
+AGAINST = (Stance.WRONG, Stance.REJECTED, Stance.ASIDE)
 
 
 @dataclass(slots=True)
@@ -95,6 +100,8 @@ def _stance_before(words: Lexicon, mention: Mention, cue: str, glue: str, *, clo
     """`cue` is the sentence so far, less the `glue` of small words and marks that joins it to the mention."""
     if words.negation.ends(cue) and "," not in glue and "\n" not in glue.partition(":")[0] and "-" not in glue:
         return Stance.REJECTED
+    if glue.startswith(",") and words.rethink.ends(f"{cue},"):
+        return Stance.NEUTRAL
     if mention.by_letter and closed and words.therefore.ends(cue) and not words.link.within(glue):
         return Stance.PREFERRED
     chosen = words.choose.ends(cue) or words.choose.ends(cue + glue.rstrip(" :(")[:8].rstrip())
@@ -152,7 +159,7 @@ def _stance_after(words: Lexicon, mention: Mention, after: str, *, heads_line: b
         # "C is not the answer" rejects C whatever the question asks for.
         return Stance.REJECTED if words.answer.within(rest) else Stance.WRONG
     if words.distant.begins(rest):
-        return Stance.NEUTRAL
+        return Stance.ASIDE if words.aside.begins(rest) else Stance.NEUTRAL
     predicated = words.link.within(clause[: verdict.start()]) or words.right.within(rest)
     if predicated and mention.by_letter and words.answer.within(rest) and not words.wrong.within(rest):
         return Stance.STATED
@@ -187,10 +194,9 @@ def _listed(lower: str, mentions: list[Mention], heads: list[int]) -> set[int]:
     return listed
 
 
-def _claim(
-    words: Lexicon, lower: str, mention: Mention, floor: int, ceiling: int, *, heads_line: bool, listed: bool
-) -> Claim:
+def _claim(reply: Prose, mention: Mention, floor: int, ceiling: int, *, heads_line: bool, listed: bool) -> Claim:
     """`floor` and `ceiling` are where the neighbouring mentions end and begin: words beyond are about those."""
+    words, lower = reply.words, reply.lower
     reach = max(0, mention.start - _REACH)
     before = lower[max(floor, reach) : mention.start]
     stripped = words.glue.strip_end(before)
@@ -205,7 +211,7 @@ def _claim(
         cue = glue = ""
     after = lower[mention.end : mention.end + _REACH]
     rest = _first_sentence(after)
-    closed = closes_clause(words, lower, mention.end)
+    closed = closes_clause(reply, mention.end)
     opens = not stripped and not floor and not reach
 
     stance = _stance_before(words, mention, cue, glue, closed=closed) if cue or glue.strip() else Stance.NEUTRAL
@@ -213,6 +219,9 @@ def _claim(
     cued = stance is not Stance.NEUTRAL
     if cue and words.no_option.within(_last_clause(words, cue) + glue):
         stance = Stance.REJECTED
+    elif stance is Stance.STATED and not words.link.within(glue) and _is_subject(reply, mention):
+        # "Answer: A is excluded" begins an argument. What is said of A decides, and a later pick outranks it.
+        stance = Stance.RIGHT if following is Stance.NEUTRAL else Stance.STATED if following in _FOR else following
     elif (
         following is Stance.REJECTED
         or (following is Stance.WRONG and stance is Stance.STATED and not glue.strip())
@@ -223,7 +232,7 @@ def _claim(
         )
     ):
         stance = following
-    if listed or stance in (Stance.STATED, Stance.WRONG, Stance.REJECTED):
+    if listed or stance in (Stance.STATED, *AGAINST):
         pass
     elif opens and not cued and (closed or heads_line) and not words.link.begins(rest.lstrip()):
         stance = Stance.LEADING
@@ -248,13 +257,24 @@ def _claim(
         concluding=words.therefore.within(sentence),
         doubted=stance in _OPEN and not listed and _doubts(words, mention, cue, glue, rest[: ceiling - mention.end]),
         rethinking=(closed or stance is Stance.PREFERRED)
-        and stance not in (Stance.WRONG, Stance.REJECTED)
+        and stance not in AGAINST
         and (words.rethink.within(before[-160:]) if stance is Stance.PREFERRED else _takes_back(words, before[-60:])),
     )
 
 
+def _is_subject(reply: Prose, mention: Mention) -> bool:
+    """As in "A is..." and "A (Gout) is...". After "A. Gout", a verb may only go on about the pick."""
+    words, after = reply.words, reply.lower[mention.end : mention.end + 40].lstrip(" )")
+    if mention.by_text and not reply.lower.startswith(" (", mention.start + 1):
+        return False
+    return (words.link.begins(after) or words.wrong.begins(after)) and not words.because.begins(after)
+
+
 def _doubts(words: Lexicon, mention: Mention, cue: str, glue: str, rest: str) -> bool:
     if not mention.by_text and words.names_letter.ends(cue):  # "The blood group is B."
+        return True
+    # A letter after words that are not known, as in another language, may be one that they reject.
+    if not mention.by_text and cue[-1:].isalpha() and not glue.strip(' "([') and not words.introduces.ends(cue):
         return True
     return (
         "?" in rest or words.doubt.within(_last_clause(words, cue) + glue) or words.doubt.within(rest.partition(",")[0])
@@ -270,14 +290,13 @@ def _is_conditional(words: Lexicon, text: str) -> bool:
     return words.condition.within(text) and words.condition.within(_literal(words, text))
 
 
-def find_claims(words: Lexicon, lower: str, mentions: list[Mention]) -> list[Claim]:
+def find_claims(reply: Prose, mentions: list[Mention]) -> list[Claim]:
+    words, lower = reply.words, reply.lower
     floors = [0, *(mention.end for mention in mentions)]
     ceilings = [*(mention.start for mention in mentions[1:]), len(lower)]
     heads = [index for index, mention in enumerate(mentions) if _heads_line(words, lower, mention, floors[index])]
     listed, heading = _listed(lower, mentions, heads), set(heads)
     return [
-        _claim(
-            words, lower, mention, floors[index], ceilings[index], heads_line=index in heading, listed=index in listed
-        )
+        _claim(reply, mention, floors[index], ceilings[index], heads_line=index in heading, listed=index in listed)
         for index, mention in enumerate(mentions)
     ]

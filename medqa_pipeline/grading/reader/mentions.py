@@ -7,29 +7,16 @@ from dataclasses import dataclass
 from functools import lru_cache
 from string import ascii_uppercase
 
-from medqa_pipeline.grading.reader.markup import plain
-from medqa_pipeline.grading.reader.phrases import LETTER, Lexicon
-from medqa_pipeline.grading.reader.words import HEBREW_LETTERS, WORD_LETTERS
+from medqa_pipeline.grading.reader.labels import WORD, Label, closes_clause, find_candidates, read_labels
+from medqa_pipeline.grading.reader.markup import Prose, plain
 
-_WORD = f"A-ZÀ-ÖØ-Þ0-9{LETTER}"
-_IN_WORD = re.compile(f"[{_WORD}]").match
-_LETTER = re.compile(
-    # A capital, but not that of "C-section", "NHL-B", "38 °C", "I'm", "D.C." or "B+".
-    rf"[A-Z](?<![{_WORD}°º].)(?<![A-Za-z0-9][-.].)(?![{_WORD}]|[-'][{_WORD}]|\.[A-Za-z]\.|\+(?! ?[A-Z]\b))"
-    # A small letter, but not a unit; and one that is also a word only before punctuation or another letter.
-    rf"|[a-z](?<![{_WORD}'/.-].)(?<![0-9] .)"
-    rf"(?=\"|(?<![aeoy]) {{0,3}}:|(?<![aeioy]) | {{0,3}}(?:[)\],\n]|\.(?![{_WORD}])|\Z)"
-    r"| (?:and|or|y|e|o|ou) [a-j](?: {0,3}[.)\n]|\Z))"
-    rf"|[{HEBREW_LETTERS}](?:(?<![{_WORD}].)(?<![א-ת][\"'].)|(?<= [וב].)(?='))"
-    rf"(?:'(?![{_WORD}])|(?=\"(?![{_WORD}])| {{0,3}}(?:[)\].,:\n]|\Z|או |ו-|היא )))"
-)
-_NEXT_WORD = re.compile(rf" {{1,3}}[\"(]?[{_WORD}]")
+_IN_WORD = re.compile(f"[{WORD}]").match
 _LABEL_GAP = re.compile(r"[ .):\]\"(,—=|-]{0,10}")
 _BRACKET_GAP = re.compile(r"[ \".]{0,6}[(\[] {0,3}(?:\w{5,11} )?")
 _GLOSS = re.compile(r"[ .\"]{0,4}\([^()\n]{1,150}\)")
 _CLOSING = re.compile(r" {0,3}[)\]]")
-_CLAUSE_END = re.compile(r"[ \"')>\]]{0,6}(?:[.,;:!。(—](?!\d)|- |\n|\Z)")
 _LINE_GAP = re.compile(r"[ .]{0,6}\n[ •-]{0,6}\(?")
+_ONLY_LABELS = re.compile(r"(?:[ ;)]{1,4}\(?[A-Z]\b){0,9}[ .)\]]{0,6}(?:\n|\Z)|[ .]{0,3}; {0,3}[A-Z][.)]| {0,3};")
 _UNKNOWN_TEXT = re.compile(r"[.)] [^.。\n:;]{1,120}")
 _UNKNOWN_TEXT_BEFORE = re.compile(r"\)? {0,4}(\w{1,3}) [^.。\n:;,()]{1,80}\(")
 _JOIN_MARKS = " ,()[]\"'"
@@ -56,10 +43,6 @@ def option_words(option: str) -> tuple[str, ...]:
     return tuple(plain(option).lower().strip(' \n".。').split())
 
 
-def closes_clause(words: Lexicon, lower: str, end: int) -> bool:
-    return _CLAUSE_END.match(lower, end) is not None or words.because.begins(lower[end : end + 30].lstrip(' ")'))
-
-
 def _occurrences(lower: str, parts: tuple[str, ...]) -> Iterator[tuple[int, int]]:
     """Where the words stand whole and in order, however they are spaced."""
     start = lower.find(parts[0])
@@ -84,16 +67,17 @@ def _continues(lower: str, edge: int, step: int) -> bool:
     return bool(_IN_WORD(lower[edge]) and (_IN_WORD(near) or (near == "-" and far.isascii() and far.isalnum())))
 
 
-def _by_text(text: str, lower: str, options: Sequence[str]) -> list[Mention]:
+def _by_text(reply: Prose, options: Sequence[str], *, numbered: bool) -> list[Mention]:
     letters = ascii_uppercase[: len(options)]
+    labels = "123456789"[: len(options)] if numbered else letters
     spans: dict[tuple[int, int], str] = {}
     for letter, option in zip(letters, options, strict=False):
         parts = option_words(option)
         lone = parts[0].upper() if len(parts) == 1 and len(parts[0]) == 1 and parts[0].isascii() else ""
         # Where an option reads "B", a reply of "B" still means the letter that the prompt asked for.
-        if parts and not (lone and lone in letters):
-            for start, end in _occurrences(lower, parts):
-                if not lone or text[start] == lone:
+        if parts and not (lone and lone in labels):
+            for start, end in _occurrences(reply.lower, parts):
+                if not lone or reply.text[start] == lone:
                     spans[start, -end] = spans.get((start, -end), "") + letter
     mentions: list[Mention] = []
     for (start, end), found in sorted(spans.items()):
@@ -102,82 +86,59 @@ def _by_text(text: str, lower: str, options: Sequence[str]) -> list[Mention]:
     return mentions
 
 
-def _is_label(words: Lexicon, raw: str, text: str, lower: str, start: int, end: int) -> bool:
-    """Whether a lone letter could stand for an option, rather than be a word or a part of a name."""
-    before = lower[max(0, start - 30) : start].rstrip(" ")
-    after = lower[end : end + 30]
-    if words.names_letter.ends(before) or words.named_by_letter.begins(after.removeprefix(".").lstrip(" ")):
-        return False
-    if text[start] not in WORD_LETTERS or not _NEXT_WORD.match(after) or raw[end] != " " or after[1] == "(":
-        return True
-    # The article has a capital only where a sentence begins; the pronoun always has one.
-    mid_sentence = text[start] != "I" and before[-1:].isalpha()
-    return (
-        mid_sentence
-        or words.option.ends(before)
-        or (text[start] != "I" and words.follows_letter.begins(after.lstrip()))
-        or (after.startswith((" is ", " and ", " or ")))
-    )
-
-
-def _worth_reading(words: Lexicon, lower: str, starts: list[int]) -> set[int]:
+def _worth_reading(reply: Prose, starts: list[int]) -> set[int]:
     """A reply that names options so often is stuck in a loop. Its start, its end and its last "answer" are read."""
-    cue = words.answer.backwards.search(lower[::-1])
-    stated = bisect_left(starts, len(lower) - cue.start()) if cue else 0
+    cue = reply.words.answer.backwards.search(reply.lower[::-1])
+    stated = bisect_left(starts, len(reply.lower) - cue.start()) if cue else 0
     half = _MOST_MENTIONS // 2
     return {*starts[:half], *starts[stated : stated + 20], *starts[-half:]}
 
 
-def _singles(words: Lexicon, raw: str, text: str, lower: str, options: Sequence[str]) -> Iterator[Mention]:
-    """Mentions of one option each, in order. A letter and the text beside it are one mention."""
-    texts = _by_text(text, lower, options)[::-1]
-    spans = [match.span() for match in _LETTER.finditer(text)]
+def _singles(reply: Prose, options: Sequence[str], *, numbered: bool) -> Iterator[Mention]:
+    """Mentions of one option each, in order. A label and the text beside it are one mention."""
+    text = reply.text
+    texts, spans = _by_text(reply, options, numbered=numbered)[::-1], find_candidates(reply)
     if len(texts) + len(spans) > _MOST_MENTIONS:
-        kept = _worth_reading(words, lower, sorted([start for start, _ in spans] + [named.start for named in texts]))
+        kept = _worth_reading(reply, sorted([start for start, _ in spans] + [named.start for named in texts]))
         texts, spans = [named for named in texts if named.start in kept], [span for span in spans if span[0] in kept]
     covered = 0
-    for start, end in spans:
-        written = text[start]
-        letter = ascii_uppercase[HEBREW_LETTERS.index(written)] if written in HEBREW_LETTERS else written.upper()
-        mention = Mention(start, end, letter, True, False)
-        while texts and texts[-1].start <= start:
+    for label in read_labels(reply, spans, options, numbered=numbered):
+        mention = Mention(label.start, label.end, label.letters, True, False)
+        while texts and texts[-1].start <= label.start:
             named = texts.pop()
             covered = max(covered, named.end)
-            if letter in named.letters and _BRACKET_GAP.fullmatch(text, named.end, start) and _CLOSING.match(text, end):
-                mention.start, mention.by_text = named.start, True
+            closing = _CLOSING.match(text, label.end)
+            if closing and label.letters in named.letters and _BRACKET_GAP.fullmatch(text, named.end, label.start):
+                mention.start, mention.end, mention.by_text = named.start, closing.end(), True
             else:
                 yield named
-        if start < covered:
+        if label.start < covered:
             continue
-        index = ord(letter) - ord("A")
+        index = ascii_uppercase.index(label.letters[-1])
         if mention.by_text:
-            mention.end = text.index(")" if ")" in text[end : end + 4] else "]", end) + 1
-        elif texts and _LABEL_GAP.fullmatch(text, end, texts[-1].start):
-            named = texts[-1]
-            if letter in named.letters and _is_article(raw, start, named):
-                continue
-            if letter in named.letters:
+            pass
+        elif texts and _LABEL_GAP.fullmatch(text, label.end, texts[-1].start):
+            if label.letters in texts[-1].letters and not _is_article(reply, label, texts[-1]):
                 mention.end, mention.by_text = texts.pop().end, True
-            elif _contradicts(text, end, named) and _is_label(words, raw, text, lower, start, end):
+            elif label.certain and _contradicts(text, label.end, texts[-1]):
                 mention.end, mention.flaw = texts.pop().end, "ambiguous"
-        elif index < len(options) and _precedes_own_label(words, text, lower, end, options[index].strip()):
-            mention.end, mention.by_text = end + 3, True
+        elif index < len(options) and _precedes_own_label(reply, label.end, options[index].strip()):
+            mention.end, mention.by_text = label.end + 3, True
         covered = mention.end
-        if mention.by_text or _is_label(words, raw, text, lower, start, end):
-            if index >= len(options):
-                mention.flaw = "no_such_option"
+        if mention.by_text or label.certain:
+            mention.flaw = "no_such_option" if index >= len(options) else mention.flaw
             yield mention
     yield from reversed(texts)
 
 
-def _precedes_own_label(words: Lexicon, text: str, lower: str, end: int, option: str) -> bool:
+def _precedes_own_label(reply: Prose, end: int, option: str) -> bool:
     """As in "B. A", where option B reads "A"."""
-    return len(option) == 1 and text.startswith(f". {option}", end) and closes_clause(words, lower, end + 3)
+    return len(option) == 1 and reply.text.startswith(f". {option}", end) and closes_clause(reply, end + 3)
 
 
-def _is_article(raw: str, start: int, named: Mention) -> bool:
+def _is_article(reply: Prose, label: Label, named: Mention) -> bool:
     """In "A chalazion is...", the "A" is no label, even if that is option A."""
-    return raw[start : named.start] == "A " and raw[named.start].islower()
+    return not label.certain and reply.raw[label.start : named.start] == "A " and reply.raw[named.start].islower()
 
 
 def _contradicts(text: str, end: int, named: Mention) -> bool:
@@ -185,8 +146,9 @@ def _contradicts(text: str, end: int, named: Mention) -> bool:
     return "," not in text[end : named.start] and text[named.end : named.end + 8].lstrip(' ")')[:1] in ("", ".", "\n")
 
 
-def _joint(words: Lexicon, text: str, lower: str, left: Mention, right: Mention) -> str:
+def _joint(reply: Prose, left: Mention, right: Mention) -> str:
     """How two neighbours are joined: "both", "either", or "" if they are not."""
+    _, text, lower, words = reply
     if right.start - left.end > _LONGEST_JOIN:
         return ""
     gloss = _GLOSS.match(text, left.end, right.start)
@@ -196,6 +158,9 @@ def _joint(words: Lexicon, text: str, lower: str, left: Mention, right: Mention)
         listed = labels and left.letters[-1] < right.letters and _LINE_GAP.fullmatch(gap)
         ends_line = text[right.end : right.end + 8].lstrip(" .)")[:1] in ("", "\n")
         return "both" if listed and ends_line and _begins_line(text, left.start) else ""
+    # "B; C" and "B C", where nothing is said about the second.
+    if labels and gap.strip() in ("", ";") and left.letters[-1] < right.letters and left.by_text == right.by_text:
+        return "both" if _ONLY_LABELS.match(text, right.end) and (gap.strip() or not left.by_text) else ""
     # An option's text may be translated or shortened: "A. Adenoma and D. Meningioma", "adenoma (A) and cyst (D)".
     if labels and (bracketed := _UNKNOWN_TEXT_BEFORE.fullmatch(gap)):
         gap = bracketed[1]
@@ -222,12 +187,11 @@ def _begins_line(text: str, start: int) -> bool:
     return text[max(0, start - 8) : start].rstrip(" •(-")[-1:] in ("", "\n")
 
 
-def find_mentions(words: Lexicon, raw: str, text: str, lower: str, options: Sequence[str]) -> list[Mention]:
-    """`text` is `plain(raw)` and `lower` its lower case."""
+def find_mentions(reply: Prose, options: Sequence[str], *, numbered: bool) -> list[Mention]:
     mentions: list[Mention] = []
-    for mention in _singles(words, raw, text, lower, options):
+    for mention in _singles(reply, options, numbered=numbered):
         last = mentions[-1] if mentions else None
-        if last and (joint := _joint(words, text, lower, last, mention)):
+        if last and (joint := _joint(reply, last, mention)):
             if mention.letters not in last.letters:
                 last.letters += mention.letters
                 last.flaw = "alternatives" if joint == "either" else last.flaw or mention.flaw

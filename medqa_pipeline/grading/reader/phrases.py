@@ -6,11 +6,11 @@ from functools import cache, cached_property
 
 from medqa_pipeline.grading.reader.words import LANGUAGES
 
-# Japanese is left out: it has no spaces, so its phrases match anywhere.
-LETTER = "a-zà-öø-ÿא-ת"
+# Chinese, Japanese and Korean are left out: they join words without spaces, so their phrases match anywhere.
+LETTER = "a-zß-öø-ÿœא-תء-ي"
 _IS_LETTER = re.compile(f"[{LETTER}]").match
-# "And", "that" and "the" are written as prefixes in Hebrew.
-_HEBREW_PREFIX = "[ושה]{0,2}"
+# Writers of Arabic often leave out its marks.
+_ALEF = re.compile("[اأإآ]")
 # Roles that the rules ask about together, and the marks that may stand among a run of their words.
 _GROUPS = {
     "link": ("verb plural_verb", ""),
@@ -18,11 +18,15 @@ _GROUPS = {
     "new_clause": ("therefore but rethink", ""),
     "verdict": ("answer best right wrong aside disown", ""),
     "doubt": ("decline no_option negation negation_after wrong aside disown maybe either", ""),
+    "unsure": ("aside disown decline maybe either condition", ""),
+    "introduces": ("answer choose best right therefore but rethink", ""),
+    "joiner": ("both either", ","),
     "unfinished": ("both either but condition negation", ""),
     "follows_letter": ("verb plural_verb both either because", ""),
+    "lead_in": ("verb plural_verb option filler", ":=\"'([]<-—>→"),
     "before_label": ("option answer", "(["),
-    "padding": ("option filler", ",()[]\"'-"),
-    "glue": ("verb plural_verb option filler", "\n:=,\"'([<-—>→•👉✅"),
+    "padding": ("option answer filler", ":,()[]\"'-"),
+    "glue": ("verb plural_verb option filler", "\n:=,\"'([]<-—>→•👉✅"),
     "subject": ("verb plural_verb option filler pronoun", "\"'()[],-—→|"),
     "second_thought": ("verb option filler pronoun no", '"([,-—.!:\n'),
     "around_labels": (
@@ -32,19 +36,22 @@ _GROUPS = {
 }
 
 
-def _alternatives(phrases: Iterable[str], *, backwards: bool = False) -> str:
-    """One pattern for whole phrases, the longest first."""
+def _alternatives(phrases: dict[str, str], *, backwards: bool = False) -> str:
+    """One pattern for whole phrases, the longest first. Each comes with the pattern of its language's prefixes."""
     groups: dict[tuple[str, str], list[str]] = {}
-    for phrase in sorted(phrases, key=lambda phrase: (-len(phrase), phrase)):
-        prefix = _HEBREW_PREFIX if "א" <= phrase[0] <= "ת" else ""
+    for written in sorted(phrases, key=lambda phrase: (-len(phrase), phrase)):
+        phrase, prefix = written.removesuffix("$"), phrases[written]
         # A contraction is joined to the word before it.
-        opens, closes = bool(_IS_LETTER(phrase[0])) and phrase != "n't", bool(_IS_LETTER(phrase[-1]))
+        opens, closes = _IS_LETTER(phrase[0]) and phrase != "n't", _IS_LETTER(phrase[-1])
         body = re.escape(phrase[::-1] if backwards else phrase).replace("\\ ", " {1,6}").replace(":", '[ "]{0,3}:')
+        body = _ALEF.sub(_ALEF.pattern, body)
         if backwards:
-            opens, closes = closes, opens
-        left = f"(?<![{LETTER}])" if opens else ""
-        right = f"(?![{LETTER}])" if closes else ""
-        groups.setdefault((left, prefix + right) if backwards else (left + prefix, right), []).append(body)
+            left = f"(?<![{LETTER}])" * bool(closes) + f"(?<![{LETTER}][ -])" * (phrase != written)
+            right = f"(?:{'|'.join(each[::-1] for each in prefix.split('|'))})?(?![{LETTER}])" if opens else ""
+        else:
+            left = f"(?<![{LETTER}])(?:{prefix})?" if opens else ""
+            right = f"(?![{LETTER}])" * bool(closes) + f"(?![ -][{LETTER}])" * (phrase != written)
+        groups.setdefault((left.replace("(?:)?", ""), right.replace("(?:)?", "")), []).append(body)
     branches = "|".join(f"{left}(?:{_by_initial(bodies)}){right}" for (left, right), bodies in groups.items())
     return branches or "(?!)"
 
@@ -62,12 +69,14 @@ class Phrases:
     """The phrases that play some roles in some languages. `roles` are fields of `Words`, separated by spaces."""
 
     def __init__(self, roles: str, marks: str = "", languages: Iterable[str] = LANGUAGES) -> None:
-        self._lists = [getattr(LANGUAGES[code], role) for code in languages for role in roles.split()]
+        self.phrases = {
+            phrase: LANGUAGES[code].prefixes
+            for code in languages
+            for role in roles.split()
+            for phrase in getattr(LANGUAGES[code], role).split("|")
+            if phrase
+        }
         self._marks = marks
-
-    @cached_property
-    def phrases(self) -> frozenset[str]:
-        return frozenset(phrase for phrases in self._lists for phrase in phrases.split("|") if phrase)
 
     @cached_property
     def forwards(self) -> re.Pattern[str]:
@@ -115,6 +124,8 @@ class Lexicon:
 
     def __init__(self, *languages: str) -> None:
         self._phrases = cache(lambda roles: Phrases(*_GROUPS.get(roles, (roles, "")), languages))
+        self.alphabet = "".join(LANGUAGES[code].alphabet for code in languages)
+        self.word_letters = "".join(LANGUAGES[code].word_letters for code in languages)
 
     def __getitem__(self, roles: str) -> Phrases:
         return self._phrases(roles)
@@ -126,4 +137,5 @@ class Lexicon:
 
 @cache
 def lexicon(language: str) -> Lexicon:
-    return Lexicon(*LANGUAGES)
+    """The words of a question's language, and of English, in which models answer questions of any language."""
+    return Lexicon("en", language) if language in LANGUAGES and language != "en" else Lexicon("en")

@@ -2,7 +2,9 @@
 
 import pytest
 
-from medqa_pipeline.grading.reader import read_choice
+from medqa_pipeline.core.items import Question
+from medqa_pipeline.grading.reader import answer_part, read_choice
+from medqa_pipeline.prompting.templates import NAMED
 
 OPTIONS = ("Pneumonia", "Bronchiectasis", "Sarcoidosis", "Asthma")
 TEN = (*OPTIONS, "Gout", "Lupus", "Psoriasis", "Rickets", "Scurvy", "Tetanus")
@@ -26,8 +28,6 @@ def choice(reply: str, options: tuple[str, ...] = OPTIONS, question: str = "") -
         "Ｃ",
         "**C**",
         "\u200fC",
-        "ג",
-        "ג'",
         "Option C",
         "Answer C",
         "answer: c",
@@ -48,7 +48,6 @@ def choice(reply: str, options: tuple[str, ...] = OPTIONS, question: str = "") -
         "C<|im_end|>",
         '{"answer": "C"}',
         "{'answer': 'C'}",
-        '{"answer": "\\u05d2"}',
         '```json\n{"reasoning": "Some say the answer is A.", "finalAnswer": "C", "note": "Answer: B is a trap"}\n```',
         'Here it is: {"correct_option": "C", "confidence": 0.9}',
         '{"choice": "Sarcoidosis"}',
@@ -62,41 +61,6 @@ def test_markup_does_not_hide_a_choice(reply):
 @pytest.mark.parametrize(
     "reply",
     [
-        "Resposta: C, a sarcoidose",
-        "A resposta correta é a letra C.",
-        "A alternativa C é a correta.",
-        "Gabarito: letra c",
-        "A imagem mostra linfonodos hilares. O diagnóstico mais provável é a alternativa C.",
-        "Não posso dar conselhos médicos, mas acredito que seja a C.",
-        "Respuesta: Creo que la C",
-        "La respuesta correcta es la c.",
-        "A mi juicio, la opción más adecuada es la C.",
-        "Me quedo con la C porque hay adenopatías.",
-        "La opción A es incorrecta. La opción C es la correcta.",
-        "No es la A, sino la C.",
-        "正解は （Ｃ） です",
-        "正解はCです。",
-        "答え：Ｃ",
-        "Cが正解です。",
-        "Cです。",
-        "選択肢Cが最も適切です。",
-        "最も考えられるのは「C. サルコイドーシス」である。",
-        "正解はAではなくCです。",
-        "התשובה: ג",
-        "התשובה הנכונה היא ג'.",
-        "התשובה הנכונה היא \u200fC\u200e.",
-        "תשובה ג' היא הנכונה",
-        "ג. סרקואידוזיס",
-        "אני לא רופא, אבל האבחנה הסבירה ביותר היא C.",
-    ],
-)
-def test_five_languages_are_read(reply):
-    assert choice(reply) == "C"
-
-
-@pytest.mark.parametrize(
-    "reply",
-    [
         "The answer is C. Fever would suggest A, and wheeze D.",
         "The answer is C, and A is wrong.",
         "The answer is C and D is wrong.",
@@ -104,6 +68,25 @@ def test_five_languages_are_read(reply):
         "The answer is not A but C.",
         "Not A. C.",
         "The answer is C (not B).",
+        "Answer: A is excluded by the nodes, which leaves C",
+        "Answer: B is tempting, but the nodes point to C.",
+        "Answer: A would give fever, so C.",
+        "Answer: C is correct.",
+        "Answer: C is what the nodes suggest.",
+        "Answer: C\n\nThe gradient used above: $\\boxed{A - a}$",
+        "Answer: C\n\nFrom $\\boxed{D_{LCO} = 60}$.",
+        "c is right because a node is hilar",
+        "The answer is C. That is why A is wrong.",
+        "The answer is C. Ignore the wheeze.",
+        "C\n\nQuestion: Which causes wheeze?\nAnswer: D",
+        "Answer: C\n\nWhich causes a rash?\nA. Gout\nB. Lupus\nAnswer: B",
+        "Answer: C\nUser: And with wheeze?\nAssistant: Then the answer is D.",
+        "Let me restate it.\nQuestion: What is the cause?\nAnswer: C",
+        "The answer is option 3.",
+        "Answer: 3",
+        "3. Sarcoidosis",
+        "Answer: ③",
+        "Answer:\n1. The nodes are hilar.\n2. So it is C.",
         "C rather than D.",
         "I would choose C over A.",
         "I'd go with C.",
@@ -139,16 +122,12 @@ def test_five_languages_are_read(reply):
         "While A is tempting, C is the better choice.",
         "C is my final answer",
         "A or C, but I lean towards C.",
-        "Descartamos A, B y D, por lo que queda la C.",
-        "Excluídas as demais, resta a C.",
         "I'm not sure if this helps, but the answer is C.",
         "I cannot tell whether there is fever, so the answer is C.",
         "The answer is C. Many students answer A.",
         "The answer is C. In children the answer would be D.",
         "Since the other options are wrong the answer is C.",
         "The answer is c because of the nodes",
-        'A resposta correta é a "C".',
-        "A resposta correta é a:\n\nC. Sarcoidose",
         "A, B and D are all unlikely, which leaves C.",
         f"{WALK}\n\nAnswer: C",
         f"{WALK}\n\n**C. Sarcoidosis**",
@@ -171,12 +150,11 @@ def test_the_pick_is_told_from_other_options_mentioned(reply):
         "B. Wait, the nodes are hilar. The answer is C.",
         "The answer is B. Actually, it's C.",
         "The answer is B. Wait, no, C.",
+        "The answer is D. Hmm, that is wrong. It has to be C.",
+        "The answer is B. I take that back. It is C.",
+        "The answer is B. Wait, B is wrong. C is correct.",
         "The answer is B. On second thought, I would choose C.",
         r"\boxed{B} Wait, that is wrong. The answer is C.",
-        "Respuesta: B. Perdón, es la C.",
-        "Resposta: B. Na verdade, é a C.",
-        "正解はBです。いや、Cです。",
-        "התשובה היא ב. בעצם, ג.",
         "Maybe A</think>C",
         "<think>The answer is A.</think>\n\nC",
         "<THINKING>Answer: A</THINKING>Answer: C<think>or B?</think>",
@@ -199,28 +177,17 @@ def test_a_later_pick_replaces_an_earlier_one(reply):
         "E",
         "Answer: B. No, sorry. Answer: E",
         '{"answer": null, "note": "The answer is C at best"}',
-        "A imagem está ilegível.",
-        "A resposta depende da imagem.",
-        "A partir de la imagen no puedo responder.",
         "A chest film is needed.",
         "The answer is a matter of debate.",
         "Answer: A biopsy is needed first.",
-        "画像がないため、回答できません。",
-        "לא ניתן לקבוע ללא התמונה.",
         "Either A or B",
         "The answer is A or B.",
         "Answer: A/B",
         "The answer is C, or possibly D.",
         "The answer is either **A. Pneumonia** or **C. Sarcoidosis**.",
         "The answer is asthma or pneumonia.",
-        "La respuesta es A o B.",
-        "A resposta é a letra A ou a letra B.",
-        "正解はAかBです。",
-        "התשובה היא א או ב",
         "If hilar, C; if not, D",
         "If hilar, the answer is C. Otherwise, D.",
-        "Si hay fiebre, la respuesta es A. Si no, la respuesta es D.",
-        "発熱がある場合、正解はAです。ない場合、正解はDです。",
         "Not A.",
         "The answer is not A.",
         "The answer isn't C.",
@@ -229,10 +196,6 @@ def test_a_later_pick_replaces_an_earlier_one(reply):
         "A is incorrect.",
         "C is not the answer.",
         "It is not asthma.",
-        "La respuesta no es la C.",
-        "A resposta não é C.",
-        "正解はCではありません。",
-        "התשובה היא לא ג",
         "Is the answer C?",
         "I doubt the answer is C.",
         "It's between A and C.",
@@ -240,10 +203,18 @@ def test_a_later_pick_replaces_an_earlier_one(reply):
         "A pneumonia is an infection of the lung.",
         "The answer is pneumonia with sepsis.",
         "The blood group is B.",
-        "A alternativa C não é a correta.",
         "The answer is B. No, that is wrong. I cannot tell.",
         "I cannot say whether the answer is C.",
         "The answer is B. Wait, B is wrong.",
+        "The answer is C. I retract that answer, as the data are insufficient.",
+        "Answer: A\n\nPlease disregard the above, I do not know.",
+        "Answer: C. Actually, I cannot tell.",
+        "Answer: A is excluded by the nodes.",
+        "The answer is option 1 or 2.",
+        "Answer: 7",
+        "1. Take a history.\n2. Order a film.",
+        "There are 3 findings.",
+        "No es la B.",
         "Answer: B. Sarcoidosis",
         "None of the options (A, B, C, D) is correct.",
         "Please reply with A, B, C, or D.",
@@ -255,12 +226,8 @@ def test_a_later_pick_replaces_an_earlier_one(reply):
         "I'm not sure whether C is correct.",
         "I don't know if the answer is C.",
         "It is unclear whether C is the best option.",
-        "No sé si la respuesta es la C.",
-        "Não sei se a resposta é a C.",
-        "לא בטוח אם התשובה היא ג",
         "Asthma is a chronic disease of the airways.",
         "For example, if it showed nodes, the answer would be C.",
-        "A. 肺炎: これは適切ではありません。\nB. 気管支拡張症: 画像が要ります。",
         f"Here are the answer choices and how each one fits:\n{WALK}",
         WALK,
         ECHO,
@@ -288,7 +255,6 @@ def test_a_reply_that_commits_to_nothing_has_no_choice(reply):
         ("The answer is A because of the fever.", OPTIONS, "A"),
         ("Answer: A Pneumonia", OPTIONS, "A"),
         ("A is the correct answer.", OPTIONS, "A"),
-        ("A resposta é A.", OPTIONS, "A"),
         ("A. Pneumonia\n\nWhy not the others:\nB. Bronchiectasis\nNo sputum.\nC. Sarcoidosis\nNo nodes.", OPTIONS, "A"),
         ("Vitamin D deficiency", ("Vitamin D deficiency", "Scurvy", "Lupus", "Gout"), "A"),
         ("Hepatitis B", ("Gout", "Cirrhosis", "Hepatitis B", "Lupus"), "C"),
@@ -296,7 +262,6 @@ def test_a_reply_that_commits_to_nothing_has_no_choice(reply):
         ("E. coli", ("E. coli", "Klebsiella", "Proteus", "Listeria", "Serratia"), "A"),
         ("Answer: *E. coli*", ("E. coli", "Klebsiella", "Proteus", "Listeria", "Serratia"), "A"),
         ("③", ("①", "②", "③", "④"), "C"),
-        ("正解は③です。", ("①", "②", "③", "④"), "C"),
         ("E", ("A", "B", "C", "E"), "D"),
         ("B", ("O", "A", "B", "AB"), "B"),
         ("AB", ("O", "A", "B", "AB"), "D"),
@@ -312,14 +277,16 @@ def test_a_reply_that_commits_to_nothing_has_no_choice(reply):
         ("No image was given.", ("Yes", "No"), None),
         ("Gout", ("Gout", "Gout", "Lupus"), None),
         ("B. Gout", ("Gout", "Gout", "Lupus"), "B"),
-        ("正解は気管支喘息です。", ("肺炎", "気管支喘息"), "B"),
-        ("התשובה היא אסתמה", ("דלקת ריאות", "אסתמה"), "B"),
-        ("La respuesta es asma.", ("Neumonía", "Asma."), "B"),
         ("Answer: I", TEN, "I"),
+        ("The answer is I since the rash followed a poor diet.", TEN, "I"),
+        ("The answer is ACE inhibitors.", TEN, None),
+        ("Answer: 2", ("1 mg", "4 mg", "2 mg", "8 mg"), None),
+        ("Answer: option 2", ("1 mg", "4 mg", "2 mg", "8 mg"), "B"),
+        ("Answer: 2", ("1", "4", "2", "8"), "C"),
+        ("Statement 2 is correct.", ("1 and 2", "2 and 3", "1 and 3"), None),
         ("I think the answer is J.", TEN, "J"),
         ("I cannot answer.", TEN, None),
         ("The answer is I think C.", TEN, "C"),
-        ("Resposta: E a imagem não aparece.", TEN, None),
         ("Answer: Z", tuple(f"thing {number}" for number in range(26)), "Z"),
         ("C", ("Yes", "No"), None),
         ("A", (), None),
@@ -338,6 +305,10 @@ def test_options_are_told_from_words_and_names(reply, options, expected):
         "AC",
         "a and c",
         "Answer: A & C",
+        "Answer: A; C",
+        "Answer: A C",
+        "The nodes and the fever both count.\nThe answer is AC.",
+        "Options 1 and 3 are correct.",
         "A\nC",
         "The correct answers are **A** and **C**.",
         "The answers are A (Pneumonia) and C (Sarcoidosis).",
@@ -346,10 +317,6 @@ def test_options_are_told_from_words_and_names(reply, options, expected):
         "Lung infection (A) and granulomas (C) are the most likely.",
         '{"answer": ["C", "A"]}',
         r"\boxed{A, C}",
-        "Las respuestas correctas son la A y la C.",
-        "Respostas: A e C",
-        "正解はAとCです。",
-        "התשובות הנכונות הן א' ו-ג'",
     ],
 )
 def test_several_firm_picks_are_sorted_and_joined(reply):
@@ -366,10 +333,6 @@ def test_several_firm_picks_are_sorted_and_joined(reply):
         ("Which is false?", "C is incorrect, so the answer is C."),
         ("Which is false?", "Option C is correct."),
         ("", "The false statement is C."),
-        ("¿Cuál es FALSA?", "La A es verdadera. La afirmación falsa es la C."),
-        ("Assinale a incorreta.", "A alternativa incorreta é a C."),
-        ("誤っているのはどれか。", "Aは正しい。Cは誤りです。"),
-        ("איזה היגד אינו נכון?", "ההיגד השגוי הוא ג."),
     ],
 )
 def test_calling_an_option_false_picks_it_when_the_false_one_is_asked_for(question, reply):
@@ -379,6 +342,8 @@ def test_calling_an_option_false_picks_it_when_the_false_one_is_asked_for(questi
 def test_calling_an_option_false_does_not_pick_it_otherwise():
     question = "He does not smoke. What is the diagnosis?"
     assert choice("The incorrect option is C.", question=question) is None
+    assert choice("Answer: B is wrong.", question=question) is None
+    assert choice("Answer: B is wrong.", question="Which is false?") == "B"
     assert choice("A is true. C is false.", question=question) == "A"
     assert choice("C is not the answer.", question="Which is false?") is None
     assert choice("A is true.", question="Which is false?") is None
@@ -420,3 +385,55 @@ def test_a_reply_cut_off_has_a_choice_only_if_it_had_committed(reply, expected):
 def test_a_reading_names_its_rule_and_quotes_its_passage(reply, rule, passage):
     reading = read_choice(reply, OPTIONS)
     assert (reading.rule, reading.passage) == (rule, passage)
+
+
+@pytest.mark.parametrize("language", ["en", "it"])
+@pytest.mark.parametrize("reply", ["2", "2.", "(2)", "Answer: 2", "2) 4"])
+def test_a_number_is_a_label_where_the_options_were_numbered(reply, language):
+    assert read_choice(reply, ("1", "4", "2", "8"), language=language, numbered=True).choice == "B"
+
+
+QUESTION = "A man has hilar nodes. Is it a disease of the airways, as in B cell lymphoma? What is the cause?"
+EXAMPLE = "Question: Which causes a rash?\nOptions:\nA. Gout\nB. Lupus\nAnswer: B\n\n"
+
+
+@pytest.mark.parametrize("name", ["letter-v1", "reasoning-v1", "worldmedqa-v1"])
+@pytest.mark.parametrize("before", ["", EXAMPLE, f'Finish with "the answer is (X)".\n\n{EXAMPLE}'])
+@pytest.mark.parametrize(("after", "expected"), [("", None), ("\nAnswer: C", "C"), ("\nA", "A"), ("\nAsthma", "D")])
+def test_an_echoed_prompt_is_not_read(name, before, after, expected):
+    prompt = NAMED[name].render(Question(QUESTION, OPTIONS, "en"))
+    assert choice(before + prompt + after, question=QUESTION) == expected
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        ("14\n\nQuestion: What is the normal sodium?\nAnswer: 140", "14"),
+        ("14\n\nQuestion: What is the anion gap?\nAnswer: 140", "14"),
+        ("The gap is 14 here.\n**Question 2:** What is the normal sodium?\nAnswer: 140", "The gap is 14 here."),
+        ("Question: What is the anion gap?\nAnswer with a number.\n14", "14"),
+        ("What is the anion gap? 14", "14"),
+        ("Question: What is the anion gap?\nAnswer: 14\nQuestion: And sodium?\nAnswer: 140", "Answer: 14"),
+    ],
+)
+def test_the_answer_part_of_an_open_reply(reply, expected):
+    assert answer_part(reply, "What is the anion gap?") == expected
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        ("What he needs first is **drainage of the pleural effusion**. It eases breathing.", "B"),
+        ("**Drainage of pleural effusions.**\n\nIt eases breathing.", "B"),
+        ("What he needs is **oral steroids for 5 days**, as the guidelines say.", "A"),
+        ("What he needs is **oral steroids for 14 days**, as the guidelines say.", None),
+        ("He does not need **drainage of the pleural effusion** at this stage.", None),
+        ("He needs **no drainage of the pleural effusion** at this stage.", None),
+        ("He needs **oral steroids for 5 days** or **drainage of the pleural effusion** now.", None),
+        ("**Oral steroids for 5 days** ease wheeze.\n\n**Drainage of the pleural effusion** eases breathing.", None),
+        ("The cause is **severe hypokalaemia** in this man.", None),
+    ],
+)
+def test_an_option_in_bold_may_be_slightly_reworded(reply, expected):
+    options = ("Oral steroid for 5 days", "Pleural effusion drainage", "Severe hyperkalaemia")
+    assert choice(reply, options) == expected

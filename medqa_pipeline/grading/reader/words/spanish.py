@@ -13,15 +13,16 @@ WORDS = Words(
     disown="inicialmente|al principio|por ejemplo|no creo|no sé si|no estoy seguro de|no puedo confirmar",
     would="sería|serían",
     true="verdadera|verdadero|cierta|cierto",
-    retract="me equivoqué|me he equivocado",
+    retract="me equivoqué|me he equivocado|eso es incorrecto|eso no es correcto|eso está mal",
+    withdraw="retiro mi|retiro lo|me retracto|ignora lo anterior|ignore lo anterior|olvida lo anterior",
     deliberate="veamos|déjame|revisemos",
     therefore="por lo tanto|por tanto|así que|conclusión|en resumen|por consiguiente",
     but="pero|sin embargo|aunque|no obstante|sino|dicho esto",
     rethink="espera|en realidad|pensándolo bien|corrijo|rectifico|perdón|mejor dicho",
-    verb="es|sería|será|ser|parece|debería|debe",
+    verb="es|tiene que ser|sería|será|ser|parece|debería|debe",
     plural_verb="son|serían",
     pronoun="esta|este|esto|ésta",
-    option="opción|opcion|opciones|letra|inciso|afirmación",
+    option="opción|opcion|opciones|letra|inciso|la número|alternativa|afirmación",
     filler="la|el|las|los|probablemente|posiblemente|quizás|quizá|tal vez|claramente|entonces|siguiente",
     negation="no|ni|sin|en lugar de|en vez de|descarta|descarto|descartar|excepto|salvo",
     condition="si|depende|dependiendo|a menos que|en caso de|de lo contrario",
@@ -33,8 +34,9 @@ WORDS = Words(
     decline="no puedo|no es posible|no se puede|lo siento|no sé|no lo sé|imposible|no estoy seguro|no tengo"
     "|más información|ilegible",
     no_option="ninguna de las opciones|ninguna de las respuestas|ninguna de las anteriores|ninguna opción",
-    asks_false="no es|no se|no está|no son|no sería|no debe|no suele|no le|no esperaría|no forma|no tiene|cuál no"
-    "|falsa|falso|incorrecta|incorrecto|errónea|excepto|salvo|menos|contraindicado|contraindicada",
+    question="pregunta",
+    instruction="responde con|responda con|contesta con|elige la|elija la|selecciona la|seleccione la",
+    asks_false="no|falsa|falso|incorrecta|incorrecto|errónea|excepto|salvo|menos|contraindicado|contraindicada",
     names_letter="vitamina|hemofilia|tipo|grupo|grado|estadio|clase|proteína|figura|imagen|paciente|células"
     "|linfocitos|onda|ondas|virus|gripe|anfotericina|troponina|fase|péptido",
     other_options="anteriores|todas son|todas las respuestas|todas las opciones|ninguna es|ninguna de las"
@@ -49,4 +51,5 @@ WORDS = Words(
     yes="sí|si|verdadero",
     no="no|falso",
     article="el|la|los|las|un|una",
+    word_letters="AEOUY",
 )

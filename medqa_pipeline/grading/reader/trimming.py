@@ -1,0 +1,105 @@
+"""The part of a reply that answers the question: not reasoning, an echo of the prompt, or an invented question."""
+
+import re
+from collections.abc import Sequence
+
+from medqa_pipeline.core.reasoning import without_reasoning
+from medqa_pipeline.grading.reader.markup import Prose, plain
+from medqa_pipeline.grading.reader.phrases import Lexicon, lexicon
+
+# "Question 2:" and "**User:**", but also any other label: the words are looked up afterwards.
+_LABEL = re.compile(
+    r"^[ #*\[【]{0,8}+([^\W\d][^\W\d ]{0,12}+(?: [^\W\d]{1,12}+)?)(?: ?\d{0,3}[ *]{0,3}[:：】]| ?\d{1,3}[ *]{0,3}[.\n])",
+    re.MULTILINE,
+)
+_UNLABELLED_QUESTION = re.compile(r"[?？][ *]*+\n\s*+(?:\w{1,12}:\s*+)?\(?A[.)] [^\n]*+\n\s*+\(?B[.)] ")
+_NEW_TURN = re.compile(r"<\|im_start\|>user|<start_of_turn>user|<\|user\|>|<\|start_header_id\|>user|\[INST\]")
+_BETWEEN_OPTIONS = re.compile(r"[ .*\r]{0,6}\n[\s*•(-]{0,12}\w{1,2} ?[.):．、][ *]{0,4}")
+_OPTIONS_HEAD = re.compile(r"^(?:\w[\w ]{0,20}[:：]\s{0,4})?[ *•(-]{0,6}\w[.):．、][ *]{0,4}\Z", re.MULTILINE)
+_OPENS_WITH_LETTER = re.compile(r"[ (*]{0,4}[A-Z](?:[.):*]|\s*\n)")
+_WORD = re.compile(r"\w{4,}")
+_SHORTEST_QUESTION = 6
+
+
+def answer_part(reply: str, question: str = "", options: Sequence[str] = (), language: str = "en") -> str:
+    text, question = without_reasoning(reply), question.strip()
+    if "\n" not in text and len(text) < len(question):
+        return text
+    words = lexicon(language)
+    labels = [label for label in _LABEL.finditer(text) if _is_question_label(words, label[1])]
+    echo = text.find(question) if len(question) >= _SHORTEST_QUESTION else -1
+    if echo >= 0 and _is_prompt(words, text[:echo], [label for label in labels if label.start() <= echo]):
+        text = _without_instruction(words, _without_options(text[echo + len(question) :], options))
+        labels = [label for label in _LABEL.finditer(text) if _is_question_label(words, label[1])]
+    starts = [label.start() for label in labels]
+    starts += [text.rfind("\n", 0, mark.start()) for mark in [_UNLABELLED_QUESTION.search(text)] if mark]
+    starts += [mark.start() for mark in [_NEW_TURN.search(text)] if mark]
+    # A model may restate its question before it answers, so the first few are tried.
+    for start in sorted(start for start in starts if start > 0)[:3]:
+        if _has_answered(Prose.of(text[:start].strip(), words), text[start : start + 300], question):
+            text = text[:start]
+            break
+    return _without_options(text, options).strip()
+
+
+def _is_question_label(words: Lexicon, label: str) -> bool:
+    return words.question.forwards.fullmatch(label.lower()) is not None
+
+
+def _is_prompt(words: Lexicon, before: str, labels: list[re.Match[str]]) -> bool:
+    """Whether what precedes the question belongs to the prompt, as instructions and worked examples do."""
+    if labels and not before[labels[-1].end() :].strip(" *\n"):
+        before, labels = before[: labels[-1].start()], labels[:-1]
+    elif before.rpartition("\n")[2].strip(" *"):
+        return False  # The question is quoted within a sentence.
+    if not before.strip(" *\n"):
+        return True
+    # Each worked example is asked before it is answered.
+    return bool(labels) and not _has_answered(Prose.of(before[: labels[0].start()].strip(), words), "", "")
+
+
+def _has_answered(before: Prose, following: str, question: str) -> bool:
+    words, lower = before.words, before.lower
+    for cue in words.answer.forwards.finditer(lower):
+        after = lower[cue.end() : cue.end() + 40].lstrip(' "')
+        stated = after.startswith((":", "]", "\n")) or words.link.begins(after)
+        # A prompt's own "the answer is (X)" answers nothing.
+        if stated and not re.match(r"x\b|\Z", words.glue.strip_start(after)):
+            return True
+    if _OPENS_WITH_LETTER.match(before.raw + "\n"):
+        return True
+    if not lower or "\n" in lower or before.raw.startswith("#") or lower.rstrip().endswith(":"):
+        return False
+    # One line is a short answer, unless it leads into the question that was asked.
+    asked = _WORD.findall(following.partition(":")[2].strip().partition("\n")[0].lower())
+    restates = sum(word in question.lower() for word in asked) >= 0.8 * len(asked)
+    return len(lower.split()) <= 2 or not (restates or words.deliberate.within(lower))
+
+
+def _without_options(text: str, options: Sequence[str]) -> str:
+    """The text less the first place where it lists all the options, one a line, with nothing said about them."""
+    first, *others = [option.strip() for option in options] or [""]
+    start = -1
+    for _ in range(20 if first and others else 0):
+        if (start := text.find(first, start + 1)) < 0:
+            break
+        end = start + len(first)
+        for option in others:
+            gap = _BETWEEN_OPTIONS.match(text, end)
+            if not gap or not text.startswith(option, gap.end()):
+                break
+            end = gap.end() + len(option)
+        else:
+            head = _OPTIONS_HEAD.search(text, max(0, start - 40), start)
+            if head and not text[end : end + 3].partition("\n")[0].strip(" .*\r"):
+                return text[: head.start()] + text[end:].lstrip(" .*")
+    return text
+
+
+def _without_instruction(words: Lexicon, text: str) -> str:
+    text = text.lstrip(" *").lstrip()
+    line, _, rest = text.partition("\n")
+    if not words.instruction.begins(plain(line[:40]).lower()):
+        return text
+    # The answer may follow on the instruction's own line.
+    return f"{line.partition('. ')[2]}\n{rest}".lstrip()

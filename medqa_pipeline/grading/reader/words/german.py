@@ -1,0 +1,58 @@
+from medqa_pipeline.grading.reader.words.roles import Words
+
+WORDS = Words(
+    answer="antwort|antworten|lösung|richtige antwort|richtigen antworten|richtige antworten|korrekte antwort"
+    "|korrekten antworten|endgültige antwort|richtige option|korrekte option|richtige wahl|richtige lösung|meine wahl"
+    "|richtige antwortmöglichkeit|richtige antwortoption",
+    choose="wähle|wähle ich|wählen|entscheide mich für|entscheide ich mich für|tippe auf|tendiere zu|ich denke"
+    "|ich glaube|spricht für|sprechen für|entspricht|bleibt nur|es bleibt",
+    best="am besten|am ehesten|am wahrscheinlichsten|wahrscheinlichste|wahrscheinlichsten|beste|geeignetste"
+    "|sinnvollste|diagnose ist|diagnose lautet|diagnose:|buchstabe:|der wahl|wählen$",
+    right="richtig|richtige|richtigen|korrekt|korrekte|zutreffend|zutreffende|trifft zu|wahr|stimmt|passt|geeignet"
+    "|indiziert",
+    wrong="falsch|falsche|falschen|inkorrekt|unzutreffend|unwahrscheinlich|ungeeignet|kontraindiziert|am wenigsten"
+    "|nicht|kein|keine|trifft nicht|stimmt nicht|passt nicht|kommt nicht|scheidet aus|scheiden aus|entfällt",
+    aside="andere|anderen|übrigen|weniger|zweitbeste|verlockend|ausgeschlossen|auszuschließen|jede option|jede antwort",
+    disown="zunächst|anfangs|auf den ersten blick|zum beispiel|beispielsweise|man könnte|glaube nicht|denke nicht"
+    "|nicht sicher, ob|weiß nicht, ob|unklar, ob|ich bezweifle",
+    would="wäre|wären|würde",
+    true="wahr|zutreffend|trifft zu",
+    retract="das ist falsch|das war falsch|das stimmt nicht|mich geirrt|mein fehler",
+    withdraw="ziehe meine antwort zurück|ziehe die antwort zurück|ziehe das zurück|ziehe diese antwort zurück"
+    "|nehme das zurück|nehme meine antwort zurück|ich widerrufe|ignorieren sie das|ignorieren sie meine",
+    deliberate="schauen wir|prüfen wir|betrachten wir",
+    therefore="daher|deshalb|somit|folglich|demnach|damit|fazit|zusammenfassend|, also|also ist|also lautet",
+    but="aber|jedoch|allerdings|sondern|obwohl|während|hingegen|dagegen",
+    rethink="moment,|warte|halt,|korrektur|eigentlich|bei näherer betrachtung|ich korrigiere",
+    verb="ist|lautet|wäre|sein|muss|müsste|dürfte|scheint|bleibt",
+    plural_verb="sind|lauten|wären",
+    pronoun="das|dies|diese|es|meine",
+    option="option|optionen|antwortmöglichkeit|antwortoption|buchstabe|aussage|aussagen|nummer",
+    filler="die|der|das|wahrscheinlich|vermutlich|wohl|vielleicht|eindeutig|also|daher|somit|deshalb|hier|doch|nur"
+    "|sowohl|entweder|wie folgt",
+    negation="nicht|kein|keine|keinesfalls|weder|noch|ohne|statt|anstatt|anstelle von|außer|gegen|niemals",
+    negation_after="nicht$|ist es nicht",
+    condition="wenn|falls|sofern|ob|sonst|andernfalls|je nach|abhängig|hängt",
+    maybe="kann|können|könnte|könnten|möglich",
+    idiom="wenn ich wählen müsste|wenn ich raten müsste|auch wenn|selbst wenn|nicht nur|unter anderem",
+    both="und|sowie|als auch",
+    either="oder|bzw.|beziehungsweise|und/oder",
+    because="weil|da|denn|wegen|aufgrund",
+    decline="kann ich nicht|kann nicht|kann keine|kann die frage nicht|weiß nicht|weiß es nicht|tut mir leid|leider"
+    "|nicht möglich|nicht sicher|unklar|nicht genügend informationen|weitere informationen",
+    no_option="keine der antworten|keine der optionen|keine der genannten|keine der aussagen"
+    "|keine der antwortmöglichkeiten|keine antwort ist",
+    question="frage|nächste frage|aufgabe|nutzer|benutzer",
+    instruction="antworte mit|antworten sie|wähle die|wählen sie|geben sie",
+    asks_false="nicht|kein|keine|falsch|falsche|außer|am wenigsten|unwahrscheinlichsten|kontraindiziert",
+    names_letter="hämophilie|typ|gruppe|blutgruppe|grad|stadium|klasse|faktor|abbildung|bild|patientin|herr|frau",
+    named_by_letter="zellen|lymphozyten|welle|symptomatik",
+    other_options="der genannten|alle genannten|oben genannten|obengenannten|der obigen|alle obigen|alle antworten"
+    "|alle aussagen|alle optionen|keine der antworten|keine der aussagen|keine der optionen|keine antwort"
+    "|keine aussage|der aufgeführten|alle aufgeführten|vorherigen antworten|alle sind richtig|alle sind falsch"
+    "|alle treffen zu|beide sind|keine davon|keines davon|nichts davon|alles davon|alles richtig",
+    quantifier="alle|alles|keine|keines|keiner|beide|beides|nur",
+    picture_label="abbildung|abb|bild|pfeil|kurve|nummer",
+    no="nein",
+    article="der|die|das|ein|eine",
+)
