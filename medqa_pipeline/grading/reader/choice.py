@@ -8,7 +8,7 @@ from medqa_pipeline.core.reasoning import without_reasoning
 from medqa_pipeline.grading.reader import wordless
 from medqa_pipeline.grading.reader.claims import Claim, Stance, find_claims
 from medqa_pipeline.grading.reader.decision import asks_false, decide
-from medqa_pipeline.grading.reader.markup import Prose, json_answer, passage
+from medqa_pipeline.grading.reader.markup import Prose, json_answer, passage, plain
 from medqa_pipeline.grading.reader.mentions import find_mentions
 from medqa_pipeline.grading.reader.phrases import lexicon
 from medqa_pipeline.grading.reader.resemblance import emphasised_option
@@ -81,6 +81,7 @@ def _read_without_words(reply: Prose, options: Sequence[str], *, truncated: bool
         ("bare_letter", reply.raw),
         ("labelled_line", "" if reply.words.doubt.within(label) else content),
         ("stated", wordless.last_box(reply.raw)),
+        ("last_line", "" if truncated else wordless.last_paragraph(reply.raw)),
     ):
         if choice := wordless.choice_in(text, options, numbered=numbered):
             return Reading(choice, rule, passage(text))
@@ -101,8 +102,12 @@ def _read_words(reply: Prose, options: Sequence[str], question: str, *, truncate
         return Reading(labelled, "stated", passage(reply.raw.rpartition("\n")[2]))
 
     claims = find_claims(reply, find_mentions(reply, options, numbered=numbered))
-    claims = [claim for claim in claims if not _is_echo(claim, reply.lower, len(options))]
+    claims = [claim for claim in claims if not (_is_echo(claim, reply.lower, len(options)) or _is_stray(claim))]
     rule, pick, stands = decide(reply, claims, question, truncated=truncated)
+    if not truncated and rule not in ("stated", "leading", "corrected"):
+        last = wordless.last_paragraph(reply.raw)
+        if len(last.strip(" *.()")) == 1 and (choice := wordless.letters_in(plain(last), options)):
+            return Reading(choice, "last_line", last.strip())
     if pick:
         choice = ",".join(sorted(pick.mention.letters)) if stands else None
         return Reading(choice, rule, passage(reply.raw, pick.start, pick.end))
@@ -116,6 +121,11 @@ def _read_words(reply: Prose, options: Sequence[str], question: str, *, truncate
         if bold := emphasised_option(reply, options, asks_false=asks_false(words, question)):
             return Reading(bold[0], "emphasised", passage(reply.raw, *bold[1:]))
     return Reading(None, rule, passage(reply.raw))
+
+
+def _is_stray(claim: Claim) -> bool:
+    """A letter beyond the options is some other thing's name, unless it is given as the answer."""
+    return claim.mention.flaw == "no_such_option" and claim.stance not in (Stance.STATED, Stance.LEADING)
 
 
 def _is_echo(claim: Claim, lower: str, option_count: int) -> bool:

@@ -1,6 +1,7 @@
 """What a reply says about each option that it mentions, judged from the words just before and after."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from enum import Enum
 from itertools import pairwise
@@ -12,6 +13,7 @@ from medqa_pipeline.grading.reader.phrases import Lexicon
 
 # Only this many characters on either side of a mention are read, which keeps time linear in a reply's length.
 _REACH = 400
+_MOST_REPEATS = 4
 _SENTENCE_END = re.compile(r"[.!?;](?= |\Z|[^\x00-\xff]|\")|[。\n]")
 _SENTENCE_START = re.compile(r"(?: |\A)[.!?;](?!sv |\w\.\w |\w )|[。\n]")  # read backwards
 _LINE_START = re.compile(r"[ •>|(\[\"+-]*+(?:\d{1,2}[.)][ (\[]++)?")
@@ -177,7 +179,9 @@ def _listed(lower: str, mentions: list[Mention], heads: list[int]) -> set[int]:
 
     Out of order, only entries that follow each other closely, each with its comment, make a list.
     """
-    listed: set[int] = set()
+    # A label that heads line after line, among others, is a model's loop.
+    counts = Counter(mentions[index].letters for index in heads if mentions[index].by_letter)
+    listed = {index for index in heads[1:] if len(counts) > 1 and counts[mentions[index].letters] > _MOST_REPEATS}
     for by_letter in (True, False):
         for first, second in pairwise(index for index in heads if mentions[index].by_letter == by_letter):
             left, right = mentions[first], mentions[second]
@@ -274,7 +278,8 @@ def _doubts(words: Lexicon, mention: Mention, cue: str, glue: str, rest: str) ->
     if not mention.by_text and words.names_letter.ends(cue):  # "The blood group is B."
         return True
     # A letter after words that are not known, as in another language, may be one that they reject.
-    if not mention.by_text and cue[-1:].isalpha() and not glue.strip(' "([') and not words.introduces.ends(cue):
+    unlinked = cue[-1:].isalpha() and not glue.strip(' "([')
+    if unlinked and not mention.by_text and not words.introduces.ends(cue):
         return True
     return (
         "?" in rest or words.doubt.within(_last_clause(words, cue) + glue) or words.doubt.within(rest.partition(",")[0])

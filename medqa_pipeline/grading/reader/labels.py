@@ -26,6 +26,7 @@ _NEXT_WORD = re.compile(rf" {{1,3}}[\"(]?[{WORD}]")
 _ENDS_LABEL = re.compile(r"['\"]| {0,3}(?:[)\].,:\n]|\Z)")
 _LONGEST_JOIN = 12
 _SUBSCRIPT = re.compile(r"[_^][{\w](?<!__)")
+_EQUATION = re.compile(r" {0,2}[=≈≤≥×]|\(-?\d|[₀-₉⁰-⁹²³]")
 _OPERATOR = re.compile(r"\(| *(?:[-=*/<>]|\\times|\\cdot|\+ *[a-z0-9])")
 
 
@@ -98,7 +99,9 @@ def is_run(letters: str, options: Sequence[str]) -> bool:
 @lru_cache(maxsize=4096)
 def _numbers_in(options: tuple[str, ...]) -> frozenset[str]:
     """The small numbers that the options' own texts use, and "" if an option is little more than such numbers."""
-    found = {number for option in options for number in _LONE_NUMBER.findall(option)}
+    # "2" could be short for "2 mg daily" or "Type 2", but not for a sentence that has a 2 in it.
+    openings = (option if len(option.split()) <= 3 else option.split()[0] for option in options)
+    found = {number for opening in openings for number in _LONE_NUMBER.findall(opening)}
     found.update(character for option in options for character in _CIRCLED if character in option)
     return frozenset(found | {"" for option in options if _ONLY_NUMBERS.fullmatch(option)})
 
@@ -110,16 +113,23 @@ def _is_cued(reply: Prose, start: int) -> bool:
     return (not cue and start < 60) or reply.words["answer choose"].ends(cue)
 
 
+def _is_named(reply: Prose, start: int) -> bool:
+    """Whether the place follows "option" or "the answer is"."""
+    before = reply.lower[max(0, start - 60) : start].rstrip(" (")
+    return reply.words.option.ends(before) or reply.words.answer.ends(reply.words.lead_in.strip_end(before))
+
+
 def _is_complete(reply: Prose, end: int) -> bool:
     return closes_clause(reply, end) or reply.words.right.begins(reply.lower[end : end + 30].lstrip(" "))
 
 
 def _is_name(reply: Prose, start: int, end: int) -> bool:
-    """As in "vitamin D", "B cells" and "C_{cr}"; also a variable of a boxed formula."""
+    """As in "vitamin D", "B cells" and "C_{cr}"; also a variable, as in "D = 5" and in a boxed formula."""
     words, lower = reply.words, reply.lower
     return (
         words.names_letter.ends(lower[max(0, start - 30) : start].rstrip(" "))
         or words.named_by_letter.begins(lower[end : end + 30].removeprefix(".").lstrip(" "))
+        or (_EQUATION.match(reply.raw, end) is not None and not _is_named(reply, start))
         or _SUBSCRIPT.match(reply.raw, end) is not None
         or ("boxed{" in reply.raw[max(0, start - 16) : start] and _OPERATOR.match(reply.raw, end) is not None)
     )
@@ -133,6 +143,8 @@ def _is_word(reply: Prose, start: int, end: int) -> bool:
     before, after = reply.lower[max(0, start - 30) : start].rstrip(" "), reply.lower[end : end + 30]
     if letter.islower() and after.startswith(":"):
         return before[-1:] not in ("", "\n")
+    if letter.islower() and not after:  # The reply may have been cut off.
+        return not (_is_cued(reply, start) or words.joiner.ends(before) or words.option.ends(before))
     if not _NEXT_WORD.match(after) or reply.raw[end] != " " or after[1] == "(" or words.option.ends(before):
         return False
     after = after.lstrip(" ")

@@ -85,7 +85,7 @@ def json_answer(text: str, language: str = "en") -> str | None:
     words = lexicon(language)
     names = {re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", name).lower(): name for name in fields}
     keys = [name for name in names if words.answer.ends(name) and not words["wrong aside disown"].within(name)]
-    keys = keys or [name for name in names if name in _OTHER_KEYS]
+    keys = keys or [name for name in names if words.answer.strip_start(name) in _OTHER_KEYS]
     if not keys:
         return None
     value = fields[names[keys[-1]]]

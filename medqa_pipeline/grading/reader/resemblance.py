@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from string import ascii_uppercase
 
 from medqa_pipeline.grading.reader.markup import Prose, plain
@@ -25,7 +25,11 @@ def emphasised_option(reply: Prose, options: Sequence[str], *, asks_false: bool)
     bold = list(_BOLD.finditer(reply.raw))[:_MOST_BOLD]
     if not opening or not bold or bold[0].start() >= opening.end():
         return None
-    named = [(letter, span) for span in bold if (letter := _resembled(words, span[1], options, asks_false=asks_false))]
+    named = []
+    for span in bold:
+        resembled = (_resembled(words, part, options, asks_false=asks_false) for part in _parts(words, span[1]))
+        if found := next(filter(None, resembled), None):
+            named.append((found, span))
     first = [(letter, span) for letter, span in named if span.start() < opening.end()]
     if len({letter for letter, _ in first}) != 1:
         return None
@@ -40,12 +44,20 @@ def emphasised_option(reply: Prose, options: Sequence[str], *, asks_false: bool)
     return None if "?" in after else (letter, *span.span())
 
 
+def _parts(words: Lexicon, passage: str) -> Iterator[str]:
+    """The passage; and if it is a sentence, as "the best step is X, because Y" is, what it asserts."""
+    yield _LEAD_IN.sub("", passage)
+    lower = plain(passage).lower()
+    if (verb := words.link.forwards.search(lower)) and not words.doubt.within(lower[: verb.end()]):
+        reason = words["because but"].forwards.search(lower, verb.end())
+        yield passage[verb.end() : reason.start() if reason else None]
+
+
 def _heads_line(reply: Prose, span: re.Match[str]) -> bool:
     return not reply.raw[max(0, span.start() - 12) : span.start()].rpartition("\n")[2].strip(_LINE_MARKS)
 
 
 def _resembled(words: Lexicon, passage: str, options: Sequence[str], *, asks_false: bool) -> str | None:
-    passage = _LEAD_IN.sub("", passage)
     ours, denies = _terms(passage), words["negation no"].within
     scores = [(0.0, 0.0, "", "")] * 2
     for letter, option in zip(ascii_uppercase, options, strict=False):

@@ -28,10 +28,16 @@ def answer_part(reply: str, question: str = "", options: Sequence[str] = (), lan
     words = lexicon(language)
     labels = [label for label in _LABEL.finditer(text) if _is_question_label(words, label[1])]
     echo = text.find(question) if len(question) >= _SHORTEST_QUESTION else -1
-    if echo >= 0 and _is_prompt(words, text[:echo], [label for label in labels if label.start() <= echo]):
+    # A reply may also repeat an unfinished question in order to finish it.
+    completes = question[-1:].isalnum() and text[echo + len(question) :][:3].partition("\n")[0].strip()
+    if (
+        echo >= 0
+        and not completes
+        and _is_prompt(words, text[:echo], [label for label in labels if label.start() <= echo])
+    ):
         text = _without_instruction(words, _without_options(text[echo + len(question) :], options))
         labels = [label for label in _LABEL.finditer(text) if _is_question_label(words, label[1])]
-    starts = [label.start() for label in labels]
+    starts = [label.start() for label in labels if re.findall(r"\d+", label[0]) != ["1"]]
     starts += [text.rfind("\n", 0, mark.start()) for mark in [_UNLABELLED_QUESTION.search(text)] if mark]
     starts += [mark.start() for mark in [_NEW_TURN.search(text)] if mark]
     # A model may restate its question before it answers, so the first few are tried.

@@ -61,6 +61,13 @@ def final_line(raw: str) -> tuple[str, str] | None:
     return None
 
 
+def last_paragraph(raw: str) -> str:
+    """A reply's last paragraph, unless the one before introduces it or is just as short, as in a list."""
+    before, _, last = raw[-300:].replace("\r", "").rpartition("\n\n")
+    above = plain(before).rstrip().rpartition("\n")[2]
+    return last if len(above.strip(_AROUND)) > 2 and not above.endswith(":") else ""
+
+
 def last_box(raw: str) -> str:
     boxes = _BOX.findall(raw)
     return "".join(boxes[-1]) if boxes else ""

@@ -26,6 +26,18 @@ from medqa_pipeline.prompting.rotation import can_rotate
         "上記のすべて",
         "いずれでもない",
         "AとB",
+        "以上都是",
+        "以上病变都不存在",
+        "A和B",
+        "위의 모든 것",
+        "A와 B",
+        "Toutes les réponses sont exactes",
+        "Aucune de ces propositions",
+        "A et C",
+        "Keine der genannten",
+        "A und B sind richtig",
+        "جميع ما سبق",
+        "أ و ب",
         "①",
         "①と③",
         "Ａ",
@@ -56,6 +68,12 @@ def test_an_option_that_refers_to_others_or_to_the_picture_stays_put(option):
         "אסתמה",
         "B型肝炎",
         "65歳以上",
+        "持续1个月以上",
+        "维生素D",
+        "비타민 D",
+        "Toutes les 8 heures",
+        "Keine Therapie",
+        "فيتامين د",
     ],
 )
 def test_an_option_that_stands_alone_rotates(option):
@@ -70,3 +88,8 @@ def test_small_numbers_are_labels_only_where_the_question_has_a_picture():
 def test_a_question_that_names_an_option_stays_put():
     assert not can_rotate(["Gout", "Lupus"], "Choose option B if there is a rash.")
     assert can_rotate(["Gout", "Lupus"], "Choose the best option. A man has a rash.")
+
+
+def test_two_letters_stay_put_in_a_language_that_we_lack():
+    assert not can_rotate(["Gotta", "Lupus", "A e B sono vere"], language="it")
+    assert can_rotate(["Gotta", "Lupus", "Epatite A e B"], language="it")

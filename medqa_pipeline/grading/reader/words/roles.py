@@ -48,6 +48,7 @@ class Words(NamedTuple):
     never_after_word: str = ""  # follows no article or pronoun, so shows that "A" or "I" is a letter
     after_pronoun: str = ""  # is a verb or a reason, but may also follow the pronoun "I"
     other_options: str = ""  # in an option, refers to the others
+    opens_other_options: str = ""  # does so only as an option's first word
     quantifier: str = ""  # as a whole option, or beside letters, refers to the others
     picture_label: str = ""  # in an option, stands before a label in the picture
     reason: str = ""  # ends an open answer and begins its explanation
