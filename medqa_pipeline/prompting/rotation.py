@@ -37,7 +37,8 @@ def can_rotate(options: Sequence[str], question: str = "", language: str = "en")
 
 def _refers(text: str, lower: str, letters: str) -> bool:
     if (
-        _WORDS.other_options.within(lower) or _WORDS.opens_other_options.begins(lower)
+        _WORDS.other_options.within(lower)
+        or _WORDS.opens_other_options.begins(lower)
         or lower.strip(" .。") in _WORDS.quantifier.phrases
         or _names_option(text, letters)
     ):

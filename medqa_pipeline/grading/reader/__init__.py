@@ -1,8 +1,9 @@
 """Reading a reply: which option it commits to, if any. Deterministic, blind to the key, and never a guess.
 
 `choice` is the way in. A reply passes through `trimming` and `markup` (what to ignore), `wordless` (forms that any
-language shares), `labels` and `mentions` (where options are named), `claims` (what is said of each) and `decision`
-(which claim decides), with `resemblance` as the last resort. `words` holds one file for each language.
+language shares), `labels` and `mentions` (where options are named), `claims` (what is said of each, from its
+`layout` and the `stances` around it) and `decision` (which claim decides), with `resemblance` as the last resort.
+`words` holds one file for each language.
 """
 
 from medqa_pipeline.core.reasoning import without_reasoning

@@ -6,16 +6,18 @@ from dataclasses import dataclass
 
 from medqa_pipeline.core.reasoning import without_reasoning
 from medqa_pipeline.grading.reader import wordless
-from medqa_pipeline.grading.reader.claims import Claim, Stance, find_claims
+from medqa_pipeline.grading.reader.claims import Claim, find_claims
 from medqa_pipeline.grading.reader.decision import asks_false, decide
 from medqa_pipeline.grading.reader.markup import Prose, json_answer, passage, plain
 from medqa_pipeline.grading.reader.mentions import find_mentions
 from medqa_pipeline.grading.reader.phrases import lexicon
 from medqa_pipeline.grading.reader.resemblance import emphasised_option
+from medqa_pipeline.grading.reader.stances import Stance
 from medqa_pipeline.grading.reader.trimming import answer_part
 from medqa_pipeline.grading.reader.words import LANGUAGES
 
-_BARE = re.compile(r"((?:(?:Final a|A)nswer:|ANSWER:|The (?:correct )?answer is) )?([A-Za-z])\.?")
+_BRIEF = 30
+_BARE = re.compile(r"((?:(?:Final a|A)nswer:|ANSWER:|The (?:correct )?answer is) )?[(*]{0,3}([A-Za-z])[)*]{0,3}\.?")
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,8 @@ def read_choice(
     field = json_answer(raw, language)
     if field is None:
         field = wordless.only_lettered_field(raw, options, lexicon(language))
+    elif reading := _read_commonest(field or " ", options, truncated=False):
+        return Reading(reading.choice, "json_field", passage(field))
     prose = Prose.of(raw if field is None else field, lexicon(language))
     if language in LANGUAGES:
         reading = _read_words(prose, options, question, truncated=truncated and field is None, numbered=numbered)
@@ -90,11 +94,8 @@ def _read_without_words(reply: Prose, options: Sequence[str], *, truncated: bool
 
 def _read_words(reply: Prose, options: Sequence[str], question: str, *, truncated: bool, numbered: bool) -> Reading:
     words = reply.words
-    if (
-        len(reply.raw) < 30
-        and not truncated
-        and (choice := wordless.letters_in(reply.text, options, numbered=numbered))
-    ):
+    is_brief = len(reply.raw) < _BRIEF and not truncated
+    if is_brief and (choice := wordless.letters_in(reply.text, options, numbered=numbered)):
         return Reading(choice, "bare_letter", reply.raw)
     label, content = wordless.final_line(reply.raw) or ("", "")
     labelled = wordless.letters_in(content, options, numbered=numbered)
@@ -114,9 +115,7 @@ def _read_words(reply: Prose, options: Sequence[str], question: str, *, truncate
     if truncated:
         return Reading(None, "cut_off", passage(reply.raw))
     if rule != "conditional":
-        if labelled and not (
-            words.doubt.within(label) or words.condition.within(label) or words.names_letter.ends(label)
-        ):
+        if labelled and not (words.doubt.within(label) or words["condition names_letter"].within(label)):
             return Reading(labelled, "labelled_line", passage(reply.raw.rpartition("\n")[2]))
         if bold := emphasised_option(reply, options, asks_false=asks_false(words, question)):
             return Reading(bold[0], "emphasised", passage(reply.raw, *bold[1:]))

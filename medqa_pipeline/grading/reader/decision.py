@@ -3,9 +3,10 @@
 import re
 from functools import lru_cache
 
-from medqa_pipeline.grading.reader.claims import AGAINST, Claim, Stance
+from medqa_pipeline.grading.reader.claims import Claim
 from medqa_pipeline.grading.reader.markup import Prose, plain
 from medqa_pipeline.grading.reader.phrases import Lexicon
+from medqa_pipeline.grading.reader.stances import AGAINST, Stance
 
 _SENTENCES = re.compile(r"[.!](?= )|[。\n]|(?<=\?)|(?<=どれか)")
 _SHORT_REPLY = 200
@@ -71,7 +72,8 @@ def _pick(words: Lexicon, claims: list[Claim], lower: str, question: str) -> tup
 
     # Where the question asks for the false option, calling one false picks it, and calling one true does not.
     verdicts, false = by_stance[Stance.RIGHT], by_stance[Stance.WRONG]
-    if false and _agree(false) and any(claim.cued for claim in false) and (not question or asks_false(words, question)):
+    may_ask_false = asks_false(words, question) if question else not by_stance[Stance.PREFERRED]
+    if may_ask_false and _agree(false) and any(claim.cued for claim in false):
         return "verdict", false[-1]
     # "C is correct", with nothing else said, is about the choice and not about the statement.
     if (

@@ -6,19 +6,19 @@ from functools import cache, lru_cache
 from string import ascii_uppercase
 from typing import NamedTuple
 
-from medqa_pipeline.grading.reader.markup import Prose, plain
+from medqa_pipeline.grading.reader.markup import Prose
 from medqa_pipeline.grading.reader.phrases import LETTER
 
 WORD = f"A-ZÀ-ÖØ-Þ0-9{LETTER}"
 _CIRCLED = "①②③④⑤⑥⑦⑧⑨⑩"
 _LATIN = (
     # Capitals, but not those of "C-section", "NHL-B", "38 °C", "I'm", "D.C.", "z. B." or "B+".
-    rf"(?<![{WORD}°º])(?<![A-Za-z0-9][-.])(?<!\b[a-z]\. )[A-Z]{{1,10}}+"
+    rf"(?=[A-Z])(?<![°º])(?<![A-Za-z0-9][-.])(?<!\b[a-z]\. )[A-Z]{{1,10}}+"
     rf"(?![{WORD}]|[-'][{WORD}]|\.[A-Za-z]\.|\+(?! ?[A-Z]\b))"
     # A small letter, but not a unit or an abbreviation.
-    rf"|(?<![{WORD}'/.-])(?<![0-9] )(?<!\b[a-z]\. )[a-z](?=[ \":)\]>,\n]|\.(?![{WORD}]| [A-Za-z]\.)|[^\x00-\u2fff]|\Z)"
+    rf"|(?<!['/.-])(?<![0-9] )(?<!\b[a-z]\. )[a-z](?=[ \":)\]>,\n]|\.(?![{WORD}]| [A-Za-z]\.)|[^\x00-\u2fff]|\Z)"
 )
-_NUMBER = rf"(?<![{WORD}.,/+])(?:10|[1-9١-٩])(?![{WORD}%/°]|[.,-]\d)|[{_CIRCLED}]"
+_NUMBER = rf"(?<![.,/+])(?:10|[1-9١-٩])(?![{WORD}%/°]|[.,-]\d)|[{_CIRCLED}]"
 _LONE_NUMBER = re.compile(r"(?<![\w.,])(?:10|[1-9])(?![0-9]|[.,][0-9])")
 _ONLY_NUMBERS = re.compile(r"\W*+\d(?:\b\D{1,6}\b\d)*+\W*+")
 _CLAUSE_END = re.compile(r"[ \"')>\]]{0,6}(?:[.,;:!。(—](?!\d)|- |\n|\Z)")
@@ -47,7 +47,8 @@ def closes_clause(reply: Prose, end: int) -> bool:
 def _candidates(alphabet: str) -> re.Pattern[str]:
     # "And" and "in" are written joined to the letter, and an alef often lacks its mark.
     own = rf"|(?:(?<![{WORD}])(?<![א-ת][\"'])|(?<= [וב])(?=.')|(?<= و))[{alphabet}اإ](?:'|(?!\"[{WORD}]))(?![{WORD}])"
-    return re.compile(f"{_LATIN}|{_NUMBER}{own if alphabet else ''}")
+    # Most places fail one of the first two tests, which makes the search several times quicker.
+    return re.compile(rf"(?<![{WORD}])(?![a-z][a-z])(?:{_LATIN}|{_NUMBER}){own if alphabet else ''}")
 
 
 def find_candidates(reply: Prose) -> list[tuple[int, int]]:
@@ -93,7 +94,7 @@ def read_labels(
 def is_run(letters: str, options: Sequence[str]) -> bool:
     """Whether capitals such as "ABD" are several labels, and no abbreviation that an option uses."""
     in_order = list(letters) == sorted(set(letters)) and letters[-1] in ascii_uppercase[: len(options)]
-    return in_order and not any(re.search(rf"(?<![A-Z]){letters}(?![A-Z])", plain(option)) for option in options)
+    return in_order and not any(letters in re.findall("[A-Z]+", option) for option in options if letters in option)
 
 
 @lru_cache(maxsize=4096)

@@ -11,7 +11,7 @@ PASSAGE_LENGTH = 200
 # NFKC is not used: it would turn ③ into 3 and 10⁹ into 109.
 _CHARACTERS = {
     **{chr(code): chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)},
-    **{chr(ord(first) + index): chr(ord("A") + index) for first in "Ⓐⓐ⒜🄐" for index in range(26)},
+    **{chr(ord(first) + index): chr(ord("A") + index) for first in "Ⓐⓐ⒜" for index in range(26)},
     **dict.fromkeys("\t\r\xa0\u2009\u202f\u3000\u200b\u200c\u200d\u200e\u200f\u061c\ufeff\ufe0f＊＿", " "),
     **dict.fromkeys("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069", " "),
     **dict.fromkeys("“”„«»「」『』｢｣״", '"'),
@@ -29,7 +29,7 @@ _COMMAND = re.compile(
     rf"(?P<answer>{_ANSWER_MARK})"
     r"|(?P<line></answer>|</final_answer>|<br ?/?>|<\|\w{1,20}\|>|</s>|<eo[sae]>|<end_of_turn>)"
     r"|\\(?:text|math)[a-z]{0,6}|\\(?:displaystyle|left|right|quad|bf)\b|\\[()\[\],;! ]|\\(?=%)"
-    r"|</(?:b|i|u|p)>|</?(?:em|strong)>|<(?P<tag>b|i|u|p)>(?=[^\n]{0,500}?</(?P=tag)>)|<p>(?=\w)",
+    r"|</(?:b|i|u|p)>|</?(?:em|strong)>|<(?P<tag>b|i|u|p)>(?=[^\n]{0,150}?</(?P=tag)>)|<p>(?=\w)",
     re.IGNORECASE,
 )
 _OTHER_KEYS = ("choice", "choices", "option", "letter", "selected", "selection", "prediction", "result", "value")

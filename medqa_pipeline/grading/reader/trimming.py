@@ -23,7 +23,7 @@ _SHORTEST_QUESTION = 6
 
 def answer_part(reply: str, question: str = "", options: Sequence[str] = (), language: str = "en") -> str:
     text, question = without_reasoning(reply), question.strip()
-    if "\n" not in text and len(text) < len(question):
+    if "\n" not in text and not (question and question in text):
         return text
     words = lexicon(language)
     labels = [label for label in _LABEL.finditer(text) if _is_question_label(words, label[1])]

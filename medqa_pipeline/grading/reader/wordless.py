@@ -15,6 +15,7 @@ _LETTER_AND_TEXT = re.compile(r"([A-Za-z]) {0,4}[.):\]-][ .]*+(.+)")
 _BOX = re.compile(r"\\boxed ?\{((?:[^{}]|\{[^{}]{0,300}\}){1,300})\}|<answer>([^<]{1,300})</answer>", re.IGNORECASE)
 _LABEL = r"[ >\[\"•-]*+([^\W\d][^:.。!?,\[\]\"]{0,40}+)"
 _LABELLED = re.compile(rf"{_LABEL}(?:\"? *+:|\] *+:?)(.*\w.*)")
+_HAS_LABEL = re.compile(r"[:：\]】\n]")
 _HEADING = re.compile(rf"{_LABEL}(?:\]|\]?:)")
 _HEADING_MARK = re.compile(r"^(?:#{1,6} ([^\n:：]{2,40})|\*\*([^\n:：*]{2,40})\*\* *)$(?=\s+\S)", re.MULTILINE)
 _NUMBER = re.compile(r"\A[ (\[]*+(10|[1-9])(?![0-9]|[.,][0-9])")
@@ -22,6 +23,8 @@ _NUMBER = re.compile(r"\A[ (\[]*+(10|[1-9])(?![0-9]|[.,][0-9])")
 
 def letters_in(text: str, options: Sequence[str], *, numbered: bool = False) -> str | None:
     """The choice in a plain text that is nothing but letters, or a letter with its option's text."""
+    if not text:
+        return None
     if numbered:
         text = _NUMBER.sub(lambda number: ascii_uppercase[int(number[1]) - 1], text)
     body, labels = text.strip(_AROUND), ascii_uppercase[: len(options)]
@@ -48,6 +51,8 @@ def choice_in(raw: str, options: Sequence[str], *, numbered: bool) -> str | None
 
 def final_line(raw: str) -> tuple[str, str] | None:
     """The label and the content of a last line such as "Answer: C". The label may be a heading on the line above."""
+    if not _HAS_LABEL.search(raw, max(0, len(raw) - 600)):
+        return None
     # A heading's mark says what a colon does.
     tail = _HEADING_MARK.sub(r"\1\2:", raw[-600:])
     lines = [line for line in map(str.strip, plain(tail).split("\n")) if line]
@@ -75,6 +80,8 @@ def last_box(raw: str) -> str:
 
 def only_lettered_field(raw: str, options: Sequence[str], words: Lexicon) -> str | None:
     """The value of the one field of a JSON object that holds a letter, whatever the field is called."""
+    if "{" not in raw[:12]:
+        return None
     fields = [(name, value) for name, value in json_fields(raw).items() if isinstance(value, str)]
     lettered = [(name, value) for name, value in fields if letters_in(plain(value), options)]
     return lettered[0][1] if len(lettered) == 1 and not words.doubt.within(plain(lettered[0][0]).lower()) else None
