@@ -107,7 +107,7 @@ def _read_words(reply: Prose, options: Sequence[str], question: str, *, truncate
     rule, pick, stands = decide(reply, claims, question, truncated=truncated)
     if not truncated and rule not in ("stated", "leading", "corrected"):
         last = wordless.last_paragraph(reply.raw)
-        if len(last.strip(" *.()")) == 1 and (choice := wordless.letters_in(plain(last), options)):
+        if len(last.strip(" *.()")) == 1 and (choice := wordless.letters_in(plain(last), options, numbered=numbered)):
             return Reading(choice, "last_line", last.strip())
     if pick:
         choice = ",".join(sorted(pick.mention.letters)) if stands else None

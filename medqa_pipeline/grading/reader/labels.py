@@ -25,6 +25,8 @@ _CLAUSE_END = re.compile(r"[ \"')>\]]{0,6}(?:[.,;:!。(—](?!\d)|- |\n|\Z)")
 _NEXT_WORD = re.compile(rf" {{1,3}}[\"(]?[{WORD}]")
 _ENDS_LABEL = re.compile(r"['\"]| {0,3}(?:[)\].,:\n]|\Z)")
 _LONGEST_JOIN = 12
+_LONGEST_STEP = 1500
+_STEP = re.compile(r"\s(\d{1,2})[.)] ")
 _SUBSCRIPT = re.compile(r"[_^][{\w](?<!__)")
 _EQUATION = re.compile(r" {0,2}[=≈≤≥×]|\(-?\d|[₀-₉⁰-⁹²³]")
 _OPERATOR = re.compile(r"\(| *(?:[-=*/<>]|\\times|\\cdot|\+ *[a-z0-9])")
@@ -174,10 +176,17 @@ def _is_number_label(reply: Prose, start: int, end: int, numbers: frozenset[str]
         return False
     if named or reply.words.option.ends(before.rstrip(" (")):
         return True
-    if written in numbers or not _is_cued(reply, start):
+    if written in numbers:
+        return False
+    after = reply.lower[end : end + _LONGEST_STEP]
+    closed = after.startswith(")") or closes_clause(reply, end)
+    if reply.words.names_number.ends(before.rstrip(" ")):
+        return closed or reply.words.verb.begins(after.lstrip(" "))
+    if written in _CIRCLED:
+        return _is_cued(reply, start)
+    if not (closed and _is_cued(reply, start)):
         return False
     # "1. First, ..." begins a list of steps.
-    begins_line = not before.rpartition("\n")[2].strip()
-    goes_on = reply.lower[end : end + 8].partition("\n")[0].strip(" .)]")
-    has_next = written.isdecimal() and re.search(rf"\s{int(written) + 1}[.)] ", reply.lower[end : end + 400])
-    return written in _CIRCLED or (closes_clause(reply, end) and not (goes_on and (begins_line or has_next)))
+    goes_on = after[:8].partition("\n")[0].strip(" .)]")
+    next_step = _STEP.search(after)
+    return not goes_on or bool(before.strip(" (") and not (next_step and int(next_step[1]) == int(written) + 1))

@@ -31,6 +31,7 @@ WORDS = Words(
     plural_verb="sont|seraient",
     pronoun="ce|cette|cela|ceci|elle|il|ma",
     option="option|options|proposition|propositions|lettre|choix|affirmation|item|numéro",
+    names_number="la",
     filler="la|le|les|l'|probablement|sans doute|peut-être|certainement|clairement|bien|donc|alors|ici|plutôt"
     "|suivante|suivantes",
     negation="pas|non|ni|ne|jamais|sans|sauf|plutôt que|au lieu de|exclut|exclure|exclus|élimine|éliminer|écarte"

@@ -29,6 +29,7 @@ class Words(NamedTuple):
     pronoun: str = ""  # stands for the option just named: "C. Sarcoidosis: THIS is correct"
     option: str = ""  # stands before a letter
     option_after: str = ""  # stands after a letter, and is part of its label: "C项"
+    names_number: str = ""  # makes a lone number an option's: "es LA 2"
     filler: str = ""  # may stand between a cue and its pick
     negation: str = ""  # rejects the option that follows
     negation_after: str = ""  # rejects the option that precedes
