@@ -17,6 +17,7 @@ _NEW_TURN = re.compile(r"<\|im_start\|>user|<start_of_turn>user|<\|user\|>|<\|st
 _BETWEEN_OPTIONS = re.compile(r"[ .*\r]{0,6}\n[\s*•(-]{0,12}\w{1,2} ?[.):．、][ *]{0,4}")
 _OPTIONS_HEAD = re.compile(r"^(?:\w[\w ]{0,20}[:：]\s{0,4})?[ *•(-]{0,6}\w[.):．、][ *]{0,4}\Z", re.MULTILINE)
 _OPENS_WITH_LETTER = re.compile(r"[ (*]{0,4}[A-Z](?:[.):*]|\s*\n)")
+_ANY_LABEL = re.compile(r"(?<![A-Za-z0-9])(?:[A-Z](?![A-Za-z])|[a-z0-9](?![ \w]))|[א-תء-ي]")
 _WORD = re.compile(r"\w{4,}")
 _SHORTEST_QUESTION = 6
 
@@ -42,7 +43,8 @@ def answer_part(reply: str, question: str = "", options: Sequence[str] = (), lan
     starts += [mark.start() for mark in [_NEW_TURN.search(text)] if mark]
     # A model may restate its question before it answers, so the first few are tried.
     for start in sorted(start for start in starts if start > 0)[:3]:
-        if _has_answered(Prose.of(text[:start].strip(), words), text[start : start + 300], question):
+        before = Prose.of(text[:start].strip(), words)
+        if _may_name_option(before, options) and _has_answered(before, text[start : start + 300], question):
             text = text[:start]
             break
     return _without_options(text, options).strip()
@@ -62,6 +64,11 @@ def _is_prompt(words: Lexicon, before: str, labels: list[re.Match[str]]) -> bool
         return True
     # Each worked example is asked before it is answered.
     return bool(labels) and not _has_answered(Prose.of(before[: labels[0].start()].strip(), words), "", "")
+
+
+def _may_name_option(before: Prose, options: Sequence[str]) -> bool:
+    named = any(option.strip(" .").lower() in before.lower for option in options)
+    return named or not options or _ANY_LABEL.search(before.text) is not None
 
 
 def _has_answered(before: Prose, following: str, question: str) -> bool:

@@ -69,6 +69,7 @@ def test_markup_does_not_hide_a_choice(reply):
         "The answer is not A but C.",
         "Not A. C.",
         "The answer is C (not B).",
+        "This is a chest case.\nQuestion: what explains such findings?\nAnswer: C",
         "So:\nD = 5 mm\nA = 2 D\nThat gives 10 mm.\n\nC",
         "Answer: A (Pneumonia) is wrong, so the cause is C.",
         "Answer: C\n\nQuestion 2\nWhich causes wheeze?\nAnswer: D",

@@ -63,7 +63,7 @@ WORDS = Words(
     "|do not have|as an ai|i won't|i will not|hard to say|hard to tell|no idea",
     no_option="none of the options|none of these|none of the above|none of the provided|none of the given"
     "|none of the listed|none of the answer|none of them|no correct answer|no correct option",
-    question="question|q|next question|new question|problem|user|human|instruction",
+    question="question|q|next question|new question|user|human|instruction",
     instruction="answer with|answer the|answer in|answer using|answer only|reply with|respond with|please select"
     "|please choose|please answer|think it through|think step by step|select the|choose the|give only|output only",
     asks_false="not|n't|false|incorrect|wrong|except|least|inappropriate|unlikely|untrue|contraindicated|unnecessary"
