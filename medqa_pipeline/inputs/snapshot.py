@@ -2,17 +2,24 @@
 
 import posixpath
 import re
-import zipfile
-import zlib
+import sys
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from medqa_pipeline.core.errors import InputError
 from medqa_pipeline.inputs import limits
+from medqa_pipeline.inputs.text import DAMAGED
 from medqa_pipeline.storage.digests import digest_of
 from medqa_pipeline.storage.files import read_json, write_json
 from medqa_pipeline.storage.paths import DataFolder
 from medqa_pipeline.storage.store import Store
+
+# Inspect's logs are zips of Zstandard, which the standard library reads from Python 3.14 on.
+if TYPE_CHECKING or sys.version_info >= (3, 14):
+    import zipfile
+else:
+    from backports.zstd import zipfile
 
 
 @dataclass
@@ -80,5 +87,5 @@ def read_member(archive: zipfile.ZipFile, member: str, name: str) -> bytes:
     limits.refuse_above(limits.PARSED_WHOLE_BYTES, size, f"{member} in {name}", "bytes", "Use an intact copy.")
     try:
         return archive.read(member)
-    except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
+    except (zipfile.BadZipFile, RuntimeError, *DAMAGED) as error:
         raise InputError(f"{member} in {name} cannot be unpacked: {error}\n  Use an intact copy.") from None

@@ -84,8 +84,7 @@ class LocalSource(Source):
         if not trust_links:
             self._refuse_escape(name, path)
         try:
-            size = os.path.getsize(path)  # noqa: PTH202
-            limits.refuse_above(limits.FILE_BYTES, size, name, "bytes", "Split it into several files.")
+            limits.refuse_large_file(name, os.path.getsize(path))  # noqa: PTH202
             return self._store.add_file(path)
         except PermissionError as error:
             raise InputError(f"{error.filename}: {error.strerror}\n  Check its permissions.") from None

@@ -6,25 +6,27 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from decimal import Decimal
-from functools import lru_cache, partial
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
 
 from medqa_pipeline.core.errors import InputError
 from medqa_pipeline.inputs import limits
-from medqa_pipeline.inputs.text import announcement, open_text
+from medqa_pipeline.inputs.json_files import json_values
+from medqa_pipeline.inputs.text import COMPRESSIONS, announcement, bounded_lines, kind_of, open_text, refuse_larger
 from medqa_pipeline.inputs.workbooks import sheets_of
 
-SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm", ".json", ".jsonl", ".ndjson", ".parquet")
+JSON = (".json", ".jsonl", ".ndjson")
+_DELIMITED = (".csv", ".tsv", ".tab", ".txt")
+_WORKBOOKS = (".xlsx", ".xlsm")
+_PLAIN = (*_DELIMITED, *_WORKBOOKS, *JSON, ".parquet")
+SUFFIXES = (*_PLAIN, *(kind + packed for kind in (*JSON, ".csv", ".tsv") for packed in COMPRESSIONS))
 _HEADER_WITHIN = 50
 Cells = dict[str, Any]
 _Lines = Iterator[tuple[int, list[Any]]]
-# A decimal keeps a number's digits as they were written.
-_JSON = json.JSONDecoder(parse_float=Decimal)
-_VALUE = re.compile(r"\S")
 
 
 @lru_cache(maxsize=4096)
@@ -55,45 +57,46 @@ class TableFile:
 
     def rows(self) -> Iterator[tuple[int, Cells]]:
         """Each row with its line, row or record number, keyed by `column_name`."""
-        suffix = Path(self.name).suffix.lower()
-        if suffix == ".parquet":
+        if not self.name.lower().endswith(SUFFIXES):
+            raise InputError(f"{self.name} is of a kind that cannot be read\n  Save it as {', '.join(_PLAIN)}.")
+        if (kind := kind_of(self.name)) == ".parquet":
             return self._parquet()
-        if suffix in (".xlsx", ".xlsm"):
-            return self._workbook()
-        if suffix not in SUFFIXES:
-            raise InputError(f"{self.name} is of a kind that cannot be read\n  Save it as {', '.join(SUFFIXES)}.")
-        return self._text(suffix)
+        return self._workbook() if kind in _WORKBOOKS else self._json() if kind in JSON else self._delimited()
 
     def announcement(self) -> str | None:
         """What a text file is read as, unless that is Unicode or was stated."""
-        if self.encoding or self.name.lower().endswith((".parquet", ".xlsx", ".xlsm")):
+        if self.encoding or kind_of(self.name) not in _DELIMITED + JSON:
             return None
+        refuse_larger(self.path, self.name, limits.FILE_BYTES)
         with open_text(self.path, self.name) as file:
             return announcement(file, self.name)
 
-    def _text(self, suffix: str) -> Iterator[tuple[int, Cells]]:
+    def features(self) -> dict[str, Any]:
+        """What a Parquet file from the Hub says of each column, such as `{"_type": "ClassLabel", "names": [...]}`."""
+        if kind_of(self.name) != ".parquet":
+            return {}
+        with self._parquet_file() as file:
+            stated = (file.schema_arrow.metadata or {}).get(b"huggingface", b"{}")
+        try:
+            features = json.loads(stated).get("info", {}).get("features", {})
+            return {column_name(name): feature for name, feature in features.items()}
+        except (ValueError, AttributeError):
+            raise InputError(f"the Hub's metadata in {self.name} is damaged\n  Fetch or save it again.") from None
+
+    def _delimited(self) -> Iterator[tuple[int, Cells]]:
+        refuse_larger(self.path, self.name, limits.FILE_BYTES)
         with open_text(self.path, self.name, self.encoding) as file:
-            yield from self._json(file, suffix) if "json" in suffix else self._delimited(file)
+            yield from self._under_header(self._from_header(file))
 
-    def _bounded(self, file: TextIO) -> Iterator[str]:
-        for number, line in enumerate(iter(partial(file.readline, limits.CELL_CHARACTERS + 1), ""), 1):
-            if len(line) > limits.CELL_CHARACTERS:
-                raise InputError(
-                    f"{self.name}, line {number} is longer than the limit of {limits.CELL_CHARACTERS:,} characters\n"
-                    "  Keep so large an image in a file of its own, and name that."
-                )
-            yield line
-
-    def _delimited(self, file: TextIO) -> Iterator[tuple[int, Cells]]:
+    def _from_header(self, file: TextIO) -> _Lines:
         csv.field_size_limit(limits.CELL_CHARACTERS)
-        top = [line[:20_000] for line in islice(self._bounded(file), _HEADER_WITHIN)]
+        top = [line[:20_000] for line in islice(bounded_lines(file, self.name), _HEADER_WITHIN)]
         for skipped, line in enumerate(top):
             splits = {mark: next(csv.reader([line], delimiter=mark, skipinitialspace=True), []) for mark in ",\t;|"}
             for delimiter in sorted(splits, key=lambda mark: -len(splits[mark])):
                 if self._heads(splits[delimiter]):
                     file.seek(0)
-                    lines = islice(self._bounded(file), skipped, None)
-                    return self._under_header(self._split(lines, delimiter, skipped))
+                    return self._split(islice(bounded_lines(file, self.name), skipped, None), delimiter, skipped)
         raise self._no_header(next((line.strip() for line in top if line.strip()), ""))
 
     def _split(self, lines: Iterable[str], delimiter: str, skipped: int) -> _Lines:
@@ -153,33 +156,10 @@ class TableFile:
             cells += [None] * (width - len(cells))
             yield number, {name: cell for name, cell in zip(names, cells, strict=False) if name}
 
-    def _json(self, file: TextIO, suffix: str) -> Iterator[tuple[int, Cells]]:
-        # Files of either kind go by either name. Only one that must be read whole may hold its rows in one value.
-        is_whole = suffix == ".json" or file.read(100).lstrip().startswith("[")
-        file.seek(0)
-        if is_whole:
-            size = self.path.stat().st_size
-            limits.refuse_above(limits.PARSED_WHOLE_BYTES, size, self.name, "bytes", "Save it as JSON Lines.")
-        texts = enumerate([file.read()] if is_whole else self._bounded(file), 1)
-        values: Iterable[tuple[int, Any]] = (value for line, text in texts for value in self._values(text, line))
-        if is_whole and len(values := list(values)) == 1:
-            values = enumerate(self._records(values[0][1]), 1)
-        return ((number, self._record(number, value)) for number, value in values)
-
-    def _values(self, text: str, line: int) -> Iterator[tuple[int, Any]]:
-        """Each JSON value in a text that begins at this line, with its own line."""
-        start = end = 0
-        while found := _VALUE.search(text, end):
-            line, start = line + text.count("\n", start, found.start()), found.start()
-            try:
-                value, end = _JSON.raw_decode(text, start)
-            except (ValueError, RecursionError) as error:
-                line += text.count("\n", start, min(getattr(error, "pos", start), len(text) - 1))
-                reason = getattr(error, "msg", "it is nested too deeply, or has a number of thousands of digits")
-                raise InputError(
-                    f"{self.name}, line {line} is not valid JSON: {reason}\n  Correct it, or save the file again."
-                ) from None
-            yield line, value
+    def _json(self) -> Iterator[tuple[int, Cells]]:
+        for line, value, is_document in json_values(self.path, self.name, self.encoding):
+            for number, record in enumerate(self._records(value), 1) if is_document else [(line, value)]:
+                yield number, self._record(number, record)
 
     def _records(self, value: Any) -> list[Any]:
         if isinstance(value, list):
@@ -201,13 +181,18 @@ class TableFile:
         return {column_name(name): value for name, value in record.items()}
 
     def _parquet(self) -> Iterator[tuple[int, Cells]]:
+        with self._parquet_file() as file:
+            # Small batches, as a cell may hold an image.
+            records = (record for batch in file.iter_batches(128) for record in batch.to_pylist())
+            yield from ((number, self._record(number, record)) for number, record in enumerate(records, 1))
+
+    @contextmanager
+    def _parquet_file(self) -> Iterator[Any]:
         import pyarrow as pa
         import pyarrow.parquet as pq
 
         try:
             with pq.ParquetFile(self.path) as file:
-                # Small batches, as a cell may hold an image.
-                records = (record for batch in file.iter_batches(128) for record in batch.to_pylist())
-                yield from ((number, self._record(number, record)) for number, record in enumerate(records, 1))
+                yield file
         except (pa.ArrowException, OSError):
             raise InputError(f"{self.name} is not a whole Parquet file\n  Fetch or save it again.") from None

@@ -3,7 +3,9 @@
 import bz2
 import codecs
 import gzip
+import lzma
 import re
+import sys
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,8 +15,15 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from medqa_pipeline.core.errors import InputError
+from medqa_pipeline.inputs import limits
 
-COMPRESSIONS: dict[str, Callable[..., Any]] = {".bz2": bz2.open, ".gz": gzip.open}
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+COMPRESSIONS: dict[str, Callable[..., Any]] = {".bz2": bz2.open, ".gz": gzip.open, ".xz": lzma.open, ".zst": zstd.open}
+DAMAGED = (OSError, EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError)
 _CANDIDATES = (
     "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 "
     "cp1252 mac-roman cp1250 cp1251 cp1253 cp1254 cp1255 cp1256 cp932 gb18030 big5 cp949"
@@ -23,39 +32,72 @@ _CANDIDATES = (
 _PRIOR = {"cp1252": 1.3, "mac-roman": 1.29}
 
 
+def kind_of(name: str) -> str:
+    """A file's suffix, under any compression."""
+    path = Path(name.lower())
+    return Path(path.stem).suffix if path.suffix in COMPRESSIONS else path.suffix
+
+
 @contextmanager
 def open_text(path: Path, name: str, encoding: str | None = None) -> Iterator[TextIO]:
     """`name` says how the file is compressed, and stands in messages. Line ends are left as they are."""
-    opener = partial(COMPRESSIONS.get(Path(name).suffix.lower(), open), path)
     try:
         "text".encode(encoding or "utf-8")
     except LookupError:
         raise InputError(f'{name}: the encoding "{encoding}" is unknown\n  Write one such as "cp1252".') from None
+    encoding = codecs.lookup(encoding or _detected(path, name)).name
     try:
-        encoding = codecs.lookup(encoding or _detected(opener)).name
-        with opener("rt", encoding="utf-8-sig" if encoding == "utf-8" else encoding, newline="") as file:
+        with _opened(path, name, "rt", encoding="utf-8-sig" if encoding == "utf-8" else encoding, newline="") as file:
             yield file
     except UnicodeError:
         raise InputError(f"{name} is not all {encoding} text\n  Save it as UTF-8, or state its `encoding`.") from None
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"{name} cannot be read: {error}\n  Fetch or save it again.") from None
+
+
+def refuse_larger(path: Path, name: str, limit: int) -> None:
+    """A compressed file counts by what it unpacks to, which is measured without being kept."""
+    if Path(name).suffix.lower() in COMPRESSIONS:
+        with _opened(path, name, "rb") as file:
+            limits.refuse_above(limit, file.seek(limit + 1), name, "bytes or more, unpacked", limits.SMALLER)
+    else:
+        limits.refuse_above(limit, path.stat().st_size, name, "bytes", limits.SMALLER)
+
+
+def bounded_lines(file: TextIO, name: str) -> Iterator[str]:
+    for number, line in enumerate(iter(partial(file.readline, limits.CELL_CHARACTERS + 1), ""), 1):
+        if len(line) > limits.CELL_CHARACTERS:
+            raise InputError(
+                f"{name}, line {number} is longer than the limit of {limits.CELL_CHARACTERS:,} characters\n"
+                "  Give each row a line of its own, and keep so large an image in a file that the row names."
+            )
+        yield line
 
 
 def announcement(file: TextIO, name: str) -> str | None:
     """Unless the file is Unicode, what it is read as, with a line by which a person can tell if that is right."""
     if file.encoding.startswith(("utf", "ascii")):
         return None
-    number, line = next(((n, line) for n, line in enumerate(file, 1) if not line.isascii()), (1, ""))
+    number, line = next(
+        ((n, line) for n, line in enumerate(bounded_lines(file, name), 1) if not line.isascii()), (1, "")
+    )
     file.seek(0)
     before = re.split(r"[^\0-\x7f]", line, maxsplit=1)[0]
     shown = (before[-40:] + line[len(before) :][:60]).strip()
     return f'{name} was read as {file.encoding}, and line {number} has "{shown}"; if that is wrong, set `encoding`'
 
 
-def _detected(opener: Callable[..., Any]) -> str:
+@contextmanager
+def _opened(path: Path, name: str, mode: str, **options: str) -> Iterator[Any]:
+    try:
+        with COMPRESSIONS.get(Path(name).suffix.lower(), open)(path, mode, **options) as file:
+            yield file
+    except DAMAGED as error:
+        raise InputError(f"{name} cannot be read: {error}\n  Fetch or save it again.") from None
+
+
+def _detected(path: Path, name: str) -> str:
     import chardet
 
-    with opener("rb") as file:
+    with _opened(path, name, "rb") as file:
         # Only what is not ASCII tells encodings apart, and it may lie far behind a base64 image.
         pieces = enumerate(iter(partial(file.readline, 2048), b""))
         sample = b"".join(islice((piece for n, piece in pieces if not n or not piece.isascii() or 0 in piece), 200))

@@ -3,6 +3,8 @@
 import re
 import warnings
 import zipfile
+import zlib
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -13,6 +15,7 @@ from medqa_pipeline.core.errors import InputError
 from medqa_pipeline.inputs.snapshot import open_archive
 
 Sheet = Callable[[], Iterator[tuple[int, list[Any]]]]
+_MERGE = re.compile(rb"""mergeCell\s+ref=["']([A-Z]+)(\d+):[A-Z]+(\d+)["']\s*/?>""")
 _PLAIN_FORMAT = re.compile(r"(?P<grouped>#,##)?(?P<whole>0+)(?:\.(?P<decimals>0+))?(?P<percent>%)?")
 
 
@@ -26,14 +29,37 @@ def sheets_of(path: Path, name: str) -> Iterator[dict[str, Sheet]]:
         try:
             book = openpyxl.load_workbook(file, read_only=True, data_only=True)
             yield {sheet.title: partial(_rows, sheet) for sheet in book.worksheets}
-        except (KeyError, ValueError, SyntaxError, zipfile.BadZipFile, OSError):
+        except (KeyError, ValueError, SyntaxError, zipfile.BadZipFile, zlib.error, OSError):
             raise InputError(f"{name} is not a whole xlsx workbook\n  Save it again.") from None
 
 
 def _rows(sheet: Any) -> Iterator[tuple[int, list[Any]]]:
     sheet.reset_dimensions()  # Some writers state a smaller range than they fill.
-    for number, cells in enumerate(sheet.iter_rows(), 1):
-        yield number, [_shown(cell) for cell in cells]
+    merges = _merged_down(sheet)
+    carried: dict[int, tuple[int, Any]] = {}
+    for number, row in enumerate(sheet.iter_rows(), 1):
+        cells = [_shown(cell) for cell in row]
+        carried = {column: merge for column, merge in carried.items() if merge[0] >= number}
+        # A row with nothing of its own is only the lower part of a tall one.
+        if any(cell is not None and column not in carried for column, cell in enumerate(cells)):
+            for column, (_, value) in carried.items():
+                cells += [None] * (column + 1 - len(cells))
+                cells[column] = value
+        carried |= {column: (last, cells[column]) for column, last in merges[number] if column < len(cells)}
+        yield number, cells
+
+
+def _merged_down(sheet: Any) -> dict[int, set[tuple[int, int]]]:
+    """By first row, the column and the last row of each merged range. openpyxl's streaming reader does not tell."""
+    from openpyxl.utils import column_index_from_string
+
+    merges, overlap = defaultdict(set), b""
+    with sheet._get_source() as xml:
+        for chunk in iter(partial(xml.read, 1 << 20), b""):
+            for column, first, last in _MERGE.findall(overlap + chunk):
+                merges[int(first)].add((column_index_from_string(column.decode()) - 1, int(last)))
+            overlap = chunk[-100:]
+    return merges
 
 
 def _shown(cell: Any) -> Any:

@@ -1,9 +1,15 @@
+import io
 import json
 
+import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from medqa_pipeline.core.errors import InputError
+from medqa_pipeline.inputs import limits
 from medqa_pipeline.inputs.tables import TableFile
+from medqa_pipeline.inputs.text import COMPRESSIONS
 
 ROWS = [{"question": "Which?", "answer": "A"}, {"question": "And then?", "answer": "B"}]
 LINES = "".join(json.dumps(row) + "\n" for row in ROWS)
@@ -65,3 +71,46 @@ def test_json_and_json_lines_go_by_either_name(table, name):
     for broken in ('{"question": }', '{"question": "Which?"', '{"question": ' + "9" * 5000 + "}", "[" * 5000):
         with pytest.raises(InputError, match="line 3 is not valid JSON"):
             cells(table(f"{LINES}{broken}\n", name))
+
+
+@pytest.mark.parametrize("packed", COMPRESSIONS)
+def test_compressed_lines_read_like_plain_ones_and_count_by_their_unpacked_size(table, packed, monkeypatch):
+    out = io.BytesIO()
+    with COMPRESSIONS[packed](out, "wb") as file:
+        file.write(LINES.encode() * 100)
+    assert cells(table(out.getvalue(), f"test.jsonl{packed}")) == ROWS * 100
+    for damaged in (out.getvalue()[:-12], LINES):
+        with pytest.raises(InputError, match="cannot be read"):
+            cells(table(damaged, f"test.jsonl{packed}"))
+    monkeypatch.setattr(limits, "FILE_BYTES", 1000)
+    with pytest.raises(InputError, match="unpacked; the limit is 1,000"):
+        cells(table(out.getvalue(), f"test.jsonl{packed}"))
+
+
+def test_the_size_is_checked_before_the_content(table, monkeypatch):
+    monkeypatch.setattr(limits, "PARSED_WHOLE_BYTES", 10)
+    for name in ("questions.json", "questions.jsonl"):
+        with pytest.raises(InputError, match="has 12 bytes; the limit is 10"):
+            cells(table("[not at all ", name))
+
+
+def test_a_cell_merged_downwards_belongs_to_each_of_its_rows(table):
+    book, out = openpyxl.Workbook(), io.BytesIO()
+    rows = [["Title"], [], ["question", "vignette"], [], ["q1", "one"], ["q2"], ["q3"], ["q4"], ["q5", "two"], []]
+    for row in rows:
+        book.active.append(row)
+    for merged in ("A1:B2", "A3:A4", "B3:B4", "B5:C7", "A9:A10", "B9:B10"):
+        book.active.merge_cells(merged)
+    book.save(out)
+    found = [(number, *row.values()) for number, row in table(out.getvalue(), "questions.xlsx").rows()]
+    assert found == [(5, "q1", "one"), (6, "q2", "one"), (7, "q3", "one"), (8, "q4", None), (9, "q5", "two")]
+
+
+def test_a_parquet_file_offers_the_hubs_features(table):
+    label = {"names": ["no", "yes"], "_type": "ClassLabel"}
+    stated = {"huggingface": json.dumps({"info": {"features": {"Right Label": label}}})}
+    for metadata, features in [(stated, {"right_label": label}), (None, {})]:
+        out = io.BytesIO()
+        pq.write_table(pa.table({"Right Label": [1]}, metadata=metadata), out)
+        file = table(out.getvalue(), "test.parquet")
+        assert (file.features(), cells(file)) == (features, [{"right_label": 1}])
