@@ -1,6 +1,7 @@
 """Calling the Hugging Face Hub, for datasets and models alike: its waiting times, and what its refusals mean."""
 
 import logging
+import re
 import time
 from collections.abc import Callable
 from itertools import count
@@ -15,6 +16,8 @@ from medqa_pipeline.core.errors import InputError, UnreachableError
 
 T = TypeVar("T")
 _RATE_LIMIT_WAITS = 12
+_WAITING = "The Hub's rate limit was reached; waiting {} s."
+_XET_CAUSE = re.compile(r"\b[45]\d\d [A-Z][A-Za-z ]+|No space left on device|timed out")
 _SIGN_IN = "set HF_TOKEN or run `hf auth login`"
 
 
@@ -28,10 +31,7 @@ class Repository(NamedTuple):
 
     def call(self, call: Callable[[], T], file: str | None = None) -> T:
         """Raises UnreachableError if the Hub gives no verdict on the repository, and InputError if it refuses."""
-        constants.HF_HUB_DISABLE_TELEMETRY = True
-        logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
-        if not are_progress_bars_disabled():
-            disable_progress_bars()
+        _quieten_client()
         waits = count()
         while True:
             try:
@@ -45,7 +45,7 @@ class Repository(NamedTuple):
                 limit, stated = parse_ratelimit_headers(response.headers), response.headers.get("retry-after", "")
                 seconds = limit.reset_in_seconds + 1 if limit and not limit.remaining else 2**waited
                 seconds = min(int(stated) if stated.isdigit() else seconds, 600)
-                progress.notice(f"The Hub's rate limit was reached; waiting {seconds} s.")
+                progress.notice(_WAITING.format(seconds))
                 time.sleep(seconds)
 
     def _explain(self, error: BaseException, file: str | None) -> InputError:
@@ -67,10 +67,35 @@ class Repository(NamedTuple):
             )
         if status == 404 and file:
             return InputError(f"{self.title} lists {file} but does not serve it\n  Try again, or use a local copy.")
+        if isinstance(error, errors.RemoteEntryNotFoundError):
+            return InputError(f"{self.title} has no such file or folder\n  Correct the path that follows its name.")
         if status == 404 or isinstance(error, errors.HFValidationError):
             return InputError(f"{self.title} was not found\n  {self.misnamed} If it is private, ask for access.")
         # Not the error's own text: it can hold a signed download address.
         reason = f"HTTP {status}" if status else getattr(error, "strerror", None) or type(error).__name__
+        if isinstance(error, RuntimeError) and (xet := _XET_CAUSE.search(str(error))):
+            reason = xet[0]
         if file:
-            return InputError(f"the download of {file} broke off ({reason})\n  Run again: whole files are kept.")
+            xet_off = " HF_HUB_DISABLE_XET=1 fetches it by plain HTTP." if isinstance(error, RuntimeError) else ""
+            return InputError(
+                f"the download of {file} broke off ({reason})\n  Run again: whole files are kept.{xet_off}"
+            )
         return UnreachableError(f"{self.title} is unreachable ({reason})\n  {self.out_of_reach}")
+
+
+def _quieten_client() -> None:
+    """No telemetry, and none of the client's own progress bars or warnings."""
+    constants.HF_HUB_DISABLE_TELEMETRY = True
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    if not are_progress_bars_disabled():
+        disable_progress_bars()
+    transfers = logging.getLogger("huggingface_hub.utils._http")
+    transfers.setLevel(logging.WARNING)
+    transfers.addFilter(_tell_of_waits)
+
+
+def _tell_of_waits(record: logging.LogRecord) -> bool:
+    """The client waits out the rate limits of listings and downloads itself, for minutes, and only logs that."""
+    if waiting := re.match(r"Rate limited. Waiting (\d+)", record.getMessage()):
+        progress.notice(_WAITING.format(waiting[1]))
+    return False
