@@ -10,7 +10,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 
 from medqa_pipeline.core.errors import InputError
 from medqa_pipeline.core.prompts import ImageRef
-from medqa_pipeline.inputs import limits
+from medqa_pipeline.inputs import dicom, limits
 
 ORIGINAL = "original"
 # Request hashes cover the recipe, so any change to what `prepare` draws needs a new version here.
@@ -30,6 +30,7 @@ class ImageFacts(NamedTuple):
     bytes: int = 0
     faults: str = ""
     error: str | None = None
+    dicom_window: str | None = None
 
 
 @dataclass(frozen=True)
@@ -41,13 +42,15 @@ class ImageLimits:
 def _open(content: bytes) -> Image.Image:
     warnings.simplefilter("ignore", Image.DecompressionBombWarning)
     image = Image.open(io.BytesIO(content), formats=_READABLE)
-    if image.width * image.height > limits.IMAGE_PIXELS:
-        raise ValueError(f"it has {image.width:,} x {image.height:,} pixels; the limit is {limits.IMAGE_PIXELS:,}")
+    limits.refuse_pixels(*image.size)
     return image
 
 
 def inspect(content: bytes) -> ImageFacts:
     try:
+        if dicom.is_dicom(content):
+            drawn, window = dicom.render(content)
+            return ImageFacts("DICOM", *drawn.size, len(content), "format", dicom_window=window)
         with _open(content) as image:
             kind, (width, height) = "JPEG" if image.format == "MPO" else image.format or "", image.size
             if image.format != "MPO" and getattr(image, "n_frames", 1) > 1:
@@ -57,8 +60,8 @@ def inspect(content: bytes) -> ImageFacts:
             image.load()
             return ImageFacts(kind, width, height, len(content), ",".join(_faults(image, kind)))
     except UnidentifiedImageError:
-        return ImageFacts(bytes=len(content), error=f"it is none of {', '.join(_READABLE)}")
-    except Exception as error:  # Pillow's decoders raise almost anything on damaged bytes.
+        return ImageFacts(bytes=len(content), error=f"it is none of {', '.join(_READABLE)}, DICOM")
+    except Exception as error:  # Decoders raise almost anything on damaged bytes.
         return ImageFacts(bytes=len(content), error=str(error) or type(error).__name__)
 
 
@@ -78,11 +81,12 @@ def reference(sha256: str, facts: ImageFacts, allowed: ImageLimits) -> ImageRef:
     scale = min(1.0, allowed.side / max(facts.width, facts.height))
     if not facts.faults and scale == 1 and facts.bytes <= allowed.bytes:
         return ImageRef(sha256, ORIGINAL, _MEDIA_TYPES[facts.format])
-    side = f":side={allowed.side}" if scale < 1 else ""
+    steps = f":window={facts.dicom_window}" if facts.dicom_window else ""
+    steps += f":side={allowed.side}" if scale < 1 else ""
     # Three bytes a pixel bound a PNG's size, so this lossless choice can never exceed the limit.
     if facts.width * facts.height * scale**2 * 3.1 + 1000 <= allowed.bytes:
-        return ImageRef(sha256, f"{_VERSION}:png{side}", "image/png")
-    return ImageRef(sha256, f"{_VERSION}:jpeg{side}:bytes={allowed.bytes}", "image/jpeg")
+        return ImageRef(sha256, f"{_VERSION}:png{steps}", "image/png")
+    return ImageRef(sha256, f"{_VERSION}:jpeg{steps}:bytes={allowed.bytes}", "image/jpeg")
 
 
 def prepare(content: bytes, recipe: str) -> bytes:
@@ -90,9 +94,9 @@ def prepare(content: bytes, recipe: str) -> bytes:
     if recipe == ORIGINAL:
         return content
     _, kind, *rest = recipe.split(":")
-    bounds = {name: int(value) for name, value in (part.split("=") for part in rest)}
+    bounds = {name: int(value) for name, value in (part.split("=") for part in rest) if name != "window"}
     try:
-        with _open(content) as original:
+        with dicom.render(content)[0] if dicom.is_dicom(content) else _open(content) as original:
             image = _flat(ImageOps.exif_transpose(original))
     except (OSError, ValueError) as error:
         raise InputError(f"the image cannot be prepared: {error}") from None

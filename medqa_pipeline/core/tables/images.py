@@ -19,5 +19,6 @@ IMAGES = table(
     ("faults", "VARCHAR", "Why the original is not fit to send."),
     ("recipe", "VARCHAR", "How it is prepared under the default limits, or `original`."),
     ("prepared_sha256", "VARCHAR", "The hash of what that recipe gives."),
+    ("dicom_window", "VARCHAR", "How a DICOM file is drawn: `CENTRE/WIDTH`, `table`, `range` or `colour`."),
     ("questions", "BIGINT", "How many items need it."),
 )

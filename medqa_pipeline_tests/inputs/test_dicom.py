@@ -1,0 +1,93 @@
+import io
+from pathlib import Path
+
+import numpy as np
+import pydicom
+import pytest
+from PIL import Image
+from pydicom.dataset import Dataset
+
+from medqa_pipeline.inputs import images, limits
+
+# Files that come with pydicom. Its own function for finding them would download others.
+INSTALLED = Path(pydicom.__file__).parent / "data/test_files"
+STORED = [[0, 864, 1064, 1264, 3000]]
+HOUNSFIELD = {"RescaleSlope": 1, "RescaleIntercept": -1024}
+SOFT_TISSUE = {"WindowCenter": [40, -600], "WindowWidth": [400, 1500]}
+
+
+def tags(**values):
+    found = Dataset()
+    found.update(values)
+    return found
+
+
+def scan(pixels=STORED, shown="MONOCHROME2", **values):
+    file = tags(SOPClassUID=pydicom.uid.CTImageStorage, PatientName="Invented^Name", **values)
+    file.set_pixel_data(np.array(pixels, dtype=np.uint16), shown, 12)
+    out = io.BytesIO()
+    file.save_as(out, enforce_file_format=True)
+    return out.getvalue()
+
+
+def sent(content, **allowed):
+    facts = images.inspect(content)
+    assert facts.error is None
+    recipe = images.reference("", facts, images.ImageLimits(**allowed)).recipe
+    return recipe, images.prepare(content, recipe)
+
+
+def pixels(content):
+    return np.asarray(Image.open(io.BytesIO(sent(content)[1])))
+
+
+FRAME = tags(PixelValueTransformationSequence=[tags(**HOUNSFIELD)], FrameVOILUTSequence=[tags(**SOFT_TISSUE)])
+LOOK_UP = tags(LUTDescriptor=[3, 1063, 8])
+LOOK_UP.add_new("LUTData", "US", [10, 100, 200])
+
+
+@pytest.mark.parametrize(
+    ("content", "window", "greys"),
+    [
+        (scan(**HOUNSFIELD, **SOFT_TISSUE), "40/400", [0, 0, 128, 255, 255]),
+        (scan(SharedFunctionalGroupsSequence=[FRAME]), "40/400", [0, 0, 128, 255, 255]),
+        (scan(shown="MONOCHROME1", **HOUNSFIELD, **SOFT_TISSUE), "40/400", [255, 255, 127, 0, 0]),
+        (scan(RescaleSlope=-1, RescaleIntercept=1104, **SOFT_TISSUE), "40/400", [255, 255, 128, 0, 0]),
+        (scan(**HOUNSFIELD, **SOFT_TISSUE, VOILUTFunction="SIGMOID"), "40/400", [0, 30, 128, 225, 255]),
+        (scan(VOILUTSequence=[LOOK_UP]), "table", [10, 10, 100, 200, 200]),
+        (scan(), "range", [0, 73, 90, 107, 255]),
+        (scan(WindowCenter=0, WindowWidth=0), "range", [0, 73, 90, 107, 255]),
+    ],
+    ids=range(8),
+)
+def test_greys_are_rescaled_and_windowed_as_the_file_says(content, window, greys):
+    assert sent(content)[0] == f"v1:png:window={window}"
+    assert pixels(content)[0, :, 0].tolist() == greys
+
+
+@pytest.mark.parametrize(
+    ("plain", "packed"),
+    [("MR_small", f"MR_small_{kind}") for kind in ("RLE", "jp2klossless", "jpeg_ls_lossless", "bigendian", "implicit")]
+    + [("SC_rgb_rle", f"SC_rgb_{kind}") for kind in ("jpeg_gdcm", "jpeg_dcmtk", "rle_16bit")],
+)
+def test_the_usual_compressions_give_the_same_picture(plain, packed):
+    expected, found = (pixels((INSTALLED / f"{name}.dcm").read_bytes()).astype(int) for name in (plain, packed))
+    assert np.ptp(expected) > 200
+    assert np.abs(found - expected).max() <= (8 if packed.endswith("dcmtk") else 0)
+
+
+@pytest.mark.parametrize("allowed", [{}, {"bytes": 10_000, "side": 100}])
+def test_only_pixels_leave(allowed):
+    content = scan(np.arange(40_000).reshape(200, 200) % 4096, ImageComments="Invented remark")
+    _, prepared = sent(content, **allowed)
+    assert b"Invented" in content
+    assert b"Invented" not in prepared
+    assert {name for name in Image.open(io.BytesIO(prepared)).info if not name.startswith("jfif")} == set()
+
+
+def test_what_cannot_be_shown_is_named(monkeypatch):
+    assert "with 2 frames; save those that are meant" in images.inspect(scan([STORED, STORED])).error
+    assert "without pixels" in images.inspect((INSTALLED / "waveform_ecg.dcm").read_bytes()).error
+    assert "less than expected" in images.inspect(scan()[:-4]).error
+    monkeypatch.setattr(limits, "IMAGE_PIXELS", 4)
+    assert "the limit is 4" in images.inspect(scan()).error
