@@ -89,6 +89,13 @@ def reference(sha256: str, facts: ImageFacts, allowed: ImageLimits) -> ImageRef:
     return ImageRef(sha256, f"{_VERSION}:jpeg{steps}:bytes={allowed.bytes}", "image/jpeg")
 
 
+def blanked(ref: ImageRef) -> ImageRef:
+    """A plain grey image of the size at which this one is sent."""
+    if ref.recipe == ORIGINAL:
+        return ImageRef(ref.sha256, f"{_VERSION}:png:blank=128", "image/png")
+    return ImageRef(ref.sha256, f"{ref.recipe}:blank=128", ref.media_type)
+
+
 def prepare(content: bytes, recipe: str) -> bytes:
     """The image upright, in 8-bit RGB, on white, and within the recipe's bounds."""
     if recipe == ORIGINAL:
@@ -102,6 +109,8 @@ def prepare(content: bytes, recipe: str) -> bytes:
         raise InputError(f"the image cannot be prepared: {error}") from None
     if "side" in bounds:
         image.thumbnail((bounds["side"], bounds["side"]), Image.Resampling.LANCZOS)
+    if "blank" in bounds:
+        image = Image.new("RGB", image.size, (bounds["blank"],) * 3)
     while True:
         out = io.BytesIO()
         image.save(out, kind, quality=95)

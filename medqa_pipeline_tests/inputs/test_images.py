@@ -58,6 +58,14 @@ def test_a_picture_past_the_providers_limits_is_brought_within_them():
     assert len(images.prepare(content, recipe)) <= 20_000
 
 
+def test_a_blank_image_has_the_size_of_the_one_that_it_stands_for():
+    content = picture(size=(400, 100))
+    for side in (8000, 200):
+        ref = images.blanked(images.reference("", images.inspect(content), images.ImageLimits(side)))
+        blank = Image.open(io.BytesIO(images.prepare(content, ref.recipe)))
+        assert (blank.width, blank.getextrema()) == (min(side, 400), ((128, 128),) * 3)
+
+
 def test_an_image_with_too_many_pixels_is_refused_before_it_is_decoded(monkeypatch):
     monkeypatch.setattr(limits, "IMAGE_PIXELS", 100)
     assert "the limit is 100" in images.inspect(picture()).error
