@@ -24,16 +24,26 @@ def schema_of(table: Table, without: Sequence[str] = (), **more: pa.DataType) ->
 
 
 # A scored row. `item` is the item's place in its file. Rotations other than 0 follow the row that they belong to.
-SCORE_ROWS = schema_of(SCORES, ["benchmark", "model"], item=pa.int32(), rotation=pa.int8(), awaits_judge=pa.bool_())
-# The same row before it is read. `outcome` is set only where there is no reply.
+# `letters_scored` says that the likelihoods are those of the options' letters, and not of their texts.
+SCORE_ROWS = schema_of(
+    SCORES,
+    ["benchmark", "model", "recorded_correct"],
+    item=pa.int32(),
+    rotation=pa.int8(),
+    awaits_judge=pa.bool_(),
+    letters_scored=pa.bool_(),
+    recorded_correct=pa.bool_(),
+)
+# The same row before it is read. `outcome` is set only where there is no reply. `order[place]` is the item's option
+# that was shown there, if they were moved; `numbered` says that they were labelled 1, 2, 3.
 REPLY_ROWS = pa.schema(
     [
         SCORE_ROWS.field(name)
         for name in (
             *("item", "condition", "draw", "rotation", "request_sha256", "outcome", "error", "reply", "reasoning"),
             *("likelihoods", "served_model", "input_tokens", "output_tokens", "cost", "latency", "sent_images"),
-            *("asked_at", "run_id", "recorded_choice", "recorded_at"),
+            *("asked_at", "run_id", "recorded_choice", "recorded_at", "recorded_correct", "letters_scored"),
         )
     ]
-    + [("finish", pa.string())]
+    + [("finish", pa.string()), ("order", pa.list_(pa.int8())), ("numbered", pa.bool_())]
 )
