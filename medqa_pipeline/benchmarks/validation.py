@@ -3,6 +3,7 @@
 import html
 import re
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -79,13 +80,20 @@ def _name_rows(found: dict[str, Any], rows: list[str]) -> None:
         found["partial_unexpected_list"] = [html.escape(row).replace("$", "&#36;") for row in rows]
 
 
+@cache
+def _page_view() -> Any:
+    """Compiling its templates takes longer than most validations."""
+    from great_expectations.render.view import DefaultJinjaPageView
+
+    return DefaultJinjaPageView()
+
+
 def _write_page(outcome: Any, suite: str, page: Path) -> None:
     from great_expectations.core import RunIdentifier
     from great_expectations.render.renderer import ValidationResultsPageRenderer
-    from great_expectations.render.view import DefaultJinjaPageView
 
     outcome.meta["run_id"] = RunIdentifier(run_name=suite)
-    text = DefaultJinjaPageView().render(ValidationResultsPageRenderer().render(outcome))
+    text = _page_view().render(ValidationResultsPageRenderer().render(outcome))
     # As GX writes it, the page loads styles and scripts from the internet.
     text = re.sub(r"<script\b.*?</script>|<link\b[^>]*>|<img\b[^>]*>", "", text, flags=re.DOTALL)
     page.parent.mkdir(parents=True, exist_ok=True)
