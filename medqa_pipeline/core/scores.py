@@ -31,4 +31,8 @@ class Score(NamedTuple):
     passage: str = ""
     choice: str | None = None
     answer_read: str | None = None
+    exact_match: float | None = None
     token_f1: float | None = None
+    token_recall: float | None = None
+    confidence: float | None = None
+    confidence_source: str | None = None
