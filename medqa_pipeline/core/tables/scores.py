@@ -38,6 +38,7 @@ SCORES = table(
     ("judge_reply", "VARCHAR", "What the judge said."),
     ("judge_request_sha256", "VARCHAR", "The hash of the request to the judge."),
     ("recorded_choice", "VARCHAR", "Recorded replies: the source's own choice, verbatim."),
+    ("recorded_correct", "BOOLEAN", "Recorded replies: the source's own verdict, if it gave one."),
     ("recorded_at", "VARCHAR", "Recorded replies: the file and row."),
     ("likelihoods", "DOUBLE[]", "Each option's log-likelihood, if they were scored."),
     ("reasoning", "VARCHAR", "Reasoning that came apart from the answer."),
