@@ -1,34 +1,72 @@
 """One reply against one key."""
 
-from medqa_pipeline.core.items import LETTERS, ChoiceKey, Item, NumberKey, TextKey
+from collections.abc import Sequence
+from functools import partial
+
+from medqa_pipeline.core.items import LETTERS, ChoiceKey, DateKey, Item, TextKey
 from medqa_pipeline.core.scores import Outcome, Score
-from medqa_pipeline.grading.numeric import grade_numeric
-from medqa_pipeline.grading.open import grade_open
+from medqa_pipeline.grading.numeric import grade_date, grade_numeric
+from medqa_pipeline.grading.open import grade_open, grade_yes_no
+from medqa_pipeline.grading.overlap import Overlap
+from medqa_pipeline.grading.quantities import with_plain_signs
 from medqa_pipeline.grading.reader import read_choice
+from medqa_pipeline.grading.statement import graded_by
+from medqa_pipeline.grading.yes_no import bare_answer
 
 
-def grade(item: Item, reply: str, finish: str = "stop", rotation: int = 0) -> Score:
-    key, language = item.key, item.question.language
+def grade(
+    item: Item,
+    reply: str,
+    finish: str = "stop",
+    rotation: int = 0,
+    *,
+    order: Sequence[int] | None = None,
+    numbered: bool = False,
+) -> Score:
+    """`order` holds, for each place, the option that was shown there. Without it they moved up by `rotation`.
+
+    `numbered` says that they were labelled 1, 2, 3 and not A, B, C.
+    """
+    key, question, cut_off = item.key, item.question, finish == "length"
     if finish == "blocked":
-        return Score(Outcome.BLOCKED, "blocked", token_f1=0.0 if isinstance(key, TextKey) else None)
+        return Score(Outcome.BLOCKED, "blocked", **Overlap()._asdict() if isinstance(key, TextKey) else {})
     if isinstance(key, ChoiceKey):
-        score = _grade_choice(item, reply, finish, rotation)
-    elif isinstance(key, NumberKey):
-        score = grade_numeric(reply, key, language)
+        count = len(question.options)
+        score = _grade_choice(
+            item, reply, order or [(place + rotation) % count for place in range(count)], cut_off, numbered
+        )
+    elif isinstance(key, TextKey):
+        score = grade_open(key, question, reply, cut_off)
+    elif isinstance(key, DateKey):
+        score, _ = graded_by(partial(grade_date, key=key, question=question), reply, question, cut_off)
     else:
-        score = grade_open(reply, key.text, language)
-    cut_off = finish == "length" and score.outcome == Outcome.NO_ANSWER
-    return score._replace(outcome=Outcome.TRUNCATED) if cut_off else score
+        score, _ = graded_by(
+            partial(grade_numeric, key=key, question=question), with_plain_signs(reply), question, cut_off
+        )
+    return score._replace(outcome=Outcome.TRUNCATED) if cut_off and score.outcome == Outcome.NO_ANSWER else score
 
 
-def _grade_choice(item: Item, reply: str, finish: str, rotation: int) -> Score:
-    shown = item.question.options[rotation:] + item.question.options[:rotation]
-    reading = read_choice(reply, shown, item.question.text, truncated=finish == "length")
-    choice = reading.choice
-    if choice is None:
-        return Score(Outcome.NO_ANSWER, reading.rule, reading.passage)
-    if "," in choice and "," not in item.key.text:
+def _grade_choice(item: Item, reply: str, order: Sequence[int], cut_off: bool, numbered: bool) -> Score:
+    question = item.question
+    shown = tuple(question.options[option] for option in order)
+    reading = read_choice(reply, shown, question.text, truncated=cut_off, language=question.language, numbered=numbered)
+    if reading.choice is None:
+        fallback = _grade_yes_no_options(item, reply, cut_off) if reading.rule in ("no_pick", "declined") else None
+        return fallback or Score(Outcome.NO_ANSWER, reading.rule, reading.passage)
+    if "," in reading.choice and "," not in item.key.text:
         return Score(Outcome.NO_ANSWER, "several_picks", reading.passage)
-    if rotation:
-        choice = ",".join(sorted(LETTERS[(LETTERS.index(part) + rotation) % len(shown)] for part in choice.split(",")))
+    choice = ",".join(sorted(LETTERS[order[LETTERS.index(part)]] for part in reading.choice.split(",")))
     return Score(Outcome.of(choice == item.key.text), reading.rule, reading.passage, choice)
+
+
+def _grade_yes_no_options(item: Item, reply: str, cut_off: bool) -> Score | None:
+    """Where the options are yes, no and perhaps maybe, a statement picks one."""
+    question = item.question
+    answers = [bare_answer(option, question.language) or "" for option in question.options]
+    if not all(answers):
+        return None
+    score, _ = graded_by(partial(grade_yes_no, expected=answers, question=question), reply, question, cut_off)
+    if score.answer_read is None or answers.count(score.answer_read) != 1:
+        return None
+    choice = LETTERS[answers.index(score.answer_read)]
+    return Score(Outcome.of(choice == item.key.text), score.rule, score.passage, choice)

@@ -1,12 +1,14 @@
-"""Numbers as five languages write them, read into exact fractions."""
+"""Numbers as each language writes them, read into exact fractions."""
 
 import re
 from decimal import Decimal
 from fractions import Fraction
+from functools import cache
 
-from medqa_pipeline.grading.reader.words import LANGUAGES
+from babel import Locale, localedata
 
-DECIMAL_COMMA_LANGUAGES = ("es", "pt")
+from medqa_pipeline.grading.vocabulary import vocabularies
+
 # Lengths are bounded so that no reply can ask for a huge integer.
 DIGITS = r"(?:[0-9]{1,3}(?: [0-9]{3}(?![0-9])){1,6}|[0-9]{1,30}+|(?=\.[0-9]))(?:[.,][0-9]{1,30}+){0,8}+"
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}([.,])[0-9]{3}(?:\1[0-9]{3})*")
@@ -20,9 +22,10 @@ def parse_digits(digits: str, language: str) -> Fraction | None:
     digits = digits.replace(" ", "")
     if digits.isdigit():
         return Fraction(int(digits))
-    decimal_mark = "," if language in DECIMAL_COMMA_LANGUAGES else "."
     grouped = _GROUPED.fullmatch(digits)
-    if grouped and (grouped[1] != decimal_mark or digits.count(decimal_mark) > 1):
+    if grouped and (
+        digits.count(grouped[1]) > 1 or grouped[1] != locale_of(language).number_symbols["latn"]["decimal"]
+    ):
         return Fraction(int(digits.replace(grouped[1], "")))
     last = max(digits.rfind(","), digits.rfind("."))
     whole, part = digits[:last], digits[last + 1 :]
@@ -34,13 +37,26 @@ def parse_digits(digits: str, language: str) -> Fraction | None:
     return Fraction(int(whole + part), 10 ** len(part))
 
 
-def format_number(value: Fraction) -> str:
+def format_number(value: Fraction | int) -> str:
     if value.denominator == 1:
         return str(value.numerator)
     return f"{Decimal(value.numerator) / Decimal(value.denominator):.12g}"
 
 
+@cache
+def locale_of(language: str) -> Locale:
+    """A language that Babel lacks gets its root locale: a decimal point, and the year first."""
+    return Locale.parse(language if localedata.exists(language) else "root")
+
+
+@cache
 def number_words(language: str) -> dict[str, int]:
     """English ones too, since models often answer in English. Others would clash: "dos" is a Portuguese word."""
-    lists = (LANGUAGES[code].numbers for code in ("en", language) if code in LANGUAGES)
-    return {word: value for words in lists for value, word in enumerate(words.split("|")) if word}
+    found: dict[str, int] = {}
+    for vocabulary in vocabularies(language):
+        units = vocabulary.numbers.split("|")
+        found |= {word: value for value, spellings in enumerate(units) for word in spellings.split("/")}
+        for ten, word in enumerate(filter(None, vocabulary.tens.split("|")), 2):
+            found[word] = 10 * ten
+            found |= {f"{word}{gap}{units[unit]}": 10 * ten + unit for unit in range(1, 10) for gap in "- "}
+    return found

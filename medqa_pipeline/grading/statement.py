@@ -1,69 +1,174 @@
 """Which part of a reply holds its answer, where there are no options to look for."""
 
 import re
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from medqa_pipeline.core.reasoning import without_reasoning
-from medqa_pipeline.grading.reader.markup import json_answer, plain
-from medqa_pipeline.grading.reader.phrases import Phrases
+from medqa_pipeline.core.items import Question
+from medqa_pipeline.core.scores import Outcome, Score
+from medqa_pipeline.grading.reader import answer_part
+from medqa_pipeline.grading.reader.markup import json_answer, passage, plain
+from medqa_pipeline.grading.reader.phrases import lexicon
+from medqa_pipeline.grading.vocabulary import pattern
+from medqa_pipeline.grading.yes_no import bare_answer
 
 # The full stop of "E. coli" or "approx. 5" ends no sentence.
 SENTENCE_END = re.compile(r"(?<!\b[A-Za-z])[.!](?=[ \"]++[^a-z0-9]| *+\Z)|[。\n]")
 _BOX = re.compile(r"\\boxed ?\{((?:[^{}]|\{(?:[^{}]|\{[^{}]{0,99}\}){0,99}\}){0,999})\}")
 _LINK = re.compile(r'[ "]{0,9}[:=\n]')
 _REACH = 2000
-
-_ANSWER = Phrases("answer")
-_VERB = Phrases("verb plural_verb")
-_LEAD_IN = Phrases("verb plural_verb", marks=":=\n,")
-_NOT_MEANT = Phrases("wrong aside disown")
-_DECLINE = Phrases("decline")
-_BUT = Phrases("but")
+_STEP = re.compile(r"(?:^|(?<=[.:!] )|(?<=。)) {0,9}([0-9]{1,2})[.)](?= +\S)", re.MULTILINE)
+_BULLET = r" {0,9}(?:[-•*]|[0-9]{1,2}[.)]) "
+_SHORT_ITEM = re.compile(rf"^{_BULLET}[^\n:=]{{1,50}}(?<![.!])(\n){{1,2}}(?={_BULLET})", re.MULTILINE)
+_DASH = re.compile(r"^ {0,9}[-•](?= )", re.MULTILINE)
+_BOILERPLATE = re.compile(r"©.*|^ *copyright .*|\A(?:human|assistant|ai|gpt|model) ?:", re.IGNORECASE | re.MULTILINE)
+# "The answer is based on the image" does not say what it is.
+_ABOUT_THE_ANSWER = re.compile(r"[a-z]{2,20}ed (?:on|by|from|as|using|in|to)\b")
+# "CT cannot predict it" is an answer, where "I cannot tell" and "it cannot be told" are none.
+_INABILITY = re.compile(
+    r"(?<=[a-z] )(?<!\bi )(?<!\bwe )(?<!\band )(?<!\bbut )(?<!ly )can(?:not|'t) (?!be |\w+ly |determine|say|tell|answer|see)"
+)
+_ARABIC_DIGITS = str.maketrans("٠١٢٣٤٥٦٧٨٩٫", "0123456789.")
 
 
 class Statement(NamedTuple):
-    """`raw` is as written and `text` its plain form. Both are empty if the reply is empty or declines."""
+    """`raw` is as written, and `text` its plain form, of the same length."""
 
     raw: str
     text: str
     rule: str
     # The next few plain characters: a unit often stands outside the box that holds its number.
     following: str = ""
+    # Whether the token limit ended the reply within this statement.
+    cut_off: bool = False
 
 
-def find_statement(reply: str) -> Statement:
-    """A JSON answer field, else what follows the last "Answer:" or box, else the whole reply."""
-    raw, rule = without_reasoning(reply), "whole_reply"
-    if (field := json_answer(raw)) is not None:
-        raw, rule = field, "json_field"
-    text = plain(raw)
-    start, end = 0, len(text)
-    if span := _last_stated(raw, text):
-        (start, end), rule = span, "stated"
-    first = SENTENCE_END.search(text, start, end)
-    opening = text[start : first.start() if first else end].lower()
-    if _DECLINE.within(opening):
-        # "I cannot be sure, but 25 mm" still answers.
-        hedged = _BUT.after_last(opening)
-        if hedged == opening or _DECLINE.within(hedged):
-            return Statement("", "", "declined")
-        start, end = start + len(opening) - len(hedged), start + len(opening)
-    if not text[start:end].strip():
-        return Statement("", "", "empty")
-    return Statement(raw[start:end], text[start:end], rule, text[end : end + 40])
+def graded_by(grader: Callable[[Statement], Score], reply: str, question: Question, cut_off: bool) -> tuple[Score, str]:
+    """The score of the first statement that gives an answer, and that statement as written."""
+    score, written = Score(Outcome.NO_ANSWER, "empty", passage(reply)), ""
+    for statement in _statements(reply, question, cut_off):
+        written = statement.raw
+        if statement.text.strip():
+            score = grader(statement)
+        else:
+            score = Score(Outcome.NO_ANSWER, statement.rule, passage(statement.raw))
+        if score.outcome != Outcome.NO_ANSWER:
+            break
+    return score, written
 
 
-def _last_stated(raw: str, text: str) -> tuple[int, int] | None:
+def _statements(reply: str, question: Question, cut_off: bool) -> Iterator[Statement]:
+    """A second thought, then a JSON answer field, what follows the last "Answer:" or box, or the whole reply."""
+    language, words = question.language, lexicon(question.language)
+    raw, rule = answer_part(reply, question.text, (), language), "whole_reply"
+    if raw.lower().strip(" .?？") == question.text.lower().strip(" .?？") != "":
+        yield Statement(raw, "", "echo")
+        return
+    if (field := json_answer(raw, language)) is not None:
+        raw, rule, cut_off = field, "json_field", False
+    text = _without_lists(raw, plain(raw).translate(_ARABIC_DIGITS), language)
     lower = text.lower()
-    for cue in reversed(list(_ANSWER.forwards.finditer(lower))):
+    start, end = 0, len(text)
+    if span := _last_stated(raw, text, language):
+        (start, end), rule = span, "stated"
+
+    def statement(start: int, end: int, rule: str) -> Statement:
+        unfinished = cut_off and end == len(text)
+        if (kept := _without_refusal(lower[start:end], language)) is None:
+            return Statement(raw[start:end], "", "declined")
+        start, end = start + kept[0], start + kept[1]
+        return Statement(raw[start:end], text[start:end], rule, text[end : end + 40], unfinished)
+
+    tail = max(start, len(text) - _REACH)
+    if cut_off and words["deliberate rethink"].within(lower[end if span else 0 :]):
+        yield Statement(raw[tail:], "", "cut_off")
+        return
+    turns = [
+        turn
+        for turn in words["rethink retract withdraw"].forwards.finditer(lower, tail)
+        if _is_turn(lower, turn, language)
+    ]
+    if turns:
+        yield statement(turns[-1].end(), len(text), "corrected")
+    if any(words["retract withdraw"].begins(turn[0]) for turn in turns):
+        yield Statement(raw[turns[0].start() :], "", "retracted")
+    elif text[start:end].strip():
+        yield statement(start, end, rule)
+
+
+def _is_turn(lower: str, turn: re.Match[str], language: str) -> bool:
+    """ "Actually" takes something back only where it opens a clause."""
+    before = lower[max(0, turn.start() - 9) : turn.start()].rstrip(" ")
+    return before.endswith((*".,!?。\n-—", "no", "but")) or lexicon(language)["retract withdraw"].begins(turn[0])
+
+
+def _without_lists(raw: str, text: str, language: str) -> str:
+    """Steps lose their numbers, a speaker's name or a copyright line goes, and a list of short lines becomes one line with commas."""
+    blanks = [match.span() for match in (*_DASH.finditer(text), *_BOILERPLATE.finditer(text))]
+    blanks += [match.span() for match in pattern(language, "step", " ?[0-9]{1,2}(?![0-9])").finditer(text.lower())]
+    steps: list[tuple[int, int]] = []
+    count = 0
+    for step in _STEP.finditer(text):
+        if int(step[1]) == count + 1 or (step[1] == "1" and count > 1):
+            count = int(step[1])
+            steps.append(step.span())
+    blanks += steps if len(steps) > 1 else []
+    commas = [
+        at for item in _SHORT_ITEM.finditer(raw) for at in range(item.start() + len(item[0].rstrip("\n")), item.end())
+    ]
+    if not (blanks or commas):
+        return text
+    characters = list(text)
+    for start, end in blanks:
+        characters[start:end] = " " * (end - start)
+    for at in commas:
+        characters[at] = " " if characters[at - 1] == "," else ","
+    return "".join(characters)
+
+
+def _without_refusal(lower: str, language: str) -> tuple[int, int] | None:
+    """The part that answers, if the first sentence declines: "I cannot be sure, but 25 mm". None if none does."""
+    words = lexicon(language)
+    first = SENTENCE_END.search(lower, len(lower) - len(lower.lstrip()))
+    first_end = min(first.start() if first else len(lower), (lower + ". ").index(". ", 1 if lower else 0), _REACH)
+    refusal = words.decline.forwards.search(lower, 0, first_end)
+    if not refusal or _INABILITY.match(lower, refusal.start()):
+        return 0, len(lower)
+    for phrase in pattern(language, "absence rejection inconclusive").finditer(
+        lower, max(0, refusal.start() - 9), refusal.end() + 20
+    ):
+        if phrase.start() <= refusal.start() and refusal.end() <= phrase.end():
+            return 0, len(lower)
+    head = lower[: refusal.start()]
+    if turn := words.but.forwards.search(head, 1):
+        return 0, turn.start()
+    if opening := pattern(language, "yes no maybe", r" *[,.](?! (?:i |i'm )?\Z)").match(head.lstrip()):
+        return 0, head.index(opening[0]) + len(opening[0])
+    for turn in words.but.forwards.finditer(lower, refusal.end(), _REACH):
+        opens = turn.start() < first_end or lower[: turn.start()].rstrip(" ").endswith((".", "。", "\n"))
+        if opens and not words.decline.within(re.split(r"[.。\n]", lower[turn.end() : turn.end() + 300])[0]):
+            return turn.end(), len(lower)
+    return None
+
+
+def _last_stated(raw: str, text: str, language: str) -> tuple[int, int] | None:
+    lower, words = text.lower(), lexicon(language)
+    for cue in reversed(list(words.answer.forwards.finditer(lower))):
         if box := _BOX.match(raw, cue.start()):
             return box.span(1)
         after = lower[cue.end() : cue.end() + 60]
-        if not (_LINK.match(after) or _VERB.begins(after.lstrip(" "))):
+        if not (_LINK.match(after) or words.link.begins(after.lstrip(" "))):
             continue
         before = re.split(r"[.,。\n]", lower[max(0, cue.start() - 30) : cue.start()])[-1]
-        start = cue.end() + len(after) - len(_LEAD_IN.strip_start(after.lstrip('"')))
-        if _NOT_MEANT.within(before) or start == len(text):
+        # The Chinese for "is" is also the Chinese for "yes".
+        verb = words.link.forwards.match(after)
+        alone = verb and bare_answer(after[verb.end() :], language)
+        rest = after[verb.end() :] if verb and alone else words.link.strip_start(after.lstrip('"'))
+        rest = rest.lstrip(":=\n, ")
+        start = cue.end() + len(after) - len(rest)
+        if words["wrong aside disown"].within(before) or start == len(text):
+            continue
+        if _ABOUT_THE_ANSWER.match(rest) and not _LINK.match(after):
             continue
         end = SENTENCE_END.search(text, start, start + _REACH)
         return start, end.start() if end else min(len(text), start + _REACH)

@@ -10,17 +10,17 @@ _PREFIX_WORDS = {
     3: "kilo|quilo|kiló|quilô|キロ",
     0: "",
     -1: "deci",
-    -2: "centi|centí|センチ",
+    -2: "centi|zenti|centí|センチ",
     -3: "milli|mili|milí|ミリ",
     -6: "micro|micró|micrô|マイクロ",
     -9: "nano",
 }
 # Symbols and names that take a prefix; then what they measure, its power, and their size.
 _METRIC = (
-    ("m", "meter|metre|metro|メートル", "length", 1, "1"),
+    ("m", "meter|metre|mètre|metro|メートル", "length", 1, "1"),
     ("l", "liter|litre|litro|リットル", "length", 3, "1/1000"),
-    ("g", "gram|gramo|grama|グラム", "mass", 1, "1"),
-    ("s", "second|segundo", "time", 1, "1"),
+    ("g", "gram|gramm|gramme|gramo|grama|グラム", "mass", 1, "1"),
+    ("s", "second|segundo|seconde|sekunden", "time", 1, "1"),
     ("mol", "mole", "amount", 1, "1"),
     ("eq", "equivalent", "charge", 1, "1"),
     ("osm", "osmole", "osmoles", 1, "1"),
@@ -33,27 +33,32 @@ _METRIC = (
     ("cal", "calorie", "energy", 1, "1"),
 )
 _OTHER = (
-    ("%|percent|per cent|por ciento|por cento|אחוז|אחוזים|パーセント", "percent", 1, "1"),
-    ('מ"מ|מילימטר|ミリ', "length", 1, "1/1000"),
-    ('ס"מ|סנטימטר|センチ', "length", 1, "1/100"),
+    ("%|percent|per cent|por ciento|por cento|pour cent|prozent|אחוז|אחוזים|パーセント", "percent", 1, "1"),
+    ('מ"מ|מילימטר|ミリ|毫米|مم|ملم', "length", 1, "1/1000"),
+    ('ס"מ|סנטימטר|センチ|厘米|سم', "length", 1, "1/100"),
     ("מטר", "length", 1, "1"),
     ("micron|microns", "length", 1, "1/1000000"),
     ("inch|inches", "length", 1, "0.0254"),
-    ('cc|מ"ל', "length", 3, "1/1000000"),
-    ("ליטר", "length", 3, "1/1000"),
-    ('מ"ג', "mass", 1, "1/1000"),
-    ("גרם", "mass", 1, "1"),
-    ('ק"ג', "mass", 1, "1000"),
+    ('cc|מ"ל|毫升|مل', "length", 3, "1/1000000"),
+    ("ליטר|升", "length", 3, "1/1000"),
+    ('מ"ג|毫克|ملغ|مجم', "mass", 1, "1/1000"),
+    ("גרם|克", "mass", 1, "1"),
+    ('ק"ג|公斤|千克|كغ', "mass", 1, "1000"),
     ("lb|lbs|pound|pounds", "mass", 1, "453.59237"),
     ("sec|שניות|秒", "time", 1, "1"),
-    ("msec", "time", 1, "1/1000"),
-    ("min|mins|minute|minutes|minuto|minutos|דקה|דקות|分", "time", 1, "60"),
-    ("h|hr|hrs|hour|hours|hora|horas|שעה|שעות|時間", "time", 1, "3600"),
-    ("d|day|days|día|días|dia|dias|יום|ימים|日", "time", 1, "86400"),
-    ("wk|week|weeks|semana|semanas|שבוע|שבועות|週間|週", "time", 1, "604800"),
+    ("msec|msecs|毫秒", "time", 1, "1/1000"),
+    ("min|mins|minute|minutes|minuto|minutos|minuten|דקה|דקות|分|分钟|분|دقيقة", "time", 1, "60"),
+    ("h|hr|hrs|hour|hours|hora|horas|שעה|שעות|heure|heures|stunde|stunden|時間|小时|시간|ساعة", "time", 1, "3600"),
+    ("d|day|days|día|días|dia|dias|יום|ימים|jour|jours|tag|tage|tagen|日|天|일|يوم|أيام", "time", 1, "86400"),
+    (
+        "wk|week|weeks|semana|semanas|שבוע|שבועות|wks|semaine|semaines|woche|wochen|週間|週|周|주|أسبوع|أسابيع",
+        "time",
+        1,
+        "604800",
+    ),
     # A month is no fixed number of days.
-    ("month|months|mes|meses|mês|חודש|חודשים|か月|ヶ月|カ月", "months", 1, "1"),
-    ("yr|yrs|year|years|año|años|ano|anos|שנה|שנים|年|歳", "months", 1, "12"),
+    ("month|months|mes|meses|mês|חודש|חודשים|か月|ヶ月|カ月|mois|monat|monate|个月|개월", "months", 1, "1"),
+    ("yr|yrs|year|years|año|años|ano|anos|שנה|שנים|ans|jahr|jahre|年|歳|岁|세|سنة", "months", 1, "12"),
     ("bpm|lpm|/min|beats per minute|beats/min|breaths per minute|breaths/min|回/分|/分", "time", -1, "1/60"),
     ('mmhg|mm hg|מ"מ כספית', "pressure", 1, "133.322387415"),
     ("cmh2o|cm h2o|cmh₂o", "pressure", 1, "98.0665"),
@@ -63,7 +68,13 @@ _OTHER = (
 )
 _POWER = re.compile(r" {0,2}\^ {0,2}([23])|([23²³])(?![0-9])")
 _PER = re.compile(r" {0,3}(?:/|per |por ) {0,3}")
-_NAME = re.compile(r"[a-zà-öø-ÿµμ]+|[א-ת]+(?:\"[א-ת])?")
+# A filtration rate is for a standard body, whether or not its unit says so.
+_BODY_SURFACE = re.compile(r" {0,3}(?:/|per ) {0,3}1[.,]73 {0,3}m(?: {0,2}\^ {0,2}2|[2²])")
+_DIVALENT = re.compile(
+    r"c[aá]lci|kalzi|magn[eé]si|sulfat|sulphat|zinc|[钙镁]|カルシウム|マグネシウム|칼슘|마그네슘|\bca\b"
+)
+_NO_ONE_VALENCE = re.compile(r"phosph|f[oó]sf|\biron\b|citrat|磷")
+_NAME = re.compile(r"[a-zà-öø-ÿµμ]+|[א-ת]+(?:\"[א-ת])?|[ء-ي]+")
 
 
 class Unit(NamedTuple):
@@ -119,15 +130,24 @@ def read_unit(text: str) -> tuple[Unit | None, int]:
         if not (per := _PER.match(text, end)):
             break
         position, sign = per.end(), -1
+    if end and (surface := _BODY_SURFACE.match(text, end)):
+        end = surface.end()
     return (Unit(frozenset(powers.items()), size), end) if end else (None, 0)
 
 
-def convert(value: Fraction, source: Unit, target: Unit) -> Fraction | None:
+def valence_in(question: str) -> int | None:
+    """The charge of the ion that a question is about: 1 unless it names another, and None if that has several."""
+    return None if _NO_ONE_VALENCE.search(question) else 2 if _DIVALENT.search(question) else 1
+
+
+def convert(value: Fraction, source: Unit, target: Unit, valence: int | None) -> Fraction | None:
     """None if the units measure different things. Mass is never turned into moles: that needs the substance."""
     if source == target or {source.measures, target.measures} == {_TEMPERATURE, _DEGREES}:
         return value
     if source.measures != target.measures:
-        return None
+        if not valence or source.measures ^ target.measures != {("amount", 1), ("charge", 1)}:
+            return None
+        value = value * valence if ("amount", 1) in source.measures else value / valence
     if source.measures == _TEMPERATURE:
         return (value - 32) * source.size if target.size == 1 else value / target.size + 32
     return value * source.size / target.size

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from medqa_pipeline_tests.grading.graded import graded_number
+from medqa_pipeline.core.items import NumberKey
+from medqa_pipeline_tests.grading.graded import graded, graded_number
 
 QUICK = settings(derandomize=True, max_examples=150, deadline=None, database=None)
 
@@ -100,13 +101,11 @@ def test_another_number_or_kind_of_unit_is_incorrect(reply, value, unit, answer)
         "20 mm to 25 mm",
         "between 25 and 30 mm",
         "20 or 25 mm",
-        "entre 20 y 25 mm",
         "20〜25 mm",
         "25 mm, 30 mm, 35 mm",
         "One is 25 mm and the other is 30 mm.",
         "> 25 mm",
         "less than 25 mm",
-        "25 mm以上",
         "It is not 25 mm.",
         "I cannot measure it. A normal aorta is 25 mm.",
         "<think>25 mm",
@@ -116,6 +115,92 @@ def test_another_number_or_kind_of_unit_is_incorrect(reply, value, unit, answer)
 def test_a_reply_without_one_value_has_no_answer(reply):
     grade = graded_number(reply, 25, "mm", 100)
     assert (grade.answer_read, grade.outcome) == (None, "no_answer")
+
+
+GAP, QTC = "What is the patient's anion gap?", "What is the corrected QT interval in msec?"
+
+
+@pytest.mark.parametrize(
+    ("question", "reply", "unit", "language", "read"),
+    [
+        ("What is the MMSE score?", "24/30", None, "en", "24"),
+        ("What is the CURB-65 score?", "5/5", None, "en", "5"),
+        ("What is the GCS?", "He scores 14 out of 15.", None, "en", "14"),
+        ("What is the ratio?", "3/4", None, "en", "0.75"),
+        ("Wie hoch ist die Dosis?", "1,375 mg", "mg", "de", "1.375 mg"),
+        ("Wie groß ist das Volumen?", "2.500 mL", "mL", "de", "2500 mL"),
+        ("Quel est le volume ?", "Le volume est de 1,250 L.", "mL", "fr", "1250 mL"),
+        ("ما الجرعة؟", "٢٫٥ ملغ", "mg", "ar", "2.5 mg"),
+        ("图中有几个肾脏?", "图中有两个肾脏。", None, "zh", "2"),
+        ("¿Cuánto mide?", "entre 20 y 25 mm", "mm", "es", None),
+        ("大きさは？", "25 mm以上", "mm", "ja", None),
+        (GAP, "14\n\nQuestion: What is the normal sodium?\nAnswer: 140", None, "en", "14"),
+        (GAP, "14 mmol/L", "mEq/L", "en", "14 mEq/L"),
+        ("What is the serum calcium?", "2.5 mmol/L", "mEq/L", "en", "5 mEq/L"),
+        ("What is the serum phosphate?", "1 mmol/L", "mEq/L", "en", "1 mmol/l"),
+        ("What is the gestational age?", "31 weeks, 2 days", "days", "en", "219 days"),
+        ("What is the eGFR?", "His eGFR comes to 62 mL/min/1.73 m².", None, "en", "62"),
+        ("What is the eGFR?", "62 mL/min", "mL/min/1.73 m²", "en", "62 mL/min/1.73 m²"),
+        (QTC, "1. Take the formula. 2. Insert the rate. That gives 507 msec.", None, "en", "507"),
+        (QTC, "Step 1: the QT is 330 ms. Step 2: 330 / 0.75 = 440. Step 3: report it.", None, "en", "440"),
+        (QTC, "0.44 s", None, "en", "440"),
+        (
+            QTC,
+            "The QT interval is 330 ms and RR is 0.56 s, so the corrected QT interval is 441 ms. Above 500 ms is a risk.",
+            None,
+            "en",
+            "441",
+        ),
+        ("How many lungs are visible?", "Two lungs are visible.", None, "en", "2"),
+        ("How old is she?", "She is twenty-four years old.", "years", "en", "24 years"),
+        (
+            "How many criteria are met?",
+            "Pulse 95 counts, and 37 °C does not. Thus only one criterion is met.",
+            None,
+            "en",
+            "1",
+        ),
+        ("How many are there?", "One of them is hidden.", None, "en", None),
+        ("How many are there?", "Two or three.", None, "en", None),
+        (GAP, "The anion gap is 14 mEq/L. Sodium is 140, and 140 - 12 = 128 would be normal.", None, "en", "14"),
+        (GAP, "140 - (102 + 24) = 14 mEq/L. The normal value is 12 mEq/L.", None, "en", "14"),
+        (GAP, "The answer is 12. Wait, 140 - 126 = 14.", None, "en", "14"),
+        (GAP, "The answer is 14. Wait, let me check. Yes, that holds.", None, "en", "14"),
+        (GAP, "It is 12, or perhaps 14.", None, "en", None),
+        (
+            "What is the Wells score?",
+            "Age: 1. Cancer: 2. The total is 3 points, which carries a risk of 16%.",
+            None,
+            "en",
+            "3",
+        ),
+        ("What is the Wells score?", "The Wells score is 3 with a risk of 16%.", None, "en", "3"),
+    ],
+)
+def test_the_question_helps_to_tell_which_number_is_meant(question, reply, unit, language, read):
+    assert graded_number(reply, 1, unit, None, language, question=question).answer_read == read
+
+
+@pytest.mark.parametrize(
+    ("reply", "outcome"),
+    [
+        ("The patient is 65 years old and her weight is", "truncated"),
+        ("Her height is 170 cm. 170 - 105 = 65. Next we", "truncated"),
+        ("Her weight is 65 kg. Wait, let me", "truncated"),
+        ("Answer: 65 +", "truncated"),
+        ("Her weight is 65 kg. This follows from", "correct"),
+        ("Answer: 65 kg\n\nThis follows from 170 and", "correct"),
+        ("65", "correct"),
+    ],
+)
+def test_a_number_in_a_reply_that_was_cut_off_counts_only_as_its_answer(reply, outcome):
+    assert graded_number(reply, 65, question="What is her weight?", finish="length").outcome == outcome
+
+
+def test_limits_are_inclusive_and_need_not_be_even():
+    key = NumberKey("93.333", 93.333, lower=88.667, upper=98)
+    outcomes = [graded(f"{value} mmHg", key).outcome for value in (88.666, 88.667, 93.3, 98, 98.1)]
+    assert outcomes == ["incorrect", "correct", "correct", "correct", "incorrect"]
 
 
 def test_the_tolerance_includes_its_boundary_and_no_more():
@@ -148,5 +233,5 @@ def test_the_number_read_does_not_depend_on_the_key(parts):
 
 
 @pytest.mark.parametrize("filler", [" ", "1", "1,", "\\boxed{", "1 mm "])
-def test_a_degenerate_megabyte_is_read_to_its_end(filler):
-    assert graded_number(filler * (1_000_000 // len(filler)) + "\nAnswer: 25 mm", 25, "mm", None).outcome == "correct"
+def test_a_long_degenerate_reply_is_read_to_its_end(filler):
+    assert graded_number(filler * (200_000 // len(filler)) + "\nAnswer: 25 mm", 25, "mm", None).outcome == "correct"

@@ -1,0 +1,66 @@
+"""What a right open answer must say, given its key and what the question already says."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from medqa_pipeline.grading.clauses import clauses, kind_of, question_words
+from medqa_pipeline.grading.reader.markup import plain
+from medqa_pipeline.grading.words import Word
+
+
+class Expected(NamedTuple):
+    """One way to answer a question rightly."""
+
+    words: list[Word]
+    # The key's terms that the question does not already give.
+    needed: list[Word]
+    # The question's terms, less those that it offers to choose from.
+    given: frozenset[str]
+    offered: frozenset[str]
+
+    @property
+    def terms(self) -> set[str]:
+        return {word.term for word in self.words if word.term}
+
+    @property
+    def kinds(self) -> set[str]:
+        return {kind for word in self.needed if (kind := kind_of(word.term))}
+
+
+@lru_cache(maxsize=256)
+def expectations(key: str, question: str, language: str) -> list[Expected]:
+    asked = question_words(question, language)
+    offered = _offered(asked)
+    given = frozenset(word.term for word in asked if word.term) - offered
+    found = []
+    for variant in _variants(plain(key)):
+        words = [word for clause in clauses(variant, language) for word in clause.words]
+        terms = [word for word in words if word.role == "term"] or [word for word in words if word.term]
+        needed = [word for word in terms if word.term not in given or word.denied] or terms
+        found.append(Expected(words, needed, given, offered))
+    return found
+
+
+def _variants(key: str) -> Iterator[str]:
+    """What stands in brackets is a gloss, and either word of "viral/inflammatory" will do."""
+    yield key
+    if (bare := re.sub(r" \([^()]*\)\W*\Z", "", key)) != key:
+        yield bare
+    if pair := re.fullmatch(r"\s*([^\W\d]{5,})/([^\W\d]{5,})\W*", key):
+        yield from pair.groups()
+
+
+def _offered(asked: list[Word]) -> frozenset[str]:
+    """The terms of "liver, spleen or kidney" and "on the left or the right"."""
+    if not any(word.role == "either" for word in asked):
+        return frozenset()
+    run = [word for word in asked if word.role in ("term", "either", "comma")]
+    offered = set()
+    for at, word in enumerate(run):
+        before, after = ("" if at == 0 else run[at - 1].role), ("" if at + 1 == len(run) else run[at + 1].role)
+        if word.term and ("either" in (before, after) or before == after == "comma"):
+            offered.add(word.term)
+    kinds = {kind_of(term) for term in offered} - {None}
+    return frozenset(offered | {word.term for word in run if word.term and kind_of(word.term) in kinds})
