@@ -84,7 +84,10 @@ def _keyed(items: Path) -> list[Item]:
 def _graded(item: Item, row: Row) -> Row:
     row["item_id"], row["language"] = item.item_id, item.question.language
     if row["outcome"] is None:
-        row |= grade(item, row["reply"], row["finish"], row["rotation"])._asdict()
+        order, numbered = row.get("order"), bool(row.get("numbered"))
+        score = grade(item, row["reply"], row["finish"], row["rotation"], order=order, numbered=numbered)
+        # A confidence may have come with the reply.
+        row |= {name: value for name, value in score._asdict().items() if value is not None}
     return row
 
 
