@@ -75,8 +75,8 @@ def _is_right(found: Fraction, key: NumberKey) -> bool:
     """A key is taken as the decimal that it was written as: in floats, 0.4 - 0.3 exceeds 0.1."""
     if key.lower is None and key.upper is None:
         return math.isfinite(key.value) and abs(found - _exact(key.value)) <= abs(_exact(key.tolerance or 0))
-    low, high = sorted(_exact(key.value if limit is None else limit) for limit in (key.lower, key.upper))
-    return low <= found <= high
+    low, high = sorted(key.value if limit is None else limit for limit in (key.lower, key.upper))
+    return _exact(low) <= found <= _exact(high)
 
 
 def _exact(value: float) -> Fraction | float:

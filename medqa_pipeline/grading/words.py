@@ -53,8 +53,9 @@ class Word:
 def fold(token: str) -> str:
     token = token.casefold()
     if not token.isascii():
-        form = "NFKD" if "\uff66" <= token[0] <= "\uff9f" else "NFD"
-        token = unicodedata.normalize("NFC", re.sub(f"[{_ACCENTS}]", "", unicodedata.normalize(form, token)))
+        half_width = "\uff66" <= token[0] <= "\uff9f"
+        parts = unicodedata.normalize("NFKD" if half_width else "NFD", token)
+        token = unicodedata.normalize("NFC", re.sub(f"[{_ACCENTS}]", "", parts))
     return _SAME.get(token, token)
 
 
