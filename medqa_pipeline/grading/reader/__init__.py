@@ -6,11 +6,10 @@ language shares), `labels` and `mentions` (where options are named), `claims` (w
 `words` holds one file for each language.
 """
 
-from medqa_pipeline.core.reasoning import without_reasoning
 from medqa_pipeline.grading.reader.choice import Reading, read_choice
 from medqa_pipeline.grading.reader.trimming import answer_part
 from medqa_pipeline.grading.reader.words import LANGUAGES
 
 SUPPORTED = frozenset(LANGUAGES)
 
-__all__ = ["SUPPORTED", "Reading", "answer_part", "read_choice", "without_reasoning"]
+__all__ = ["SUPPORTED", "Reading", "answer_part", "read_choice"]

@@ -68,7 +68,7 @@ def _by_initial(bodies: list[str]) -> str:
 class Phrases:
     """The phrases that play some roles in some languages. `roles` are fields of `Words`, separated by spaces."""
 
-    def __init__(self, roles: str, marks: str = "", languages: Iterable[str] = LANGUAGES) -> None:
+    def __init__(self, roles: str, marks: str, languages: Iterable[str]) -> None:
         self.phrases = {
             phrase: LANGUAGES[code].prefixes
             for code in languages

@@ -85,12 +85,6 @@ WORDS = Words(
     quantifier="all|none|both|neither|only|all of them",
     picture_label="image|images|figure|fig|picture|photo|photograph|panel|arrow|label|curve|graph|diagram|point|line"
     "|tracing|structure|area|slide|number",
-    reason="because|since|given that",
-    bound="less than|more than|greater than|fewer than|at least|at most|up to|under|over|above|below|exceeds",
-    bound_after="or more|or less",
-    up_to="to|and",
-    numbers="zero|one|two|three|four|five|six|seven|eight|nine|ten",
-    yes="yes|yeah|yep|true",
     no="no|nope|false",
     article="the|a|an",
     word_letters="AI",

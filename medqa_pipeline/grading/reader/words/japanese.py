@@ -40,9 +40,5 @@ WORDS = Words(
     "|どれでもない",
     quantifier="すべて|全て|両方|の両方|のみ",
     picture_label="図|画像|写真|矢印",
-    reason="なぜなら",
-    bound_after="以上|以下|未満",
-    up_to="から|〜",
-    yes="はい",
     no="いいえ",
 )

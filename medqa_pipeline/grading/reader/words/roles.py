@@ -52,12 +52,6 @@ class Words(NamedTuple):
     opens_other_options: str = ""  # does so only as an option's first word
     quantifier: str = ""  # as a whole option, or beside letters, refers to the others
     picture_label: str = ""  # in an option, stands before a label in the picture
-    reason: str = ""  # ends an open answer and begins its explanation
-    bound: str = ""  # before a number, makes it a limit and not a value
-    bound_after: str = ""
-    up_to: str = ""  # between the ends of a range
-    numbers: str = ""  # zero to ten, in order
-    yes: str = ""
     no: str = ""
     article: str = ""
     # Spelling.
