@@ -2,36 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from medqa_pipeline.analysis.outcomes import NONE, Items, codes_in, encode, groups
+from medqa_pipeline.analysis.codes import NONE, groups
+from medqa_pipeline.analysis.outcomes import Items
+from medqa_pipeline.analysis.sides import Side, Sides
 from medqa_pipeline.analysis.statistics import Array, holm, kappa, paired_difference
-from medqa_pipeline.core.prompts import MAIN_DRAW
-from medqa_pipeline.core.scores import REPLIED, Outcome
 from medqa_pipeline.storage.database import Row
 
-COLUMNS = ("condition", "draw", "rotation", "outcome", "choice", "recorded_choice")
 
-
-@dataclass(frozen=True)
-class _Side:
-    """One model under one condition, by the item's place."""
-
-    replied: Array
-    correct: Array
-    choice: Array
-    recorded: Array
-
-
-def comparison_rows(items: Items, scores: Mapping[str, pa.Table]) -> list[Row]:
-    sides = dict(_sides(scores))
+def comparison_rows(items: Items, sides: Sides, plain: Mapping[str, str]) -> list[Row]:
+    """`plain` names the plain self of each model under a protocol."""
     rows = [*_of_models(items, sides), *_of_images(items, sides), *_of_languages(items, sides)]
+    rows += _of_protocols(items, sides, plain)
     families = defaultdict(list)
     for row in rows:
         families[row["kind"], row["language"] in ("all", "local")].append(row)
@@ -41,38 +27,42 @@ def comparison_rows(items: Items, scores: Mapping[str, pa.Table]) -> list[Row]:
     return rows
 
 
-def _sides(scores: Mapping[str, pa.Table]) -> Iterator[tuple[tuple[str, str], _Side]]:
-    choices = pa.array(
-        sorted({c for table in scores.values() for c in pc.unique(table["choice"]).to_pylist() if c}), pa.string()
-    )
-    for model, table in sorted(scores.items()):
-        main = table.filter((pc.field("draw") == MAIN_DRAW) & (pc.field("rotation") == 0))
-        conditions, names = encode(main["condition"])
-        for code, places in groups(conditions):
-            rows = main.take(places)
-            replied = np.asarray(pc.is_in(rows["outcome"], pa.array(list(REPLIED))))
-            correct = np.asarray(pc.equal(rows["outcome"], Outcome.CORRECT.value))
-            recorded, _ = encode(rows["recorded_choice"])
-            yield (model, names[code]), _Side(replied, correct, codes_in(rows["choice"], choices), recorded)
-
-
-def _compare(items: Items, a: _Side, at_a: Array, b: _Side, at_b: Array, /, **about: Any) -> Iterator[Row]:
+def _compare(items: Items, a: Side, at_a: Array, b: Side, at_b: Array, /, **about: Any) -> Iterator[Row]:
     both = a.replied[at_a] & b.replied[at_b]
     if not both.any():
         return
     at_a, at_b = at_a[both], at_b[both]
-    right_a, right_b = a.correct[at_a], b.correct[at_b]
-    with_options = items.option_count[at_a] > 0
-    yield {
+    right_a, right_b, clusters = a.correct[at_a], b.correct[at_b], items.cluster[at_a]
+    answered_a, answered_b = a.answered[at_a], b.answered[at_b]
+    answered, with_options = answered_a & answered_b, items.option_count[at_a] > 0
+    difference = paired_difference(right_a, right_b, clusters)
+    # Open answers in two languages differ in their words, whatever they mean.
+    comparable = answered & (with_options | (at_a == at_b))
+    row = {
         "slice": "all",
         "slice_value": "all",
         **about,
-        **paired_difference(right_a, right_b, items.cluster[at_a])._asdict(),
-        "accuracy_a": np.count_nonzero(right_a) / len(at_a),
-        "accuracy_b": np.count_nonzero(right_b) / len(at_a),
+        **difference._asdict(),
+        "accuracy_a": _share(right_a),
+        "accuracy_b": _share(right_b),
         "kappa": kappa(a.choice[at_a][with_options], b.choice[at_b][with_options]),
         "n": len(at_a),
+        "unanswered_a": _share(~answered_a),
+        "unanswered_b": _share(~answered_b),
+        "n_answered": int(np.count_nonzero(answered)),
+        "accuracy_answered_a": _share(right_a[answered]),
+        "accuracy_answered_b": _share(right_b[answered]),
+        "moved": _share((a.answer[at_a] != b.answer[at_b])[comparable]),
     }
+    if 0 < row["n_answered"] < row["n"]:
+        difference = paired_difference(right_a[answered], right_b[answered], clusters[answered])
+    if row["n_answered"]:
+        row["ci_low_answered"], row["ci_high_answered"], row["p_answered"] = difference[1:4]
+    yield row
+
+
+def _share(values: Array) -> float | None:
+    return np.count_nonzero(values) / len(values) if len(values) else None
 
 
 def _by_language(items: Items, places: Array) -> Iterator[tuple[str, Array]]:
@@ -81,7 +71,7 @@ def _by_language(items: Items, places: Array) -> Iterator[tuple[str, Array]]:
         yield from ((items.languages[code], places[own]) for code, own in groups(items.language[places]))
 
 
-def _of_models(items: Items, sides: dict[tuple[str, str], _Side]) -> Iterator[Row]:
+def _of_models(items: Items, sides: Sides) -> Iterator[Row]:
     languages = list(_by_language(items, np.arange(len(items.language))))
     for ((a, condition), first), ((b, other), second) in combinations(sides.items(), 2):
         for language, at in languages if condition == other else ():
@@ -89,7 +79,16 @@ def _of_models(items: Items, sides: dict[tuple[str, str], _Side]) -> Iterator[Ro
             yield from _compare(items, first, at, second, at, **about)
 
 
-def _of_images(items: Items, sides: dict[tuple[str, str], _Side]) -> Iterator[Row]:
+def _of_protocols(items: Items, sides: Sides, plain: Mapping[str, str]) -> Iterator[Row]:
+    languages = list(_by_language(items, np.arange(len(items.language))))
+    for (model, condition), first in sides.items():
+        if model in plain and (second := sides.get((plain[model], condition))):
+            about = {"kind": "protocol", "model": plain[model], "condition": condition, "a": model, "b": plain[model]}
+            for language, at in languages:
+                yield from _compare(items, first, at, second, at, language=language, **about)
+
+
+def _of_images(items: Items, sides: Sides) -> Iterator[Row]:
     for (model, condition), first in sides.items():
         if condition == "with_image" and (second := sides.get((model, "without_image"))):
             for language, at in _by_language(items, np.flatnonzero(items.has_image)):
@@ -97,7 +96,7 @@ def _of_images(items: Items, sides: dict[tuple[str, str], _Side]) -> Iterator[Ro
                 yield from _compare(items, first, at, second, at, **about)
 
 
-def _of_languages(items: Items, sides: dict[tuple[str, str], _Side]) -> Iterator[Row]:
+def _of_languages(items: Items, sides: Sides) -> Iterator[Row]:
     if "en" not in items.languages:
         return
     is_english = items.language == items.languages.index("en")

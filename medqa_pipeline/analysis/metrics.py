@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from medqa_pipeline.analysis.outcomes import CODES, NONE, Items, Outcomes, encode, groups, outcomes_of
-from medqa_pipeline.analysis.statistics import Array, share_interval
+from medqa_pipeline.analysis.codes import NONE, encode, groups
+from medqa_pipeline.analysis.outcomes import CODES, Items, Outcomes, outcomes_of
+from medqa_pipeline.analysis.statistics import Array, deviation_interval, mean_interval, share_interval
 from medqa_pipeline.core.items import LETTERS
 from medqa_pipeline.core.prompts import MAIN_DRAW
-from medqa_pipeline.core.reporting import Reporting
+from medqa_pipeline.core.reporting import CONFIDENCE_BINS, Reporting
 from medqa_pipeline.core.scores import REPLIED, Outcome
 from medqa_pipeline.storage.database import Row
 
@@ -35,6 +36,7 @@ def _mean(metric: str, values: Array, among: Array, rows: Outcomes) -> Figure:
 
 def accuracy(rows: Outcomes) -> Iterator[Figure]:
     yield _mean("accuracy", rows.correct, rows.replied, rows)
+    yield _mean("accuracy_answered", rows.correct, rows.answered, rows)
 
 
 def outcome_shares(rows: Outcomes) -> Iterator[Figure]:
@@ -59,25 +61,59 @@ def letters(rows: Outcomes) -> Iterator[Figure]:
     yield from (Figure(f"chose_{LETTERS[code]}", chosen[code] / n, n) for code in range(width))
 
 
-def token_f1(rows: Outcomes) -> Iterator[Figure]:
-    if (among := ~np.isnan(rows.token_f1)).any():
-        yield _mean("token_f1", rows.token_f1, among, rows)
+def word_overlap(rows: Outcomes) -> Iterator[Figure]:
+    columns = {"exact_match": rows.exact_match, "token_f1": rows.token_f1, "token_recall": rows.token_recall}
+    for metric, values in columns.items():
+        if (among := ~np.isnan(values)).any():
+            yield _mean(metric, values, among, rows)
 
 
 def circular(rows: Outcomes) -> Iterator[Figure]:
-    if (rows.circular != NONE).any():
+    if (rows.circular == NONE).all():
+        return
+    yield Figure("share_rotated", float(rows.rotated.mean()), len(rows))
+    if rows.rotated.any():
         among = (rows.circular != NONE) & (rows.circular < len(REPLIED))
         figure = _mean("accuracy_circular", rows.circular == CODES[Outcome.CORRECT], among, rows)
         yield figure._replace(coverage=float(among.mean()))
 
 
 def judged(rows: Outcomes) -> Iterator[Figure]:
+    """A reply whose verdict is missing or unread is left out, since the rules' outcome was what was in doubt."""
     by_judge = rows.judged != NONE
     if by_judge.any() or rows.awaits_judge.any():
         correct = np.where(by_judge, rows.judged, rows.outcome) == CODES[Outcome.CORRECT]
-        figure = _mean("accuracy_judged", correct, rows.replied, rows)
-        yield figure._replace(coverage=float((rows.replied & ~rows.awaits_judge).mean()))
+        among = rows.replied & ~rows.awaits_judge
+        yield _mean("accuracy_judged", correct, among, rows)._replace(coverage=float(among.mean()))
         yield Figure("share_judged", float(by_judge.mean()), len(rows))
+
+
+def sampled(rows: Outcomes) -> Iterator[Figure]:
+    """On the items with a reply in every draw. An item's draws join its cluster, so that it counts once."""
+    if (rows.vote == NONE).all():
+        return
+    among, samples = rows.draws.max(axis=1) < len(REPLIED), rows.draws.shape[1]
+    n, coverage = int(among.sum()), float(among.mean())
+    yield _mean("accuracy_vote", rows.vote == CODES[Outcome.CORRECT], among, rows)._replace(coverage=coverage)
+    if not n:
+        yield from (Figure(metric, None, 0, coverage=0.0) for metric in ("accuracy_mean", "accuracy_sd"))
+        return
+    correct = rows.draws[among] == CODES[Outcome.CORRECT]
+    bounds = share_interval(correct.ravel(), rows.cluster[among].repeat(samples))
+    yield Figure("accuracy_mean", float(correct.mean()), n, *bounds, coverage)
+    deviation = float(correct.mean(axis=0).std(ddof=1))
+    yield Figure("accuracy_sd", deviation, n, *deviation_interval(deviation, samples), coverage)
+
+
+def calibration(rows: Outcomes) -> Iterator[Figure]:
+    among = rows.answered & ~np.isnan(rows.confidence)
+    if not (n := int(among.sum())):
+        return
+    confidence, coverage = rows.confidence[among], float(among.mean())
+    errors = confidence - rows.correct[among]
+    bins = np.searchsorted(np.arange(1, CONFIDENCE_BINS) / CONFIDENCE_BINS, confidence)
+    yield Figure("ece", float(np.abs(np.bincount(bins, weights=errors)).sum() / n), n, coverage=coverage)
+    yield Figure("brier", float((errors**2).mean()), n, *mean_interval(errors**2, rows.cluster[among]), coverage)
 
 
 def as_recorded(rows: Outcomes) -> Iterator[Figure]:
@@ -95,9 +131,11 @@ METRICS: list[Callable[[Outcomes], Iterator[Figure]]] = [
     accuracy,
     outcome_shares,
     letters,
-    token_f1,
+    word_overlap,
     circular,
     judged,
+    sampled,
+    calibration,
     as_recorded,
     likelihood,
 ]
@@ -120,9 +158,9 @@ def exams(rows: Outcomes, category: Array) -> Iterator[Figure]:
     yield Figure("exam_points", float(np.mean(points)) if n == len(rows) else None, n)
 
 
-def metric_rows(items: Items, scores: pa.Table, reporting: Reporting) -> Iterator[Row]:
+def metric_rows(items: Items, scores: pa.Table, reporting: Reporting, samples: int = 1) -> Iterator[Row]:
     """Every metric of every slice. A night's small panel is not cut into strata."""
-    everything = outcomes_of(items, scores)
+    everything = outcomes_of(items, scores, samples)
     (conditions, condition_names), (draws, draw_names) = encode(scores["condition"]), encode(scores["draw"])
     askings = np.where(np.asarray(scores["rotation"]) == 0, draws * len(condition_names) + conditions, NONE)
     for code, places in groups(askings):

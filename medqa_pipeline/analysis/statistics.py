@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import bdtr, ndtri, stdtr, stdtrit
+from scipy.special import bdtr, chdtri, ndtri, stdtr, stdtrit
 
 Array = NDArray[Any]
 _Z = float(ndtri(0.975))
@@ -50,6 +50,21 @@ def share_interval(values: Array, clusters: Array) -> tuple[float, float]:
     # Without any spread the data cannot show that a cluster's items differ, so each cluster counts once.
     effective = min(n, share * (1 - share) / variance) if variance > 1e-18 else n**2 / float((sizes**2).sum())
     return wilson(share, max(effective, 1), float(stdtrit(len(sums) - 1, 0.975)))
+
+
+def mean_interval(values: Array, clusters: Array) -> tuple[float, float]:
+    """Student's interval for a mean of values from 0 to 1 that seldom lie at either end."""
+    sums, sizes = _by_cluster(values, clusters)
+    if len(sums) == 1 or (variance := _variance_of_mean(sums, sizes)) < 1e-18:
+        return share_interval(values, clusters)
+    mean, half = float(values.mean()), float(stdtrit(len(sums) - 1, 0.975)) * math.sqrt(variance)
+    return max(0.0, mean - half), min(1.0, mean + half)
+
+
+def deviation_interval(deviation: float, n: int) -> tuple[float, float]:
+    """The chi-squared interval for the standard deviation of n values."""
+    low, high = (deviation * math.sqrt((n - 1) / chdtri(n - 1, tail)) for tail in (0.025, 0.975))
+    return low, high
 
 
 def mcnemar(only_a: int, only_b: int) -> float:

@@ -1,4 +1,4 @@
-"""The figures: each model's metrics, and the comparisons between a benchmark's models."""
+"""The figures: each model's metrics, the comparisons between a benchmark's models, and what they say of each item."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -6,8 +6,10 @@ from operator import itemgetter
 from pathlib import Path
 
 from medqa_pipeline.analysis import outcomes
-from medqa_pipeline.analysis.comparisons import COLUMNS, comparison_rows
+from medqa_pipeline.analysis.comparisons import comparison_rows
+from medqa_pipeline.analysis.item_stats import item_stats
 from medqa_pipeline.analysis.metrics import metric_rows
+from medqa_pipeline.analysis.sides import COLUMNS, sides_of
 from medqa_pipeline.benchmarks import Benchmark
 from medqa_pipeline.config.models import ModelSettings
 from medqa_pipeline.core.prompts import MAIN_DRAW, Condition
@@ -18,13 +20,15 @@ from medqa_pipeline.prompting.templates import Template
 from medqa_pipeline.storage.digests import code_version, digest_of
 from medqa_pipeline.storage.events import ModelAsked
 from medqa_pipeline.storage.manifests import Made, Manifest
-from medqa_pipeline.storage.parquet import read_table, write_rows
+from medqa_pipeline.storage.parquet import read_table, write_rows, write_table
 from medqa_pipeline.storage.schemas import schema_of
 
 
 def figures(out: Path, reader: Benchmark, items: Manifest, scores: Manifest) -> Made:
     table = read_table(scores.file("scores"), outcomes.SCORE_COLUMNS)
-    rows = list(metric_rows(_items(items.file("items")), table, reader.reporting))
+    # The part that has the main draw holds the model's samples and nothing else.
+    samples = len(scores.facts["draws"]) if MAIN_DRAW in scores.facts["draws"] else 1
+    rows = list(metric_rows(_items(items.file("items")), table, reader.reporting, samples))
     write_rows(out / "metrics.parquet", schema_of(METRICS, ["benchmark", "model"]), rows)
     pooled = (MAIN_DRAW, "all", "all", "accuracy")
     return Made(
@@ -50,8 +54,11 @@ def main_scores(scored: Each[Scored]) -> dict[str, Manifest]:
 
 
 def comparisons(out: Path, items: Manifest, main_scores: dict[str, Manifest]) -> Made:
-    tables = {model: read_table(scores.file("scores"), COLUMNS) for model, scores in main_scores.items()}
-    rows = comparison_rows(_items(items.file("items")), tables)
+    sides = sides_of({model: read_table(scores.file("scores"), COLUMNS) for model, scores in main_scores.items()})
+    stats = item_stats(_items(items.file("items")), sides, {})
+    item_ids = read_table(items.file("items"), ["item_id"])["item_id"]
+    write_table(out / "item_stats.parquet", stats.append_column("item_id", item_ids))
+    rows = comparison_rows(_items(items.file("items")), sides, {})
     return Made({"comparisons": write_rows(out / "comparisons.parquet", schema_of(COMPARISONS, ["benchmark"]), rows)})
 
 

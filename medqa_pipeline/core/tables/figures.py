@@ -1,6 +1,6 @@
 """The tables of figures."""
 
-from medqa_pipeline.core.tables.columns import BENCHMARK, CI, CONDITION, DRAW, MODEL, SLICE, SLICE_VALUE, table
+from medqa_pipeline.core.tables.columns import BENCHMARK, CI, CONDITION, DRAW, ITEM_ID, MODEL, SLICE, SLICE_VALUE, table
 
 METRICS = table(
     "metrics",
@@ -16,21 +16,25 @@ METRICS = table(
     ("value", "DOUBLE", "Shares run from 0 to 1. NULL if there is nothing to compute it from."),
     *CI,
     ("n", "BIGINT", "The items that it is computed on."),
-    ("coverage", "DOUBLE", "The share of the slice's items that have a reply."),
+    (
+        "coverage",
+        "DOUBLE",
+        "The share of the slice's items that have a reply, or the verdict, draws or confidence that it needs.",
+    ),
 )
 COMPARISONS = table(
     "comparisons",
     "a paired difference in accuracy",
     BENCHMARK,
-    ("kind", "VARCHAR", "`model`, `image` or `language`."),
-    ("model", "VARCHAR", "The model; for the kind `model`, the same as `a`."),
+    ("kind", "VARCHAR", "`model`, `image`, `language`, or `protocol` for a model under one against its plain self."),
+    ("model", "VARCHAR", "The model; for the kind `model`, the same as `a`, and for `protocol` as `b`."),
     ("condition", "VARCHAR", "The condition; NULL for the kind `image`."),
     ("language", "VARCHAR", "A code or `all`; for the kind `language`, the same as `a`."),
     SLICE,
     SLICE_VALUE,
     ("a", "VARCHAR", "The first side: a model, `with_image`, a language, or `local` for all but English."),
     ("b", "VARCHAR", "The second: a model, `without_image` or `en`."),
-    ("accuracy_a", "DOUBLE", "The first side's accuracy on the items that both answered."),
+    ("accuracy_a", "DOUBLE", "The first side's accuracy on the items that both have a reply to."),
     ("accuracy_b", "DOUBLE", "The second's."),
     ("difference", "DOUBLE", "`accuracy_a - accuracy_b`."),
     *CI,
@@ -40,6 +44,45 @@ COMPARISONS = table(
     ("kappa", "DOUBLE", "Cohen's, between the two sides' choices."),
     ("kappa_as_recorded", "DOUBLE", "Recorded replies: the same on the source's own choices, failures included."),
     ("n", "BIGINT", "The pairs."),
+    ("unanswered_a", "DOUBLE", "The share of the pairs in which the first side's reply commits to no answer."),
+    ("unanswered_b", "DOUBLE", "The second's."),
+    ("n_answered", "BIGINT", "The pairs in which both sides commit to an answer."),
+    ("accuracy_answered_a", "DOUBLE", "The first side's accuracy on those."),
+    ("accuracy_answered_b", "DOUBLE", "The second's."),
+    ("ci_low_answered", "DOUBLE", "The lower end of the 95% interval of their difference."),
+    ("ci_high_answered", "DOUBLE", "Its upper end."),
+    ("p_answered", "DOUBLE", "Its p-value: two-sided, and not adjusted."),
+    ("moved", "DOUBLE", "The share of those pairs in which the two answers differ."),
+)
+SUMMARY = table(
+    "summary",
+    "a cell of the table of models by benchmarks",
+    MODEL,
+    ("benchmark", "VARCHAR", "NULL for the model's average, which only a model with every benchmark has."),
+    ("condition", "VARCHAR", "`with_image` or `without_image`; NULL for the average."),
+    ("accuracy", "DOUBLE", "On the main draw. In the average, each benchmark counts the same."),
+    *CI,
+    ("n", "BIGINT", "The items with a reply."),
+    ("coverage", "DOUBLE", "Their share of all items; for the average, the lowest of its benchmarks'."),
+    ("best", "BOOLEAN", "Whether it is the highest of its column. A trial on few items never is."),
+    ("within_noise", "BOOLEAN", "Whether it is not the best, but a paired test cannot tell it from the best."),
+    ("low_coverage", "BOOLEAN", "Whether coverage is under 90%."),
+    ("averaged", "BOOLEAN", "Whether it is the benchmark's condition that goes into averages."),
+)
+ITEM_STATS = table(
+    "item_stats",
+    "what the models said of an item, on the main draw and controls aside",
+    BENCHMARK,
+    ITEM_ID,
+    (
+        "models_answered",
+        "BIGINT",
+        "How many committed to an answer. Each counts once: with the image, if it replied so.",
+    ),
+    ("models_right", "BIGINT", "How many of them agree with the key."),
+    ("agreed_answer", "VARCHAR", "The commonest other answer."),
+    ("models_agreed", "BIGINT", "How many gave it."),
+    ("suspicion", "DOUBLE", "From 0 to 1: over 0.5, another answer has more support than the key. No probability."),
 )
 DRIFT = table(
     "drift",
@@ -66,4 +109,6 @@ DRIFT = table(
     ("scorer_version", "VARCHAR", "The scorer that read both draws."),
     ("run_id", "VARCHAR", "The run that judged."),
     ("judged_at", "VARCHAR", "When (ISO 8601, UTC)."),
+    ("night", "BIGINT", "Its place among the model's nights on this benchmark, from 1."),
+    ("accepted_at", "VARCHAR", "When it was accepted as the baseline, if it was."),
 )
