@@ -2,23 +2,24 @@
 
 import sys
 from enum import StrEnum
-from pathlib import Path
-from typing import Annotated, Any, TextIO
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from medqa_pipeline import api
 from medqa_pipeline.cli import terminal
-from medqa_pipeline.cli.options import Benchmarks, ConfigFile, Models, Output
+from medqa_pipeline.cli.exporting import export as export
+from medqa_pipeline.cli.exporting import write_rows
+from medqa_pipeline.cli.options import Benchmarks, ConfigFile, Models
 from medqa_pipeline.core.errors import ConfigError
 from medqa_pipeline.core.tables import TABLES
-from medqa_pipeline.core.text import for_terminal
 
 _ROWS_SHOWN = 1000
 
 
 class Kind(StrEnum):
     model = "model"
+    protocol = "protocol"
     image = "image"
     language = "language"
 
@@ -27,14 +28,6 @@ class Shown(StrEnum):
     table = "table"
     csv = "csv"
     jsonl = "jsonl"
-
-
-class Saved(StrEnum):
-    csv = "csv"
-    parquet = "parquet"
-    jsonl = "jsonl"
-    markdown = "markdown"
-    latex = "latex"
 
 
 def results(
@@ -58,25 +51,23 @@ def compare(
     by_language: Annotated[bool, Option("--by-language", help="Also each language on its own.")] = False,
     config: ConfigFile = None,
 ) -> None:
-    """Say which models, conditions or languages differ beyond noise."""
-    from medqa_pipeline.cli import summaries
-    from medqa_pipeline.results.queries import require_known, where
+    """Say which models, protocols, conditions or languages differ beyond noise."""
+    from medqa_pipeline.cli import comparing
+    from medqa_pipeline.results.queries import involving, require_known, where
     from medqa_pipeline.storage.database import rows
 
-    models = [*(names or ()), *(models or ())]
-    of_pair = f"({where(a=models)} {'AND' if len(models) > 1 else 'OR'} {where(b=models)})"
-    chosen = f"{where(benchmark=benchmarks, kind=kind)} AND if(kind = 'model', {of_pair}, {where(model=models)})"
+    models = list(dict.fromkeys([*(names or ()), *(models or ())]))
+    chosen = f"{where(benchmark=benchmarks, kind=kind)} AND {involving(models)}"
     pooled = "true" if by_language else "(language = 'all' OR kind = 'language')"
     with api.connect(config) as connection:
         require_known(connection, benchmarks or (), models)
-        found = rows(
-            connection, f"FROM comparisons WHERE {chosen} AND {pooled} ORDER BY benchmark, kind DESC, model, rowid"
-        )
-    summaries.comparisons(found)
-    if not found:
-        terminal.say(
-            "Nothing to compare: that needs two models, conditions or languages with replies to the same items."
-        )
+        query = f"FROM comparisons WHERE {chosen} AND {pooled} ORDER BY benchmark, kind DESC, model, rowid"
+        if found := rows(connection, query):
+            comparing.show(connection, found, in_full=bool(models))
+        else:
+            terminal.say(
+                "Nothing to compare: that needs two models, conditions or languages with replies to the same items."
+            )
 
 
 def sql(
@@ -97,7 +88,7 @@ def sql(
             if result is None or result.description is None:
                 raise ConfigError("the query is empty")
             if form != Shown.table:
-                _write(sys.stdout, form, result)
+                write_rows(sys.stdout, form, *streamed(result))
                 return
             names, found = streamed(result)
             terminal.table(names, islice(found, _ROWS_SHOWN))
@@ -105,16 +96,6 @@ def sql(
                 terminal.warn(f"These are the first {_ROWS_SHOWN:,} rows. --format csv prints all.")
         except duckdb.Error as error:
             raise ConfigError(f"{error}\n  The tables are {', '.join(TABLES)}; DESCRIBE lists one's columns.") from None
-
-
-def _write(file: TextIO, form: str, result: Any) -> None:
-    from medqa_pipeline.results import export as writers
-    from medqa_pipeline.storage.database import streamed
-
-    names, found = streamed(result)
-    if file.isatty():
-        found = (tuple(for_terminal(value) if isinstance(value, str) else value for value in row) for row in found)
-    (writers.write_csv if form == "csv" else writers.write_json_lines)(file, names, found)
 
 
 def trace(
@@ -125,7 +106,7 @@ def trace(
     condition: Annotated[str | None, Option(help="with_image or without_image.")] = None,
     language: Annotated[str, Option(help="The metric's language.")] = "all",
     stratum: Annotated[str, Option("--slice", metavar="NAME=VALUE", help="The metric's slice.")] = "all=all",
-    draw: Annotated[str, Option(help="main, or a night's label.")] = "main",
+    draw: Annotated[str, Option(help="main, a sample such as main+1, or a night's label.")] = "main",
     config: ConfigFile = None,
 ) -> None:
     """Explain where a metric, or one item's score, came from."""
@@ -149,55 +130,3 @@ def trace(
             for label, fact in facts.items():
                 if fact:
                     terminal.say(f"  {label:<22} " + str(fact).replace("\n", "\n" + " " * 25))
-
-
-def export(
-    table: Annotated[str, Argument(help=f"leaderboard, or one of {', '.join(TABLES)}.")],
-    output: Output = None,
-    form: Annotated[Saved | None, Option("--format", help="Default: by the file's suffix.")] = None,
-    config: ConfigFile = None,
-) -> None:
-    """Write a table or the leaderboard in another format."""
-    from medqa_pipeline.config.choosing import unknown
-    from medqa_pipeline.storage.files import replacing
-
-    if table not in ("leaderboard", *TABLES):
-        raise unknown("table", table, ["leaderboard", *TABLES])
-    form = form or _form_of(output, table)
-    if form in (Saved.markdown, Saved.latex) and table != "leaderboard":
-        raise ConfigError(f"only the leaderboard is written as {form}\n  Choose csv, parquet or jsonl.")
-    if form == Saved.parquet and output is None:
-        raise ConfigError(f"Parquet needs a file\n  Add --output {table}.parquet")
-    with api.connect(config) as connection:
-        if output is None:
-            _export(sys.stdout, connection, table, form)
-            return
-        with replacing(output) as aside, aside.open("w", encoding="utf-8", newline="") as file:
-            _export(file, connection, table, form)
-    terminal.say(f"Wrote {output}.")
-
-
-def _form_of(output: Path | None, table: str) -> Saved:
-    if output is None:
-        return Saved.markdown if table == "leaderboard" else Saved.csv
-    suffix = output.suffix.lower().removeprefix(".")
-    try:
-        return Saved({"md": "markdown", "tex": "latex", "ndjson": "jsonl"}.get(suffix, suffix))
-    except ValueError:
-        raise ConfigError(f"the name {output} tells no format\n  Add --format, one of {', '.join(Saved)}.") from None
-
-
-def _export(file: TextIO, connection: Any, table: str, form: Saved) -> None:
-    from medqa_pipeline.results import export as writers
-    from medqa_pipeline.results.queries import leaderboard, ranking
-
-    query = f'FROM "{table}"'
-    if table == "leaderboard":
-        query = f"""SELECT benchmark, model, condition, value AS accuracy, ci_low, ci_high, n, coverage, status
-                    FROM ({ranking()}) WHERE n > 0 ORDER BY place"""
-    if form in (Saved.markdown, Saved.latex):
-        file.write((writers.as_markdown if form == Saved.markdown else writers.as_latex)(leaderboard(connection)))
-    elif form == Saved.parquet:
-        connection.sql(query).write_parquet(file.name)
-    else:
-        _write(file, form, connection.execute(query))

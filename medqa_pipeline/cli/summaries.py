@@ -1,22 +1,25 @@
 """Results as the terminal shows them."""
 
 from collections.abc import Sequence
-from itertools import groupby
 
 from medqa_pipeline.cli import terminal
-from medqa_pipeline.core.reporting import SIGNIFICANCE
 from medqa_pipeline.core.text import percent
 from medqa_pipeline.results import queries
-from medqa_pipeline.results.export import accuracy_cells
-from medqa_pipeline.results.queries import BESIDE_ACCURACY, where
+from medqa_pipeline.results.queries import BESIDE_ACCURACY, accuracy_cells, figure_text, where
 from medqa_pipeline.storage.database import Connection, Row, rows
 
 _NOTABLE = 0.1
-# What may lie behind a low accuracy.
+# With more figures than this beside accuracy, they get a table of their own.
+_MOST_BESIDE = 3
+# What may lie behind a low accuracy, and the remedy.
 _UNANSWERED = {
-    "no_answer": "commit to no answer",
-    "truncated": "were cut off by `max_tokens`",
-    "blocked": "were blocked by the provider",
+    "no_answer": (
+        "give no answer: they decline, or went unread by the rules",
+        "Read them: medqa sql \"SELECT model, rule, reply FROM scores WHERE outcome = 'no_answer'\"\n"
+        "  If they do hold answers, give the benchmark a `judge` to read them, or a `prompt` that asks for one form.",
+    ),
+    "truncated": ("were cut off by `max_tokens`", "Raise the model's `max_tokens`, and run again."),
+    "blocked": ("were blocked by the provider", "Ask through a service or an account that allows medical content."),
 }
 
 
@@ -33,42 +36,100 @@ def leaderboard(
             terminal.say(f"BLOCKED: {about['error'].splitlines()[0]}.{kept}".replace("..", "."), "red")
         asked = [row for row in own if row["n"] or row["counts"]["failed"]]
         if asked:
-            _figures(asked, by)
+            _figures(asked, queries.beside_accuracy(connection, asked), by)
         if not by:
             _unanswered(asked)
-            if idle := [f"{row['model']} ({row['condition']})" for row in own if row not in asked]:
+            _unjudged(connection, asked)
+            _rotated(asked)
+            _confidence(connection, asked)
+            if idle := [_who(row) for row in own if row not in asked]:
                 terminal.say(f"Not asked, or lacking every image: {', '.join(idle)}", "dim")
     if board:
         terminal.say("\nAccuracy is on the n items with a reply; coverage is their share of all items.", "dim")
 
 
-def _figures(board: list[Row], by: str | None) -> None:
-    side = [metric for metric in BESIDE_ACCURACY if any(_beside(row, metric) != "–" for row in board)]
-    labels = {"part": by} if by else {}
-    labels |= {"model": "model", "condition": "condition"}
-    head = [
-        *labels.values(),
-        "accuracy",
-        "95% CI",
-        "n",
-        "coverage",
-        *(BESIDE_ACCURACY[metric][0].lower() for metric in side),
-    ]
-    lines = ([*map(row.get, labels), *accuracy_cells(row), *(_beside(row, metric) for metric in side)] for row in board)
-    terminal.table(head, lines, left=len(labels))
+def _figures(board: list[Row], beside: list[str], by: str | None) -> None:
+    labels = ({"part": by} if by else {}) | {"model": "model", "condition": "condition"}
+    main = dict(
+        zip(("accuracy", "95% CI", "n", "coverage"), zip(*map(accuracy_cells, board), strict=True), strict=True)
+    )
+    if any(_share(row, "no_answer") >= _NOTABLE for row in board):
+        main["no answer"] = tuple(percent(_share(row, "no_answer")) for row in board)
+    others = {_heading(metric): tuple(_beside(row, metric) for row in board) for metric in beside}
+    for n, columns in enumerate([main, others] if len(others) > _MOST_BESIDE else [main | others]):
+        if n:
+            terminal.say()
+        lines = ([*map(row.get, labels), *cells] for row, *cells in zip(board, *columns.values(), strict=True))
+        terminal.table([*labels.values(), *columns], lines, left=len(labels))
+
+
+def _heading(metric: str) -> str:
+    heading = BESIDE_ACCURACY[metric][0]
+    return heading if heading.isupper() else heading[0].lower() + heading[1:]
 
 
 def _beside(row: Row, metric: str) -> str:
-    value = row["figures"].get(metric, {}).get("value")
-    return f"{value:.1f}" if metric == "exam_points" and value is not None else percent(value)
+    """A figure that rests on fewer replies than accuracy does says so."""
+    if (figure := row["figures"].get(metric)) is None:
+        return "–"
+    narrower = metric.startswith("accuracy_") and figure["coverage"] < row["coverage"]
+    return figure_text(metric, figure["value"]) + (f" (coverage {percent(figure['coverage'])})" if narrower else "")
+
+
+def _share(row: Row, outcome: str) -> float:
+    return float(row["counts"][outcome] / max(row["n"], 1))
+
+
+def _who(row: Row) -> str:
+    return f"{row['model']} ({row['condition']})"
 
 
 def _unanswered(board: list[Row]) -> None:
-    for row in board:
-        shares = {words: row["counts"][outcome] / max(row["n"], 1) for outcome, words in _UNANSWERED.items()}
-        notable = [f"{percent(share)} of its replies {words}" for words, share in shares.items() if share >= _NOTABLE]
+    for outcome, (words, remedy) in _UNANSWERED.items():
+        notable = [row for row in board if _share(row, outcome) >= _NOTABLE]
+        for row in notable:
+            terminal.say(f"For {_who(row)}, {percent(_share(row, outcome))} of its replies {words}.", "yellow")
         if notable:
-            terminal.say(f"For {row['model']} ({row['condition']}), {' and '.join(notable)}.", "yellow")
+            terminal.say(f"  They count as not correct. {remedy}", "yellow")
+
+
+def _unjudged(connection: Connection, board: list[Row]) -> None:
+    for row in board:
+        if not (waiting := row["n"] - row["figures"].get("accuracy_judged", row)["n"]):
+            continue
+        own = where(benchmark=row["benchmark"], model=row["model"], condition=row["condition"], draw="main")
+        unclear = "judge_reply IS NOT NULL AND judged_outcome IS NULL"
+        unread = rows(connection, f"SELECT count(*) AS n FROM scores WHERE {own} AND {unclear}")[0]["n"]
+        causes = {
+            "are missing: run again to ask for them": waiting - unread,
+            f'were unread: see medqa sql "SELECT judge_reply FROM scores WHERE {unclear}", and raise the '
+            "judge's `max_tokens` or choose another `judge`": unread,
+        }
+        for words, count in causes.items():
+            if count:
+                terminal.say(
+                    f"For {_who(row)}, {count:,} verdicts {words}. The judged figure leaves them out.", "yellow"
+                )
+
+
+def _rotated(board: list[Row]) -> None:
+    if not (shares := [row["figures"]["share_rotated"] for row in board if "share_rotated" in row["figures"]]):
+        return
+    items, rotated = shares[0]["n"], max(round(share["value"] * share["n"]) for share in shares)
+    said = f"Circular: {rotated:,} of {items:,} questions were rotated."
+    if rotated < items:
+        said += " The others were not asked, or have no options that may change places"
+        said += "; a reply to one counts as it is." if rotated else ", so there is no circular accuracy."
+    terminal.say(said, "dim" if rotated == items else "yellow")
+
+
+def _confidence(connection: Connection, board: list[Row]) -> None:
+    if models := [row["model"] for row in board if "brier" in row["figures"]]:
+        query = f"""SELECT confidence_source AS source, string_agg(DISTINCT model, ', ' ORDER BY model) AS models
+                    FROM scores WHERE {where(benchmark=board[0]["benchmark"], model=models)} AND confidence IS NOT NULL
+                    GROUP BY 1 ORDER BY 1"""
+        for row in rows(connection, query):
+            terminal.say(f"Confidence comes from {row['source']} for {row['models']}.", "dim")
 
 
 def warnings(connection: Connection, benchmarks: Sequence[str]) -> None:
@@ -89,31 +150,3 @@ def verdicts(connection: Connection, run_id: str) -> None:
         )
     if not found:
         terminal.say("No model was asked again: a night covers the served and local models that you have run.")
-
-
-def comparisons(found: list[Row]) -> None:
-    titles = {"model": "model against model", "image": "with against without the image", "language": "against English"}
-    for (benchmark, kind), group in groupby(found, lambda row: (row["benchmark"], row["kind"])):
-        terminal.say(f"\n{benchmark}: {titles[kind]}", "bold")
-        for row in group:
-            terminal.say(_in_words(row))
-    if found:
-        terminal.say("\nVerdicts allow for all of a benchmark's comparisons of that kind; intervals do not.", "dim")
-
-
-def _in_words(row: Row) -> str:
-    context = [row["model"] if row["kind"] != "model" else None, row["condition"]]
-    context += [row["language"]] if row["kind"] != "language" and row["language"] != "all" else []
-    ahead = row["a"] if row["difference"] > 0 else row["b"]
-    verdict = (
-        f"{ahead} is better, by more than noise"
-        if row["p_adjusted"] < SIGNIFICANCE
-        else "not distinguishable from noise"
-    )
-    kappa = f", kappa {row['kappa']:.2f}" if row["kind"] == "language" and row["kappa"] is not None else ""
-    return (
-        f"{', '.join(filter(None, context))}: {row['a']} {percent(row['accuracy_a'])} against {row['b']} "
-        f"{percent(row['accuracy_b'])}: {verdict}.\n"
-        f"    {100 * row['difference']:+.1f} points ({100 * row['ci_low']:+.1f} to {100 * row['ci_high']:+.1f}) "
-        f"on {row['n']:,} pairs, p = {row['p_value']:.2g}, {row['p_adjusted']:.2g} after Holm's adjustment{kappa}"
-    )

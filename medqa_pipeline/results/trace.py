@@ -5,14 +5,17 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from medqa_pipeline.core.errors import ConfigError
+from medqa_pipeline.core.reporting import sample_draws
 from medqa_pipeline.core.text import interval
 from medqa_pipeline.prompting.templates import list_options
-from medqa_pipeline.results.queries import literal, where
+from medqa_pipeline.results.queries import literal, published_tables, where
 from medqa_pipeline.storage import journal
 from medqa_pipeline.storage.database import Connection, Row, rows
 from medqa_pipeline.storage.paths import DataFolder
 
 Section = tuple[str, dict[str, Any]]
+_OVERLAP = ("exact_match", "token_f1", "token_recall")
+_OF_SAMPLES = ("accuracy_mean", "accuracy_sd", "accuracy_vote")
 
 
 def trace_metric(connection: Connection, metric: str, **chosen: str | Sequence[str] | None) -> Iterator[Section]:
@@ -51,7 +54,8 @@ def _snapshot(connection: Connection, benchmark: str) -> Section:
 def _figure(connection: Connection, figure: Row) -> Section:
     pair = where(benchmark=figure["benchmark"], model=figure["model"])
     [model] = rows(connection, f"FROM models WHERE {pair}")
-    among = f"{pair} AND {where(condition=figure['condition'], draw=figure['draw'])}"
+    draws = sample_draws(model["samples"]) if figure["metric"] in _OF_SAMPLES else [figure["draw"]]
+    among = f"{pair} AND {where(condition=figure['condition'], draw=draws)}"
     if figure["language"] != "all":
         among += f" AND {where(language=figure['language'])}"
     if figure["slice"] != "all":
@@ -71,6 +75,7 @@ def _figure(connection: Connection, figure: Row) -> Section:
     return f"{figure['benchmark']}: {figure['model']}, {figure['condition']}, {figure['draw']}", {
         figure["metric"]: f"{value}{bounds} on {figure['n']:,} items, coverage {figure['coverage']:.1%}",
         "outcomes": ", ".join(f"{row['n']:,} {row['outcome']}" for row in outcomes),
+        "protocol": model.get("protocol") and f"{model['protocol']}, of the model {model['base_model']}",
         "model settings": model["settings"],
         "weights": model["revision"],
         "prompt": model["prompt"] and f"{model['prompt']}\n{model['template']}",
@@ -104,9 +109,11 @@ def trace_item(
             {
                 "source": f"{item['source_file']}, row {item['source_row']}",
                 "file hash": "\n".join(file["sha256"] for file in files),
+                "context": item.get("context"),
                 "question": f"{item['question']}\n{list_options(item['options'])}".strip(),
                 "key": item["answer"],
                 "images": "\n".join(f"{image['sha256']}  {image['status']}" for image in images),
+                "the models": _item_stats(connection, item),
             },
         )
         scores = rows(
@@ -116,6 +123,15 @@ def trace_item(
             data, {(score["request_sha256"], score["asked_at"]) for score in scores if score["asked_at"]}
         )
         yield from (_score(score, records.get((score["request_sha256"], score["asked_at"]))) for score in scores)
+
+
+def _item_stats(connection: Connection, item: Row) -> str | None:
+    own = where(benchmark=item["benchmark"], item_id=item["item_id"])
+    found = rows(connection, f"FROM item_stats WHERE {own}") if "item_stats" in published_tables(connection) else []
+    if not found or not (stats := found[0])["models_answered"]:
+        return None
+    rival = f", {stats['models_agreed']} say {stats['agreed_answer']}" if stats["models_agreed"] else ""
+    return f"{stats['models_right']} of {stats['models_answered']} are right{rival}; suspicion {stats['suspicion']:.2f}"
 
 
 def _score(score: Row, stored: tuple[str, journal.Record] | None) -> Section:
@@ -134,8 +150,13 @@ def _score(score: Row, stored: tuple[str, journal.Record] | None) -> Section:
         "read as": score["choice"] or score["answer_read"],
         "by the rule": score["rule"],
         "from the passage": score["passage"],
+        "word overlap": ", ".join(f"{name} {score[name]:.2f}" for name in _OVERLAP if score.get(name) is not None),
+        "confidence": score.get("confidence_source")
+        and f"{score['confidence']:.3f}, from {score['confidence_source']}",
+        "under rotation": score["circular_outcome"],
         "source's choice": score["recorded_choice"],
-        "judge": score["judge"] and f"{score['judge']} said {score['judge_reply']!r}: {score['judged_outcome']}",
+        "judge": score["judge_reply"]
+        and f"{score['judge'] or 'it'} said {score['judge_reply']!r}: {score['judged_outcome'] or 'unread'}",
     }
 
 

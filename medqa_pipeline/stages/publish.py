@@ -8,13 +8,15 @@ import orjson
 
 from medqa_pipeline.benchmarks import Benchmark
 from medqa_pipeline.config.values import SAMPLE_PREFIX
+from medqa_pipeline.core import asset_keys
 from medqa_pipeline.core.checks import Check
 from medqa_pipeline.core.prompts import MAIN_DRAW
 from medqa_pipeline.core.steps import Each, StepResult, Version
 from medqa_pipeline.inputs.snapshot import Snapshot
+from medqa_pipeline.results.summary import summary
 from medqa_pipeline.stages.figures import Scored
 from medqa_pipeline.storage import events, publishing
-from medqa_pipeline.storage.database import Row
+from medqa_pipeline.storage.database import Connection, Row
 from medqa_pipeline.storage.digests import code_version
 from medqa_pipeline.storage.manifests import Manifest, key_of
 from medqa_pipeline.storage.publishing import Insert
@@ -59,7 +61,8 @@ def contents(run: Run, standing: Each[Standing], results: Each[Results]) -> list
         if result := results.get(name):
             snapshot = Snapshot.load(run.data, run.store(name), result.snapshot)
             about |= _benchmark(result, snapshot)
-            rows["checks"] += [{"benchmark": name, "model": model} | asdict(check) for model, check in _checks(result)]
+            of_models = [*_checks(result), *_failures(run, name, list(result.scored))]
+            rows["checks"] += [{"benchmark": name, "model": model} | asdict(check) for model, check in of_models]
             rows["models"] += [
                 {"benchmark": name, "model": model} | _model(one) for model, one in result.scored.items()
             ]
@@ -78,11 +81,15 @@ def publish(
 ) -> StepResult:
     published = events.Published(run_id=run.run_id, digest=version(run, contents).digest)
     of_runs = [Insert("lineage", lineage), Insert("runs", _runs(run))]
-    counts = publishing.publish(run.data, published.digest, contents, of_runs)
+    counts = publishing.publish(run.data, published.digest, contents, of_runs, _summary)
     run.history.add(published)
     lost = [f"{name}: {error}" for name, error in results.errors.items() if not standing[name].error]
     lost += [f"{name}: {model}: {error}" for name, own in results.items() for model, error in own.scored.errors.items()]
     return StepResult(counts | {"database": run.data.database}, error="\n".join(lost) or None, digest=published.digest)
+
+
+def _summary(connection: Connection) -> Insert:
+    return Insert("summary", summary(connection).rows)
 
 
 def _inserts(name: str, result: Results, snapshot: Snapshot) -> list[Insert]:
@@ -92,6 +99,7 @@ def _inserts(name: str, result: Results, snapshot: Snapshot) -> list[Insert]:
         Insert.of("items", [result.items], "items", of_benchmark),
         Insert.of("images", [result.images], "images", of_benchmark),
         Insert.of("comparisons", [result.comparisons], "comparisons", of_benchmark),
+        Insert.of("item_stats", [result.comparisons], "item_stats", of_benchmark),
     ]
     for model, one in result.scored.items():
         of_model, scores = of_benchmark | {"model": model}, list(one.scores.values())
@@ -126,6 +134,13 @@ def _checks(result: Results) -> list[tuple[str | None, Check]]:
     ]
 
 
+def _failures(run: Run, name: str, models: list[str]) -> list[tuple[str, Check]]:
+    """Why a model's last asking failed. It shows until one succeeds."""
+    errors = {step.asset: step.error for step in run.history.all(events.StepEnded)}
+    failed = {model: errors.get(asset_keys.key_of(name, "replies", model)) for model in models}
+    return [(model, Check("replies", "asked", "error", False, why)) for model, why in failed.items() if why]
+
+
 def _model(one: Scored) -> Row:
     wording = {"prompt": one.template.name, "template": one.template.choice}
     return (wording if one.settings.generates else {}) | {
@@ -138,8 +153,14 @@ def _model(one: Scored) -> Row:
 
 def _drift(run: Run, name: str, models: list[str]) -> list[Row]:
     """Each night's latest verdict, as it was given then."""
-    nights = [night for night in run.history.verdicts(benchmark=name) if night.model in models]
-    return [vars(night) | night.figures | {"judged_at": night.at} for night in nights]
+    rows, nights = [], Counter[str]()
+    for night in run.history.verdicts(benchmark=name):
+        if night.model in models:
+            nights[night.model] += 1
+            accepted = run.history.acceptance(night)
+            when = {"night": nights[night.model], "judged_at": night.at, "accepted_at": accepted and accepted.at}
+            rows.append(vars(night) | night.figures | when)
+    return rows
 
 
 def _runs(run: Run) -> list[Row]:

@@ -1,7 +1,7 @@
 """Writing the published database."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -28,9 +28,11 @@ GROUP BY draw ORDER BY draw
 _AUDIT = """
 INSERT INTO audit BY NAME
 SELECT benchmark, model, condition, item_id, scores.language, reply, recorded_choice, choice, answer,
-       recorded_choice = answer AS recorded_correct, outcome, rule, passage, recorded_at
-FROM (FROM scores WHERE recorded_choice IS NOT NULL) AS scores JOIN items USING (benchmark, item_id)
-WHERE len(options) > 0
+       coalesce(scores.recorded_correct, recorded_choice = answer) AS recorded_correct,
+       outcome, rule, passage, recorded_at
+FROM (FROM scores WHERE recorded_at IS NOT NULL AND draw = 'main') AS scores JOIN items USING (benchmark, item_id)
+WHERE scores.recorded_correct <> (outcome = 'correct')
+   OR len(options) > 0
   AND CASE WHEN choice IS NULL THEN regexp_full_match(recorded_choice, '[A-Z](,[A-Z])*')
                                     AND ascii(recorded_choice) - 64 <= len(options)
            ELSE choice <> recorded_choice END
@@ -57,8 +59,17 @@ class Insert:
         return cls(table, tuple(path for result in results if (path := result.file(file)).exists()), fixed, query)
 
 
-def publish(data: DataFolder, version: str, contents: list[Insert], of_runs: list[Insert]) -> dict[str, int]:
-    """If the file already holds this version of the contents, only the tables `of_runs` are written again."""
+def publish(
+    data: DataFolder,
+    version: str,
+    contents: list[Insert],
+    of_runs: list[Insert],
+    derived: Callable[[Connection], Insert],
+) -> dict[str, int]:
+    """If the file already holds this version of the contents, only the tables `of_runs` are written again.
+
+    `derived` gives rows that are worked out from the published contents.
+    """
     note = data.derived / "published.json"
     is_current = data.database.exists() and read_json(note) == [version, signature(data.database)]
     with progress.task("Publishing"), replacing(data.database) as aside:
@@ -72,6 +83,7 @@ def publish(data: DataFolder, version: str, contents: list[Insert], of_runs: lis
                 _insert(connection, insert)
             if not is_current:
                 connection.execute(_AUDIT)
+                _insert(connection, derived(connection))
                 connection.execute(f"COMMENT ON TABLE metrics IS '{version}'")
             counts = {f"{name} rows": connection.table(name).shape[0] for name in ("items", "scores", "metrics")}
         # What a notebook wrote to the old file would be replayed on the new one, and make it unopenable.

@@ -1,0 +1,156 @@
+"""The command that writes the published tables in other formats."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any, TextIO
+
+from typer import Argument, Option
+
+from medqa_pipeline import api
+from medqa_pipeline.cli import terminal
+from medqa_pipeline.cli.options import Benchmarks, ConfigFile, Models, Output
+from medqa_pipeline.core.errors import ConfigError, unknown
+from medqa_pipeline.core.tables import TABLES
+from medqa_pipeline.core.text import for_terminal
+
+_TYPESET = ("summary", "leaderboard")
+_LEADERBOARD = ("benchmark", "model", "condition", "value AS accuracy", "ci_low", "ci_high", "n", "coverage", "status")
+
+
+class Saved(StrEnum):
+    csv = "csv"
+    parquet = "parquet"
+    jsonl = "jsonl"
+    markdown = "markdown"
+    latex = "latex"
+
+
+class Condition(StrEnum):
+    with_image = "with_image"
+    without_image = "without_image"
+
+
+def export(
+    table: Annotated[str, Argument(help=f"One of {', '.join(dict.fromkeys([*_TYPESET, *TABLES]))}.")],
+    output: Output = None,
+    form: Annotated[Saved | None, Option("--format", help="Default: by the file's suffix.")] = None,
+    benchmarks: Benchmarks = None,
+    models: Models = None,
+    condition: Annotated[Condition | None, Option(help="summary: this one, where a benchmark has both.")] = None,
+    language: Annotated[str | None, Option(metavar="CODE", help="summary: only questions in this language.")] = None,
+    metric: Annotated[str | None, Option(metavar="NAME", help="summary: this figure, and not accuracy.")] = None,
+    config: ConfigFile = None,
+) -> None:
+    """Write the table of models by benchmarks, the leaderboard or any published table."""
+    from medqa_pipeline.results.queries import require_known
+    from medqa_pipeline.storage.files import replacing
+
+    if table not in (*_TYPESET, *TABLES):
+        raise unknown("table", table, [*_TYPESET, *TABLES])
+    form = form or _form_of(output, table)
+    if form in (Saved.markdown, Saved.latex) and table not in _TYPESET:
+        raise ConfigError(
+            f"only the leaderboard and the summary are written as {form}\n  Choose csv, parquet or jsonl."
+        )
+    if form == Saved.parquet and output is None:
+        raise ConfigError(f"Parquet needs a file\n  Add --output {table}.parquet")
+    given = {"condition": condition and condition.value, "language": language, "metric": metric}
+    choices = {name: value for name, value in given.items() if value}
+    if choices and table != "summary":
+        raise ConfigError(
+            f"--{next(iter(choices))} is for the summary\n  `medqa sql --format csv` takes any condition."
+        )
+    with api.connect(config) as connection, ExitStack() as stack:
+        require_known(connection, benchmarks or (), models or ())
+        file = sys.stdout
+        if output is not None:
+            file = stack.enter_context(stack.enter_context(replacing(output)).open("w", encoding="utf-8", newline=""))
+        if table == "summary":
+            _summary(file, form, connection, benchmarks=benchmarks or (), models=models or (), **choices)
+        else:
+            _table(file, form, connection, table, benchmarks or (), models or ())
+    if output is not None:
+        terminal.say(f"Wrote {output}.")
+
+
+def _form_of(output: Path | None, table: str) -> Saved:
+    if output is None:
+        return Saved.markdown if table in _TYPESET else Saved.csv
+    suffix = output.suffix.lower().removeprefix(".")
+    try:
+        return Saved({"md": "markdown", "tex": "latex", "ndjson": "jsonl"}.get(suffix, suffix))
+    except ValueError:
+        raise ConfigError(f"the name {output} tells no format\n  Add --format, one of {', '.join(Saved)}.") from None
+
+
+def _table(
+    file: TextIO, form: Saved, connection: Any, table: str, benchmarks: Sequence[str], models: Sequence[str]
+) -> None:
+    from medqa_pipeline.results import queries
+    from medqa_pipeline.storage.database import streamed
+
+    if form in (Saved.markdown, Saved.latex):
+        from medqa_pipeline.results.typeset import leaderboard_grid
+
+        _typeset(file, form, leaderboard_grid(queries.leaderboard(connection, benchmarks, models)))
+        return
+    chosen = queries.where(benchmark=benchmarks, model=models)
+    if table == "leaderboard":
+        query = f"SELECT {', '.join(_LEADERBOARD)} FROM ({queries.ranking(chosen)}) WHERE n > 0 ORDER BY place"
+    else:
+        for column, names in (("benchmark", benchmarks), ("model", models)):
+            if names and column not in TABLES[table].names:
+                raise ConfigError(f"the table {table} has no column {column}\n  Leave out --{column}.")
+        queries.require_current(connection, [table])
+        query = f'FROM "{table}" WHERE {chosen}'
+        if table == "comparisons":
+            query = f"FROM comparisons WHERE {queries.where(benchmark=benchmarks)} AND {queries.involving(models)}"
+    if form == Saved.parquet:
+        connection.sql(query).write_parquet(file.name)
+    else:
+        write_rows(file, form, *streamed(connection.execute(query)))
+
+
+def _summary(file: TextIO, form: Saved, connection: Any, **choices: Any) -> None:
+    from medqa_pipeline.results import typeset
+    from medqa_pipeline.results.summary import summary
+
+    found = summary(connection, **choices)
+    if not found.lines:
+        raise ConfigError(f"no model has a figure of {found.metric} here\n  `medqa results` shows what there is.")
+    names = [found.metric if name == "accuracy" else name for name in TABLES["summary"].names]
+    if form == Saved.csv:
+        write_rows(file, form, *typeset.summary_sheet(found))
+    elif form == Saved.jsonl:
+        write_rows(file, form, names, (list(row.values()) for row in found.rows))
+    elif form == Saved.parquet:
+        import pyarrow as pa
+
+        from medqa_pipeline.storage.parquet import write_table
+        from medqa_pipeline.storage.schemas import schema_of
+
+        write_table(
+            Path(file.name), pa.Table.from_pylist(found.rows, schema_of(TABLES["summary"])).rename_columns(names)
+        )
+    else:
+        _typeset(file, form, typeset.summary_grid(found))
+
+
+def _typeset(file: TextIO, form: Saved, grid: Any) -> None:
+    from medqa_pipeline.results import typeset
+
+    text = typeset.as_markdown(grid) if form == Saved.markdown else typeset.as_latex(grid)
+    file.write(text)
+    if form == Saved.latex and (strange := typeset.beyond_pdflatex(text)):
+        terminal.warn(f"pdfLaTeX may not know {' '.join(strange)}\n  Use XeLaTeX or LuaLaTeX, or set a `display_name`.")
+
+
+def write_rows(file: TextIO, form: str, names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    from medqa_pipeline.results.export import write_csv, write_json_lines
+
+    if file.isatty():
+        rows = ([for_terminal(value) if isinstance(value, str) else value for value in row] for row in rows)
+    (write_csv if form == "csv" else write_json_lines)(file, names, rows)
