@@ -1,11 +1,14 @@
 """The scores: each reply against its key, with the judge's verdict beside it where there is one."""
 
+import math
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
 
+from medqa_pipeline.analysis.confidence import confidence_of
+from medqa_pipeline.analysis.samples import VOTE_COLUMNS, vote_shares
 from medqa_pipeline.config.models import ModelSettings
 from medqa_pipeline.core import progress
 from medqa_pipeline.core.items import Item, Question
@@ -16,9 +19,10 @@ from medqa_pipeline.grading.grade import grade
 from medqa_pipeline.grading.judge import judge_prompt, judged_outcome, needs_judge
 from medqa_pipeline.storage.database import Row
 from medqa_pipeline.storage.events import JudgeAsked, ModelAsked
+from medqa_pipeline.storage.files import replacing
 from medqa_pipeline.storage.items import read_items
 from medqa_pipeline.storage.manifests import Made, Manifest, key_of
-from medqa_pipeline.storage.parquet import read_rows, write_rows
+from medqa_pipeline.storage.parquet import read_rows, read_table, write_rows
 from medqa_pipeline.storage.plans import Held, Plan, question_digest
 from medqa_pipeline.storage.run import Run
 from medqa_pipeline.storage.schemas import REPLY_ROWS, SCORE_ROWS
@@ -70,6 +74,8 @@ def scores(
 
     with progress.task("Scoring"):
         count = write_rows(out / "scores.parquet", SCORE_ROWS, rows())
+    if MAIN_DRAW in draws and len(draws) > 1:
+        _add_votes(out / "scores.parquet", len(draws))
     if said:
         write_rows(out / "verdicts.parquet", REPLY_ROWS, said)
     return Made({"scores": count, "draws": sorted(draws)})
@@ -86,9 +92,22 @@ def _graded(item: Item, row: Row) -> Row:
     if row["outcome"] is None:
         order, numbered = row.get("order"), bool(row.get("numbered"))
         score = grade(item, row["reply"], row["finish"], row["rotation"], order=order, numbered=numbered)
-        # A confidence may have come with the reply.
-        row |= {name: value for name, value in score._asdict().items() if value is not None}
+        row |= score._asdict()
+        row |= {} if row["rotation"] else confidence_of(row, len(item.question.options))
     return row
+
+
+def _add_votes(path: Path, samples: int) -> None:
+    """Confidence from the draws' agreement, for a model that has given none of its own."""
+    table = read_table(path, [*VOTE_COLUMNS, "confidence"])
+    if table["confidence"].null_count < table.num_rows:
+        return
+    votes = (
+        {} if math.isnan(share) else {"confidence": share, "confidence_source": "votes"}
+        for share in vote_shares(table, samples)
+    )
+    with replacing(path) as aside:
+        write_rows(aside, SCORE_ROWS, (row | vote for row, vote in zip(read_rows(path), votes, strict=True)))
 
 
 def _circular(rotations: list[str]) -> str:
