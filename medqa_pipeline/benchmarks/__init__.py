@@ -2,10 +2,16 @@
 
 from medqa_pipeline.benchmarks.base import Benchmark
 from medqa_pipeline.benchmarks.head_qa import HeadQa
+from medqa_pipeline.benchmarks.medcalc import MedCalc
 from medqa_pipeline.benchmarks.medmcqa import MedMcqa
 from medqa_pipeline.benchmarks.medqa_usmle import MedQaUsmle
 from medqa_pipeline.benchmarks.medweave import MedWeave
+from medqa_pipeline.benchmarks.medxpertqa import MedXpertQa
 from medqa_pipeline.benchmarks.mmlu_medical import MmluMedical
+from medqa_pipeline.benchmarks.mmlu_pro_health import MmluProHealth
+from medqa_pipeline.benchmarks.path_vqa import PathVqa
+from medqa_pipeline.benchmarks.pubmedqa import PubMedQa
+from medqa_pipeline.benchmarks.slake import Slake
 from medqa_pipeline.benchmarks.table import Table
 from medqa_pipeline.benchmarks.vqa_rad import VqaRad
 from medqa_pipeline.benchmarks.worldmedqa_v import WorldMedQaV
@@ -22,6 +28,12 @@ FORMATS: dict[str, type[Benchmark]] = {
     "medqa-usmle": MedQaUsmle,
     "medmcqa": MedMcqa,
     "mmlu-medical": MmluMedical,
+    "mmlu-pro-health": MmluProHealth,
+    "pubmedqa": PubMedQa,
+    "medxpertqa": MedXpertQa,
+    "medcalc": MedCalc,
+    "slake": Slake,
+    "path-vqa": PathVqa,
     "table": Table,
 }
 

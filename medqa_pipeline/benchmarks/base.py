@@ -2,11 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from medqa_pipeline.benchmarks.expectations import Expectations
+from medqa_pipeline.benchmarks.expectations import Expectations, total
 from medqa_pipeline.config import BenchmarkSettings
+from medqa_pipeline.config.benchmarks import examples_are_a_table
 from medqa_pipeline.core.checks import Check
 from medqa_pipeline.core.errors import ConfigError
 from medqa_pipeline.core.items import Item
@@ -15,6 +16,8 @@ from medqa_pipeline.core.reporting import Reporting
 from medqa_pipeline.inputs.snapshot import Snapshot
 
 TABLE_SETTINGS = {"columns", "answer_type", "index_base", "language", "strata", "image_root", "encoding", "sheet"}
+# Ends the name under which a benchmark's examples are read.
+_POOL = "/examples"
 
 
 @dataclass(slots=True)
@@ -32,15 +35,22 @@ class RowError(Exception):
 
 @dataclass
 class Contents:
-    """A snapshot's rows, the way to make an item of one or raise RowError, and any `notes` on the files as a whole."""
+    """A snapshot's rows, and the way to make an item of one or raise RowError.
+
+    `columns` says which of the rows' columns play each role. `notes` speak of the files as a whole.
+    `counts` are facts that grow as items are made.
+    """
 
     rows: Iterable[Row]
     item: Callable[[Row], Item]
+    columns: dict[str, list[str]]
     notes: Sequence[Check] = ()
+    counts: dict[str, int] = field(default_factory=dict)
 
 
 class Benchmark(ABC):
     hub: ClassVar[str | None] = None
+    title: ClassVar[str | None] = None
     prompt: ClassVar[str] = "letter-v1"
     reporting: ClassVar[Reporting] = Reporting()
     private_by_default: ClassVar[bool] = False
@@ -52,6 +62,12 @@ class Benchmark(ABC):
     reuses_ids: ClassVar[bool] = False
     """Whether one id on two different questions is a blemish, and not a fault."""
     names_images_by_hash: ClassVar[bool] = False
+    example_split: ClassVar[str | None] = None
+    """The split that examples for `shots` come from, unless the settings name others."""
+    examples_fixed: bool = False
+    """Whether they are the paper's own, to be shown in their file's order."""
+    examples_by: str | None = None
+    """A stratum on which the paper's examples agree with the question."""
 
     def __init__(self, name: str, settings: BenchmarkSettings) -> None:
         self.name, self.settings = name, settings
@@ -63,6 +79,30 @@ class Benchmark(ABC):
             raise ConfigError(f"benchmarks.{name}.source is missing\n  Name the file that holds the questions.")
         self.source = settings.source or f"hf://datasets/{self.hub}"
         self.private = self.private_by_default if settings.private is None else settings.private
+        self.display_name = settings.display_name or self.title or name
+        self.is_pool = name.endswith(_POOL)
+        if settings.examples not in (None, self.example_split):
+            self.examples_fixed, self.examples_by = False, None
+
+    @property
+    def named_strata(self) -> list[str] | None:
+        """The strata that may be shown if it is private. None if the format chooses them all."""
+        return None
+
+    def pool_settings(self) -> tuple[str, BenchmarkSettings] | None:
+        """The name and settings of its examples: a benchmark of their own, fetched and checked like any other."""
+        examples, stated = self.settings.examples or self.example_split, self.settings.for_reading()
+        if examples is None:
+            return None
+        if examples_are_a_table(examples):
+            kept = TABLE_SETTINGS - {"sheet", "encoding"}
+            own: dict[str, Any] = {"format": "table", "source": examples}
+        else:
+            self._among("examples", [examples], self.known_splits)
+            kept = set(stated) - {"sha256", "expectations"}
+            own = {"format": self.settings.format or self.name, "splits": [examples]}
+        stated = {name: value for name, value in stated.items() if name in kept}
+        return self.name + _POOL, BenchmarkSettings.model_validate(stated | own)
 
     def _among(self, setting: str, chosen: list[str] | None, known: Sequence[str]) -> list[str]:
         if unknown := [value for value in chosen or () if value not in known]:
@@ -95,9 +135,11 @@ class Benchmark(ABC):
         for row in contents.rows:
             contents.item(row)
 
-    def rows(self, snapshot: Snapshot) -> list[Row]:
-        self.store_images(snapshot)
-        return []
+    def keeps(self, item: Item) -> bool:
+        # A published training set has rows without a key or an option, which its users cannot mend and do not need.
+        if self.is_pool and self.hub and not (item.key.text and all(item.question.options)):
+            return False
+        return self.settings.languages is None or item.question.language in self.settings.languages
 
     def row_expectations(self) -> Expectations:
         """What the rows must satisfy, as the files hold them."""
@@ -106,6 +148,15 @@ class Benchmark(ABC):
     def item_expectations(self, snapshot: Snapshot) -> Expectations:
         """What this benchmark's items must satisfy beyond what all must."""
         return []
+
+    def published_total(self, count: int) -> Expectations:
+        """For the whole test set on the Hub. Another total may be a new release, so it only warns."""
+        whole = (
+            self.splits == ["test"]
+            and not self.settings.languages
+            and self.source.partition("@")[0].endswith(f"/{self.hub}")
+        )
+        return [total(count, f"{self.title} as published", blocks=False)] if whole else []
 
     def image_notes(self, snapshot: Snapshot) -> dict[str, dict[str, Any]]:
         """By hash, what the source says of an image that helps to find it."""

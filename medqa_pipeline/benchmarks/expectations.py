@@ -5,6 +5,7 @@ import os
 from typing import Any
 
 from medqa_pipeline.core.items import LETTERS
+from medqa_pipeline.grading.reader import SUPPORTED
 
 Expectations = list[Any]
 INTACT = "Download the snapshot again, or point `source` at an intact copy."
@@ -61,6 +62,12 @@ def paired(size: int) -> Any:
     return gx().ExpectColumnValuesToBeInSet(column="pair_size", value_set=[size], **about)
 
 
+def with_context() -> Any:
+    return gx().ExpectColumnValuesToNotBeNull(
+        column="context", **fault("context_present", "each question has its context")
+    )
+
+
 def of_all_items() -> Expectations:
     """On the columns of `items`, and on the counts that `ItemTable` adds, since lists cannot be checked directly."""
     expect = gx()
@@ -94,6 +101,11 @@ def of_all_items() -> Expectations:
         expect.ExpectColumnValuesToBeBetween(
             column="tolerance", min_value=0, **fault("tolerance", "no tolerance is negative", _CORRECT)
         ),
+        expect.ExpectColumnValuesToBeBetween(
+            column="room_to_limits",
+            min_value=0,
+            **fault("key_within_limits", "each key lies within its limits", _CORRECT, "answer"),
+        ),
         expect.ExpectColumnValuesToMatchRegex(
             column="language",
             regex="^[a-z]{2}$",
@@ -122,6 +134,25 @@ def of_all_items() -> Expectations:
         expect.ExpectColumnValuesToBeUnique(
             column="stated_id",
             **blemish("no_reused_ids", "no source id is used twice", "The question tells them apart."),
+        ),
+        expect.ExpectColumnValuesToBeBetween(
+            column="right_options",
+            max_value=1,
+            **blemish(
+                "several_right",
+                "each question has one right option, as the usual prompts tell the model",
+                'Set `prompt = "letters-v1"`, which allows several without saying which questions have them.',
+                "answer",
+            ),
+        ),
+        expect.ExpectColumnValuesToBeInSet(
+            column="language",
+            value_set=sorted(SUPPORTED),
+            **blemish(
+                "language_supported",
+                "replies can be read in each question's language",
+                "Only letters, the options' own words and English phrases are read there; a `judge` can read the rest.",
+            ),
         ),
         expect.ExpectColumnValuesToNotMatchRegex(
             column="text",

@@ -45,6 +45,8 @@ _MARKS_2016 = {
 
 class HeadQa(Benchmark):
     hub = "dvilares/head_qa"
+    title = "HEAD-QA"
+    example_split = "train"
     known_splits = tuple(_QUESTIONS)
     reporting = Reporting(
         exams=True,
@@ -83,7 +85,8 @@ class HeadQa(Benchmark):
         return (path for row in self._rows(snapshot) for path in _image_paths(row))
 
     def read(self, snapshot: Snapshot) -> Contents:
-        return Contents(self._rows(snapshot), _item)
+        columns = {"id": ["exam", "qid"], "question": ["qtext"], "options": ["answers"], "answer": ["ra"]}
+        return Contents(self._rows(snapshot), _item, columns | {"image": ["image"], "strata": ["category", "year"]})
 
     def _parts(self, snapshot: Snapshot) -> tuple[dict[tuple[str, str], tuple[str, str]], list[str]]:
         """By split and language, the archive (if any) and the file that holds it. Also the languages to read."""

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,7 +15,7 @@ from medqa_pipeline.core.items import LETTERS, Item
 from medqa_pipeline.storage.items import SCHEMA, record_of
 from medqa_pipeline.storage.parquet import BATCH_ROWS
 
-_COUNTS = ("option_count", "distinct_options", "shortest_option", "key_position")
+_COUNTS = ("option_count", "distinct_options", "shortest_option", "key_position", "right_options")
 _COUNTED = pa.struct([*SCHEMA, *((name, pa.int32()) for name in _COUNTS)])
 _POSITIONS = {"": 0} | {letter: n for n, letter in enumerate(LETTERS, 1)}
 
@@ -30,8 +31,9 @@ class ItemTable:
     def add(self, item: Item, row: Row) -> None:
         record = record_of(item) | {"source_file": row.file, "source_row": row.number}
         if options := item.question.options:
-            last = max(_POSITIONS.get(letter, len(options) + 1) for letter in item.key.text.split(","))
-            record.update(zip(_COUNTS, (len(options), len(set(options)), min(map(len, options)), last), strict=True))
+            letters = [_POSITIONS.get(letter, len(options) + 1) for letter in item.key.text.split(",")]
+            counts = len(options), len(set(options)), min(map(len, options)), max(letters), len(letters)
+            record.update(zip(_COUNTS, counts, strict=True))
         self._waiting.append(record)
         self._contents.append(hash((item.question, item.absent_images)))
         if len(self._waiting) == BATCH_ROWS:
@@ -49,13 +51,16 @@ class ItemTable:
         if reuses_ids:
             _tell_apart(table, ids, pairs)
         pairs = [pair or item_id for pair, item_id in zip(pairs, ids, strict=True)]
-        for name, values in (("item_id", ids), ("pair_id", pairs), ("cluster_id", _clusters(table, ids, pairs))):
+        cases, clusters = _linked(table, ids, pairs)
+        for name, values in (("item_id", ids), ("pair_id", pairs), ("case_id", cases), ("cluster_id", clusters)):
             table = table.set_column(table.schema.get_field_index(name), name, pa.array(values, pa.string()))
         frame = table.select([field.name for field in table.schema if not pa.types.is_nested(field.type)]).to_pandas()
         first: dict[int, str] = {}
         frame["first_copy"] = [first.setdefault(*pair) for pair in zip(self._contents, ids, strict=True)]
         frame["stated_id"], frame["options"] = stated.to_pandas(), pc.binary_join(table["options"], " | ").to_pandas()
         frame["text"] = frame["context"].fillna("") + frame["question"] + frame["options"]
+        key = frame["answer_numeric"]
+        frame["room_to_limits"] = np.fmin(key - frame["answer_lower"], frame["answer_upper"] - key)
         # Open answers are translated with their questions; letters are not.
         by_pair = frame["answer"].where(frame["option_count"].notna(), "").groupby(frame["pair_id"], sort=False)
         frame["pair_size"], frame["pair_keys"] = by_pair.transform("size"), by_pair.transform("nunique")
@@ -74,14 +79,20 @@ def _tell_apart(table: pa.Table, ids: list[str], pairs: list[str | None]) -> Non
         # Translations may list such items in another order, but they agree on each one's key and picture.
         members.sort(key=lambda member: (member[1]["answer"], member[1]["images"]))
         for rank, (n, item) in enumerate(members, 1):
-            content = [item["question"], *([*item["options"], *item["images"]] if same_words else [])]
+            content = [
+                item["question"],
+                *([*item["options"], *item["images"], *filter(None, [item["context"]])] if same_words else []),
+            ]
             if pairs[n] is not None and sum(other["pair_id"] == item["pair_id"] for _, other in members) > 1:
                 pairs[n] = f"{pairs[n]}-{rank}"
             ids[n] += "-" + hashlib.sha256("\0".join(content).encode()).hexdigest()[:8]
 
 
-def _clusters(table: pa.Table, ids: list[str], pairs: list[str]) -> list[str]:
-    """For each item, the id of the first that it is linked with by a translation or an image, however indirectly."""
+def _linked(table: pa.Table, ids: list[str], pairs: list[str]) -> tuple[list[str | None], list[str]]:
+    """For each item, its case, which its translations share, and the id of the first item of its cluster.
+
+    A cluster is all that translations, cases and images link, however indirectly.
+    """
     parents = list(range(len(ids)))
 
     def root(n: int) -> int:
@@ -98,6 +109,10 @@ def _clusters(table: pa.Table, ids: list[str], pairs: list[str]) -> list[str]:
                 parents[high] = low
 
     link(range(len(ids)), pairs)
+    told = {n: case for n, case in enumerate(table["case_id"].to_pylist()) if case}
+    link(list(told), list(told.values()))
+    firsts = {root(n): told[n] for n in reversed(told)}
+    cases = [firsts.get(root(n)) if firsts else None for n in range(len(ids))]
     for column in (table["images"].combine_chunks(), table["absent_images"].combine_chunks()):
         link(pc.list_parent_indices(column).to_pylist(), column.flatten().dictionary_encode().indices.to_pylist())
-    return [ids[root(n)] for n in range(len(ids))]
+    return cases, [ids[root(n)] for n in range(len(ids))]

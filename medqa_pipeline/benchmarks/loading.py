@@ -4,11 +4,13 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from medqa_pipeline.benchmarks import expectations
-from medqa_pipeline.benchmarks.base import Benchmark, RowError
+from medqa_pipeline.benchmarks import expectations, suites
+from medqa_pipeline.benchmarks.base import Benchmark, Contents, Row, RowError
 from medqa_pipeline.benchmarks.validation import ABSENT, validate
 from medqa_pipeline.core import progress
+from medqa_pipeline.core.items import Item
 from medqa_pipeline.inputs.snapshot import Snapshot
+from medqa_pipeline.inputs.text import kind_of
 from medqa_pipeline.storage.manifests import Made
 from medqa_pipeline.storage.parquet import write_table
 
@@ -18,21 +20,19 @@ def load_items(benchmark: Benchmark, snapshot: Snapshot, folder: Path) -> Made:
 
     from medqa_pipeline.benchmarks.item_table import ItemTable
 
-    contents, items, languages = benchmark.read(snapshot), ItemTable(), benchmark.settings.languages
-    of_rows = benchmark.row_expectations()
-    checked: dict[str, list[Any]] = {name: [] for expectation in of_rows for name in _columns_of(expectation)}
+    contents, items = benchmark.read(snapshot), ItemTable()
+    of_rows, own = benchmark.row_expectations(), suites.own_expectations(benchmark.settings.expectations)
+    # The cells that are checked: of every row, and for the user's suite of those that become items.
+    checked: dict[str, list[Any]] = {name: [] for each in of_rows for name in suites.columns_of(each)}
+    kept: dict[str, list[Any]] = {name: [] for each in own for name in suites.columns_of(each)}
     places, faults = [], []
     with progress.task(f"{benchmark.name}: reading") as advance:
         for row in contents.rows:
-            fault = None
-            try:
-                item = contents.item(row)
-                if languages is None or item.question.language in languages:
-                    items.add(item, row)
-            except RowError as error:
-                fault = str(error)
-            except (KeyError, TypeError, AttributeError) as error:
-                fault = f"{error.args[0]} is absent" if isinstance(error, KeyError) else "a field is of the wrong kind"
+            item, fault = _item_or_fault(contents, row)
+            if item and benchmark.keeps(item):
+                items.add(item, row)
+                for name, cells in kept.items():
+                    cells.append(row.cells.get(name, ABSENT))
             places.append((row.file, row.number))
             faults.append(fault)
             for name, cells in checked.items():
@@ -48,21 +48,35 @@ def load_items(benchmark: Benchmark, snapshot: Snapshot, folder: Path) -> Made:
         if any(check.blocks for check in checks):
             return Made(checks=checks)
         table, frame = items.finish(benchmark.reuses_ids)
+        for name, cells in kept.items():
+            if name not in frame and any(cell is not ABSENT for cell in cells):
+                frame[name] = suites.typed([None if cell is ABSENT else cell for cell in cells], name, own)
 
         def place(n: int) -> str:
             return f"{frame['item_id'][n]} ({_place(frame['source_file'][n], frame['source_row'][n])})"
 
-        of_items = [*expectations.of_all_items(), *benchmark.item_expectations(snapshot)]
+        of_items = [*expectations.of_all_items(), *benchmark.item_expectations(snapshot), *own]
         checks += validate("items", frame, of_items if len(frame) else [expectations.has_rows()], place, folder)
     write_table(folder / "items.parquet", table)
-    facts = {"items": table.num_rows, "with_image": sum(table["image_required"].to_pylist())}
-    return Made(facts | {"languages": dict(Counter(table["language"].to_pylist()))}, checks)
+    facts = {
+        "items": table.num_rows,
+        "with_image": sum(table["image_required"].to_pylist()),
+        "columns": contents.columns,
+    }
+    return Made(facts | contents.counts | {"languages": dict(Counter(table["language"].to_pylist()))}, checks)
 
 
-def _columns_of(expectation: Any) -> list[str]:
-    return [getattr(expectation, name) for name in ("column", "column_A", "column_B") if hasattr(expectation, name)]
+def _item_or_fault(contents: Contents, row: Row) -> tuple[Item | None, str | None]:
+    try:
+        return contents.item(row), None
+    except RowError as error:
+        return None, str(error)
+    except KeyError as error:
+        return None, f"{error.args[0]} is absent"
+    except (TypeError, AttributeError):
+        return None, "a field is of the wrong kind"
 
 
 def _place(file: str, number: int) -> str:
-    unit = {".json": "record", ".parquet": "row", ".xlsx": "row"}.get(Path(file).suffix.lower(), "line")
+    unit = {".json": "record", ".parquet": "row", ".xlsx": "row"}.get(kind_of(file), "line")
     return f"{file}, {unit} {number}"

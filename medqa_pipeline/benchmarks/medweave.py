@@ -10,6 +10,7 @@ from medqa_pipeline.benchmarks.base import Benchmark, Contents, Row, RowError
 from medqa_pipeline.benchmarks.expectations import INTACT, Expectations, fault, gx
 from medqa_pipeline.benchmarks.table import keys
 from medqa_pipeline.benchmarks.table.cells import number_of
+from medqa_pipeline.benchmarks.table.files import refuse_missing_shards
 from medqa_pipeline.core.checks import Check
 from medqa_pipeline.core.errors import InputError
 from medqa_pipeline.core.items import LETTERS, ChoiceKey, Item, Key, NumberKey, Question, TextKey
@@ -18,7 +19,7 @@ from medqa_pipeline.inputs.tables import TableFile, text_of
 
 _QUESTIONS = {"eye": 39_542, "heart": 15_374, "brain": 17_303}
 _SUMS, _MANIFEST = "SHA256SUMS", "image_manifests/all.jsonl"
-_SHARD = re.compile(r"data/(\w+)/test-(\d+)?(?:-of-(\d+))?[^/]*\.jsonl")
+_SHARD = re.compile(r"data/(\w+)/test-[^/]*\.jsonl")
 _STRATA = {
     "source": "source_dataset",
     "domain": "domain",
@@ -26,10 +27,21 @@ _STRATA = {
     "category": "category",
     "response_format": "response_format",
 }
+_COLUMNS = {
+    "id": ["id"],
+    "question": ["question"],
+    "options": ["option_labels", "option_texts"],
+    "answer": ["answer_letter", "answer", "answer_numeric"],
+    "image": ["image_sha256"],
+    "unit": ["answer_unit"],
+    "tolerance": ["numeric_tolerance"],
+    "strata": list(_STRATA.values()),
+}
 
 
 class MedWeave(Benchmark):
     hub = "lixiangcog/MedWeave"
+    title = "MedWeave"
     private_by_default = True
     names_images_by_hash = True
     known_subsets = tuple(_QUESTIONS)
@@ -66,14 +78,14 @@ class MedWeave(Benchmark):
         shards = [match for name in snapshot.data_files if (match := _SHARD.fullmatch(name))]
         notes, files = [], []
         for domain in self.subsets:
-            own = [match for match in shards if match[1] == domain]
+            own = [match[0] for match in shards if match[1] == domain]
             if not own and self.settings.subsets:
                 raise InputError(f"the snapshot lacks data/{domain}/test-*.jsonl\n  {INTACT}")
             if not own:
                 notes.append(Check("rows", "all_domains", "warning", False, f"the snapshot lacks the domain {domain}"))
-            _refuse_gaps(own)
-            files += [match[0] for match in own]
-        return Contents(self._rows(snapshot, files), _item, notes)
+            files += own
+        refuse_missing_shards(files)
+        return Contents(self._rows(snapshot, files), _item, _COLUMNS, notes)
 
     def _rows(self, snapshot: Snapshot, files: list[str]) -> Iterator[Row]:
         paths = {sha256: cells.get("expected_path") for sha256, cells in self.image_notes(snapshot).items()}
@@ -96,10 +108,7 @@ class MedWeave(Benchmark):
         return dict(json.loads(json.dumps(notes, default=float)))  # Decimals become plain numbers.
 
     def item_expectations(self, snapshot: Snapshot) -> Expectations:
-        if self.hub not in self.source:
-            return []
-        # The card names no commit, so another total may be a new release and not a fault.
-        return [expectations.total(sum(_QUESTIONS[name] for name in self.subsets), "MedWeave's card", blocks=False)]
+        return self.published_total(sum(_QUESTIONS[name] for name in self.subsets))
 
 
 def _item(row: Row) -> Item:
@@ -131,17 +140,6 @@ def _open_key(cells: dict[str, Any]) -> Key:
 def _records(snapshot: Snapshot, name: str) -> Iterator[Row]:
     file = TableFile(snapshot.path(name), name, lambda names: True, INTACT, "utf-8-sig")
     return (Row(name, number, cells) for number, cells in file.rows())
-
-
-def _refuse_gaps(shards: list[re.Match[str]]) -> None:
-    numbered = {int(match[2]): match for match in shards if match[2]}
-    if numbered:
-        last = numbered[max(numbered)]
-        first = min(*numbered, 1)
-        for number in range(first, first + int(last[3]) if last[3] else max(numbered)):
-            if number not in numbered:
-                name = last[0][: last.start(2)] + str(number).zfill(len(last[2])) + last[0][last.end(2) :]
-                raise InputError(f"the snapshot lacks the shard {name}\n  {INTACT}")
 
 
 def _number(cells: dict[str, Any], field: str) -> float | None:

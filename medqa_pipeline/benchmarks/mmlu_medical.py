@@ -1,4 +1,8 @@
-"""The six medical subjects of MMLU. Hendrycks and colleagues, 2021."""
+"""The six medical subjects of MMLU.
+
+Dan Hendrycks and colleagues, "Measuring Massive Multitask Language Understanding", ICLR 2021.
+The paper reports accuracy, after the subject's five questions of the dev split.
+"""
 
 from pathlib import PurePosixPath
 from typing import ClassVar
@@ -14,6 +18,8 @@ from medqa_pipeline.inputs.snapshot import Snapshot
 
 class MmluMedical(Table):
     hub = "cais/mmlu"
+    title = "MMLU (medical)"
+    example_split, examples_fixed, examples_by = "dev", True, "subject"
     known_splits = ("dev", "validation", "test")
     known_subsets = (
         "anatomy",
@@ -25,12 +31,10 @@ class MmluMedical(Table):
     )
     defaults: ClassVar = {"index_base": 0, "strata": ["subject"]}
 
-    def data_files(self, listing: list[str], single: bool) -> list[str]:
-        if single:
-            return listing
+    def choose_files(self, tables: list[str]) -> list[str]:
         files = []
         for start in (f"{subject}/{split}-" for subject in self.subsets for split in self.splits):
-            if not (found := [name for name in listing if name.startswith(start) and name.endswith(".parquet")]):
+            if not (found := [name for name in tables if name.startswith(start) and name.endswith(".parquet")]):
                 raise InputError(f"{self.source} lacks {start}*.parquet\n  Fetch it, or choose others in `subsets`.")
             files += found
         return files

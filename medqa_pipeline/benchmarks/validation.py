@@ -2,16 +2,19 @@
 
 import html
 import re
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from medqa_pipeline.benchmarks.expectations import Expectations
+from medqa_pipeline.benchmarks.suites import columns_of
 from medqa_pipeline.core.checks import ROWS_NAMED, Check
 
 # Great Expectations passes over nulls, so a cell that is null or not there is given to it as this.
 ABSENT = ("absent",)
+_one_at_a_time = threading.Lock()
 _STYLE = """<meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; img-src data:">
 <style>body{font:15px/1.5 system-ui,sans-serif;max-width:70rem;margin:2rem auto;padding:0 1rem}
@@ -23,6 +26,28 @@ nav,footer,.modal,.navbar,.col-lg-2,.col-md-2,button{display:none}.badge{backgro
 
 def validate(suite: str, frame: Any, expected: Expectations, place: Callable[[int], str], folder: Path) -> list[Check]:
     """Check a data frame. `place` says where the frame's nth row came from."""
+    from great_expectations import ExpectationSuite
+
+    # Great Expectations keeps its context for the whole process.
+    with _one_at_a_time:
+        outcome = (
+            _batch_definition()
+            .get_batch({"dataframe": frame})
+            .validate(
+                ExpectationSuite(suite, expectations=expected),
+                result_format={"result_format": "SUMMARY", "partial_unexpected_count": ROWS_NAMED},
+            )
+        )
+    results = {result.expectation_config.meta["name"]: result for result in outcome.results}
+    checks = [_check(suite, expectation, results[expectation.meta["name"]], frame, place) for expectation in expected]
+    for check in checks:
+        _name_rows(results[check.name].result, check.rows)
+    _write_page(outcome, suite, folder / "data_docs" / f"{suite}.html")
+    return checks
+
+
+def _batch_definition() -> Any:
+    """Made anew each time, since its engine holds on to every frame that it has seen."""
     import great_expectations as gx
     from great_expectations.data_context.types import base
 
@@ -31,18 +56,8 @@ def validate(suite: str, frame: Any, expected: Expectations, place: Callable[[in
         analytics_enabled=False,
         progress_bars=base.ProgressBarsConfig(globally=False),
     )
-    asset = gx.get_context(mode="ephemeral", project_config=config).data_sources.add_pandas("snapshot")
-    batch = asset.add_dataframe_asset(suite).add_batch_definition_whole_dataframe(suite).get_batch({"dataframe": frame})
-    outcome = batch.validate(
-        gx.ExpectationSuite(suite, expectations=expected),
-        result_format={"result_format": "SUMMARY", "partial_unexpected_count": ROWS_NAMED},
-    )
-    results = {result.expectation_config.meta["name"]: result for result in outcome.results}
-    checks = [_check(suite, expectation, results[expectation.meta["name"]], frame, place) for expectation in expected]
-    for check in checks:
-        _name_rows(results[check.name].result, check.rows)
-    _write_page(outcome, suite, folder / "data_docs" / f"{suite}.html")
-    return checks
+    source = gx.get_context(mode="ephemeral", project_config=config).data_sources.add_pandas("snapshot")
+    return source.add_dataframe_asset("questions").add_batch_definition_whole_dataframe("whole")
 
 
 def _check(suite: str, expectation: Any, result: Any, frame: Any, place: Callable[[int], str]) -> Check:
@@ -55,12 +70,24 @@ def _check(suite: str, expectation: Any, result: Any, frame: Any, place: Callabl
     severity: Any = "error" if expectation.severity == "critical" else "warning"
     if result.success:
         return Check(suite, name, severity, True, f"{holds[0].upper()}{holds[1:]}.")
+    if absent := [column for column in columns_of(expectation) if column not in frame]:
+        return Check(suite, name, "error", False, f"could not check that {holds}: there is no column {absent[0]}")
     if not found:
         # GX reports its own errors as plain failures. What was not checked must block, whatever its severity.
-        return Check(suite, name, "error", False, f"could not check that {holds}: {result.exception_info}")
-    if "unexpected_count" not in found:
-        return Check(suite, name, severity, False, f"expected that {holds}; found {found['observed_value']}. {remedy}")
-    values, count = frame[expectation.meta["shows"] or expectation.column], int(found["unexpected_count"])
+        errors = [result.exception_info, *result.exception_info.values()]
+        reason = next(
+            (
+                error["exception_message"]
+                for error in errors
+                if isinstance(error, Mapping) and error.get("exception_message")
+            ),
+            "",
+        )
+        return Check(suite, name, "error", False, f"could not check that {holds}: {reason or 'it gave no result'}")
+    if "partial_unexpected_index_list" not in found:
+        observed = str(found.get("observed_value", "otherwise"))[:300]
+        return Check(suite, name, severity, False, f"expected that {holds}; found {observed}. {remedy}")
+    values, count = frame[expectation.meta["shows"] or columns_of(expectation)[0]], int(found["unexpected_count"])
     rows = [f"{place(n)}: {_shown(values[n], expectation)}" for n in map(int, found["partial_unexpected_index_list"])]
     offenders = "1 row does" if count == 1 else f"{count:,} rows do"
     return Check(suite, name, severity, False, f"expected that {holds}; {offenders} not. {remedy}", count, rows)
@@ -69,7 +96,9 @@ def _check(suite: str, expectation: Any, result: Any, frame: Any, place: Callabl
 def _shown(value: Any, expectation: Any) -> str:
     if match := re.search(getattr(expectation, "regex", "(?!)"), str(value)):
         return ascii(match[0])
-    return "empty" if value in ("", ABSENT) else f"{value:g}" if isinstance(value, float) else str(value)[:300]
+    if value in ("", ABSENT, None) or value != value:  # The last is true of NaN.
+        return "empty"
+    return f"{value:g}" if isinstance(value, float) else str(value)[:300]
 
 
 def _name_rows(found: dict[str, Any], rows: list[str]) -> None:

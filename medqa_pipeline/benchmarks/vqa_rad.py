@@ -3,33 +3,40 @@
 Lau, Gayen, Ben Abacha and Demner-Fushman, Scientific Data, 2018.
 """
 
-from pathlib import PurePosixPath
+from collections.abc import Iterator
+from posixpath import dirname, join
 from typing import ClassVar
 
 from medqa_pipeline.benchmarks.base import Row
 from medqa_pipeline.benchmarks.table import Table
 from medqa_pipeline.core.items import Item, TextKey
-from medqa_pipeline.inputs.tables import Cells, text_of
+from medqa_pipeline.inputs.snapshot import Snapshot
+from medqa_pipeline.inputs.tables import text_of
 
 _RELEASE, _IMAGES = "VQA_RAD Dataset Public.json", "VQA_RAD Image Folder"
 
 
 class VqaRad(Table):
     hub = "flaviagiammarino/vqa-rad"
+    title = "VQA-RAD"
+    example_split = "train"
     known_splits = ("train", "test")
-    defaults: ClassVar = {"strata": ["answer_type", "image_organ", "question_type"]}
+    defaults: ClassVar = {"answer_type": "text", "strata": ["answer_type", "image_organ", "question_type"]}
 
-    def data_files(self, listing: list[str], single: bool) -> list[str]:
-        return [name for name in listing if name.endswith(_RELEASE)][:1] or super().data_files(listing, single)
+    def choose_files(self, tables: list[str]) -> list[str]:
+        return [name for name in tables if name.endswith(_RELEASE)][:1] or super().choose_files(tables)
 
-    def image_folder(self, file: str) -> str:
-        folder = super().image_folder(file)
-        return str(PurePosixPath(folder, _IMAGES)) if file.endswith(".json") and folder else folder
+    def image_folders(self, file: str) -> list[str]:
+        if file.endswith(".json") and not self.settings.image_root:
+            return [join(dirname(file), _IMAGES)]
+        return super().image_folders(file)
 
-    def wants(self, cells: Cells) -> bool:
-        if "phrase_type" not in cells:
-            return True
-        return ("test" if text_of(cells["phrase_type"]).startswith("test") else "train") in self.splits
+    def tidy(self, snapshot: Snapshot, rows: Iterator[Row]) -> Iterator[Row]:
+        """The original release has both splits in one file."""
+        for row in rows:
+            split = "test" if text_of(row.cells.get("phrase_type")).startswith("test") else "train"
+            if "phrase_type" not in row.cells or split in self.splits:
+                yield row
 
     def amend(self, item: Item, row: Row) -> Item:
         # The paper grades counts as text, like every other answer.

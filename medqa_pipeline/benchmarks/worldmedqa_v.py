@@ -13,6 +13,7 @@ from medqa_pipeline.benchmarks import expectations
 from medqa_pipeline.benchmarks.base import Benchmark, Contents, Row, RowError
 from medqa_pipeline.benchmarks.expectations import INTACT, Expectations, blemish, gx
 from medqa_pipeline.benchmarks.table import keys
+from medqa_pipeline.benchmarks.table.archives import Archives
 from medqa_pipeline.benchmarks.table.images import ImageCells
 from medqa_pipeline.benchmarks.table.languages import language_code
 from medqa_pipeline.core.errors import InputError
@@ -27,7 +28,9 @@ _QUESTIONS = {"brazil": 89, "israel": 186, "japan": 168, "spain": 125}
 _PASS_MARKS = {"brazil": 0.65, "israel": 0.60, "japan": 0.70, "spain": 0.66}
 _KNOWN_REVISION = "7d4b008bdba5c961a249cf44c9a552675d351ca5"
 _COUNTRY_FILE = re.compile(rf"(?:^|/)({'|'.join(_LANGUAGES)})_(local|english)_processed\.tsv$")
-_CONTENT = {"question", "images", "absent_images", "a", "b", "c", "d"}
+_CONTENT = {"question", "images", "absent_images", "a", "b", "c", "d", "answer", "correct_option", "hint"}
+# A label is the country's name or a code made with it, such as japan_local, and no phrase that happens to hold it.
+_COUNTRY_LABEL = re.compile(rf"(?:\S*[^a-z\s])?({'|'.join(_LANGUAGES)})(?:[^a-z\s]\S*| \(?(?:local|english)\)?)?")
 _SIGNS = {
     "he": re.compile("[א-ת]+"),
     "ja": re.compile("[ぁ-ヿ]+"),
@@ -39,6 +42,7 @@ _SIGNS = {
 
 class WorldMedQaV(Benchmark):
     hub = "WorldMedQA/V"
+    title = "WorldMedQA-V"
     prompt = "worldmedqa-v1"
     known_subsets = tuple(_LANGUAGES)
     reuses_ids = True
@@ -73,7 +77,8 @@ class WorldMedQaV(Benchmark):
         return [part for part in sides if _language(*part) in (self.settings.languages or [_language(*part)])]
 
     def read(self, snapshot: Snapshot) -> Contents:
-        return Contents(self._rows(snapshot), _item)
+        columns = {"id": ["index"], "question": ["question"], "options": list("abcd"), "image": ["image"]}
+        return Contents(self._rows(snapshot), _item, columns | {"answer": ["correct_option", "answer"]})
 
     def _rows(self, snapshot: Snapshot) -> Iterator[Row]:
         for name in snapshot.data_files:
@@ -93,7 +98,8 @@ class WorldMedQaV(Benchmark):
         )
         images = ImageCells(
             snapshot,
-            str(PurePosixPath(name).parent),
+            Archives(snapshot),
+            [str(PurePosixPath(name).parent)],
             lambda: ((text_of(cells.get("index")), cells.get("image")) for _, cells in file.rows()),
         )
         for number, cells in file.rows():
@@ -148,8 +154,10 @@ def _tell_origins(rows: list[Row]) -> None:
     countries = {language: country for country, language in _LANGUAGES.items()}
     for row in rows:
         cells = row.cells
-        labels = " ".join(text_of(value).lower() for name, value in cells.items() if name not in _CONTENT)
-        country = next((name for name in _LANGUAGES if name in labels), None)
+        labels = (
+            _COUNTRY_LABEL.fullmatch(text_of(cells[name]).lower()[:200]) for name in cells if name not in _CONTENT
+        )
+        country = next((label[1] for label in labels if label), None)
         language = language_code(text_of(cells.get("language")))
         if language not in _SIGNS:
             text = " ".join(text_of(cells.get(name)) for name in ("question", *"abcd")).lower()

@@ -1,14 +1,54 @@
 """The settings of a benchmark."""
 
-from typing import Any, Literal
+import json
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, ValidationInfo
 
 from medqa_pipeline.config.section import Section
-from medqa_pipeline.config.values import Digest, Place, Source, Wording
+from medqa_pipeline.config.values import Digest, Name, Place, Source, Wording, folder_of
 from medqa_pipeline.core.prompts import Condition
 
-ColumnRole = Literal["id", "question", "options", "answer", "image", "language", "pair_id", "unit", "tolerance"]
+ColumnRole = Literal[
+    "id", "context", "question", "options", "answer", "accepted", "image", "language", "pair_id", "cluster",
+    "unit", "tolerance", "lower", "upper", "ignore",
+]  # fmt: skip
+_NOT_FOR_READING = ("conditions", "prompt", "search_roots", "circular", "judge", "private", "examples", "display_name")
+
+
+def examples_are_a_table(examples: str) -> bool:
+    """Else they are a split's name."""
+    return any(mark in examples for mark in ("/", os.sep, "."))
+
+
+def _examples(value: str, info: ValidationInfo) -> str:
+    return TypeAdapter(Source).validate_python(value, context=info.context) if examples_are_a_table(value) else value
+
+
+def _suite(value: Any, info: ValidationInfo) -> Any:
+    """A file is read here, so that its expectations become part of the settings."""
+    if isinstance(value, str):
+        try:
+            value = json.loads((folder_of(info) / Path(value).expanduser()).read_bytes())
+        except OSError as error:
+            raise ValueError(f"{error.filename}: {error.strerror}") from None
+        except (ValueError, RecursionError) as error:
+            raise ValueError(f"the file is not valid JSON: {error}") from None
+    listed = value.get("expectations") if isinstance(value, dict) else None
+    if not isinstance(listed, list):
+        raise ValueError("name a JSON file that holds a Great Expectations suite, with its list of `expectations`")
+    for number, stated in enumerate(listed, 1):
+        if not (
+            isinstance(stated, dict) and isinstance(stated.get("type"), str) and isinstance(stated.get("kwargs"), dict)
+        ):
+            raise ValueError(f"expectation {number} needs a `type` and `kwargs`")
+        # Pandas would run it as an expression, and settings travel in bundles.
+        if stated["kwargs"].get("row_condition"):
+            raise ValueError(f"expectation {number} has a `row_condition`, which is not supported; remove it")
+    kept = ("type", "kwargs", "severity", "description")
+    return {"expectations": [{name: stated[name] for name in kept if name in stated} for stated in listed]}
 
 
 class BenchmarkSettings(Section):
@@ -21,7 +61,9 @@ class BenchmarkSettings(Section):
     )
     splits: list[str] | None = Field(None, min_length=1, description="The splits to evaluate. Default: the test set.")
     subsets: list[str] | None = Field(
-        None, min_length=1, description="MedWeave's domains, WorldMedQA-V's countries or MMLU's subjects. Default: all."
+        None,
+        min_length=1,
+        description="A built-in benchmark's domains, countries or subjects (default: all), or a Hub table's configs.",
     )
     languages: list[str] | None = Field(None, min_length=1, description="ISO 639-1 codes to keep. Default: all.")
     conditions: list[Condition] | None = Field(
@@ -34,18 +76,29 @@ class BenchmarkSettings(Section):
     private: bool | None = Field(
         None, description="Leave questions, replies and images out of the report. Default: true for MedWeave."
     )
-    columns: dict[ColumnRole, str | list[str]] = Field({}, description="Tables: the column that plays each role.")
+    display_name: Name | None = Field(None, description="Its name in reports, figures and summaries.")
+    examples: Annotated[str, AfterValidator(_examples)] | None = Field(
+        None, description="The pool for `shots`: a table, or a split's name. Most built-in benchmarks have a default."
+    )
+    expectations: Annotated[dict[str, Any], BeforeValidator(_suite)] | None = Field(
+        None, description="A JSON file with a Great Expectations suite of your own, checked beside the built-in ones."
+    )
+    columns: dict[ColumnRole, str | list[str]] = Field(
+        {}, description="Tables: the columns that play each role, such as `context`, or that are to be ignored."
+    )
     answer_type: Literal["letter", "text", "index"] | None = Field(
         None, description="Tables: how keys name an option. Default: found from the whole column."
     )
     index_base: Literal[0, 1] | None = Field(None, description="Tables: keys are indices, and this is the first.")
     language: str = Field("en", description="Tables: the language of rows that state none.")
-    strata: list[str] | None = Field(None, description="Tables: the columns to report by. Default: all the others.")
+    strata: list[str] | None = Field(
+        None,
+        description="Tables: the columns to report by. Default: those with no role that hold neither prose nor pictures.",
+    )
     image_root: Place | None = Field(None, description="Tables: where image paths start. Default: beside the table.")
     encoding: str | None = Field(None, description="Tables: the text encoding, where it cannot be told.")
     sheet: str | None = Field(None, description="Tables: the workbook's sheet, where several hold questions.")
 
     def for_reading(self) -> dict[str, Any]:
         """The settings that decide which items there are."""
-        asking = ("conditions", "prompt", "search_roots", "circular", "judge", "private")
-        return {name: value for name, value in self.as_written().items() if name not in asking}
+        return {name: value for name, value in self.as_written().items() if name not in _NOT_FOR_READING}

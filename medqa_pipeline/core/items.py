@@ -59,6 +59,7 @@ Key = ChoiceKey | TextKey | NumberKey | DateKey
 class Item:
     """A question in one language. Its translations share its `pair_id`; items of one `cluster` are not independent.
 
+    Questions on one vignette or patient share a `case_id`.
     `absent_images` names the pictures that its source lacks. `image_required` is set where none is even named.
     """
 
@@ -68,6 +69,7 @@ class Item:
     strata: dict[str, str] = field(default_factory=dict)
     cluster: str | None = None
     pair_id: str | None = None
+    case_id: str | None = None
     source_id: str | None = None
     absent_images: tuple[str, ...] = ()
     image_required: bool = False

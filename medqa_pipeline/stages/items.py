@@ -52,7 +52,10 @@ def record(run: Run, benchmark: Benchmark, snapshot: str, loaded: Manifest) -> S
         shutil.copytree(loaded.folder / "data_docs", docs, dirs_exist_ok=True)
     fault = "\n  ".join(faults_in(loaded.checks)) or None
     changes = [] if fault else _changes(run, benchmark.name, snapshot, loaded)
-    checks = loaded.checks + changes
+    checks = [check for check in loaded.checks if not _settled(check, benchmark)] + changes
+    if loaded.run_id == run.run_id:
+        for check in (check for check in checks if check.name == "understood"):
+            progress.notice(f"{benchmark.name}: {check.message}")
     event = ItemsChecked(
         benchmark=benchmark.name,
         settings=benchmark.settings.as_written(),
@@ -67,6 +70,7 @@ def record(run: Run, benchmark: Benchmark, snapshot: str, loaded: Manifest) -> S
     facts = {
         "snapshot": snapshot,
         "data_docs": docs,
+        "understood_before": loaded.run_id != run.run_id,
         "preview": list(islice(read_rows(loaded.file("items"), shown), 5)),
     }
     return StepResult(loaded.facts | facts | {check.name: check.message for check in changes}, checks)
@@ -74,6 +78,11 @@ def record(run: Run, benchmark: Benchmark, snapshot: str, loaded: Manifest) -> S
 
 def version(items: Manifest) -> Version:
     return Version(items.digest, items.run_id)
+
+
+def _settled(check: Check, benchmark: Benchmark) -> bool:
+    """Loading does not know the prompt, so it warns of keys with several letters whatever that is."""
+    return check.name == "several_right" and benchmark.settings.prompt == "letters-v1"
 
 
 def _changes(run: Run, name: str, snapshot: str, items: Manifest) -> list[Check]:

@@ -24,6 +24,7 @@ def record_of(item: Item) -> dict[str, Any]:
         "item_id": item.item_id,
         "source_id": item.source_id or item.item_id,
         "pair_id": item.pair_id,
+        "case_id": item.case_id,
         "language": question.language,
         "question": question.text,
         "context": question.context or None,
@@ -37,6 +38,10 @@ def record_of(item: Item) -> dict[str, Any]:
     }
     if isinstance(key, NumberKey):
         record.update(zip(_NUMBER, (key.value, key.unit, key.tolerance, key.lower, key.upper), strict=True))
+    elif isinstance(key, DateKey):
+        record["answer_date"] = key.date.isoformat()
+    elif isinstance(key, TextKey):
+        record["answer_accepted"] = key.accepted or None
     return record
 
 
@@ -46,9 +51,12 @@ def read_questions(path: Path) -> Iterator[tuple[str, Question, bool]]:
         yield row["item_id"], _question(row), bool(row["absent_images"]) or len(row["images"]) < row["image_required"]
 
 
-def read_items(path: Path) -> Iterator[Item]:
-    for row in read_rows(path, ["item_id", *_QUESTION, *_KEY, "cluster_id"]):
-        yield Item(row["item_id"], _question(row), _key(row), cluster=row["cluster_id"])
+def read_items(path: Path, with_strata: bool = False) -> Iterator[Item]:
+    """Strata are slow to read, and grading needs none."""
+    links = ["cluster_id", "pair_id", "case_id"]
+    for row in read_rows(path, ["item_id", *_QUESTION, *_KEY, *links, *(["strata"] if with_strata else [])]):
+        strata = dict(row.get("strata", ()))
+        yield Item(row["item_id"], _question(row), _key(row), strata, row["cluster_id"], row["pair_id"], row["case_id"])
 
 
 def _question(row: dict[str, Any]) -> Question:

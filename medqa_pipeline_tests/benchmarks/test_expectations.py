@@ -22,6 +22,9 @@ TABLE_DAMAGE = {
     "key_present": ({"answer": ""}, {}),
     "key_among_options": ({"answer": "E"}, {}),
     "tolerance": (dict.fromkeys("ABCD", "") | {"answer": "5", "tolerance": "-1"}, {}),
+    "key_within_limits": (dict.fromkeys("ABCD", "") | {"answer": "5", "upper": "4"}, {}),
+    "several_right": ({"answer": "A,C"}, {}),
+    "language_supported": ({"language": "fi"}, {}),
     "language_code": ({"language": "Klingon"}, {}),
     "translations_share_key": ({"id": "q0", "language": "es"}, {}),
     "distinct_options": ({"C": "Asthma"}, {}),
@@ -35,7 +38,10 @@ TABLE_DAMAGE = {
 def test_each_item_expectation_catches_its_damage_and_only_faults_block(study, name):
     severities = {expectation.meta["name"]: expectation.severity for expectation in expectations.of_all_items()}
     assert set(severities) == set(TABLE_DAMAGE)
-    rows, (cells, settings) = questions(3, language=lambda n: "en", tolerance=lambda n: ""), TABLE_DAMAGE[name]
+    rows, (cells, settings) = (
+        questions(3, language=lambda n: "en", tolerance=lambda n: "", upper=lambda n: ""),
+        TABLE_DAMAGE[name],
+    )
     rows[1] |= cells
     study.write_questions(rows)
     study.configure(exam=settings)

@@ -1,57 +1,122 @@
-"""A user's own questions in a table. All the guessing about such files is in this folder."""
+"""Questions in a table: a user's own, or a built-in benchmark's. All the guessing about such files is in this folder."""
 
-import re
-from collections.abc import Iterable, Sequence
-from pathlib import PurePosixPath
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from posixpath import dirname
 from typing import Any, ClassVar
 
 from medqa_pipeline.benchmarks.base import TABLE_SETTINGS, Benchmark, Contents, Row
-from medqa_pipeline.benchmarks.table.questions import QuestionTable
+from medqa_pipeline.benchmarks.table import files, notes
+from medqa_pipeline.benchmarks.table.archives import zips_for
+from medqa_pipeline.benchmarks.table.columns import Columns, explains, is_header, mapped_names, recognise
+from medqa_pipeline.benchmarks.table.images import entries, paths_of
+from medqa_pipeline.benchmarks.table.questions import Questions
+from medqa_pipeline.benchmarks.table.rows import NEEDED, TableRows
+from medqa_pipeline.config import BenchmarkSettings
 from medqa_pipeline.core.errors import InputError
 from medqa_pipeline.core.items import Item
 from medqa_pipeline.inputs.snapshot import Snapshot
-from medqa_pipeline.inputs.tables import SUFFIXES, Cells, text_of
-
-_SPLIT_IN_NAME = re.compile(r"(?<![a-z])(train|dev|validation|test)(?![a-z])")
+from medqa_pipeline.inputs.tables import column_name
 
 
 class Table(Benchmark):
-    known_splits: ClassVar[Sequence[str]] = ("train", "dev", "validation", "test")
+    """A built-in benchmark states its `defaults`, and may `tidy` its rows and `amend` its items."""
+
     own_settings = TABLE_SETTINGS
     reuses_ids = True
     defaults: ClassVar[dict[str, Any]] = {}
-    """For a built-in benchmark, the settings that its users would otherwise have to write."""
+    """The settings that its users would otherwise have to write."""
+
+    @property
+    def named_strata(self) -> list[str] | None:
+        return None if self.hub else [column_name(name) for name in self.settings.strata or ()]
+
+    def _among(self, setting: str, chosen: list[str] | None, known: Sequence[str]) -> list[str]:
+        # Only its files can say which splits and subsets a user's table has.
+        return super()._among(setting, chosen, known) if self.hub else chosen or []
 
     def data_files(self, listing: list[str], single: bool) -> list[str]:
-        tables = [name for name in listing if name.lower().endswith(SUFFIXES) and not name.lower().endswith(".txt")]
-        if single or len(tables) == 1:
-            return listing if single else tables
-        chosen = [name for name in tables if set(_SPLIT_IN_NAME.findall(name.lower())) & set(self.splits)]
-        if not chosen or len({PurePosixPath(name).suffix for name in chosen}) > 1:
-            found = ", ".join(tables[:5]) or "no table"
-            raise InputError(f"{self.source} holds {found}\n  Point `source` at the one file that has the questions.")
+        tables = listing if single else files.tables_in(listing) or [n for n in listing if n.lower().endswith(".zip")]
+        if single and not self.is_pool and (self.hub or not self.subsets):
+            return tables
+        chosen = self.choose_files(tables)
+        files.refuse_missing_shards([] if single else chosen)
         return chosen
 
+    def choose_files(self, tables: list[str]) -> list[str]:
+        if self.hub:
+            return files.choose(self.source, tables, self.splits, None)
+        return files.choose(self.source, tables, self.settings.splits, self.subsets)
+
     def linked_files(self, snapshot: Snapshot) -> Iterable[str]:
-        return self._table(snapshot).linked_files()
+        rows, columns, _ = self._understand(snapshot)
+        for row in rows if columns.roles["image"] else ():
+            for entry in entries([row.cells.get(name) for name in columns.roles["image"]]):
+                for path in paths_of(entry, self.image_folders(row.file)) if isinstance(entry, str) else ():
+                    yield from (path, *zips_for(path, row.file))
 
     def read(self, snapshot: Snapshot) -> Contents:
-        table = self._table(snapshot)
-        table.refuse_missing_columns(self.settings)
-        return Contents(table.rows(), lambda row: self.amend(table.item(row), row), table.notes())
+        rows, columns, settings = self._understand(snapshot)
+        if rows.survey.values:
+            self._refuse_wrong_columns(rows, columns)
+        said = [*notes.on_files(rows), *([] if self.hub else notes.on_guesses(rows, columns, self.settings))]
+        questions = Questions(snapshot, rows, columns, settings, self.image_folders)
 
-    def _table(self, snapshot: Snapshot) -> QuestionTable:
-        stated = self.defaults | self.settings.model_dump(exclude_unset=True, exclude_none=True)
-        stated["columns"] = self.defaults.get("columns", {}) | self.settings.columns
-        return QuestionTable(snapshot, self.settings.model_copy(update=stated), self.wants, self.image_folder)
+        def item(row: Row) -> Item:
+            return self.amend(questions.item(row), row)
 
-    def image_folder(self, file: str) -> str:
-        return "" if self.settings.image_root else str(PurePosixPath(file).parent)
+        return Contents(questions.rows(), item, columns.by_role(), said, questions.counts)
 
-    def wants(self, cells: Cells) -> bool:
-        """Whether the row is among the selected splits."""
-        return not self.settings.splits or text_of(cells.get("split", self.splits[0])).lower() in self.splits
+    def image_folders(self, file: str) -> list[str]:
+        """Where the image paths of this file may start, likeliest first."""
+        return [""] if self.settings.image_root else [dirname(file), ""]
+
+    def defaults_for(self, rows: TableRows) -> dict[str, Any]:
+        return self.defaults
+
+    def tidy(self, snapshot: Snapshot, rows: Iterator[Row]) -> Iterator[Row]:
+        return rows
 
     def amend(self, item: Item, row: Row) -> Item:
-        """What a built-in benchmark knows of an item, and no setting can say."""
+        if len(self.subsets) > 1 and not self.hub:
+            item.strata.setdefault("subset", files.part_of(row.file).subset)
         return item
+
+    def _understand(self, snapshot: Snapshot) -> tuple[TableRows, Columns, BenchmarkSettings]:
+        settings = self.settings
+        mapped = self.defaults.get("columns", {}) | settings.columns
+
+        def heads(names: list[str]) -> bool:
+            return is_header(mapped, names) or (self.is_pool and is_header({}, names))
+
+        rows = TableRows(snapshot, settings, heads, partial(self.tidy, snapshot))
+        if self.is_pool:
+            # A table of examples need not have the columns of the questions.
+            mapped = {
+                role: mapped[role]
+                for role in mapped
+                if set(mapped_names(mapped, role)) & set(rows.survey.values) or not mapped[role]
+            }
+        stated = (
+            self.defaults_for(rows) | settings.model_dump(exclude_unset=True, exclude_none=True) | {"columns": mapped}
+        )
+        settings = settings.model_copy(update=stated)
+        return rows, recognise(rows.survey, mapped, settings.strata, rows.hub_images), settings
+
+    def _refuse_wrong_columns(self, rows: TableRows, columns: Columns) -> None:
+        file, found, mapped = next(iter(rows.files)), rows.survey.values, self.settings.columns
+        for role in ("question", "answer"):
+            if not any(name in found for name in columns.roles[role]):
+                raise InputError(f"{file}: no column holds the {role}\n  found: {', '.join(found)}\n  {NEEDED}")
+        named = [name for role in mapped for name in mapped_names(mapped, role)]
+        for name in [] if self.is_pool else [*named, *map(column_name, self.settings.strata or ())]:
+            if name not in found:
+                raise InputError(
+                    f"the configuration names the column {name}, which {file} lacks\n  It has {', '.join(found)}."
+                )
+        for name in columns.roles["context"] + columns.roles["question"]:
+            if explains(name) or name in columns.roles["answer"] + columns.roles["accepted"]:
+                raise InputError(
+                    f"the column {name} would give the key away, so it is never sent\n"
+                    "  Take it out of `columns`. If it is part of the question, give it another name in the table."
+                )

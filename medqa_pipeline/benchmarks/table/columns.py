@@ -1,68 +1,118 @@
 """Which column of a question table plays which role."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from medqa_pipeline.benchmarks.table.survey import Survey
 from medqa_pipeline.core.items import LETTERS
-from medqa_pipeline.inputs.tables import Cells, column_name
+from medqa_pipeline.inputs.tables import column_name
 
-# Most telling first: where a table has several, the first that a row fills is used.
+# Most telling first: where a table has several, the first that a row fills is used. Of the context, all are used.
 USUAL_NAMES = {
     "id": "id item_id question_id qid index idx uid",
-    "question": "question question_text qtext stem query prompt pregunta pergunta",
+    "context": "context contexts vignette clinical_vignette case clinical_case case_text case_description case_report "
+    "case_presentation case_vignette scenario passage abstract patient_note clinical_note contexto caso_clinico "
+    "caso_clínico stem",
+    "question": "question question_text qtext lead_in stem query prompt pregunta pergunta",
     "options": "options choices answer_options answer_choices option_texts opciones",
     "answer": "correct_option answer_letter correct_answer answer_key answer key correct answer_idx answer_index "
-    "ground_truth gold solution target label respuesta resposta",
+    "correct_index correct_idx ground_truth ground_truth_answer gold gold_answer solution target label respuesta "
+    "resposta correct_answers answers",
+    "accepted": "accepted accepted_answers acceptable_answers other_answers alternative_answers aliases synonyms",
     "image": "image images image_path image_paths image_file image_name img picture figure imagen",
-    "language": "language lang idioma",
+    "language": "language lang q_lang idioma",
     "pair_id": "pair_id",
+    "cluster": "cluster cluster_id case_id vignette_id",
     "unit": "unit units answer_unit",
     "tolerance": "tolerance numeric_tolerance",
+    "lower": "lower lower_limit lower_bound",
+    "upper": "upper upper_limit upper_bound",
+    "ignore": "",
 }
+# These often mean something else, so they never stand in for another column's empty cell.
+_DOUBTFUL = {"stem", "query", "prompt", "key", "correct", "solution", "target", "label", "answers"}
+_IF_PICTURES = ("file_name", "file_names", "filename", "image_filename", "image_files", "img_name", "img_path")
+_EXPLANATION = re.compile(r"explanation|explicaci|rationale|justification|^(exp|reasoning|long_answer|cot(_content)?)$")
 _OPTION = re.compile(r"(?:(?:option|opt|op|choice|answer|ans|alternative|opci[oó]n)_?)?([a-z])")
 _NUMBERED_OPTION = re.compile(r"(?:option|opt|op|choice|answer|ans|alternative|ending|opci[oó]n)_?(\d\d?)")
-_NUMBERED_IMAGE = re.compile(r"(?:image|img)_?\d+")
+NUMBERED_IMAGE = re.compile(r"(?:image|img)_?(\d+)")
 
 Mapped = Mapping[Any, str | list[str]]
 
 
 @dataclass(frozen=True)
 class Columns:
+    """`prose` and `pictures` are the columns that look so, and that have no role."""
+
     roles: dict[str, list[str]]
     option_columns: list[str]
     strata: list[str]
+    prose: list[str]
+    pictures: list[str]
 
-    def image_cell(self, cells: Cells) -> list[Any]:
-        return [cells.get(name) for name in self.roles["image"]]
+    def by_role(self) -> dict[str, list[str]]:
+        options = [name for name in dict.fromkeys([*self.option_columns, *self.roles["options"]]) if name]
+        every = self.roles | {"options": options, "strata": self.strata}
+        return {role: names for role, names in every.items() if names and role != "ignore"}
+
+
+def as_list(names: str | list[str]) -> list[str]:
+    return [names] if isinstance(names, str) else names
 
 
 def mapped_names(mapped: Mapped, role: str) -> list[str]:
-    names = mapped.get(role, [])
-    return [column_name(name) for name in ([names] if isinstance(names, str) else names)]
+    return [column_name(name) for name in as_list(mapped.get(role, []))]
 
 
 def is_header(mapped: Mapped, names: list[str]) -> bool:
     return all(set(names) & set(mapped_names(mapped, r) or USUAL_NAMES[r].split()) for r in ("question", "answer"))
 
 
-def recognise(names: Sequence[str], mapped: Mapped, strata: Sequence[str] | None) -> Columns:
+def explains(name: str) -> bool:
+    return _EXPLANATION.search(name) is not None
+
+
+def recognise(survey: Survey, mapped: Mapped, strata: Sequence[str] | None, hub_images: Collection[str]) -> Columns:
+    """`hub_images` are the columns that the file itself says are images."""
     claimed = {name for role in mapped for name in mapped_names(mapped, role)}
-    free = [name for name in names if name not in claimed]
-    roles = {
-        role: mapped_names(mapped, role) or [name for name in usual.split() if name in free]
-        for role, usual in USUAL_NAMES.items()
-    }
-    used = {name for columns in roles.values() for name in columns}
-    option_columns = roles["options"] if len(mapped_names(mapped, "options")) > 1 else _option_columns(free)
-    if "options" in mapped:
-        option_columns = option_columns if len(roles["options"]) > 1 else []
+    free = [name for name in survey.values if name not in claimed]
+    usual = {role: [name for name in names.split() if name in free] for role, names in USUAL_NAMES.items()}
+    roles = {role: [*names[:1], *(n for n in names[1:] if n not in _DOUBTFUL)] for role, names in usual.items()}
+    roles |= {role: mapped_names(mapped, role) for role in mapped}
+    if "context" not in mapped:
+        cases = [name for name in free if name in usual["context"] and name not in roles["question"]]
+        # A column `case` may number the cases, or name their kind, instead of telling them.
+        numbering = [name for name in cases if survey.has_ids(name) and name not in ("context", "stem")]
+        roles["context"] = [n for n in cases if n not in numbering and not (n == "case" and survey.has_labels(n))]
+        roles["cluster"] += [name for name in numbering if survey.values[name] and "cluster" not in mapped]
     if "image" not in mapped:
-        roles["image"] = roles["image"][:1] + [name for name in free if _NUMBERED_IMAGE.fullmatch(name)]
-    used |= {*option_columns, *roles["image"]}
-    others = [name for name in names if name not in used]
-    return Columns(roles, option_columns, others if strata is None else [column_name(name) for name in strata])
+        roles["image"] = _image_columns(survey, free, usual["image"], hub_images)
+    option_columns = roles["options"] if len(mapped_names(mapped, "options")) > 1 else _option_columns(free)
+    if "options" in mapped and len(roles["options"]) < 2:
+        option_columns = []
+
+    named = [column_name(name) for name in strata or ()]
+    used = {name for names in [*roles.values(), option_columns, named, usual["answer"]] for name in names}
+    spare = [name for name in free if name not in used and not explains(name)]
+    pictures = [name for name in spare if name in hub_images or survey.has_pictures(name)]
+    prose = [name for name in spare if name not in pictures and survey.has_prose(name)]
+    if roles["image"]:
+        # A second usual name beside the first, such as `image_path` beside `image`, is the same picture again.
+        pictures = [name for name in pictures if name not in (*usual["image"], *_IF_PICTURES)]
+    taken = {*prose, *survey.nested, *(name for role in usual if role != "context" for name in usual[role])}
+    guessed = [name for name in spare if name not in taken and name not in hub_images and not survey.has_pictures(name)]
+    return Columns(roles, option_columns, guessed if strata is None else named, prose, pictures)
+
+
+def _image_columns(survey: Survey, free: list[str], usual: list[str], hub_images: Collection[str]) -> list[str]:
+    numbered = [name for name in free if NUMBERED_IMAGE.fullmatch(name)]
+    if usual or numbered:
+        return usual[:1] + numbered
+    # Of two image features one may be a mask that gives the key away, so that is the user's to say.
+    featured = [name for name in free if name in hub_images]
+    return featured if len(featured) == 1 else [n for n in _IF_PICTURES if n in free and survey.has_pictures(n)][:1]
 
 
 def _option_columns(names: Sequence[str]) -> list[str]:

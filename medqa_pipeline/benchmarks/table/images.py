@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from medqa_pipeline.benchmarks.base import RowError
+from medqa_pipeline.benchmarks.table.archives import Archives
 from medqa_pipeline.inputs.snapshot import Snapshot, inside
 from medqa_pipeline.inputs.tables import text_of
 
@@ -21,7 +22,7 @@ def entries(cell: Any) -> Iterator[str | bytes]:
     if isinstance(cell, bytes):
         yield from [cell] if cell else []
     elif isinstance(cell, dict):
-        yield from entries(cell.get("bytes") or cell.get("path"))
+        yield from entries(cell.get("bytes") or cell.get("path") or cell.get("image_path"))
     elif isinstance(cell, list):
         yield from (entry for inner in cell for entry in entries(inner))
     else:
@@ -47,20 +48,23 @@ def _in_text(text: str) -> Iterator[str | bytes]:
         yield from (name.strip() for name in re.split(r"[;|\n]|(?<=\.\w{3}),|(?<=\.\w{4}),", text) if name.strip())
 
 
-def path_of(name: str, folder: str) -> str:
-    path = None if "://" in name else inside(name, folder)
-    if path is None:
-        raise RowError(
-            f"the image {name[:200]} lies outside the benchmark; give its path from the table's folder or `image_root`"
-        )
-    return path
+def paths_of(name: str, folders: list[str]) -> list[str]:
+    """Where in the snapshot the image may lie. At the root, a bare file name is more likely another image."""
+    starts = [] if "://" in name else [folder for folder in folders if folder or folder == folders[0] or "/" in name]
+    return list(dict.fromkeys(path for folder in starts if (path := inside(name, folder))))
 
 
 class ImageCells:
     """Resolves one file's image cells. `cells_by_id` reads the file again, and is called only if a cell needs it."""
 
-    def __init__(self, snapshot: Snapshot, folder: str, cells_by_id: Callable[[], Iterable[tuple[str, Any]]]) -> None:
-        self._snapshot, self._folder, self._cells_by_id = snapshot, folder, cells_by_id
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        archives: Archives,
+        folders: list[str],
+        cells_by_id: Callable[[], Iterable[tuple[str, Any]]],
+    ) -> None:
+        self._snapshot, self._archives, self._folders, self._cells_by_id = snapshot, archives, folders, cells_by_id
 
     def resolve(self, cell: Any) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """The hashes of the cell's images, now stored, and the names of those that the snapshot lacks."""
@@ -68,7 +72,11 @@ class ImageCells:
         for entry in entries(cell):
             if isinstance(entry, bytes):
                 images.append(self._snapshot.store.add_bytes(entry))
-            elif sha256 := self._snapshot.files.get(path_of(entry, self._folder)):
+            elif not (paths := paths_of(entry, self._folders)):
+                raise RowError(
+                    f"the image {entry[:200]} lies outside the benchmark; give its path from the table's folder or `image_root`"
+                )
+            elif sha256 := self._archives.find(paths):
                 images.append(sha256)
             elif "." in entry or not self._embedded:
                 absent.append(entry)

@@ -21,6 +21,16 @@ _NAMES = {
     "hi": "hindi hin",
 }
 _CODES = {name: code for code, names in _NAMES.items() for name in names.split()}
+_ENGLISH = re.compile(r"\b(?:the|of|is|are|with|and|what|which|how|does|this|for)\b")
+_FOREIGN = re.compile(
+    r"\b(?:el|la|las|los|le|les|de|del|da|est|es|que|qual|quel|quelle|une?|der|das|ist|und|welche[rs]?|wie|il|di|het|van)\b"
+    r"|[¿à-öø-ž]|[^\W\x00-\u03ff]"
+)
+
+
+def looks_foreign(text: str) -> bool:
+    """Whether it has more signs of another language than of English."""
+    return len(_FOREIGN.findall(text.lower())) > len(_ENGLISH.findall(text.lower()))
 
 
 @lru_cache

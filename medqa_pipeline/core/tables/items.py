@@ -23,7 +23,7 @@ ITEMS = table(
     ("image_sha256", "VARCHAR", "Its first image's hash."),
     ("images", "VARCHAR[]", "All its images' hashes."),
     ("pair_id", "VARCHAR", "Shared by the translations of a question."),
-    ("cluster_id", "VARCHAR", "Shared by items that are linked by a translation or an image."),
+    ("cluster_id", "VARCHAR", "Shared by items that are linked by a translation, a case or an image."),
     ("strata", "MAP(VARCHAR, VARCHAR)", "What it is reported by, as in `strata['country']`."),
     ("source_id", "VARCHAR", "Its id in the source."),
     ("source_file", "VARCHAR", "The snapshot's file that holds it."),
@@ -33,6 +33,11 @@ ITEMS = table(
     ("answer_lower", "DOUBLE", "The least value that a numeric question accepts, if its source states one."),
     ("answer_upper", "DOUBLE", "The greatest."),
     ("answer_date", "VARCHAR", "A key that is a date, as YYYY-MM-DD."),
+    (
+        "case_id",
+        "VARCHAR",
+        "Shared by the questions on one case, and their translations. A sample keeps them together.",
+    ),
 )
 CHECKS = table(
     "checks",
@@ -59,6 +64,7 @@ BENCHMARKS = table(
     ("items", "BIGINT", "How many items it has."),
     ("private", "BOOLEAN", "Whether the report leaves out its questions, replies and images."),
     ("invented", "BOOLEAN", "Whether it is the demo's model-written sample."),
+    ("display_name", "VARCHAR", "Its name in reports, figures and summaries."),
 )
 FILES = table(
     "files",
