@@ -132,11 +132,18 @@ def _is_contradicted(clause: Clause, expected: Expected) -> bool:
     return bool(bounds - own) and "number" in expected.kinds
 
 
+def _ratios(words: list[Word]) -> set[tuple[str, str]]:
+    """ "120/80" is neither "80/120" nor "120 to 80"."""
+    triples = zip(words, words[1:], words[2:], strict=False)
+    return {(a.term, b.term) for a, mark, b in triples if mark.text == "/" and kind_of(a.term) == "number"}
+
+
 def _is_rearranged(clause: Clause, expected: Expected) -> bool:
     """Where a key has two terms of a kind, what goes with which matters: "left to right", "left arm and right leg"."""
     parts = [[word.term for word in item if word.role == "term"] for item in items(expected.words)]
     said = [[word.term for word in item if word.role == "term"] for item in items(clause.words)]
-    if "number" in expected.kinds and "/" in {word.text for word in expected.words} - {w.text for w in clause.words}:
+    ratio = _ratios(expected.words)
+    if ratio and not ratio <= _ratios(clause.words):
         return True
     for kind in expected.kinds:
         groups = [list(dict.fromkeys(term for term in part if kind_of(term) == kind)) for part in parts]

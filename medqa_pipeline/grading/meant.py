@@ -12,10 +12,10 @@ from medqa_pipeline.grading.vocabulary import pattern
 from medqa_pipeline.grading.words import words
 
 _CLAUSE_END = re.compile(r"(?: [^\W\d]{1,12})? {0,4}(?:[.,;。(\n]|- [^\W\d]|\Z)")
-_NEW_SENTENCE = re.compile(r"[.!?] |[。;]|(?<![:\n ]) *\n")
+_NEW_SENTENCE = re.compile(r"[.!?] |[。;]|(?<![:\n ]) *\n(?! *[=≈])")
 _OPERATOR_AFTER = re.compile(r"[ )]{0,4}(?:[-+×÷·/x^=]) {0,4}[(√]?[-0-9]| ?×")
 _CALCULATION = re.compile(
-    r"[0-9].*(?:[-+×÷·/x] ?[0-9(√]|   [0-9(]).*(?:[=≈→]|\bis|gives|yields)[ ~]*(?:approximately|about)? *\Z"
+    r"[0-9].*(?:[-+×÷·/x] ?[0-9(√]|   [0-9(]).*(?:[=≈→]|\bis|gives|yields)[ ~]*(?:approximately|about)? *\Z", re.DOTALL
 )
 # Only so many at the end of a reply are weighed.
 _WEIGHED = 60
@@ -62,57 +62,53 @@ def _chosen(
 ) -> tuple[Quantity | None, str]:
     if _one_value(found):
         return found[-1], "only_number"
-    language, first = question.language, found[0]
-    mentions = [_mention(each, lower) for each in (found if len(found) <= _WEIGHED else [first, *found[-_WEIGHED:]])]
+    mentions = [_mention(each, lower) for each in (*found[:1], *found[1:][-_WEIGHED:])]
     usable = [each for each in mentions if each.quantity.fits or not each.quantity.unit or not has_unit]
-    given = [each for each in usable if _is_given(each, lower, language)]
-    concluded = [each for each in given if pattern(language, "therefore result").search(each.lead)]
-    if usable and usable[0].quantity is first and not first.flaw and not concluded:
-        listed = not lower[first.end : found[1].start].strip(" ,;\n")
-        if not lower[: first.start].strip(" ~≈\n") and _CLAUSE_END.match(lower, first.end) and not listed:
-            return first, "leading"
-        if (
-            not listed
-            and [each for each in given if _named(each, question) == 1] == mentions[:1]
-            and not mentions[0].sentence
-        ):
-            return first, "named"
-    results = [
-        each
-        for each in given
-        if each in concluded or _CALCULATION.search(each.lead[-160:]) or _named(each, question) >= 0.5
-    ]
-    if (
-        not results
-        and given
-        and given[-1].lead.rstrip().endswith("=")
-        and not lower[given[-1].quantity.end :].strip(" .\n")
-    ):
-        results = given[-1:] if re.search("[0-9]", given[-1].lead.rpartition(",")[2]) else []
-    if results:
-        last = [each for each in results if each.sentence == results[-1].sentence]
-        best = max(reversed(last), key=lambda each: (_is_firm(each, language), has_unit or not each.quantity.unit))
+    given = [each for each in usable if _is_given(each, lower, question.language)]
+    if usable[:1] == mentions[:1] and (rule := _opens(mentions, given, lower, question)):
+        return found[0], rule
+    if results := [each for each in given if _is_result(each, lower, question)]:
+        last = [each for each in reversed(results) if each.sentence == results[-1].sentence]
+        best = max(last, key=lambda each: (_is_firm(each, question.language), has_unit or not each.quantity.unit))
         finished = _NEW_SENTENCE.search(lower, best.quantity.end)
         return best.quantity, "named" if finished and _named(best, question) == 1 else "result"
     fitting = [each for each in mentions if each.quantity.fits]
     candidates = fitting or [each for each in mentions if not each.quantity.unit] or mentions
+    few = mentions if len(found) <= 3 else []
     for rule, chosen in (
         ("by_unit", candidates if has_unit else []),
-        ("concluded", [each for each in candidates if _is_concluded(each, language)][-1:]),
+        ("concluded", [each for each in candidates if _is_concluded(each, question.language)][-1:]),
         ("emphasised", [each for each in candidates if statement.raw.endswith("**", 0, each.quantity.start)]),
+        ("introduced", [each for each in few if each in given and _is_firm(each, question.language)]),
         ("outside_brackets", [each for each in candidates if not each.is_bracketed]),
-        (
-            "not_a_norm",
-            [
-                each
-                for each in candidates
-                if len(found) <= 3 and not (each.quantity.flaw or _is_comment(each, language))
-            ],
-        ),
+        ("not_a_norm", [each for each in few if not (each.quantity.flaw or _is_comment(each, question.language))]),
     ):
         if chosen and _one_value([each.quantity for each in chosen]):
             return chosen[-1].quantity, rule
     return None, ""
+
+
+def _opens(mentions: list[_Mention], given: list[_Mention], lower: str, question: Question) -> str | None:
+    """The rule by which a reply gives its answer first, and only explains it afterwards."""
+    first = mentions[0].quantity
+    listed = not lower[first.end : mentions[1].quantity.start].strip(" ,;\n")
+    if first.flaw or listed or any(pattern(question.language, "therefore result").search(each.lead) for each in given):
+        return None
+    if not lower[: first.start].strip(" ~≈\n") and _CLAUSE_END.match(lower, first.end):
+        return "leading"
+    named = [each for each in given if _named(each, question) == 1]
+    return "named" if named == mentions[:1] and mentions[0].sentence == 0 else None
+
+
+def _is_result(mention: _Mention, lower: str, question: Question) -> bool:
+    """Whether it is concluded, worked out, or given under the name that was asked for."""
+    ends_reply = mention.quantity.end >= len(lower.rstrip(" .\n"))
+    return bool(
+        pattern(question.language, "therefore result").search(mention.lead)
+        or _CALCULATION.search(mention.lead[-160:])
+        or (ends_reply and re.search(r"[0-9][^,]*= *\Z", mention.lead))
+        or _named(mention, question) >= 0.5
+    )
 
 
 def _mention(quantity: Quantity, lower: str) -> _Mention:
@@ -157,11 +153,15 @@ def _named(mention: _Mention, question: Question) -> float:
     """The share of what the question asks for that is named just before the quantity."""
     subject = _subject(question.text, question.language)
     lead = re.sub(r"\([^()]*\)", "", mention.lead).rpartition(", ")[2][-120:]
-    return len(subject & {word.term for word in words(lead, question.language)}) / len(subject) if subject else 0
+    said = list(words(lead, question.language))
+    share = len(set(subject) & {word.term for word in said}) / len(subject) if subject else 0
+    # "The score is" names a Glasgow Coma Score well enough.
+    shortened = len(said) > 1 and said[-1].role == "verb" and said[-2].term in subject[-1:]
+    return max(share, 0.5 * shortened)
 
 
 @lru_cache(maxsize=256)
-def _subject(question: str, language: str) -> frozenset[str]:
+def _subject(question: str, language: str) -> tuple[str, ...]:
     """The "anion gap" of "What is the patient's anion gap in mEq/L?"."""
     asked = question_words(re.sub(r"\([^()]*\)", "", question), language)
     start = next((at for at, word in enumerate(asked) if word.role == "asks"), 0)
@@ -170,4 +170,4 @@ def _subject(question: str, language: str) -> frozenset[str]:
         if terms and word.role not in ("term", "optional", "filler") and word.text != "of":
             break
         terms += [word.term] * (word.role == "term")
-    return frozenset(terms)
+    return tuple(dict.fromkeys(terms))

@@ -19,7 +19,7 @@ from medqa_pipeline.grading.vocabulary import pattern
 
 # A reply with this many, and no stated answer, is stuck in a loop.
 _MOST_NUMBERS = 1000
-_ASKED_UNIT = re.compile(r"\bin (?:terms of |units of )?")
+_ASKED_UNIT = re.compile(r"\b(?:in terms of|in units of|in|how many) ")
 _LAST_SENTENCE = re.compile(r"(?<=[.。\n])[^.。\n0-9]{1,300}[.。]?\s{0,9}\Z")
 
 
@@ -31,9 +31,13 @@ def grade_numeric(statement: Statement, key: NumberKey, question: Question) -> S
     lower = statement.text.lower() + (following if read_unit(following.lstrip(" "))[0] else "")
     lower = in_days(without_dates(lower, language))
     found = list(islice(quantities(lower, unit, question), _MOST_NUMBERS))
-    if (start := _in_words(lower, found, language)) is not None:
+    counts = not unit and pattern(language, "counts").search(question.text.lower())
+    # "One 3 cm lesion" is one lesion.
+    if (start := 0 if counts and all(each.unit for each in found) else _in_words(lower, found, language)) is not None:
         lower = lower[:start] + in_digits(lower[start:], language)
-        found = list(islice(quantities(lower, unit, question), _MOST_NUMBERS)) or _none(lower, question)
+        found = list(islice(quantities(lower, unit, question), _MOST_NUMBERS))
+    if counts:
+        found = [each for each in found if not each.unit] or found or _implied_count(lower[:80], language)
     if not found or len(found) == _MOST_NUMBERS:
         return Score(Outcome.NO_ANSWER, "several_numbers" if found else "no_number", passage(raw))
     quantity, rule = meant(found, statement, lower, question, has_unit=bool(unit))
@@ -63,12 +67,12 @@ def _in_words(lower: str, found: list[Quantity], language: str) -> int | None:
     return last.start() if last and pattern(language, "therefore result").search(last[0]) else None
 
 
-def _none(lower: str, question: Question) -> list[Quantity]:
-    """To "how many?", "none" and "there are no nodules" say zero."""
-    language = question.language
-    denial = pattern(language, "nothing").search(lower[:80]) or re.search(r"\bno (?=[a-z])", lower[:80])
-    counts = pattern(language, "counts").search(question.text.lower())
-    return [Quantity(*denial.span(), Fraction(0))] if denial and counts else []
+def _implied_count(opening: str, language: str) -> list[Quantity]:
+    """To "how many?", "none", "a single one" and "both" give a number."""
+    for value, words in enumerate(("nothing", "single", "pair")):
+        if word := pattern(language, words).search(opening) or (value == 0 and re.search(r"\bno (?=[a-z])", opening)):
+            return [Quantity(*word.span(), Fraction(value))]
+    return []
 
 
 def _is_right(found: Fraction, key: NumberKey) -> bool:

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from medqa_pipeline.core.items import NumberKey, Question, TextKey
 from medqa_pipeline.core.scores import Outcome, Score
 from medqa_pipeline.grading.clauses import question_words
+from medqa_pipeline.grading.keys import key_of
 from medqa_pipeline.grading.numbers import DIGITS, number_words, parse_digits
-from medqa_pipeline.grading.numeric import grade_numeric
+from medqa_pipeline.grading.numeric import grade_date, grade_numeric
 from medqa_pipeline.grading.overlap import overlap
 from medqa_pipeline.grading.reader.markup import passage, plain
 from medqa_pipeline.grading.statement import Statement, graded_by
@@ -65,10 +66,18 @@ def grade_yes_no(statement: Statement, expected: Sequence[str], question: Questi
 
 
 def _grade_against(statement: Statement, key: str, question: Question) -> Score:
-    """A key that is a count or a measure is compared as a number, if the reply has one."""
-    number = _as_number(key, question.language)
-    score = grade_numeric(statement, number, question) if number else None
-    return score if score and score.rule != "no_number" else grade_text(statement, key, question)
+    """A key that is a count, a measure or a date is compared as one, if the reply has one."""
+    try:
+        measured = key_of(key, question.language, question.text) or _as_number(key, question.language)
+    except ValueError:
+        # Day and month cannot be told apart, so only the same digits match.
+        measured = None
+    score = None
+    if isinstance(measured, NumberKey):
+        score = grade_numeric(statement, measured, question)
+    elif measured:
+        score = grade_date(statement, measured, question)
+    return score if score and score.rule not in ("no_number", "no_date") else grade_text(statement, key, question)
 
 
 def _as_number(key: str, language: str) -> NumberKey | None:

@@ -22,6 +22,7 @@ _NUMBER = re.compile(
     r"|(?P<myriad>万))?"
 )
 _SCALE = re.compile(rf"[x×]? ?10({_EXPONENT}) *")
+_MINUS = re.compile(r"(?:^|(?<=[:=] )|(?<=\bis )|(?<=\bof ))(?:minus|negative) +\Z", re.MULTILINE)
 _MARGIN = re.compile(rf" {{0,3}}(?:±|\+/?-) {{0,3}}{DIGITS}")
 _REWRITES = (
     (re.compile(r"\{([.,])\}"), r"\1"),
@@ -103,6 +104,8 @@ def quantities(lower: str, unit: str, question: Question) -> Iterator[Quantity]:
         value = _value(match, language, is_score=is_score)
         if value is None:
             continue
+        if minus := _MINUS.search(lower, max(0, start - 30), start):
+            start, value = minus.start(), -value
         if margin := _MARGIN.match(lower, position):
             position = margin.end()
         following = lower[position : position + 40]
@@ -115,7 +118,7 @@ def quantities(lower: str, unit: str, question: Question) -> Iterator[Quantity]:
             position += len(following) - len(rest) + length
         if margin := _MARGIN.match(lower, position):
             position = margin.end() + length * lower.startswith(rest[:length], margin.end())
-        if not length and (total := _out_of(language).match(lower, position)):
+        if not length and (total := _out_of(language, is_score).match(lower, position)):
             position = total.end()
         quantity = Quantity(
             start, position, value if converted is None else converted, rest[:length], converted is not None
@@ -126,15 +129,16 @@ def quantities(lower: str, unit: str, question: Question) -> Iterator[Quantity]:
 
 
 @cache
-def _out_of(language: str) -> re.Pattern[str]:
+def _out_of(language: str, is_score: bool) -> re.Pattern[str]:
     """The rest of "24 out of 30", "24 points out of 30" and "24 / 30 points"."""
-    return re.compile(rf" (?:\w+ )??{pattern(language, 'out_of').pattern} [0-9]{{1,3}}(?![0-9]|[.,][0-9])")
+    link = pattern(language, "out_of").pattern + ("|/" if is_score else "")
+    return re.compile(rf" {{1,20}}(?:\w+ )??(?:{link}) {{1,20}}[0-9]{{1,3}}(?![0-9]|[.,][0-9])")
 
 
 def mark_flaws(lower: str, last: Quantity | None, quantity: Quantity, language: str) -> None:
     before = lower[max(0, quantity.start - 30) : quantity.start].rstrip(" ")
     sign = before.endswith(("<", ">", "≤", "≥", "<=", ">=")) and not before.endswith(("->", "=>"))
-    after = lower[quantity.end : quantity.end + 16].lstrip(" ")
+    after = lower[quantity.end : quantity.end + 24].lstrip(" ")
     if sign or pattern(language, "bound", r"\Z").search(before) or pattern(language, "bound_after").match(after):
         quantity.flaw = "bound"
     if last and quantity.start - last.end < 16:

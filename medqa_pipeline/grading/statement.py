@@ -17,6 +17,8 @@ SENTENCE_END = re.compile(r"(?<!\b[A-Za-z])[.!](?=[ \"]++[^a-z0-9]| *+\Z)|[。\n
 _BOX = re.compile(r"\\boxed ?\{((?:[^{}]|\{(?:[^{}]|\{[^{}]{0,99}\}){0,99}\}){0,999})\}")
 _LINK = re.compile(r'[ "]{0,9}[:=\n]')
 _REACH = 2000
+# A first sentence of fewer characters is an answer, and no preamble.
+_SHORT = 12
 _STEP = re.compile(r"(?:^|(?<=[.:!] )|(?<=。)) {0,9}([0-9]{1,2})[.)](?= +\S)", re.MULTILINE)
 _BULLET = r" {0,9}(?:[-•*]|[0-9]{1,2}[.)]) "
 _SHORT_ITEM = re.compile(rf"^{_BULLET}[^\n:=]{{1,50}}(?<![.!])(\n){{1,2}}(?={_BULLET})", re.MULTILINE)
@@ -80,7 +82,7 @@ def _statements(reply: str, question: Question, cut_off: bool) -> Iterator[State
         return Statement(raw[start:end], text[start:end], rule, text[end : end + 40], unfinished)
 
     tail = max(start, len(text) - _REACH)
-    if cut_off and words["deliberate rethink"].within(lower[end if span else 0 :]):
+    if cut_off and _was_still_thinking(lower, end if span else 0, language):
         yield Statement(raw[tail:], "", "cut_off")
         return
     turns = [
@@ -93,7 +95,19 @@ def _statements(reply: str, question: Question, cut_off: bool) -> Iterator[State
     if any(words["retract withdraw"].begins(turn[0]) for turn in turns):
         yield Statement(raw[turns[0].start() :], "", "retracted")
     elif text[start:end].strip():
-        yield statement(start, end, rule)
+        yield (first := statement(start, end, rule))
+        if span and first.text and not cut_off:
+            # "Answer:" may head a paragraph, and "Yes. The answer is plain" has given it already.
+            yield statement(start, len(text), rule)
+            if (opening := SENTENCE_END.search(text, 0, start)) and opening.start() < _SHORT:
+                yield statement(0, opening.start(), "whole_reply")
+
+
+def _was_still_thinking(lower: str, start: int, language: str) -> bool:
+    """ "Let me explain" after "Yes." is no sign of it."""
+    words, opening = lexicon(language), re.match(rf"[^.。\n]{{1,{_SHORT}}}[.。\n]", lower)
+    answered = opening and not words.deliberate.within(opening[0]) and not opening[0].startswith("ok")
+    return words["rethink" if answered else "deliberate rethink"].within(lower[start:])
 
 
 def _is_turn(lower: str, turn: re.Match[str], language: str) -> bool:
@@ -140,7 +154,7 @@ def _without_refusal(lower: str, language: str) -> tuple[int, int] | None:
         if phrase.start() <= refusal.start() and refusal.end() <= phrase.end():
             return 0, len(lower)
     head = lower[: refusal.start()]
-    if turn := words.but.forwards.search(head, 1):
+    if turn := words.but.forwards.search(head, max(1, len(head) - 25)):
         return 0, turn.start()
     if opening := pattern(language, "yes no maybe", r" *[,.](?! (?:i |i'm )?\Z)").match(head.lstrip()):
         return 0, head.index(opening[0]) + len(opening[0])

@@ -59,7 +59,8 @@ def _said(lower: str, language: str) -> Reading | None:
         before = lower[max(0, match.start() - 40) : match.start()].rstrip(" \"'([")
         concluded = bool(pattern(language, "therefore", r"[ ,:]*(?:[a-z']+ ){0,3}[a-z']*\Z").search(before))
         leads = match.start() == opening.end()
-        if (leads or concluded or before.endswith((*",.:;!?。،\n—", " -", " say"))) and _stands_alone(
+        concluded = concluded or _is_predicate(match, before, language)
+        if (leads or concluded or before.endswith((*",.:;!?。،\n—", " -"))) and _stands_alone(
             match, before, language, leads=leads
         ):
             found.append((_answers(language)[fold(match[0])], match, concluded))
@@ -79,8 +80,17 @@ def _are_offered(first: re.Match[str] | None, second: re.Match[str] | None, lang
     if not (first and second) or _answers(language)[fold(first[0])] == _answers(language)[fold(second[0])]:
         return False
     gap = first.string[first.end() : second.start()].strip(" ,\n\"'") if second.start() - first.end() < 12 else "."
-    listed = not gap and bool(_BOUNDARY.match(second.string, second.end()))
+    listed = (
+        not gap and first[0] not in phrases(language, "filler") and bool(_BOUNDARY.match(second.string, second.end()))
+    )
     return listed or gap in phrases(language, "both either")
+
+
+def _is_predicate(match: re.Match[str], before: str, language: str) -> bool:
+    """ "The answer to that is yes", but not "I don't think it is yes"."""
+    follows_verb = pattern(language, "verb filler", r"\Z").search(before)
+    denied = pattern(language, "negation doubt", r"[^,.;:]*\Z").search(before)
+    return bool(follows_verb and not denied and _BOUNDARY.match(match.string, match.end()))
 
 
 def _stands_alone(match: re.Match[str], before: str, language: str, *, leads: bool) -> bool:

@@ -166,6 +166,13 @@ GAP, QTC = "What is the patient's anion gap?", "What is the corrected QT interva
         (GAP, "140 - (102 + 24) = 14 mEq/L. The normal value is 12 mEq/L.", None, "en", "14"),
         (GAP, "The answer is 12. Wait, 140 - 126 = 14.", None, "en", "14"),
         (GAP, "The answer is 14. Wait, let me check. Yes, that holds.", None, "en", "14"),
+        (GAP, "Gap = Na - (Cl + HCO3)\n= 140 - 126\n= 14\n\nA gap above 12 suggests acidosis.", None, "en", "14"),
+        (GAP, "Answer: the gap, with sodium 140, is 14 mEq/L.", None, "en", "14"),
+        (GAP, "The gap is minus four.", None, "en", "-4"),
+        (GAP, "Sodium is 140 but the chloride was not given, so the gap cannot be found.", None, "en", None),
+        ("What is the CURB-65 score?", "The score is 3 / 5. Scores of 3-5 carry a risk of 22%.", None, "en", "3"),
+        ("How many lesions are there?", "There is one 3 cm lesion.", None, "en", "1"),
+        ("How many kidneys are there?", "Both kidneys are seen.", None, "en", "2"),
         (GAP, "It is 12, or perhaps 14.", None, "en", None),
         (
             "What is the Wells score?",

@@ -26,6 +26,7 @@ QUICK = settings(derandomize=True, max_examples=150, deadline=None, database=Non
         ("x-ray", "X ray", "en"),
         ("E. coli", "The answer is E. coli.", "en"),
         ("2", "Two", "en"),
+        ("2025-03-07", "On March 7, 2025.", "en"),
         ("8", "8.0", "en"),
         ("5 cm", "5cm", "en"),
         ("-18", "−18", "en"),
@@ -73,6 +74,8 @@ def test_the_same_answer_in_other_dress_is_correct(key, reply, language):
         ("109", "10⁹", "en"),
         ("2.5", "25", "en"),
         ("1/2", "1-2", "en"),
+        ("120/80", "80/120", "en"),
+        ("03/07/2025", "07/03/2025", "en"),
         ("left", "not left", "en"),
         ("left", "left or right", "en"),
         ("left", "Left. Or right.", "en"),
@@ -294,7 +297,7 @@ def test_a_reply_is_truncated_only_if_it_was_cut_off_before_it_answered():
     replies = (
         "The enlarged organ, which lies under",
         "Let me see. The spleen is large. Hmm, but",
-        "The spleen. It is",
+        "Spleen. Let me explain: it",
         "Liver. It is",
     )
     outcomes = [graded(reply, "spleen", question=ORGAN, finish="length").outcome for reply in replies]

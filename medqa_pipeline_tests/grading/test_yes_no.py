@@ -67,6 +67,10 @@ STAY = "Does early feeding shorten the stay? Answer yes, no or maybe."
         (STAY, "Early feeding did not shorten the stay.", "no"),
         (STAY, "Of yes, no and maybe, the answer is no.", "no"),
         (STAY, '{"reasoning": "the answer is not plain", "answer": "C. maybe"}', "maybe"),
+        (STAY, "The answer to your question is yes.", "yes"),
+        (STAY, "The answer is likely no, since it rose.", "no"),
+        (STAY, "Answer:\nThe study was small. Overall, yes.", "yes"),
+        (STAY, "Yes. The answer is plain from the data.", "yes"),
         (STAY, "I cannot determine this.", None),
     ],
 )

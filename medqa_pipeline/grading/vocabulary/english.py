@@ -68,9 +68,12 @@ VOCABULARY = Vocabulary(
     numbers="zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|thirteen|fourteen|fifteen|sixteen"
     "|seventeen|eighteen|nineteen",
     tens="twenty|thirty|forty|fifty|sixty|seventy|eighty|ninety",
-    bound="less than|more than|greater than|fewer than|higher than|lower than|at least|at most|up to|under|over|above"
+    single="single|solitary",
+    pair="both|a pair",
+    bound="for example|e.g.|such as|less than|more than|greater than|fewer than|higher than|lower than|at least|at most|up to|under|over|above"
     "|below|exceeds|not|n't|not about|instead of|rather than|n't think it is|not think it is|n't think it's",
-    bound_after="or more|or less|or higher|or lower|or above|or below|or greater|is wrong|is incorrect",
+    bound_after="or more|or less|or higher|or lower|or above|or below|or greater|is wrong|is incorrect"
+    "|is not the answer|is not correct|is not right",
     up_to="to|and",
     out_of="out of|out of a possible|out of a total of|out of a maximum of",
     step="step",
@@ -80,7 +83,7 @@ VOCABULARY = Vocabulary(
     "|that gives|this gives",
     comment="which|indicating|suggesting|placing|corresponding|consistent with|based on|using|assuming|given",
     reference="normal|normally|reference|threshold|cutoff|cut-off|maximum|minimum|typical|if|would have|ranges",
-    counts="how many|number of",
+    counts="how many|is the number of|are the number of",
     scores="score|scores|scored|scale|grade|graded|points|rating|criteria|strength|power|pain|apgar|gcs|mmse|moca",
     synonyms=SYNONYMS,
     stemmer="english",

@@ -40,6 +40,8 @@ class Vocabulary(NamedTuple):
 
     numbers: str = ""  # from zero, in order; other spellings of one number follow a slash
     tens: str = ""  # from twenty, in order
+    single: str = ""
+    pair: str = ""
     bound: str = ""  # before a number, makes it a limit and not a value
     bound_after: str = ""
     up_to: str = ""  # between the ends of a range
