@@ -1,140 +1,140 @@
-"""Replies that other tools saved: VLMEvalKit's sheets, and plain tables of item id and reply."""
+"""Saved replies of any format, as a model's rows on a benchmark."""
 
 import glob
 import re
-from collections import defaultdict
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from typing import Any
 
-from medqa_pipeline.config import ModelSettings
+from medqa_pipeline.config.recorded import RecordedSettings
 from medqa_pipeline.core.checks import warning
 from medqa_pipeline.core.errors import InputError
+from medqa_pipeline.core.items import LETTERS
 from medqa_pipeline.core.prompts import MAIN_DRAW, Condition
 from medqa_pipeline.core.scores import Outcome
+from medqa_pipeline.importers import inspect_ai, lm_eval, table, vlmevalkit
+from medqa_pipeline.importers.entry import Entry, SavedFile
+from medqa_pipeline.importers.placing import Placing
+from medqa_pipeline.importers.shown import Shown
+from medqa_pipeline.inputs import limits
+from medqa_pipeline.inputs.json_files import json_values
 from medqa_pipeline.inputs.sources import local_path
-from medqa_pipeline.inputs.tables import Cells, TableFile, text_of
+from medqa_pipeline.inputs.tables import JSON
+from medqa_pipeline.inputs.text import kind_of
 from medqa_pipeline.storage.manifests import Made
-from medqa_pipeline.storage.parquet import read_rows, write_rows
+from medqa_pipeline.storage.parquet import write_rows
 from medqa_pipeline.storage.schemas import REPLY_ROWS
 from medqa_pipeline.storage.store import Store
 
-_IDS = ("item_id", "id", "index", "question_id", "qid")
-_REPLIES = ("prediction", "reply", "response", "output", "completion")
-_CHOICES = ("extracted", "choice")
-# How VLMEvalKit writes a call that failed.
-_FAILURE = "Failed to obtain answer via API"
+_PICKED = re.compile(r"\(?[A-Z]\)?(?:, ?\(?[A-Z]\)?)*")
 
 
-def store_recorded(store: Store, settings: ModelSettings) -> list[list[str]]:
+def store_recorded(store: Store, settings: RecordedSettings) -> list[list[str]]:
     """Keep a copy of each file. Returns its condition, name and hash."""
     files = []
     for condition, patterns in settings.files.items():
         for pattern in [patterns] if isinstance(patterns, str) else patterns:
-            path = local_path(pattern)
-            found = [path] if path.is_file() else map(Path, sorted(glob.glob(str(path), recursive=True)))  # noqa: PTH207
+            named = local_path(pattern)
+            found = [named] if named.is_file() else map(Path, sorted(glob.glob(str(named), recursive=True)))  # noqa: PTH207
             if not (paths := [path for path in found if path.is_file() and not path.name.startswith("~$")]):
                 raise InputError(f"no file matches {pattern}\n  Correct `files.{condition}`.")
-            files += [[condition, path.name, store.add_file(str(path))] for path in paths]
+            for path in paths:
+                limits.refuse_large_file(path.name, path.stat().st_size)
+                files.append([condition, path.name, store.add_file(str(path))])
     store.digests.save()
     return files
 
 
-def read_recorded(folder: Path, store: Store, items: Path, files: list[list[str]], conditions: list[Condition]) -> Made:
-    """Write `replies.parquet`: a row for each item under each condition."""
-    matcher, unmatched = _Matcher(items), []
-    replies: dict[tuple[int, str], dict[str, Any]] = {}
+def read_recorded(
+    folder: Path,
+    store: Store,
+    items: Path,
+    files: list[list[str]],
+    conditions: list[Condition],
+    settings: RecordedSettings,
+) -> Made:
+    """Write `replies.parquet`: a row for each item under each condition. If no reply fits, the fact `misfit` says why."""
+    placing, notes = Placing(items), list[str]()
+    columns = {str(role): names for role, names in settings.columns.items()}
     for condition, name, sha256 in files:
-        for place, cells in _rows(store, name, sha256):
-            item, reply = matcher.match(cells), _reply(cells, place)
-            if isinstance(item, str):
-                unmatched.append(f"{place}: {item}")
-            elif (earlier := replies.get((item, condition))) is None or earlier.get("outcome"):
-                replies[item, condition] = reply
-            elif reply.get("reply") not in (None, earlier["reply"]):
-                raise InputError(
-                    f"{earlier['recorded_at']} and {place} give different replies to one item\n"
-                    f"  Let `files.{condition}` name the files of one run."
-                )
-    if unmatched and not replies:
-        raise InputError(
-            "\n  ".join(["no recorded reply matches an item:", *unmatched[:3], "Check `files` and `benchmarks`."])
-        )
-    rows = (
-        {"item": item, "condition": condition, "draw": MAIN_DRAW, "rotation": 0}
-        | replies.get((item, condition), {"outcome": Outcome.NOT_ASKED})
-        for item in range(matcher.items)
-        for condition in conditions
+        if not store.has(sha256):
+            raise InputError(f"the stored copy of {name} is missing or damaged\n  `medqa run` stores it again.")
+        file = SavedFile(store.path(sha256), name, columns, settings.encoding, settings.scorer, notes)
+        placing.add(name, condition, entries_of(file))
+    if files and not placing.placed:
+        write_rows(folder / "replies.parquet", REPLY_ROWS, [])
+        return Made({"misfit": placing.foreign[:3]})
+
+    write_rows(folder / "replies.parquet", REPLY_ROWS, _rows(placing, conditions, settings.numbered))
+    altered = [one.entry.place for one in placing.placed.values() if not one.match.evidence.options_fit]
+    return Made(
+        {"replies": len(placing.placed)},
+        [
+            warning("replies", "rows_match", "recorded rows match no item, and are not scored", placing.unmatched),
+            warning(
+                "replies",
+                "files_match",
+                "recorded files are of other questions, and are not used here",
+                placing.foreign,
+            ),
+            warning("replies", "options_match", "recorded rows list other options, and are read against ours", altered),
+            warning("replies", "files_read", "remarks on how the recorded files were read", list(dict.fromkeys(notes))),
+        ],
     )
-    write_rows(folder / "replies.parquet", REPLY_ROWS, rows)
-    check = warning("replies", "rows_match", "recorded rows match no item, and are not scored", unmatched)
-    return Made(checks=[check])
 
 
-def _rows(store: Store, name: str, sha256: str) -> Iterator[tuple[str, Cells]]:
-    def is_header(names: list[str]) -> bool:
-        return bool(set(names) & set(_IDS) and set(names) & set(_REPLIES))
-
-    if not store.has(sha256):
-        raise InputError(f"the stored copy of {name} is missing or damaged\n  `medqa run` stores it again.")
-    needed = "It needs the columns `item_id` and `reply`, or VLMEvalKit's `index`, `question` and `prediction`."
-    for number, cells in TableFile(store.path(sha256), name, is_header, needed).rows():
-        if not set(cells) & set(_IDS) or not set(cells) & {*_REPLIES, "error"}:
-            raise InputError(f"{name}, row {number} has no id or no reply\n  {needed}")
-        yield f"{name}, row {number}", cells
-
-
-def _verbatim(cells: Cells, names: tuple[str, ...]) -> str | None:
-    value = next((cells[name] for name in names if name in cells), None)
-    return value if value is None or isinstance(value, str) else text_of(value)
-
-
-def _reply(cells: Cells, place: str) -> dict[str, Any]:
-    reply, is_sheet = _verbatim(cells, _REPLIES), "prediction" in cells
-    row: dict[str, Any] = {"recorded_at": place}
-    if set(cells) & set(_CHOICES):
-        row["recorded_choice"] = _verbatim(cells, _CHOICES) or ""
-    elif is_sheet:
-        row["recorded_choice"] = reply or ""
-    error = text_of(cells.get("error"))
-    if (reply or "").startswith(_FAILURE) or (error and not reply) or (reply is None and not is_sheet):
-        return row | {"outcome": Outcome.FAILED, "error": error or reply or "no reply was recorded"}
-    return row | {"reply": reply or "", "finish": "length" if cells.get("finish_reason") == "length" else "stop"}
+def entries_of(file: SavedFile) -> Iterator[Entry]:
+    kind = kind_of(file.name)
+    values = json_values(file.path, file.name, file.encoding) if kind in JSON else iter(())
+    first = next((found.value for found in values), None)
+    first = first if isinstance(first, dict) else {}
+    if kind != ".eval" and not inspect_ai.recognises(first) and not lm_eval.recognises(first):
+        yield from (vlmevalkit.amended(entry, cells) for entry, cells in table.rows(file))
+        return
+    try:
+        if lm_eval.recognises(first):
+            yield from lm_eval.entries(file)
+        else:
+            yield from inspect_ai.entries(file, first) if first else inspect_ai.entries_of_archive(file)
+    except (LookupError, TypeError, AttributeError, ValueError, RecursionError) as error:
+        raise InputError(
+            f"{file.name} is not laid out as its tool's logs are known to be ({type(error).__name__}: {error})\n"
+            "  Use an intact log, or save its questions and replies as a table."
+        ) from None
 
 
-def _plain(value: Any) -> str:
-    """Spreadsheets change white space and drop control characters."""
-    return re.sub(r"[\s\x00-\x1f]+|_x00[01][0-9A-F]_", "", text_of(value))
+def _rows(placing: Placing, conditions: list[Condition], numbered: bool) -> Iterator[dict[str, Any]]:
+    drawn = {(condition, 0) for condition in conditions} | {trial[1:] for trial in placing.placed}
+    trials = [trial for condition in conditions for trial in sorted(drawn) if trial[0] == condition]
+    for item, (condition, draw) in product(range(len(placing.items)), trials):
+        placed = placing.placed.get((item, condition, draw))
+        row = _row(placed.entry, placed.match.shown, numbered) if placed else {"outcome": Outcome.NOT_ASKED}
+        name = f"{MAIN_DRAW}+{draw}" if draw else MAIN_DRAW
+        yield {"item": item, "condition": condition, "draw": name, "rotation": 0} | row
 
 
-class _Matcher:
-    """Finds a row's item by its id and its question, never by its place."""
-
-    def __init__(self, items: Path) -> None:
-        self._by_item_id: dict[str, list[tuple[int, Cells]]] = {}
-        self._by_source_id = defaultdict(list)
-        columns = ["item_id", "source_id", "language", "question", "options"]
-        for n, item in enumerate(read_rows(items, columns)):
-            self._by_item_id[item["item_id"]] = [(n, item)]
-            self._by_source_id[item["source_id"]].append((n, item))
-        self.items = len(self._by_item_id)
-
-    def match(self, cells: Cells) -> int | str:
-        """The item's place, or why there is none."""
-        stated = next(text_of(cells[name]) for name in _IDS if name in cells)
-        found = self._by_item_id.get(stated) or self._by_source_id.get(stated)
-        if not found:
-            return f"no item has the id {stated[:80]}"
-        if question := _plain(cells.get("question")):
-            found = [(n, item) for n, item in found if _plain(item["question"]) == question]
-            if not found:
-                return f"the question of id {stated} is not the benchmark's"
-        if len(found) > 1 and (language := text_of(cells.get("language"))):
-            found = [(n, item) for n, item in found if item["language"] == language]
-        if "a" in cells and "b" in cells:
-            shown = [text for letter in "abcdefghij" if (text := _plain(cells.get(letter)))]
-            same = [(n, item) for n, item in found if list(map(_plain, item["options"])) == shown]
-            if not same and any(sorted(map(_plain, item["options"])) == sorted(shown) for _, item in found):
-                return f"the options of id {stated} were shown in another order"
-            found = same or found
-        return found[0][0] if len(found) == 1 else f"the id {stated} fits {len(found)} items; add the question's text"
+def _row(entry: Entry, shown: Shown | None, numbered: bool) -> dict[str, Any]:
+    """The reply stays as it was written. All else is put into the item's order."""
+    order = shown.order if shown and shown.order != sorted(shown.order) else None
+    row: dict[str, Any] = {
+        "recorded_at": entry.place,
+        "recorded_choice": entry.choice,
+        "recorded_correct": entry.correct,
+    }
+    if entry.choice and shown and (order or entry.is_log) and _PICKED.fullmatch(entry.choice.strip()):
+        ours = dict(zip(LETTERS, (LETTERS[n] for n in shown.order), strict=False))
+        row["recorded_choice"] = ",".join(sorted(ours.get(x, x) for x in re.findall("[A-Z]", entry.choice)))
+    if entry.reply is None:
+        row |= {"outcome": Outcome.FAILED, "error": entry.error or "no reply was recorded"}
+    elif entry.likelihoods and shown:
+        values = [value for _, value in sorted(zip(shown.order, entry.likelihoods, strict=True))]
+        row |= {"reply": row["recorded_choice"], "finish": "stop", "likelihoods": values}
+    else:
+        numbered = numbered or entry.numbered or bool(shown and shown.numbered)
+        row |= {"reply": entry.reply, "finish": entry.finish, "order": order, "numbered": numbered}
+    # A cut reply may end in half of a surrogate pair, which no file can hold.
+    return {
+        name: value.encode(errors="replace").decode() if isinstance(value, str) else value
+        for name, value in (row | entry.details).items()
+    }

@@ -41,7 +41,7 @@ def render(content: bytes) -> tuple[Image.Image, str]:
 
 
 def _grey(values: Any, file: Any) -> tuple[Any, str]:
-    from pydicom.pixels import apply_modality_lut, apply_voi, apply_windowing
+    from pydicom.pixels.processing import apply_modality_lut, apply_voi, apply_windowing
 
     # An enhanced file states its rescale and its window for each frame.
     for group in (group for name in _FRAME_GROUPS for group in file.get(name, ())):
@@ -51,7 +51,7 @@ def _grey(values: Any, file: Any) -> tuple[Any, str]:
     centre, width = (np.ravel(file.get(name))[0] for name in ("WindowCenter", "WindowWidth"))
     if file.get("VOILUTSequence"):
         values, window = apply_voi(np.rint(values).astype(np.int64), file), TABLE
-        low, high = 0, 2 ** file.VOILUTSequence[0].LUTDescriptor[2] - 1
+        low, high = 0.0, 2 ** file.VOILUTSequence[0].LUTDescriptor[2] - 1
     elif centre is not None and width:
         values, window = apply_windowing(values, file), f"{float(centre):g}/{float(width):g}"
         # Which values come out as black and white depends on the file's depth and rescale.
@@ -63,7 +63,7 @@ def _grey(values: Any, file: Any) -> tuple[Any, str]:
 
 
 def _colour(values: Any, file: Any) -> tuple[Any, str]:
-    from pydicom.pixels import apply_color_lut
+    from pydicom.pixels.processing import apply_color_lut
 
     if file.PhotometricInterpretation == "PALETTE COLOR":
         values = apply_color_lut(values, file)[..., :3]

@@ -3,13 +3,22 @@
 from pathlib import Path
 
 from medqa_pipeline.config.recorded import RecordedSettings
-from medqa_pipeline.core.prompts import MAIN_DRAW, Condition
-from medqa_pipeline.core.steps import Each, StepResult
+from medqa_pipeline.core import asset_keys, progress
+from medqa_pipeline.core.checks import Check
+from medqa_pipeline.core.errors import InputError
+from medqa_pipeline.core.prompts import Condition
+from medqa_pipeline.core.steps import StepResult
 from medqa_pipeline.importers.recorded import read_recorded, store_recorded
-from medqa_pipeline.storage.events import ModelAsked, Selected
+from medqa_pipeline.storage.events import ModelAsked, Selected, StepEnded
 from medqa_pipeline.storage.manifests import Made, Manifest, derive
 from medqa_pipeline.storage.run import Run
 from medqa_pipeline.storage.store import Store
+
+MISFIT = "misfit"
+
+
+class MisfitError(InputError):
+    """The model's replies are to other questions. It has no rows on this benchmark, and nothing has failed."""
 
 
 def store_files(
@@ -21,11 +30,21 @@ def store_files(
     items: Manifest,
     conditions: list[Condition],
     shaping: str,
+    configured: list[str],
 ) -> None:
     files = store_recorded(store, settings)
     # Files that cannot be read must not displace those that could.
-    home = run.data.model(name, model) / MAIN_DRAW / "replies"
-    derive(home, run.run_id, replies, store=store, items=items, files=files, conditions=conditions)
+    home = run.data.model(name, model) / "matched"
+    given = {"store": store, "items": items, "files": files, "conditions": conditions, "settings": settings}
+    if why := derive(home, run.run_id, matched, **given).facts.get(MISFIT):
+        others = (asset_keys.key_of(other, "replies", model) for other in configured if other != name)
+        if settings.benchmarks or all(
+            run.history.all(StepEnded, run_id=run.run_id, asset=other, digest=MISFIT) for other in others
+        ):
+            anywhere = " of any benchmark" if len(configured) > 1 and not settings.benchmarks else ""
+            found = [f"no recorded reply matches an item{anywhere}:", *why, "Check `files` and `benchmarks`."]
+            raise InputError("\n  ".join(found))
+        progress.notice(f"{model} has no replies to the questions of {name}, and is left out there.")
     event = ModelAsked(benchmark=name, model=model, settings=settings.as_written(), files=files, shaping=shaping)
     run.history.update(event, "benchmark", "model")
     run.history.update(Selected(benchmark=name, model=model, limit=None, seed=0), "benchmark", "model")
@@ -36,9 +55,28 @@ def files(asked: ModelAsked | None) -> list[list[str]]:
     return asked.files if asked else []
 
 
-def replies(out: Path, store: Store, items: Manifest, files: list[list[str]], conditions: list[Condition]) -> Made:
-    return read_recorded(out, store, items.file("items"), files, conditions)
+def matched(
+    out: Path,
+    store: Store,
+    items: Manifest,
+    files: list[list[str]],
+    conditions: list[Condition],
+    settings: RecordedSettings,
+) -> Made:
+    return read_recorded(out, store, items.file("items"), files, conditions, settings)
 
 
-def show(replies: Each[Manifest]) -> StepResult:
-    return StepResult(replies[MAIN_DRAW].facts | {"provider": "recorded"}, replies[MAIN_DRAW].checks)
+def replies(matched: Manifest) -> Manifest:
+    if MISFIT in matched.facts:
+        raise MisfitError("none of its recorded replies is to these questions")
+    return matched
+
+
+def show(matched: Manifest) -> StepResult:
+    digest = MISFIT if MISFIT in matched.facts else ""
+    return StepResult(matched.facts | {"provider": "recorded"}, matched.checks, digest=digest)
+
+
+def recheck(asked: ModelAsked | None, matched: Manifest) -> StepResult:
+    message = "Its files have been read." if asked else "Its files have not been read with these settings."
+    return StepResult(checks=[Check("replies", "answered", "error", bool(asked), message), *matched.checks])

@@ -27,12 +27,11 @@ def schema_of(table: Table, without: Sequence[str] = (), **more: pa.DataType) ->
 # `letters_scored` says that the likelihoods are those of the options' letters, and not of their texts.
 SCORE_ROWS = schema_of(
     SCORES,
-    ["benchmark", "model", "recorded_correct"],
+    ["benchmark", "model"],
     item=pa.int32(),
     rotation=pa.int8(),
     awaits_judge=pa.bool_(),
     letters_scored=pa.bool_(),
-    recorded_correct=pa.bool_(),
 )
 # The same row before it is read. `outcome` is set only where there is no reply. `order[place]` is the item's option
 # that was shown there, if they were moved; `numbered` says that they were labelled 1, 2, 3.

@@ -1,6 +1,13 @@
 import json
 
-from medqa_pipeline_tests.study import questions
+import openpyxl
+
+from medqa_pipeline_tests.importers import logs
+from medqa_pipeline_tests.study import OPTIONS, questions
+
+
+def model(file, **settings):
+    return {"provider": "recorded", "files": {"without_image": file}} | settings
 
 
 def recorded(study, name, content, rows=None):
@@ -47,3 +54,81 @@ def test_two_different_replies_to_one_item_are_refused_and_the_earlier_results_s
     assert recorded(study, "replies.csv", "item_id,reply\nq0,A\n") == []
     assert "give different replies to one item" in recorded(study, "replies.csv", "item_id,reply\nq0,A\nq0,B\n")[0]
     assert study.outcomes()["correct"] == 1
+
+
+def test_any_table_is_read_by_naming_its_columns_and_alike_in_any_form(study):
+    rows = [["Enunciado", "Respuesta", "Acierto"]]
+    rows += [[logs.question(n), *said] for n, said in enumerate([("Neumonía", 0), (None, 0), ("3", 1), ("Hígado", 1)])]
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    book.save(study.folder / "r.xlsx")
+    study.write("r.csv", "".join(f"{q},{reply or ''},{right}\n" for q, reply, right in rows).encode("mac-roman"))
+    study.write_questions(questions(4, A=lambda n: "Neumonía"))
+    named = {"columns": {"question": "Enunciado", "reply": "Respuesta", "correct": "Acierto"}, "numbered": True}
+    models = {"book": model("r.xlsx", **named), "guessed": model("r.csv", **named)}
+    study.configure(models | {"stated": model("r.csv", encoding="mac-roman", **named)})
+    assert study.steps() == []
+    found = "SELECT DISTINCT list((reply, outcome, recorded_correct) ORDER BY item_id) FROM scores GROUP BY model"
+    expected = [("Neumonía", "correct", 0), ("", "no_answer", 0), ("3", "correct", 1), ("Hígado", "no_answer", 1)]
+    assert study.sql(f"{found} HAVING model <> 'guessed'") == [(expected,)]
+    [(name, [notice])] = study.sql("SELECT model, rows FROM checks WHERE NOT passed")
+    assert (name, "r.csv was read as" in notice, "is it?,Neumon" in notice) == ("guessed", True, True)
+
+
+def test_logs_are_matched_by_question_and_their_grading_is_audited(study):
+    moved = OPTIONS[1:] + OPTIONS[:1]
+    generations = [
+        logs.generated(0, logs.prompt(0, moved), "The answer is (D).", "(D)", True),
+        logs.generated(1, logs.prompt(1, labels="1234"), "Answer: 2", "[invalid]", False),
+        logs.generated(1, logs.prompt(1, labels="1234"), "Answer: 2", "2", True, by="loose"),
+    ]
+    samples = [
+        logs.sample(0, "ANSWER: D", "C", "D", moved),
+        logs.sample(1, "I would say B.", "I", ""),
+        logs.sample(2, "Let me see", "I", "", stop="max_tokens"),
+        logs.sample(3, "", "", "", output={}, scores=None, error={"message": "timeout"}),
+        logs.sample(0, "ANSWER: B", "I", "B", epoch=2),
+    ]
+    files = {
+        # The likeliest letter is right, and would not be if it were divided by its option's length.
+        "letters.jsonl": logs.lines([logs.scored(3, logs.prompt(3), "ABCD", [-3, -3, -3, -2], acc=1.0)]),
+        "texts.jsonl": logs.lines([logs.scored(0, logs.question(0), moved, [-4, -3, -2, -1], acc=1.0)]),
+        "said.jsonl": logs.lines(generations),
+        "log.json": logs.as_json(samples),
+        "log.eval": logs.as_eval(samples),
+    }
+    study.write_questions(questions(4))
+    study.configure({name.replace(".", "-"): model(study.write(name, content)) for name, content in files.items()})
+    assert study.steps() == []
+
+    def scores(name, columns="choice, outcome"):
+        return study.sql(
+            f"SELECT {columns} FROM scores WHERE model = '{name}' AND recorded_at NOTNULL ORDER BY draw, item_id"
+        )
+
+    assert scores("texts-jsonl", "choice, likelihoods") == [("A", [-1, -4, -3, -2])]
+    assert study.metric("acc_norm", where="model = 'letters-jsonl'") == 1
+    assert scores("said-jsonl", "choice, recorded_choice") == [("A", "A"), ("B", "[invalid]")]
+    outcomes = [("A", "correct"), ("B", "correct"), (None, "truncated"), (None, "failed"), ("B", "incorrect")]
+    assert scores("log-json") == scores("log-eval") == outcomes
+    for name, figure in {"said-jsonl": 1 / 2, "log-eval": 1 / 3}.items():
+        assert study.metric("accuracy_as_recorded", where=f"model = '{name}'") == figure
+    audited = study.sql("SELECT model, item_id, recorded_correct FROM audit ORDER BY ALL")
+    assert audited == [(name, "q1", False) for name in ("log-eval", "log-json", "said-jsonl")]
+    [(name, [notice])] = study.sql("SELECT model, rows FROM checks WHERE NOT passed")
+    assert "graded by strict, loose" in notice
+
+
+def test_a_recorded_model_has_rows_only_where_it_fits_and_must_fit_somewhere(study):
+    study.write_questions(questions(2), "one.csv")
+    study.write_questions(questions(4)[2:], "two.csv")
+    fitting, other = study.write("fits.csv", "item_id,reply\nq2,C\n"), study.write("other.csv", "item_id,reply\nq9,A\n")
+    benchmarks = {name: {"format": "table", "source": f"{name}.csv"} for name in ("one", "two")}
+    study.configure({"fits": model(fitting)}, benchmarks)
+    assert study.steps() == []
+    assert study.sql("SELECT DISTINCT benchmark FROM scores UNION SELECT benchmark FROM models") == [("two",)]
+    study.configure({"other": model(other), "named": model(fitting, benchmarks=["one"])}, benchmarks)
+    named, nowhere = study.steps()
+    assert "no recorded reply matches an item:\n  fits.csv, row 2: no item has the id q2" in named
+    assert "no recorded reply matches an item of any benchmark" in nowhere

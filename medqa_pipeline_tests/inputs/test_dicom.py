@@ -1,3 +1,4 @@
+import base64
 import io
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from PIL import Image
 from pydicom.dataset import Dataset
 
 from medqa_pipeline.inputs import images, limits
+from medqa_pipeline_tests.study import questions, served
 
 # Files that come with pydicom. Its own function for finding them would download others.
 INSTALLED = Path(pydicom.__file__).parent / "data/test_files"
@@ -91,3 +93,16 @@ def test_what_cannot_be_shown_is_named(monkeypatch):
     assert "less than expected" in images.inspect(scan()[:-4]).error
     monkeypatch.setattr(limits, "IMAGE_PIXELS", 4)
     assert "the limit is 4" in images.inspect(scan()).error
+
+
+def test_a_run_sends_the_drawn_picture_and_names_a_series(study, server):
+    content = scan(**HOUNSFIELD, **SOFT_TISSUE)
+    study.write("0.dcm", content)
+    study.write("1.dcm", scan([STORED, STORED]))
+    study.write_questions(questions(2, image=lambda n: f"{n}.dcm"))
+    study.configure({"m": served(server)})
+    assert study.steps() == []
+    [asked] = server.asked
+    assert asked.images == [f"data:image/png;base64,{base64.b64encode(sent(content)[1]).decode()}"]
+    assert study.sql("SELECT format, dicom_window FROM images WHERE status = 'ready'") == [("DICOM", "40/400")]
+    assert "with 2 frames" in study.sql("SELECT rows[1] FROM checks WHERE NOT passed")[0][0]

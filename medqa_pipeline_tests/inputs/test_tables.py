@@ -37,6 +37,7 @@ def cells(file):
         ("Quelle artère irrigue le cœur ?", "cp1252"),
         ("Welches Mittel erhöht die Diurese?", "cp1252"),
         ("¿Qué órgano está afectado?", "mac-roman"),
+        ("Neumonía Hígado Ecografía", "mac-roman"),
         ("מה האבחנה הסבירה", "cp1255"),
         ("Какой диагноз наиболее вероятен?", "cp1251"),
         ("最も考えられる診断はどれか。", "cp932"),

@@ -1,0 +1,100 @@
+"""Which item a saved reply is given to, and how its options were shown."""
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from medqa_pipeline.importers.entry import Entry, SavedFile
+from medqa_pipeline.importers.placing import Placing
+from medqa_pipeline.importers.recorded import entries_of
+from medqa_pipeline.importers.shown import Shown, as_prompted, plain
+from medqa_pipeline_tests.importers.logs import prompt, question
+from medqa_pipeline_tests.study import OPTIONS
+
+
+@pytest.fixture
+def place(tmp_path):
+    def placed(items, entries):
+        usual = {"language": "en", "options": [], "context": None, "images": []}
+        rows = [usual | {"item_id": f"q{n}", "source_id": str(n)} | item for n, item in enumerate(items)]
+        pq.write_table(pa.Table.from_pylist(rows), tmp_path / "items.parquet")
+        placing = Placing(tmp_path / "items.parquet")
+        placing.add("file", "without_image", [Entry(f"row {n}", str(n), **one) for n, one in enumerate(entries)])
+        return {int(one.entry.reply): trial[0] for trial, one in placing.placed.items()}
+
+    return placed
+
+
+def logged(text, **more):
+    return {"is_log": True, "texts": [text], "prompt": text} | more
+
+
+def test_a_question_is_found_after_its_examples_and_never_by_a_logs_id(place):
+    items = [{"question": question(n), "options": OPTIONS} for n in range(3)]
+    assert place(items, [logged(prompt(0) + " A\n\n" + prompt(2), id="1"), logged(prompt(7), id="0")]) == {0: 2}
+
+
+def test_an_option_is_not_taken_for_the_question_that_it_spells(place):
+    items = [{"question": question(0), "options": OPTIONS}, {"question": "Sarcoidosis", "options": ["x", "y"]}]
+    assert place(items, [logged(prompt(0)), logged(prompt(7))]) == {0: 0}
+
+
+def test_other_options_make_another_question(place):
+    items = [{"question": question(0), "options": OPTIONS}]
+    for options in ([*OPTIONS, "Gout"], [*OPTIONS[:3], "Gout"], OPTIONS[:3]):
+        assert place(items, [logged(prompt(0, options))]) == {}
+        assert place(items, [logged(question(0), options=options)]) == {}
+    assert place(items, [logged(question(0))]) == {0: 0}
+
+
+def test_one_question_about_several_cases_or_images_needs_its_case_or_its_id(place):
+    items = [{"question": "What is the anion gap?", "context": f"Sodium is 14{n}."} for n in range(2)]
+    asked = [logged(f"Sodium is 14{n}.\nWhat is the anion gap?") for n in (1, 9)]
+    assert (place(items, asked), place(items[:1], asked)) == ({0: 1}, {})
+    items = [{"question": "Is it normal?", "images": ["a"]}]
+    assert place(items, [{"id": "7", "texts": ["Is it normal?"]}]) == {}
+    assert place([*items, items[0] | {"images": ["b"]}], [logged("Is it normal?")]) == {}
+
+
+def test_repeated_items_each_get_a_reply(place):
+    assert place([{"question": question(0)}] * 2, [logged(question(0), id=name) for name in "ab"]) == {0: 0, 1: 1}
+
+
+def test_the_rest_of_a_file_says_which_language_an_untranslated_question_is_in(place):
+    texts = [("en", "Sildenafil:"), ("es", "Sildenafil:"), ("es", "¿Cuál?")]
+    items = [{"language": language, "question": text} for language, text in texts]
+    assert place(items, [logged("Sildenafil:"), logged("¿Cuál?")]) == {0: 1, 1: 2}
+
+
+def test_a_row_with_the_items_own_options_goes_before_one_with_others(place):
+    items, row = [{"question": "Which?", "options": ["sí", "no"]}], {"id": "0", "texts": ["Which?"]}
+    assert place(items, [row | {"options": ["yes", "no"]}, row | {"options": ["sí", "no"]}]) == {1: 0}
+
+
+OPTION = st.lists(st.sampled_from(["Vitamin", "B", "12", "5", ".5", "mg", "C", "(oral)"]), min_size=1, max_size=3)
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(
+    st.lists(OPTION.map(" ".join), min_size=2, max_size=5, unique_by=plain),
+    st.sampled_from(["{}. {}\n", "({}) {} ", "{}) {}\n", "{}: {}\n"]),
+    st.sampled_from(["ABCDE", "12345"]),
+    st.randoms(use_true_random=False),
+)
+def test_any_order_of_options_is_read_back_from_the_prompt(options, form, labels, random):
+    order = random.sample(range(len(options)), len(options))
+    text = "".join(form.format(label, options[n]) for label, n in zip(labels, order, strict=False)) + "Answer:"
+    assert as_prompted([plain(option) for option in options], plain(text)) == Shown(order, labels == "12345")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "replies", "right"),
+    [("*popularity*", 10, 0), ("*arc*", 5, 5), ("*pubmedqa*", 2, 2), ("mmlu*", 1, 0), ("samples*", 10, 0)],
+)
+def test_published_logs_are_read_with_their_own_verdicts(shared_data, pattern, replies, right):
+    [path] = (shared_data / "logs").glob(f"*/{pattern}")
+    entries = list(entries_of(SavedFile(path, path.name)))
+    assert sum(bool(entry.reply and entry.texts[0] and entry.prompt) for entry in entries) == replies
+    assert sum(entry.correct is True for entry in entries) == right
