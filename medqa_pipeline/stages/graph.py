@@ -44,7 +44,7 @@ class Per(IntEnum):
 
 
 GIVEN = {
-    Per.STUDY: ("run", "seed", "nightly", "max_items", "shard", "lineage", "extra_roots", "copy"),
+    Per.STUDY: ("run", "seed", "nightly", "max_items", "shard", "lineage", "configured", "extra_roots", "copy"),
     Per.BENCHMARK: ("name", "benchmark", "reader", "store", "watched"),
     Per.MODEL: ("model", "settings", "judge_name", "judge_settings"),
     Per.PART: ("part",),
@@ -154,11 +154,11 @@ RECORDED = Stage(
     after=("items", "images"),
     description="What the model said, from the files that another tool saved. One row is a reply.",
     table="scores",
-    results={Per.MODEL: (recorded.files,), Per.PART: (recorded.replies,)},
+    results={Per.MODEL: (recorded.files, recorded.matched), Per.PART: (recorded.replies,)},
     steps=(recorded.store_files, recorded.show),
     version=replies.version,
     checks=_ANSWERED,
-    recheck=replies.recheck,
+    recheck=recorded.recheck,
     applies=lambda benchmark, model: isinstance(model, RecordedSettings),
 )
 JUDGEMENTS = Stage(

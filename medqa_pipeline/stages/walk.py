@@ -18,6 +18,7 @@ from medqa_pipeline.core.errors import InputError, MedqaError
 from medqa_pipeline.core.steps import Each, StepResult, Version
 from medqa_pipeline.stages import upgrade
 from medqa_pipeline.stages.graph import CORPUS, ITEMS, STAGES, Per, Stage
+from medqa_pipeline.stages.recorded import MISFIT, MisfitError
 from medqa_pipeline.storage import events
 from medqa_pipeline.storage.database import Row
 from medqa_pipeline.storage.digests import code_version
@@ -61,6 +62,7 @@ class Scope:
         """As the configuration has it now. A model on no benchmark is all that a corpus needs."""
         run.history.refresh()
         settings = {"seed": config.seed, "nightly": config.nightly, "max_items": config.report.max_items}
+        settings["configured"] = list(config.benchmarks)
         scope = cls(
             config,
             run,
@@ -169,7 +171,8 @@ class Scope:
             except MedqaError as error:
                 if child.per == Per.PART:
                     raise
-                each.errors[key] = str(error)
+                if not isinstance(error, MisfitError):
+                    each.errors[key] = str(error)
         return each
 
     def call(self, function: Callable[..., Any]) -> Any:
@@ -188,7 +191,10 @@ class Scope:
             facts: dict[str, Any] = {}
             checks, last = list[Check](), StepResult()
             for step in stage.steps[steps]:
-                last = self.call(step) or StepResult()
+                try:
+                    last = self.call(step) or StepResult()
+                except MisfitError as error:
+                    return StepResult({"left_out": str(error)}, digest=MISFIT)
                 facts, checks = facts | last.facts, checks + last.checks
             is_made = not last.error and steps.stop is None
             return replace(
