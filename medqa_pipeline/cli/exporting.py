@@ -17,7 +17,7 @@ from medqa_pipeline.core.tables import TABLES
 from medqa_pipeline.core.text import for_terminal
 
 _TYPESET = ("summary", "leaderboard")
-_LEADERBOARD = ("benchmark", "model", "condition", "value AS accuracy", "ci_low", "ci_high", "n", "coverage", "status")
+_LEADERBOARD = ("benchmark", "model", "condition", "accuracy", "ci_low", "ci_high", "n", "coverage", "status")
 
 
 class Saved(StrEnum):
@@ -70,6 +70,8 @@ def export(
             file = stack.enter_context(stack.enter_context(replacing(output)).open("w", encoding="utf-8", newline=""))
         if table == "summary":
             _summary(file, form, connection, benchmarks=benchmarks or (), models=models or (), **choices)
+        elif table == "leaderboard":
+            _leaderboard(file, form, connection, benchmarks or (), models or ())
         else:
             _table(file, form, connection, table, benchmarks or (), models or ())
     if output is not None:
@@ -92,26 +94,29 @@ def _table(
     from medqa_pipeline.results import queries
     from medqa_pipeline.storage.database import streamed
 
-    if form in (Saved.markdown, Saved.latex):
-        from medqa_pipeline.results.typeset import leaderboard_grid
-
-        _typeset(file, form, leaderboard_grid(queries.leaderboard(connection, benchmarks, models)))
-        return
-    chosen = queries.where(benchmark=benchmarks, model=models)
-    if table == "leaderboard":
-        query = f"SELECT {', '.join(_LEADERBOARD)} FROM ({queries.ranking(chosen)}) WHERE n > 0 ORDER BY place"
-    else:
-        for column, names in (("benchmark", benchmarks), ("model", models)):
-            if names and column not in TABLES[table].names:
-                raise ConfigError(f"the table {table} has no column {column}\n  Leave out --{column}.")
-        queries.require_current(connection, [table])
-        query = f'FROM "{table}" WHERE {chosen}'
-        if table == "comparisons":
-            query = f"FROM comparisons WHERE {queries.where(benchmark=benchmarks)} AND {queries.involving(models)}"
+    for column, names in (("benchmark", benchmarks), ("model", models)):
+        if names and column not in TABLES[table].names:
+            raise ConfigError(f"the table {table} has no column {column}\n  Leave out --{column}.")
+    queries.require_current(connection, [table])
+    of_models = queries.involving(models) if table == "comparisons" else queries.where(model=models)
+    query = f'FROM "{table}" WHERE {queries.where(benchmark=benchmarks)} AND {of_models}'
     if form == Saved.parquet:
         connection.sql(query).write_parquet(file.name)
     else:
         write_rows(file, form, *streamed(connection.execute(query)))
+
+
+def _leaderboard(file: TextIO, form: Saved, connection: Any, benchmarks: Sequence[str], models: Sequence[str]) -> None:
+    from medqa_pipeline.results.queries import leaderboard
+    from medqa_pipeline.results.typeset import leaderboard_grid
+
+    board = [
+        entry | {"accuracy": entry["value"]} for entry in leaderboard(connection, benchmarks, models) if entry["n"]
+    ]
+    if form in (Saved.markdown, Saved.latex):
+        _typeset(file, form, leaderboard_grid(board))
+    else:
+        _columns(file, form, {name: [entry[name] for entry in board] for name in _LEADERBOARD})
 
 
 def _summary(file: TextIO, form: Saved, connection: Any, **choices: Any) -> None:
@@ -121,22 +126,23 @@ def _summary(file: TextIO, form: Saved, connection: Any, **choices: Any) -> None
     found = summary(connection, **choices)
     if not found.lines:
         raise ConfigError(f"no model has a figure of {found.metric} here\n  `medqa results` shows what there is.")
-    names = [found.metric if name == "accuracy" else name for name in TABLES["summary"].names]
-    if form == Saved.csv:
-        write_rows(file, form, *typeset.summary_sheet(found))
-    elif form == Saved.jsonl:
-        write_rows(file, form, names, (list(row.values()) for row in found.rows))
-    elif form == Saved.parquet:
-        import pyarrow as pa
-
-        from medqa_pipeline.storage.parquet import write_table
-        from medqa_pipeline.storage.schemas import schema_of
-
-        write_table(
-            Path(file.name), pa.Table.from_pylist(found.rows, schema_of(TABLES["summary"])).rename_columns(names)
-        )
-    else:
+    if form in (Saved.markdown, Saved.latex):
         _typeset(file, form, typeset.summary_grid(found))
+    elif form == Saved.csv:
+        write_rows(file, form, *typeset.summary_sheet(found))
+    else:
+        columns = {name: [row[name] for row in found.rows] for name in TABLES["summary"].names}
+        _columns(file, form, {found.metric if name == "accuracy" else name: own for name, own in columns.items()})
+
+
+def _columns(file: TextIO, form: Saved, columns: dict[str, list[Any]]) -> None:
+    if form == Saved.parquet:
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        pq.write_table(pa.table(columns), file.name)
+    else:
+        write_rows(file, form, list(columns), zip(*columns.values(), strict=True))
 
 
 def _typeset(file: TextIO, form: Saved, grid: Any) -> None:

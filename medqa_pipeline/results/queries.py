@@ -1,7 +1,8 @@
 """The questions that commands put to the database."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import groupby
 
 from medqa_pipeline.core.errors import MedqaError, unknown
 from medqa_pipeline.core.reporting import LOW_COVERAGE
@@ -84,7 +85,8 @@ def leaderboard(
     slices = [row["slice"] for row in rows(connection, "SELECT DISTINCT slice FROM metrics WHERE slice <> 'all'")]
     if by not in (None, "language", *slices):
         raise unknown("stratum", str(by), ["language", *sorted(slices)])
-    board = rows(connection, ranking(where(benchmark=benchmarks, model=models), by) + " ORDER BY place")
+    found = figures_of(connection, where(benchmark=benchmarks, model=models), by)
+    board = ranked(found, "benchmark", "part", "condition")
     for entry in board:
         shares = {outcome.value: entry["figures"][f"share_{outcome}"] for outcome in Outcome}
         entry["counts"] = {outcome: round(share["value"] * share["n"]) for outcome, share in shares.items()}
@@ -115,18 +117,33 @@ def figure_text(metric: str, value: float | None) -> str:
     return f"{value:.{digits[metric]}f}" if metric in digits and value is not None else percent(value)
 
 
-def ranking(selected: str = "true", by: str | None = None, metric: str = "accuracy", language: str = "all") -> str:
-    """A lucky trial on a few items is `partial`, and is never placed above a model that answered them all."""
+def figures_of(
+    connection: Connection, selected: str, by: str | None = None, metric: str = "accuracy", language: str = "all"
+) -> list[Row]:
+    """The main draw's figure of one metric, with the others in `figures`."""
     part, chosen = "slice_value", where(language=language, slice=by or "all")
     if by == "language":
         part, chosen = "language", "language <> 'all' AND slice = 'all'"
-    return f"""
-        WITH entries AS (
-            SELECT benchmark, model, condition, {part} AS part, provider, status,
-                   map(list(metric), list(struct_pack(value, ci_low, ci_high, n, coverage))) AS figures
-            FROM metrics JOIN models USING (benchmark, model) JOIN benchmarks USING (benchmark)
-            WHERE draw = 'main' AND {chosen} AND {selected} GROUP BY ALL
-        )
-        SELECT *, row_number() OVER (ORDER BY benchmark, part, condition, partial, value DESC NULLS LAST, model) place
-        FROM (SELECT *, coverage < {LOW_COVERAGE} * max(coverage) OVER (PARTITION BY benchmark, part, condition) "partial"
-              FROM (SELECT *, unnest(figures[{literal(metric)}]) FROM entries))"""
+    query = f"""SELECT benchmark, model, condition, {part} AS part, provider, status,
+                       map(list(metric), list(struct_pack(value, ci_low, ci_high, n, coverage))) AS figures
+                FROM metrics JOIN models USING (benchmark, model) JOIN benchmarks USING (benchmark)
+                WHERE draw = 'main' AND {chosen} AND {selected} GROUP BY ALL"""
+    return [row | row["figures"][metric] for row in rows(connection, query) if metric in row["figures"]]
+
+
+def ranked(entries: Iterable[Row], *within: str) -> list[Row]:
+    """Best first, among those that share the columns `within`.
+
+    A lucky trial on a few items is `partial`, and is never placed above a model that answered them all.
+    """
+
+    def group(entry: Row) -> list[str]:
+        return [entry[column] for column in within]
+
+    board = []
+    for _, grouped in groupby(sorted(entries, key=group), group):
+        own = list(grouped)
+        fullest = max(entry["coverage"] for entry in own)
+        own = [{"partial": entry["coverage"] < LOW_COVERAGE * fullest} | entry for entry in own]
+        board += sorted(own, key=lambda e: (e["partial"], e["value"] is None, -(e["value"] or 0), e["model"]))
+    return board

@@ -10,7 +10,7 @@ from medqa_pipeline.analysis.statistics import holm
 from medqa_pipeline.core.errors import unknown
 from medqa_pipeline.core.reporting import LOW_COVERAGE, SIGNIFICANCE
 from medqa_pipeline.core.tables.figures import SUMMARY
-from medqa_pipeline.results.queries import BESIDE_ACCURACY, display_names, ranking, require_known, where
+from medqa_pipeline.results.queries import BESIDE_ACCURACY, display_names, figures_of, ranked, require_known, where
 from medqa_pipeline.storage.database import Connection, Row, rows
 
 _CONDITIONS = {"with_image": "with images", "without_image": "without images"}
@@ -59,12 +59,9 @@ def summary(
 ) -> Summary:
     """`condition` chooses among the columns of a benchmark that was asked both with and without images."""
     _require_choices(connection, benchmarks, models, language, metric)
-    selected = where(benchmark=benchmarks, model=models)
-    entries = rows(
-        connection,
-        f"""SELECT benchmark, condition, model, value AS accuracy, ci_low, ci_high, n, coverage, partial
-            FROM ({ranking(selected, None, metric, language)}) WHERE value IS NOT NULL ORDER BY place""",
-    )
+    figures = figures_of(connection, where(benchmark=benchmarks, model=models), None, metric, language)
+    known = (figure | {"accuracy": figure["value"]} for figure in figures if figure["value"] is not None)
+    entries = ranked(known, "benchmark", "condition")
     about = {row["benchmark"]: row for row in rows(connection, f"FROM benchmarks WHERE {where(benchmark=benchmarks)}")}
     columns = _columns(connection, list(dict.fromkeys(benchmarks or sorted(about))), entries, condition)
     averaged = [column for n, column in enumerate(columns) if n == 0 or column.benchmark != columns[n - 1].benchmark]
@@ -110,8 +107,7 @@ def _columns(connection: Connection, benchmarks: list[str], entries: list[Row], 
 def _averages(columns: list[list[Row]]) -> list[Row]:
     by_model = [{cell["model"]: cell for cell in column} for column in columns]
     complete = [model for column in by_model[:1] for model in column if all(model in own for own in by_model)]
-    averages = [_average([own[model] for own in by_model]) for model in complete]
-    return sorted(averages, key=lambda cell: (cell["partial"], -cell["accuracy"], cell["model"]))
+    return ranked(_average([own[model] for own in by_model]) for model in complete)
 
 
 def _average(cells: list[Row]) -> Row:
@@ -127,6 +123,7 @@ def _average(cells: list[Row]) -> Row:
         "model": cells[0]["model"],
         "benchmark": None,
         "condition": None,
+        "value": mean,
         "accuracy": mean,
         "ci_low": end("ci_low", -1),
         "ci_high": end("ci_high", 1),

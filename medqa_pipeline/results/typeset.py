@@ -42,7 +42,6 @@ def leaderboard_grid(board: list[Row]) -> Grid:
     body = [
         [named[row["status"]].format(row["benchmark"]), row["model"], row["condition"], *accuracy_cells(row)]
         for row in board
-        if row["n"]
     ]
     return Grid([head, *body], left=3)
 

@@ -17,6 +17,7 @@ from medqa_pipeline.core.steps import Each, StepResult, Version
 from medqa_pipeline.core.tables.figures import COMPARISONS, METRICS
 from medqa_pipeline.inputs.limits import STRATUM_VALUES
 from medqa_pipeline.prompting.templates import Template
+from medqa_pipeline.results.queries import ranked
 from medqa_pipeline.storage.digests import code_version, digest_of
 from medqa_pipeline.storage.events import ModelAsked
 from medqa_pipeline.storage.manifests import Made, Manifest
@@ -68,7 +69,10 @@ def show(scored: Each[Scored]) -> StepResult:
     ]
     count = sum(part.facts["scores"] for one in scored.values() for part in one.scores.values())
     errors = "\n".join(f"{model}: {error}" for model, error in scored.errors.items())
-    return StepResult({"leaderboard": board, "scores": count, "scorer_version": code_version()}, error=errors or None)
+    return StepResult(
+        {"leaderboard": ranked(board, "condition"), "scores": count, "scorer_version": code_version()},
+        error=errors or None,
+    )
 
 
 def version(scored: Each[Scored]) -> Version:
