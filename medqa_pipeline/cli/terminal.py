@@ -1,8 +1,6 @@
 """Writing to the terminal. Whatever passes through here is shown as text, never as markup or control codes."""
 
 import sys
-import threading
-import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -50,45 +48,36 @@ def table(head: Sequence[str], rows: Iterable[Sequence[Any]], left: int | None =
     console().print(shown)
 
 
-class _Bars(progress.Display):
+class _Bars(progress.Lines):
     """Progress bars on a terminal; elsewhere, a line now and then."""
 
     def __init__(self) -> None:
         from rich import progress as bars
 
+        super().__init__(0.1 if sys.stderr.isatty() else _PLAIN_PROGRESS_SECONDS)
         self.bars = bars.Progress(
             bars.SpinnerColumn(),
             bars.TextColumn("{task.description}", markup=False),
             bars.BarColumn(),
             bars.TextColumn("{task.fields[count]}"),
-            bars.TimeRemainingColumn(),
             console=console(stderr=True),
             transient=True,
             refresh_per_second=4,
             disable=not sys.stderr.isatty(),
         )
-        self._tasks: dict[int, dict[str, Any]] = {}
-        self._lock = threading.Lock()
+        self._ids: dict[progress.Task, bars.TaskID] = {}
 
-    def start(self, title: str, total: int | None) -> int:
-        task = self.bars.add_task(for_terminal(title), total=total, count="")
-        self._tasks[task] = {"id": task, "title": title, "total": total, "done": 0, "shown": time.monotonic()}
-        return task
+    def start(self, task: progress.Task) -> None:
+        self._ids[task] = self.bars.add_task(for_terminal(task.title), total=task.total, count="")
 
-    def advance(self, task: int, amount: int) -> None:
-        with self._lock:
-            state, now = self._tasks[task], time.monotonic()
-            state["done"] += amount
-            if now - state["shown"] < (_PLAIN_PROGRESS_SECONDS if self.bars.disable else 0.1):
-                return
-            state["shown"] = now
-        count = f"{state['done']:,}" + (f" of {state['total']:,}" if state["total"] else "")
-        self.bars.update(state["id"], completed=state["done"], count=count)
+    def advance(self, task: progress.Task) -> None:
         if self.bars.disable:
-            self.notice(f"{state['title']}: {count}")
+            super().advance(task)
+        elif self.is_due(task):
+            self.bars.update(self._ids[task], completed=task.done, count=task.state())
 
-    def finish(self, task: int) -> None:
-        self.bars.remove_task(self._tasks.pop(task)["id"])
+    def finish(self, task: progress.Task) -> None:
+        self.bars.remove_task(self._ids.pop(task))
 
     def notice(self, text: str) -> None:
         self.bars.console.print(Text(for_terminal(text), "dim"), soft_wrap=True)
@@ -101,7 +90,5 @@ def showing_progress() -> Iterator[None]:
         with display.bars, progress.shown_on(display):
             yield
     except KeyboardInterrupt:
-        warn(
-            "Interrupted. The replies that had arrived are stored: run again to go on, or `medqa publish` to see them."
-        )
+        warn("Interrupted. The replies that had arrived are stored: run again to go on.")
         sys.exit(130)

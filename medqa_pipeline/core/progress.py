@@ -1,7 +1,11 @@
 """How steps report progress and notices, without knowing who listens."""
 
+import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import timedelta
 from typing import Protocol
 
 
@@ -9,15 +13,49 @@ class Advance(Protocol):
     def __call__(self, amount: int, cost: float = 0.0) -> None: ...
 
 
-class Display:
-    def start(self, title: str, total: int | None) -> int:
-        return 0
+@dataclass(eq=False)
+class Task:
+    title: str
+    total: int | None
+    done: int = 0
+    cost: float = 0.0
+    started: float = field(default_factory=time.monotonic)
 
-    def advance(self, task: int, amount: int) -> None: ...
-    def finish(self, task: int) -> None: ...
+    def state(self) -> str:
+        """How far it is, how fast it goes, what it has cost and how long the rest will take."""
+        rate = self.done / max(time.monotonic() - self.started, 1e-3)
+        parts = [f"{self.done:,}" + (f" of {self.total:,}" if self.total else ""), f"{rate:,.1f} a second"]
+        if self.cost:
+            parts.append(f"cost {self.cost:,.4g}" if self.cost < 1000 else f"cost {self.cost:,.0f}")
+        if self.total and 0 < self.done < self.total:
+            parts.append(f"{timedelta(seconds=round((self.total - self.done) / rate))} left")
+        return ", ".join(parts)
+
+
+class Display:
+    def start(self, task: Task) -> None: ...
+    def advance(self, task: Task) -> None: ...
+    def finish(self, task: Task) -> None: ...
     def notice(self, text: str) -> None: ...
     def detail(self, text: str) -> None:
         """For a log, and not for a terminal."""
+
+
+class Lines(Display):
+    """Progress as a notice now and then."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds, self._shown = seconds, dict[Task, float]()
+
+    def is_due(self, task: Task) -> bool:
+        if (now := time.monotonic()) - self._shown.get(task, task.started) < self._seconds:
+            return False
+        self._shown[task] = now
+        return True
+
+    def advance(self, task: Task) -> None:
+        if self.is_due(task):
+            self.notice(f"{task.title}: {task.state()}")
 
 
 _displays: list[Display] = []
@@ -34,18 +72,22 @@ def shown_on(display: Display) -> Iterator[None]:
 
 @contextmanager
 def task(title: str, total: int | None = None) -> Iterator[Advance]:
-    """A long piece of work. Call what this yields with each amount done."""
-    started = [(display, display.start(title, total)) for display in list(_displays)]
+    """A long piece of work. Call what this yields with each amount done, and what it cost."""
+    work, displays, lock = Task(title, total), list(_displays), threading.Lock()
 
     def advance(amount: int, cost: float = 0.0) -> None:
-        for display, number in started:
-            display.advance(number, amount)
+        with lock:
+            work.done, work.cost = work.done + amount, work.cost + cost
+            for display in displays:
+                display.advance(work)
 
+    for display in displays:
+        display.start(work)
     try:
         yield advance
     finally:
-        for display, number in started:
-            display.finish(number)
+        for display in displays:
+            display.finish(work)
 
 
 def notice(text: str) -> None:

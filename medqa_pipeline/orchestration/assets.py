@@ -1,7 +1,6 @@
 """The assets: one for each node of the graph. One that fails raises, and what is stored is published by a run after it."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
 from itertools import groupby
 from typing import Any
 
@@ -9,9 +8,8 @@ import dagster as dg
 
 from medqa_pipeline.asking.outgoing import Shard
 from medqa_pipeline.config.settings import Config
-from medqa_pipeline.core.steps import StepResult
 from medqa_pipeline.orchestration.describing import check_specs, described, identifier, key
-from medqa_pipeline.orchestration.steps import Context, events, is_selected, launch_of, materialize, raise_failures
+from medqa_pipeline.orchestration.steps import compute
 from medqa_pipeline.stages import graph
 from medqa_pipeline.stages.nodes import Node, nodes_of
 
@@ -45,45 +43,27 @@ def _queue(config: Config, node: Node) -> dict[str, str]:
 
 
 def _together(config: Config, name: str, nodes: list[Node]) -> dg.AssetsDefinition:
-    """One op, with a thread for each model: a process for each would cost more to start than many a run takes."""
+    """One op for all these nodes."""
+
+    def spec(node: Node) -> dg.AssetSpec:
+        deps = [key(name) for name in (node.source, *(up.key for up in node.upstream)) if name]
+        return dg.AssetSpec(key(node.key), deps=deps, skippable=True, **described(config, node))
+
+    # Every benchmark is read before any model is asked, so that the run can say what it will cost in all.
+    last = {"dagster/priority": -1} if nodes[0].benchmark and nodes[0].model else {}
 
     @dg.multi_asset(
         name=identifier(name),
-        specs=[
-            dg.AssetSpec(
-                key(node.key), deps=[key(up.key) for up in node.upstream], skippable=True, **described(config, node)
-            )
-            for node in nodes
-        ],
-        check_specs=[spec for node in nodes for spec in check_specs(node)],
-        can_subset=any(node.stage.recheck for node in nodes) or nodes[0].stage is graph.JUDGEMENTS,
-        op_tags=_queue(config, nodes[0]),
+        specs=list(map(spec, nodes)),
+        check_specs=[check for node in nodes for check in check_specs(node)],
+        can_subset=any(node.stage.recheck for node in nodes),
+        op_tags=_queue(config, nodes[0]) if config.executor == "celery" else last,
         **_SCOPE,
     )
-    def compute(context: dg.AssetExecutionContext) -> Iterator[Any]:
-        results = _at_once(context, [node for node in nodes if is_selected(context, node) is not None])
-        for node in nodes:
-            if node.key in results:
-                yield from events(context, node, results[node.key])
-        raise_failures(results)
+    def make(context: dg.AssetExecutionContext) -> Iterator[Any]:
+        yield from compute(context, nodes)
 
-    return compute
-
-
-def _at_once(context: Context, nodes: list[Node]) -> dict[str, StepResult]:
-    models = dict.fromkeys(node.model for node in nodes)
-    if not any(models):
-        return materialize(context, nodes)
-    with ThreadPoolExecutor(len(models)) as pool:
-        try:
-            done = [
-                pool.submit(materialize, context, [node for node in nodes if node.model == model]) for model in models
-            ]
-            wait(done)
-        except BaseException:
-            launch_of(context).run.interrupted.set()
-            raise
-    return {name: result for one in done for name, result in one.result().items()}
+    return make
 
 
 def _last_op(node: Node, steps: slice = slice(None), **tags: Any) -> dg.OpDefinition:
@@ -97,10 +77,7 @@ def _last_op(node: Node, steps: slice = slice(None), **tags: Any) -> dg.OpDefini
         **_SCOPE | tags,
     )
     def make(context: dg.OpExecutionContext) -> Iterator[Any]:
-        results = materialize(context, [node], steps)
-        for result in results.values():
-            yield from events(context, node, result)
-        raise_failures(results)
+        yield from compute(context, [node], steps)
 
     return make
 
@@ -124,7 +101,7 @@ def _in_shards(config: Config, node: Node) -> dg.AssetsDefinition:
     def step(name: str, steps: slice, inputs: list[str], **given: Any) -> dg.OpDefinition:
         @dg.op(name=name, ins={own: dg.In(dg.Nothing) for own in inputs}, out=dg.Out(dg.Nothing), **_SCOPE | tags)
         def run_steps(context: dg.OpExecutionContext) -> None:
-            raise_failures(materialize(context, [node], steps, **given))
+            list(compute(context, [node], steps, **given))
 
         return run_steps
 

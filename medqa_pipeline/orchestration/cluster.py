@@ -19,6 +19,7 @@ from medqa_pipeline.config.settings import Config
 from medqa_pipeline.core import progress
 from medqa_pipeline.core.errors import ConfigError, MedqaError
 from medqa_pipeline.orchestration.instance import home, secret
+from medqa_pipeline.orchestration.liveness import alive
 from medqa_pipeline.orchestration.resources import OPEN_RUNS
 from medqa_pipeline.storage.events import StepEnded
 from medqa_pipeline.storage.history import History
@@ -119,7 +120,8 @@ class _WatchingExecutor(CeleryExecutor):  # type: ignore[misc]
 
         # dagster-celery registers its one task anew for every step.
         warnings.filterwarnings("ignore", "Task name 'execute_plan' is already registered")
-        return core_celery_execution_loop(plan_context, execution_plan, step_execution_fn=submit)
+        with alive(DataFolder.at(self._config.data_dir), plan_context.run_id):
+            yield from core_celery_execution_loop(plan_context, execution_plan, step_execution_fn=submit)
 
     def _lost(self, run_id: str, step: str, error: str) -> None:
         with closing(History(DataFolder.at(self._config.data_dir))) as history:

@@ -7,34 +7,15 @@ import dagster as dg
 
 from medqa_pipeline.config.settings import Config
 from medqa_pipeline.core.tables import TABLES
+from medqa_pipeline.orchestration.columns import lineage
+from medqa_pipeline.orchestration.files_server import link
 from medqa_pipeline.stages import graph
-from medqa_pipeline.stages.nodes import Node
+from medqa_pipeline.stages.dry_run import PREPARATION
+from medqa_pipeline.stages.nodes import Node, nodes_of
 from medqa_pipeline.storage.digests import code_version, digest_of
 from medqa_pipeline.storage.manifests import key_of
+from medqa_pipeline.storage.paths import DataFolder
 
-# For each stage's columns, the columns of earlier stages that they are made from.
-_ASKED = ("items.context", "items.question", "items.options", "images.sha256", "images.recipe")
-_OUTCOME = ("scores.outcome",)
-_MADE_FROM: dict[str, dict[str, tuple[str, ...]]] = {
-    "items": {"source_file": ("snapshot.path",)},
-    "images": {"sha256": ("items.images",), "questions": ("items.images",)},
-    "replies": {"request_sha256": _ASKED, "reply": _ASKED, "sent_images": ("images.prepared_sha256",)},
-    "scores": {
-        "item_id": ("items.item_id",),
-        "language": ("items.language",),
-        **dict.fromkeys(("reply", "rule", "passage"), ("replies.reply",)),
-        "choice": ("replies.reply", "items.options"),
-        "answer_read": ("replies.reply", "items.question"),
-        "outcome": ("replies.reply", "items.options", "items.answer"),
-        "token_f1": ("replies.reply", "items.answer"),
-    },
-    "drift": {"verdict": ("scores.choice", "scores.outcome", "scores.served_model")},
-    "metrics": {
-        "value": ("scores.outcome", "scores.choice", "scores.token_f1"),
-        **dict.fromkeys(("ci_low", "ci_high", "n", "coverage"), _OUTCOME),
-        **{name: (f"scores.{name}",) for name in ("model", "condition", "draw", "language")},
-    },
-}
 _OF_REPLIES = ("condition", "draw", "request_sha256", "reply", "reasoning", "served_model", "sent_images", "error")
 
 
@@ -52,19 +33,39 @@ def identifier(name: str) -> str:
     return f"{'' if plain[:1].isalpha() else 'n'}{plain}_{digest_of(name)[:4]}"
 
 
-def described(config: Config, node: Node) -> dict[str, Any]:
+def code_version_of(config: Config, node: Node) -> str:
     """Settings count as code, so that an asset shows as stale when they change."""
     settings: list[Any] = [config.report] if node.stage is graph.REPORT else []
     if node.benchmark:
         benchmark = config.benchmarks[node.benchmark]
-        settings = [benchmark, config.models[node.model]] if node.model else [benchmark.for_reading()]
+        settings = [benchmark.for_reading()] if node.stage in PREPARATION else [benchmark]
+        settings += [config.models.get(node.model), config.models.get(benchmark.judge or "")] if node.model else []
+    return f"{code_version()}-{key_of(settings)[:6]}"
+
+
+def _group_of(node: Node) -> str:
+    return group(node.benchmark) if node.benchmark else "corpora" if node.model else "results"
+
+
+def described(config: Config, node: Node) -> dict[str, Any]:
+    data = DataFolder.at(config.data_dir)
+    own = link("open the report", data, data.report) if node.stage is graph.REPORT else {}
     return {
         "description": node.stage.description,
-        "group_name": group(node.benchmark) if node.benchmark else "corpora" if node.model else "results",
-        "code_version": f"{code_version()}-{key_of(settings)[:6]}",
-        "metadata": _columns(node) if node.stage.table else {},
+        "group_name": _group_of(node),
+        "code_version": code_version_of(config, node),
+        "metadata": _columns(node) if node.stage.table else own,
         "kinds": {"duckdb"} if node.stage is graph.METRICS else None,
     }
+
+
+def source_specs(config: Config) -> list[dg.AssetSpec]:
+    description = "Files outside the pipeline. While the UI is up they are watched, and a change shows downstream."
+    return [
+        dg.AssetSpec(key(node.source), description=description, group_name=_group_of(node))
+        for node in nodes_of(config)
+        if node.source
+    ]
 
 
 def check_specs(node: Node) -> list[dg.AssetCheckSpec]:
@@ -75,15 +76,7 @@ def check_specs(node: Node) -> list[dg.AssetCheckSpec]:
 
 def _columns(node: Node) -> dict[str, Any]:
     columns = [c for c in TABLES[str(node.stage.table)].columns if not node.model or c.name in _OF_REPLIES]
-    made_from = {
-        column: [
-            dg.TableColumnDep(key(up.key), name)
-            for stage, name in (source.split(".") for source in sources)
-            for up in node.upstream
-            if up.stage.name == stage
-        ]
-        for column, sources in _MADE_FROM.get(node.stage.name, {}).items()
-    }
+    made_from = lineage(node)
     schema = dg.TableSchema([dg.TableColumn(c.name, c.type, c.description) for c in columns])
     return {"dagster/column_schema": schema} | (
         {"dagster/column_lineage": dg.TableColumnLineage(made_from)} if made_from else {}

@@ -1,51 +1,93 @@
-"""Turning what a step returns into Dagster's materializations, checks and metadata."""
+"""Turning what a step returns into Dagster's materializations, observations and checks."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import dagster as dg
 
+from medqa_pipeline.config.settings import Config
 from medqa_pipeline.core.checks import Check
+from medqa_pipeline.core.errors import MedqaError, UnreachableError
 from medqa_pipeline.core.steps import StepResult
 from medqa_pipeline.core.text import for_markdown
-from medqa_pipeline.report.thumbnails import thumbnail
+from medqa_pipeline.orchestration.describing import code_version_of, key
+from medqa_pipeline.orchestration.metadata import metadata
+from medqa_pipeline.orchestration.resources import Launch
+from medqa_pipeline.stages.nodes import Node
+from medqa_pipeline.stages.walk import Scope
+from medqa_pipeline.storage.digests import digest_of
+from medqa_pipeline.storage.run import Run
+
+Context = dg.AssetExecutionContext | dg.OpExecutionContext
+_DATA_VERSION = "dagster/data_version"
 
 
-def check_result(key: dg.AssetKey, name: str, suite: str, result: StepResult) -> dg.AssetCheckResult:
-    checks = [check for check in result.checks if check.suite == suite]
-    if result.error and not checks:
-        checks = [Check(suite, "ran", "error", False, result.error)]
-    failed = [check for check in checks if not check.passed]
-    severe = not failed or any(check.blocks for check in failed)
-    return dg.AssetCheckResult(
-        asset_key=key,
-        check_name=name,
-        passed=not failed,
-        severity=dg.AssetCheckSeverity.ERROR if severe else dg.AssetCheckSeverity.WARN,
-        description=for_markdown(failed[0].message) if failed else None,
-        metadata={"checks": len(checks), "failed": len(failed)}
-        | {check.name: dg.MetadataValue.json({"message": check.message, "rows": check.rows}) for check in failed},
-    )
+def events_of(context: Context, launch: Launch, node: Node, result: StepResult) -> Iterator[Any]:
+    """The materialization, if there was one, and the checks that were selected."""
+    if result.digest:
+        _observe_source(context, launch, node)
+        version, shown = dg.DataVersion(result.digest), metadata(launch.config, launch.run, node, result)
+        if isinstance(context, dg.OpExecutionContext):
+            yield dg.Output(None, data_version=version, metadata=shown)
+        else:
+            yield dg.MaterializeResult(asset_key=key(node.key), data_version=version, metadata=shown)
+    for verdict in _verdicts(node, result):
+        if dg.AssetCheckKey(key(node.key), verdict["check_name"]) in context.selected_asset_check_keys:
+            yield dg.AssetCheckResult(**verdict)
 
 
-def metadata(facts: Mapping[str, Any]) -> dict[str, Any]:
-    shown = {}
-    for name, value in facts.items():
-        if name in ("preview", "leaderboard"):
-            value = dg.MetadataValue.md(_table(value)) if value else None
-        elif name == "samples":
-            pictures = [f"![{file.name[:12]}]({url})" for file in value if (url := thumbnail(file, 160))]
-            value = dg.MetadataValue.md(" ".join(pictures)) if pictures else None
-        elif isinstance(value, dict):
-            value = dg.MetadataValue.json(value)
-        if value is not None:
-            shown[name] = value
-    return shown | ({"dagster/row_count": facts["items"]} if "items" in facts else {})
+def report_aside(context: Context, launch: Launch, node: Node, result: StepResult) -> None:
+    """The same for an asset that the op does not declare, with the tags that Dagster would have given it."""
+    if result.digest:
+        _observe_source(context, launch, node)
+        tags = {_DATA_VERSION: result.digest, "dagster/code_version": code_version_of(launch.config, node)}
+        for name in filter(None, [node.source, *(up.key for up in node.upstream)]):
+            record = context.instance.get_latest_data_version_record(key(name))
+            made = record and (record.asset_materialization or record.asset_observation)
+            tags[f"dagster/input_data_version/{name}"] = (made.tags or {}).get(_DATA_VERSION, "") if made else "INITIAL"
+        shown = metadata(launch.config, launch.run, node, result)
+        context.instance.report_runless_asset_event(dg.AssetMaterialization(key(node.key), metadata=shown, tags=tags))
+        _forget_version(context, node.key)
+    for verdict in _verdicts(node, result):
+        context.instance.report_runless_asset_event(dg.AssetCheckEvaluation(**verdict))
 
 
-def _table(rows: Sequence[Mapping[str, Any]]) -> str:
-    def cell(value: Any) -> str:
-        return for_markdown((" / ".join(value) if isinstance(value, list) else str(value))[:200])
+def observation(config: Config, run: Run, node: Node, looks: bool) -> dg.AssetObservation | None:
+    """The version of the node's source. A fault is a version too, but an outage tells nothing."""
+    assert node.source and node.stage.observe
+    try:
+        version, state = Scope.of(config, run, node.benchmark, node.model, looks=looks).call(node.stage.observe), "read"
+    except UnreachableError:
+        return None
+    except (MedqaError, OSError) as error:
+        version, state = digest_of(str(error)), str(error)
+    return dg.AssetObservation(key(node.source), metadata={"state": state}, tags={_DATA_VERSION: version})
 
-    lines = [list(rows[0]), ["---"] * len(rows[0]), *([cell(value) for value in row.values()] for row in rows)]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+def _observe_source(context: Context, launch: Launch, node: Node) -> None:
+    if node.source and (seen := observation(launch.config, launch.run, node, looks=False)):
+        context.instance.report_runless_asset_event(seen)
+        _forget_version(context, node.source)
+
+
+def _forget_version(context: Context, name: str) -> None:
+    """Dagster reads its inputs' versions as a step starts, and would record this one's as it was then."""
+    context.get_step_execution_context().wipe_input_asset_version_info(key(name))
+
+
+def _verdicts(node: Node, result: StepResult) -> Iterator[dict[str, Any]]:
+    for suite, (name, _) in node.stage.checks.items():
+        checks = [check for check in result.checks if check.suite == suite]
+        if result.error and not checks:
+            checks = [Check(suite, "ran", "error", False, result.error)]
+        failed = [check for check in checks if not check.passed]
+        severe = not failed or any(check.blocks for check in failed)
+        yield {
+            "asset_key": key(node.key),
+            "check_name": name,
+            "passed": not failed,
+            "severity": dg.AssetCheckSeverity.ERROR if severe else dg.AssetCheckSeverity.WARN,
+            "description": for_markdown(failed[0].message) if failed else None,
+            "metadata": {"checks": len(checks), "failed": len(failed)}
+            | {check.name: dg.MetadataValue.json({"message": check.message, "rows": check.rows}) for check in failed},
+        }

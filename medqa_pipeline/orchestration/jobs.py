@@ -1,6 +1,4 @@
-"""The jobs, the nightly schedule, and the sensor that publishes what a run left unpublished."""
-
-from datetime import UTC, datetime, timedelta
+"""The definitions: the assets, the jobs over them, the nightly schedule and the sensors."""
 
 import dagster as dg
 
@@ -8,14 +6,16 @@ from medqa_pipeline.benchmarks import benchmark_for
 from medqa_pipeline.config.settings import Config
 from medqa_pipeline.core.errors import ConfigError
 from medqa_pipeline.orchestration.assets import build_assets
-from medqa_pipeline.orchestration.describing import key
-from medqa_pipeline.orchestration.resources import label_at, run_config, scope_resource
+from medqa_pipeline.orchestration.describing import key, source_specs
+from medqa_pipeline.orchestration.resources import run_config, scope_resource
+from medqa_pipeline.orchestration.schedule import is_missed, label_at
+from medqa_pipeline.orchestration.sensors import build_sensors
+from medqa_pipeline.stages import graph
 from medqa_pipeline.stages.nodes import nodes_of, nodes_of_night
 from medqa_pipeline.storage.history import History
 from medqa_pipeline.storage.paths import DataFolder
 
-# A tick that is this late was missed: the scheduler has only just been started.
-_MISSED_AFTER = timedelta(minutes=15)
+_TRIAL_ITEMS = 20
 
 
 def build_definitions(config: Config) -> dg.Definitions:
@@ -26,38 +26,55 @@ def build_definitions(config: Config) -> dg.Definitions:
         from medqa_pipeline.orchestration.cluster import cluster_executor
 
         executor = cluster_executor(config)
-    nightly = dg.define_asset_job(
-        "nightly",
-        config=run_config(nightly=True),
-        description="Completes the last selection, asks its panel again, judges drift and publishes.",
-    )
-    # It needs no worker, so that it can follow a run that lost them all.
-    publish = dg.define_asset_job(
-        "publish",
-        [key(node.key) for node in nodes_of(config, [])],
-        description="Publishes what is stored, and asks nothing.",
-        executor_def=dg.in_process_executor,
-    )
-    evaluate = dg.define_asset_job("evaluate", description="Asks for every reply that is missing, and publishes.")
     return dg.Definitions(
-        assets=list(build_assets(config)),
-        jobs=[evaluate, publish, nightly],
+        assets=[*source_specs(config), *build_assets(config)],
+        jobs=_jobs(config),
         schedules=[_schedule(config)],
-        sensors=[_publish_the_rest],
+        sensors=build_sensors(config),
         resources={"scope": scope_resource(config)},
         executor=executor,
     )
 
 
-@dg.run_failure_sensor(name="publish_the_rest", default_status=dg.DefaultSensorStatus.RUNNING)
-def _publish_the_rest(context: dg.RunFailureSensorContext) -> dg.RunRequest:
-    return dg.RunRequest(job_name="publish", run_config=run_config(after=context.dagster_run.run_id))
+def _jobs(config: Config) -> list["dg.UnresolvedAssetJobDefinition"]:
+    def from_stage(first: graph.Stage) -> list[dg.AssetKey]:
+        return [key(node.key) for node in nodes_of(config) if node.stage in graph.STAGES[graph.STAGES.index(first) :]]
+
+    benchmarks = list(config.benchmarks)
+    models = list(dict.fromkeys(model for name in benchmarks for model in config.models_of(name)))
+    return [
+        dg.define_asset_job("evaluate", description="Asks for every reply that is missing, and publishes."),
+        dg.define_asset_job(
+            "trial",
+            config=run_config(benchmarks=benchmarks, models=models, limit=_TRIAL_ITEMS, dry_run=False),
+            description="Asks a sample of some benchmarks, or only says what that would cost.",
+        ),
+        dg.define_asset_job(
+            "nightly",
+            config=run_config(nightly=True),
+            description="Completes the last selection, asks its panel again, judges drift and publishes.",
+        ),
+        # These two need no worker, so that publishing can follow a run that lost them all.
+        dg.define_asset_job(
+            "accept",
+            from_stage(graph.DRIFT),
+            config=run_config(accept=True, benchmarks=benchmarks, models=models),
+            description="Makes each drift that stands the new baseline.",
+            executor_def=dg.in_process_executor,
+        ),
+        dg.define_asset_job(
+            "publish",
+            from_stage(graph.METRICS),
+            description="Publishes what is stored, and asks nothing.",
+            executor_def=dg.in_process_executor,
+        ),
+    ]
 
 
 def _schedule(config: Config) -> dg.ScheduleDefinition:
     def tick(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
         due = context.scheduled_execution_time
-        if datetime.now(UTC) - due > _MISSED_AFTER:
+        if is_missed(due):
             return dg.SkipReason("This night was missed. Asking now would file today's replies under its date.")
         nodes = nodes_of_night(config, History(DataFolder.at(config.data_dir)))
         chosen = run_config(nightly=True, label=label_at(config, due))

@@ -7,13 +7,17 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
 from weakref import WeakSet
-from zoneinfo import ZoneInfo
 
 import dagster as dg
 
 from medqa_pipeline.config.settings import Config
 from medqa_pipeline.config.values import night_label
+from medqa_pipeline.core.errors import ConfigError
+from medqa_pipeline.orchestration.liveness import alive
+from medqa_pipeline.orchestration.schedule import label_at
+from medqa_pipeline.stages import graph
 from medqa_pipeline.stages.nodes import Node, nodes_of, nodes_of_night
+from medqa_pipeline.storage import decisions
 from medqa_pipeline.storage.events import RunStarted
 from medqa_pipeline.storage.paths import DataFolder
 from medqa_pipeline.storage.run import Run
@@ -24,23 +28,28 @@ OPEN_RUNS: WeakSet[Run] = WeakSet()
 
 @dataclass
 class Launch:
-    """A sequel publishes for a run that ended without doing so, and counts in the history as a part of that run."""
+    """`chosen` is what the launchpad set."""
 
     config: Config
     run: Run
-    is_sequel: bool
+    chosen: dict[str, Any]
+    is_announced: bool = False
 
     @cached_property
     def nodes(self) -> dict[str, Node]:
         """All that this run may touch, whatever was selected."""
-        nodes = (
-            nodes_of_night(self.config, self.run.history, self.run.run_id) if self.run.label else nodes_of(self.config)
-        )
+        config, chosen = self.config, self.chosen
+        benchmarks = chosen.get("benchmarks") or config.benchmarks
+        pairs = [(b, m) for b in benchmarks for m in config.models_of(b) if m in (chosen.get("models") or [m])]
+        if self.run.label:
+            nodes = nodes_of_night(config, self.run.history, self.run.run_id)
+        elif chosen.get("accept"):
+            nodes = nodes_of(config, [], [name for name in benchmarks if self.run.history.verdicts(benchmark=name)])
+        else:
+            nodes = nodes_of(config, pairs, () if chosen.get("models") else benchmarks)
+        if chosen.get("dry_run"):
+            nodes = [node for node in nodes if graph.STAGES.index(node.stage) <= graph.STAGES.index(graph.REPLIES)]
         return {node.key: node for node in nodes}
-
-
-def label_at(config: Config, time: datetime) -> str:
-    return f"{time.astimezone(ZoneInfo(config.nightly.timezone)):%F}"
 
 
 def run_config(**scope: Any) -> dict[str, Any]:
@@ -48,28 +57,66 @@ def run_config(**scope: Any) -> dict[str, Any]:
 
 
 def scope_resource(config: Config) -> dg.ResourceDefinition:
+    @dg.resource(config_schema=dg.Permissive())
+    def scope(context: dg.InitResourceContext) -> Iterator[Launch]:
+        assert context.run
+        chosen, data = context.resource_config, DataFolder.at(config.data_dir)
+        # A run that publishes for another counts in the history as a part of that one.
+        run = Run(
+            data, chosen.get("after") or context.run.run_id, chosen.get("limit"), None, bool(chosen.get("collect"))
+        )
+        with closing(run), alive(data, context.run.run_id):
+            started = run.history.latest(RunStarted, run_id=run.run_id) or _start(config, run, chosen, context.run)
+            run.label = started.label
+            OPEN_RUNS.add(run)
+            yield Launch(config, run, chosen)
+
+    return scope.configured(_checked, _schema(config), "What a run asks.")
+
+
+def _start(config: Config, run: Run, chosen: dict[str, Any], launched: dg.DagsterRun) -> RunStarted:
+    label = None
+    if chosen.get("nightly"):
+        resumed = run.history.latest(RunStarted, run_id=launched.root_run_id)
+        label = chosen.get("label") or (resumed.label if resumed else None) or label_at(config, datetime.now(UTC))
+    if chosen.get("accept"):
+        decisions.accept(run.history, chosen.get("benchmarks") or (), chosen.get("models") or (), chosen.get("label"))
+    started = RunStarted(run_id=run.run_id, label=label, limit=run.limit)
+    if not chosen.get("dry_run"):
+        run.history.add(started)
+    return started
+
+
+def _schema(config: Config) -> dict[str, dg.Field]:
     def optional(kind: Any, description: str) -> dg.Field:
         return dg.Field(dg.Noneable(kind), is_required=False, description=description)
 
-    schema = {
-        "limit": optional(int, "Ask a seeded sample of this many items of each benchmark."),
+    def some(kind: str, names: list[str]) -> dg.Field:
+        return optional([dg.Enum(kind, list(map(dg.EnumValue, names)))], "Only these. Default: all.")
+
+    return {
+        "benchmarks": some("Benchmark", list(config.benchmarks)),
+        "models": some("Model", list(config.models)),
+        "limit": optional(int, "Ask a seeded sample of this many items of each benchmark: at least 1."),
+        "dry_run": optional(bool, "Say in the log what would be asked and what it would cost, and ask nothing."),
         "nightly": optional(bool, "Ask the panel again, and judge drift."),
+        "accept": optional(bool, "Make a night the baseline: the one labelled, or each whose drift stands."),
         "label": optional(str, "The night's name. Default: the date."),
-        "after": optional(str, "The id of the run to publish for."),
+        "after": optional(str, "Set by a sensor: the run to publish for."),
+        "collect": optional(bool, "Set by a sensor: collect the batches that have ended, and ask nothing new."),
     }
 
-    @dg.resource(config_schema=schema, description="What a run asks.")
-    def scope(context: dg.InitResourceContext) -> Iterator[Launch]:
-        chosen = context.resource_config
-        run_id = chosen.get("after") or (context.run.run_id if context.run else "")
-        with closing(Run(DataFolder.at(config.data_dir), run_id, chosen.get("limit"))) as run:
-            if started := run.history.latest(RunStarted, run_id=run_id):
-                run.label = started.label
-            else:
-                if chosen.get("nightly"):
-                    run.label = night_label(chosen.get("label") or label_at(config, datetime.now(UTC)))
-                run.history.add(RunStarted(run_id=run_id, label=run.label, limit=run.limit))
-            OPEN_RUNS.add(run)
-            yield Launch(config, run, bool(chosen.get("after")))
 
-    return scope
+def _checked(chosen: dict[str, Any]) -> dict[str, Any]:
+    """Dagster calls this as a run is launched, so what the command line refuses never becomes a run."""
+    if (limit := chosen.get("limit")) is not None and limit < 1:
+        raise ConfigError("the limit must be at least 1")
+    if chosen.get("label") is not None:
+        night_label(chosen["label"])
+    if chosen.get("nightly") and (
+        own := [name for name in ("limit", "benchmarks", "models", "dry_run") if chosen.get(name)]
+    ):
+        raise ConfigError(
+            f"a night takes no `{own[0]}`: it asks what was last run\n  Remove it, or use the job `trial`."
+        )
+    return chosen

@@ -1,8 +1,9 @@
-"""Running nodes inside an op, and turning their results into Dagster's events."""
+"""Running nodes inside an op."""
 
-import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
+from typing import Any
 
 import dagster as dg
 
@@ -10,101 +11,110 @@ from medqa_pipeline.core import progress
 from medqa_pipeline.core.checks import Check
 from medqa_pipeline.core.steps import StepResult
 from medqa_pipeline.core.text import for_terminal
+from medqa_pipeline.orchestration.announcing import RunLog, announce
 from medqa_pipeline.orchestration.describing import key
-from medqa_pipeline.orchestration.events import check_result, metadata
+from medqa_pipeline.orchestration.events import Context, events_of, report_aside
 from medqa_pipeline.orchestration.notify import notify
 from medqa_pipeline.orchestration.resources import Launch
 from medqa_pipeline.stages import graph
+from medqa_pipeline.stages.dry_run import PREPARATION
 from medqa_pipeline.stages.nodes import Node
 from medqa_pipeline.storage.events import StepEnded
 
-Context = dg.AssetExecutionContext | dg.OpExecutionContext
 
-
-def launch_of(context: Context) -> Launch:
+def compute(context: Context, nodes: list[Node], steps: slice = slice(None), **given: Any) -> Iterator[Any]:
+    """Yield the events of those nodes that the run has selected and may touch. Then raise, if any of them failed."""
     launch: Launch = context.resources.scope
-    return launch
-
-
-class _Log(progress.Display):
-    """Shows a step's notices in the run's log."""
-
-    def __init__(self, context: Context) -> None:
-        self._log, self._thread = context.log, threading.get_ident()
-
-    def start(self, title: str, total: int | None) -> int:
-        if total:
-            self.notice(f"{title} ({total:,})")
-        return 0
-
-    def notice(self, text: str) -> None:
-        if threading.get_ident() == self._thread:
-            self._log.info(for_terminal(text))
-
-    detail = notice
-
-
-def is_selected(context: Context, node: Node) -> bool | None:
-    """True if the asset is, False if only its checks are, and else None."""
-    if key(node.key) in context.selected_asset_keys:
-        return True
-    return False if any(check.asset_key == key(node.key) for check in context.selected_asset_check_keys) else None
-
-
-def materialize(
-    context: Context, nodes: list[Node], steps: slice = slice(None), **given: object
-) -> dict[str, StepResult]:
-    """The results of those nodes that this run may touch, by key."""
-    launch, results = launch_of(context), {}
-    config, run = launch.config, launch.run
-    with progress.shown_on(_Log(context)):
-        for node in (node for node in nodes if node.key in launch.nodes and not run.interrupted.is_set()):
-            if not is_selected(context, node):
-                if steps.stop is None:
-                    results[node.key] = node.attempt(config, run, None)
-                continue
-            if node.stage is graph.METRICS and launch.is_sequel and run.label:
-                _end_night(launch, run.label)
-            results[node.key] = result = node.attempt(config, run, steps, **given)
-            if node.stage is graph.METRICS and result.digest:
-                # It is published, so the report follows, and is the step that fails for what was lost.
-                results[node.key] = replace(result, error=None)
-            if node.stage is graph.REPORT:
-                problems = "\n".join(run.history.problems(run.run_id))
-                check = Check("run", "steps", "error", not problems, problems)
-                results[node.key] = replace(
-                    result, checks=[check], error=result.error if launch.is_sequel else problems
-                )
-    return results
-
-
-def _end_night(launch: Launch, label: str) -> None:
-    """One model's failure stops its benchmark's later steps, but the other models still get their verdicts."""
-    run = launch.run
-    ended = {step.asset: step.error for step in run.history.all(StepEnded, run_id=run.run_id)}
-    for node in launch.nodes.values():
-        if (
-            node.stage is graph.DRIFT
-            and node.key not in ended
-            and ended.get(graph.IMAGES.key(node.benchmark), "") is None
-        ):
-            node.attempt(launch.config, run)
-    notify(launch.config.nightly.webhook_env, label, run.history.problems(run.run_id))
-
-
-def events(context: Context, node: Node, result: StepResult) -> Iterator[object]:
-    """The materialization, if there was one, and the checks that were selected."""
-    if result.digest:
-        version, shown = dg.DataVersion(result.digest), metadata(result.facts)
-        if isinstance(context, dg.OpExecutionContext):
-            yield dg.Output(None, data_version=version, metadata=shown)
-        else:
-            yield dg.MaterializeResult(asset_key=key(node.key), data_version=version, metadata=shown)
-    for suite, (name, _) in node.stage.checks.items():
-        if dg.AssetCheckKey(key(node.key), name) in context.selected_asset_check_keys:
-            yield check_result(key(node.key), name, suite, result)
-
-
-def raise_failures(results: Mapping[str, StepResult]) -> None:
+    nodes = [node for node in nodes if node.key in launch.nodes]
+    selected, checked = context.run.asset_selection, {check.asset_key for check in context.selected_asset_check_keys}
+    # Dagster leaves the selection of a whole job unstated, and states none but the checks for a run of checks alone.
+    is_whole = selected is None and not context.run.asset_check_selection
+    wanted = [node for node in nodes if is_whole or key(node.key) in (selected or ())]
+    with progress.shown_on(RunLog(context.log)):
+        if wanted and context.run.parent_run_id:
+            _prepare_again(context, launch, wanted[0])
+        if steps.start is None and any(node.stage is graph.REPLIES for node in wanted):
+            is_alone = launch.config.executor == "celery"
+            announce(
+                launch,
+                wanted
+                if is_alone
+                else [n for n in launch.nodes.values() if is_whole or key(n.key) in (selected or ())],
+            )
+        if launch.chosen.get("dry_run"):
+            wanted, checked = [node for node in wanted if node.stage is not graph.REPLIES], set()
+        results = _at_once(context, launch, wanted, steps, given)
+        for node in nodes if steps.stop is None else ():
+            if node not in wanted and key(node.key) in checked:
+                results[node.key] = node.attempt(launch.config, launch.run, None)
+            if node.key in results:
+                yield from events_of(context, launch, node, results[node.key])
     if errors := [f"{name}: {result.error}" for name, result in results.items() if result.error]:
         raise dg.Failure(for_terminal("\n".join(errors)), allow_retries=False)
+
+
+def _at_once(
+    context: Context, launch: Launch, nodes: list[Node], steps: slice, given: dict[str, Any]
+) -> dict[str, StepResult]:
+    """Each model has a thread: a process for each would cost more to start than many a run takes."""
+
+    def of_model(model: str) -> dict[str, StepResult]:
+        own = (node for node in nodes if node.model == model and not launch.run.interrupted.is_set())
+        return {node.key: _attempt(context, launch, node, steps, given) for node in own}
+
+    models = dict.fromkeys(node.model for node in nodes)
+    if not any(models):
+        return of_model("")
+    with ThreadPoolExecutor(len(models)) as pool:
+        try:
+            done = [pool.submit(of_model, model) for model in models]
+            wait(done)
+        except BaseException:
+            launch.run.interrupted.set()
+            progress.notice("Stopping: nothing more is sent, and the replies on their way are waited for.")
+            raise
+    return {name: result for one in done for name, result in one.result().items()}
+
+
+def _attempt(context: Context, launch: Launch, node: Node, steps: slice, given: dict[str, Any]) -> StepResult:
+    config, run, is_sequel = launch.config, launch.run, bool(launch.chosen.get("after"))
+    if node.stage is graph.METRICS and is_sequel:
+        _end_earlier_run(context, launch)
+    result = node.attempt(config, run, steps, **given)
+    if run.interrupted.is_set() and result.error:
+        progress.detail(f"{node.key}: {result.error}")
+    if node.stage is graph.METRICS and result.digest:
+        # It is published, so the report follows, and is the step that fails for what was lost.
+        return replace(result, error=None)
+    if node.stage is graph.REPORT or (node.stage is graph.METRICS and is_sequel):
+        problems = run.history.problems(run.run_id)
+        if run.label:
+            notify(config.nightly.webhook_env, run.label, problems)
+        check = Check("run", "steps", "error", not problems, "\n".join(problems))
+        return replace(result, checks=[check], error=result.error or (None if is_sequel else check.message))
+    return result
+
+
+def _prepare_again(context: Context, launch: Launch, node: Node) -> None:
+    """A re-execution works on today's source, so it first redoes the steps of its benchmark that Dagster left out."""
+    before = graph.STAGES[: graph.STAGES.index(node.stage)]
+    for earlier in launch.nodes.values():
+        if earlier.benchmark == node.benchmark and earlier.stage in PREPARATION and earlier.stage in before:
+            if not launch.run.history.all(StepEnded, run_id=launch.run.run_id, asset=earlier.key):
+                result = earlier.attempt(launch.config, launch.run)
+                report_aside(context, launch, earlier, result)
+                if result.error:
+                    raise dg.Failure(for_terminal(f"{earlier.key}: {result.error}"), allow_retries=False)
+
+
+def _end_earlier_run(context: Context, launch: Launch) -> None:
+    """One model's failure stops its benchmark's later steps, but the other models still get their scores and verdicts."""
+    run = launch.run
+    earlier = context.instance.get_run_by_id(run.run_id)
+    if earlier and not earlier.is_success and not run.history.problems(run.run_id):
+        run.history.add(StepEnded(run_id=run.run_id, asset="run", error="it was cut short\n  Run again to go on."))
+    ended = {step.asset: step for step in run.history.all(StepEnded, run_id=run.run_id)}
+    asked = {node.benchmark for node in launch.nodes.values() if node.model and node.key in ended}
+    for node in launch.nodes.values():
+        if node.stage in (graph.SCORES, graph.DRIFT) and node.benchmark in asked and node.key not in ended:
+            report_aside(context, launch, node, node.attempt(launch.config, run))

@@ -10,10 +10,11 @@ from pathlib import Path
 
 from medqa_pipeline.config.settings import Config
 from medqa_pipeline.core.errors import ConfigError
+from medqa_pipeline.orchestration.files_server import HOST as HOST
+from medqa_pipeline.orchestration.files_server import serving_files
 from medqa_pipeline.orchestration.instance import home, open_instance
 from medqa_pipeline.orchestration.jobs import build_definitions
-
-HOST = "127.0.0.1"
+from medqa_pipeline.storage.paths import DataFolder
 
 
 def prepare(config: Config, port: int) -> None:
@@ -29,6 +30,11 @@ def prepare(config: Config, port: int) -> None:
 
 
 def serve(config: Config, config_file: Path, port: int) -> int:
+    with serving_files(DataFolder.at(config.data_dir), port):
+        return _run_dagster(config, config_file, port)
+
+
+def _run_dagster(config: Config, config_file: Path, port: int) -> int:
     folder = home(config)
     command = [sys.executable, "-m", "dagster", "dev", "-m", "medqa_pipeline.definitions"]
     command += ["--host", HOST, "--port", str(port), "--log-level", "warning", "--code-server-log-level", "warning"]

@@ -58,11 +58,14 @@ def _compare(run: Run, night: NightBegun, scores: Each[Manifest]) -> dict[str, A
     return judge_night(sorted(panel), draws[night.baseline], repeats, draws[night.label]) | {"baseline": night.baseline}
 
 
-def record(run: Run, name: str, watched: list[str], tonight: Each[NightJudged | None]) -> StepResult:
-    """A drift that stands fails a night. On any other run it is a warning."""
+def record(run: Run, name: str, watched: list[str], tonight: Each[NightJudged | None]) -> None:
     for model in watched:
         if verdict := tonight.get(model):
             run.history.update(verdict, "benchmark", "model", "draw")
+
+
+def show(run: Run, name: str, watched: list[str]) -> StepResult:
+    """A drift that stands fails a night. On any other run it is a warning."""
     verdicts = run.history.verdicts(benchmark=name)
     facts: dict[str, Any] = {"nights": len({night.draw for night in verdicts})}
     for model, night in {night.model: night for night in verdicts if night.model in watched}.items():

@@ -30,6 +30,7 @@ from medqa_pipeline.stages import (
     requests,
     scores,
     snapshot,
+    source,
 )
 
 
@@ -44,7 +45,7 @@ class Per(IntEnum):
 
 
 GIVEN = {
-    Per.STUDY: ("run", "seed", "nightly", "max_items", "shard", "lineage", "configured", "extra_roots", "copy"),
+    Per.STUDY: ("run", "seed", "nightly", "max_items", "shard", "lineage", "configured", "extra_roots", "copy", "looks"),
     Per.BENCHMARK: ("name", "benchmark", "reader", "store", "watched"),
     Per.MODEL: ("model", "settings", "judge_name", "judge_settings"),
     Per.PART: ("part",),
@@ -57,6 +58,7 @@ class Stage:
 
     `steps` are what materializing the asset does. `checks` gives, by suite, an asset check's name and description;
     `recheck` evaluates them on what is stored, and without it they cannot be run on their own.
+    `observe` gives the version of the files outside the graph that it is made from.
     """
 
     name: str
@@ -69,6 +71,7 @@ class Stage:
     version: Callable[..., Any]
     checks: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     recheck: Callable[..., StepResult] | None = None
+    observe: Callable[..., str] | None = None
     applies: Callable[[BenchmarkSettings, ModelSettings], bool] = lambda benchmark, model: True
 
     def key(self, benchmark: str = "", model: str = "") -> str:
@@ -87,6 +90,7 @@ SNAPSHOT = Stage(
     steps=(snapshot.take,),
     version=snapshot.version,
     recheck=snapshot.recheck,
+    observe=source.of_benchmark,
     checks={"snapshot": ("hashes", "The files match every digest that the source or the configuration states.")},
 )
 ITEMS = Stage(
@@ -124,6 +128,7 @@ CORPUS = Stage(
     steps=(corpus.show,),
     version=corpus.version,
     recheck=corpus.show,
+    observe=source.of_corpus,
     checks={"corpus": ("indexed", "The corpus holds text, and has been indexed.")},
     applies=lambda benchmark, model: model.retrieves_from is not None,
 )
@@ -159,6 +164,7 @@ RECORDED = Stage(
     version=replies.version,
     checks=_ANSWERED,
     recheck=recorded.recheck,
+    observe=source.of_recorded,
     applies=lambda benchmark, model: isinstance(model, RecordedSettings),
 )
 JUDGEMENTS = Stage(
@@ -193,7 +199,8 @@ DRIFT = Stage(
     description="Whether a model still answers as it did. One row is a night's verdict.",
     table="drift",
     results={Per.MODEL: (drift.tonight,)},
-    steps=(drift.record,),
+    steps=(drift.record, drift.show),
+    recheck=drift.show,
     version=drift.version,
     checks={"drift": ("no_drift", "No model has a drift that is neither accepted nor followed by a stable night.")},
 )

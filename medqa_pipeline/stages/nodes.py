@@ -2,7 +2,7 @@
 
 import traceback
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from medqa_pipeline.asking.selection import night_selection
@@ -20,7 +20,7 @@ Pair = tuple[str, str]
 """A benchmark and a model."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Node:
     """One asset. A corpus belongs to no benchmark, and stands under the first model that has it."""
 
@@ -29,6 +29,14 @@ class Node:
     benchmark: str = ""
     model: str = ""
     upstream: list["Node"] = field(default_factory=list, repr=False)
+
+    @property
+    def source(self) -> str | None:
+        """The key of the files outside the graph that it is made from."""
+        if self.stage.observe is None:
+            return None
+        names = ["files", self.model] if self.model else ["source"]
+        return asset_keys.key_of(self.benchmark, *names) if self.benchmark else f"{self.key}-files"
 
     def attempt(self, config: Config, run: Run, steps: slice | None = slice(None), **given: Any) -> StepResult:
         """Run these of its steps, or with None only its checks. Whatever goes wrong becomes the result's error."""
@@ -53,7 +61,7 @@ class Node:
     def _run(self, config: Config, run: Run, steps: slice | None, given: dict[str, Any]) -> StepResult:
         scope = Scope.of(config, run, self.benchmark, self.model, **given)
         if steps is None:
-            return scope.call(self.stage.recheck) if self.stage.recheck else StepResult()
+            return replace(scope.call(self.stage.recheck), digest="") if self.stage.recheck else StepResult()
         try:
             return scope.materialize(self.stage, steps)
         except StartOverError:

@@ -1,0 +1,91 @@
+"""What the UI shows of a materialization. It renders Markdown, so that is what tables are written in."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import dagster as dg
+
+from medqa_pipeline.config.settings import Config
+from medqa_pipeline.core.errors import MedqaError
+from medqa_pipeline.core.steps import StepResult
+from medqa_pipeline.core.text import for_markdown, interval, percent
+from medqa_pipeline.orchestration import columns
+from medqa_pipeline.orchestration.files_server import link
+from medqa_pipeline.report.thumbnails import thumbnail
+from medqa_pipeline.results import queries
+from medqa_pipeline.stages import graph
+from medqa_pipeline.stages.nodes import Node
+from medqa_pipeline.stages.walk import Scope
+from medqa_pipeline.storage.database import Row, open_published
+from medqa_pipeline.storage.run import Run
+
+
+def metadata(config: Config, run: Run, node: Node, result: StepResult) -> dict[str, Any]:
+    facts = dict(result.facts)
+    if node.stage is graph.METRICS:
+        with open_published(run.data.database) as connection:
+            facts = {
+                "leaderboard": [row | {"value": row["value"]} for row in queries.leaderboard(connection)]
+            } | facts
+    shown = {name: value for name, fact in facts.items() if (value := _shown(name, fact)) is not None}
+    if node.stage is graph.REPORT:
+        shown = link("open the report", run.data, run.data.report) | shown
+    if node.stage is graph.SNAPSHOT:
+        shown |= link("all files and hashes", run.data, run.data.inputs / "snapshots" / f"{result.digest}.json")
+    if node.stage is graph.ITEMS:
+        shown |= {
+            "dagster/row_count": facts["items"],
+            "dagster/column_lineage": columns.of_items(node, facts.get("columns", {})),
+        }
+        for check in (check for check in result.checks if check.name == "changes" and check.rows):
+            shown["changed items"] = _table(["item", "change"], (row.rpartition(": ")[::2] for row in check.rows))
+    if node.stage in (graph.ITEMS, graph.SCORES, graph.METRICS):
+        head = ["benchmark", "column", "is made from", "which come from the source's columns"]
+        shown["column lineage"] = _table(head, _column_lineage(config, run, node))
+    return shown
+
+
+def _shown(name: str, fact: Any) -> Any:
+    if name == "leaderboard":
+        return _leaderboard([row for row in fact if row["n"]])
+    if name == "preview":
+        return _table(list(fact[0]), (row.values() for row in fact))
+    if name == "digests":
+        return _table(["file", "SHA-256"], fact.items())
+    if name == "samples":
+        pictures = [f"![{file.name[:12]}]({url})" for file in fact if (url := thumbnail(file, 160))]
+        return dg.MetadataValue.md(" ".join(pictures)) if pictures else None
+    return dg.MetadataValue.json(fact) if isinstance(fact, dict | list) else fact
+
+
+def _leaderboard(board: Sequence[Row]) -> dg.MarkdownMetadataValue:
+    if not board:
+        return dg.MetadataValue.md("No model has a reply yet.")
+    labels = [name for name in ("benchmark", "model", "condition") if name in board[0]]
+    figures = (
+        [
+            *map(row.get, labels),
+            percent(row["value"]),
+            interval(row["ci_low"], row["ci_high"]),
+            f"{row['n']:,}",
+            percent(row["coverage"]),
+        ]
+        for row in board
+    )
+    return _table([*labels, "accuracy", "95% interval", "n", "coverage"], figures)
+
+
+def _column_lineage(config: Config, run: Run, node: Node) -> Iterable[list[str]]:
+    for name in [node.benchmark] if node.benchmark else config.benchmarks:
+        with suppress(MedqaError):
+            roles: Mapping[str, list[str]] = Scope.of(config, run, name)["items"].facts.get("columns", {})
+            yield from ([name, *row] for row in columns.traced(node.stage.name, roles))
+
+
+def _table(head: Sequence[str], rows: Iterable[Iterable[Any]]) -> dg.MarkdownMetadataValue:
+    def cell(value: Any) -> str:
+        return for_markdown((" / ".join(value) if isinstance(value, list) else str(value))[:300])
+
+    lines = [head, ["---"] * len(head), *([cell(value) for value in row] for row in rows)]
+    return dg.MetadataValue.md("\n".join(f"| {' | '.join(line)} |" for line in lines))
