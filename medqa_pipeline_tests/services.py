@@ -1,14 +1,12 @@
 """Long-running programs that tests start, and end by their own process group."""
 
 import contextlib
-import json
 import os
 import shutil
 import signal
 import socket
 import subprocess
 import time
-import urllib.request
 
 from playwright.sync_api import sync_playwright
 
@@ -26,29 +24,6 @@ def eventually(condition, seconds=180):
 def listening(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
-
-
-def graphql(port, query):
-    """What Dagster's UI answers to a query of one field."""
-    body, headers = json.dumps({"query": query}).encode(), {"Content-Type": "application/json"}
-    with urllib.request.urlopen(urllib.request.Request(f"http://127.0.0.1:{port}/graphql", body, headers)) as response:
-        [answer] = json.load(response)["data"].values()
-    return answer
-
-
-def launch_from_ui(port):
-    """Returns the id of a new run of the job `evaluate`."""
-    query = "{ repositoriesOrError { ... on RepositoryConnection { nodes { name location { name } } } } }"
-    [repository] = eventually(lambda: graphql(port, query)["nodes"])
-    place = f'repositoryLocationName: "{repository["location"]["name"]}", repositoryName: "{repository["name"]}"'
-    launch = f'launchRun(executionParams: {{ selector: {{ {place}, jobName: "evaluate" }} }})'
-    return graphql(port, f"mutation {{ {launch} {{ ... on LaunchRunSuccess {{ run {{ id }} }} }} }}")["run"]["id"]
-
-
-def final_status(port, run_id):
-    query = f'{{ runOrError(runId: "{run_id}") {{ ... on Run {{ status }} }} }}'
-    eventually(lambda: graphql(port, query)["status"] in ("SUCCESS", "FAILURE", "CANCELED"))
-    return graphql(port, query)["status"]
 
 
 @contextlib.contextmanager

@@ -59,10 +59,10 @@ def launch(config: Config, job: str, keys: Iterable[str], **scope: Any) -> tuple
                 history.refresh()
         except dg.DagsterExecutionInterruptedError:
             raise KeyboardInterrupt from None
-        except OperationalError as error:
+        except OperationalError as fault:
             free = shutil.disk_usage(data.root).free
             raise MedqaError(
-                f"Dagster cannot record the run ({error.orig}); {free:,} bytes are free in {data.root}\n"
+                f"Dagster cannot record the run ({fault.orig}); {free:,} bytes are free in {data.root}\n"
                 "  Free some space, then run again: what was stored is kept."
             ) from None
     events = result.all_events if result else []

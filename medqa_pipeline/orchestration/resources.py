@@ -57,7 +57,7 @@ def run_config(**scope: Any) -> dict[str, Any]:
 
 
 def scope_resource(config: Config) -> dg.ResourceDefinition:
-    @dg.resource(config_schema=dg.Permissive())
+    @dg.resource(config_schema=dict)
     def scope(context: dg.InitResourceContext) -> Iterator[Launch]:
         assert context.run
         chosen, data = context.resource_config, DataFolder.at(config.data_dir)

@@ -26,7 +26,7 @@ _HUB_SECONDS = 3600
 def is_unpublished(history: History, run: dg.DagsterRun) -> bool:
     """Whether a run that has ended did work that the tables do not show. A dry run, or checks alone, did none."""
     steps = history.all(StepEnded, run_id=run.run_id)
-    tried = history.latest(Published, run_id=run.run_id) or (run.job_name == "publish" and not run.is_cancelled)
+    tried = history.latest(Published, run_id=run.run_id) or (run.job_name == "publish" and run.is_failure)
     return bool(history.latest(RunStarted, run_id=run.run_id) and (steps or not run.is_success) and not tried)
 
 

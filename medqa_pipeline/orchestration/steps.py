@@ -97,14 +97,14 @@ def _attempt(context: Context, launch: Launch, node: Node, steps: slice, given: 
 
 def _prepare_again(context: Context, launch: Launch, node: Node) -> None:
     """A re-execution works on today's source, so it first redoes the steps of its benchmark that Dagster left out."""
-    before = graph.STAGES[: graph.STAGES.index(node.stage)]
+    before = PREPARATION[: PREPARATION.index(node.stage)] if node.stage in PREPARATION else PREPARATION
+    done = {step.asset for step in launch.run.history.all(StepEnded, run_id=launch.run.run_id)}
     for earlier in launch.nodes.values():
-        if earlier.benchmark == node.benchmark and earlier.stage in PREPARATION and earlier.stage in before:
-            if not launch.run.history.all(StepEnded, run_id=launch.run.run_id, asset=earlier.key):
-                result = earlier.attempt(launch.config, launch.run)
-                report_aside(context, launch, earlier, result)
-                if result.error:
-                    raise dg.Failure(for_terminal(f"{earlier.key}: {result.error}"), allow_retries=False)
+        if earlier.benchmark == node.benchmark and earlier.stage in before and earlier.key not in done:
+            result = earlier.attempt(launch.config, launch.run)
+            report_aside(context, launch, earlier, result)
+            if result.error:
+                raise dg.Failure(for_terminal(f"{earlier.key}: {result.error}"), allow_retries=False)
 
 
 def _end_earlier_run(context: Context, launch: Launch) -> None:

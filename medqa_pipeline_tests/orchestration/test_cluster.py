@@ -14,9 +14,11 @@ from pathlib import Path
 import pytest
 
 from medqa_pipeline_tests.conftest import require
+from medqa_pipeline_tests.dagster_ui import ui_of
+from medqa_pipeline_tests.orchestration import week
 from medqa_pipeline_tests.servers import free_port
-from medqa_pipeline_tests.services import eventually, final_status, launch_from_ui, running
-from medqa_pipeline_tests.study import LONGEST, Study, key_of, questions, served
+from medqa_pipeline_tests.services import eventually, running
+from medqa_pipeline_tests.study import Study, key_of, questions, served
 
 pytestmark = pytest.mark.services
 IN_FLIGHT = 4
@@ -111,19 +113,15 @@ def test_two_workers_give_the_same_tables_even_if_one_is_killed_midway(tmp_path,
     assert [path for path in cluster.data.rglob("*") if path.is_file() and b"hush-hush" in path.read_bytes()] == []
 
 
-def test_workers_follow_an_edited_configuration_in_runs_from_the_ui(study):
-    study.write_questions(questions(4))
-    study.configure(executor="celery", cluster={"shards": 1})
-    port = free_port()
-    ui = [sys.executable, "-m", "medqa_pipeline", "ui", "--port", port]
-
-    def launch():
-        return final_status(port, launch_from_ui(port)), study.sql("SELECT DISTINCT choice FROM scores")
-
-    with workers(study, "dagster", count=1), running(ui, study.folder / "ui.log", port, cwd=study.folder):
-        assert launch() == ("SUCCESS", [("B",)])
-        study.configure({"longest": LONGEST | {"model": "blind-1"}}, executor="celery", cluster={"shards": 1})
-        assert launch() == ("SUCCESS", [("A",)])
+def test_a_first_week_in_the_ui_with_workers_that_follow_an_edited_configuration(study, server):
+    week.prepare(study, server, executor="celery", cluster={"shards": 1})
+    with workers(study, "dagster", count=1), ui_of(study) as ui:
+        week.try_it_out(ui, study, server)
+        week.fail_and_recover(ui, study, server)
+        week.terminate_and_watch(ui, study, server)
+        study.write("medqa.toml", study.config.read_text().replace('"model" = "m"', '"model" = "edited"'))
+        assert ui.ended(ui.launch("trial", benchmarks=["two"])) == "SUCCESS"
+    assert [asked.body["model"] for asked in server.asked] == ["edited"] * 5
 
 
 def test_a_run_without_workers_ends_by_its_timeout(study):

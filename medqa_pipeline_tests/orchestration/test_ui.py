@@ -10,13 +10,12 @@ import pytest
 from playwright.sync_api import expect
 
 from medqa_pipeline_tests.conftest import ROOT
+from medqa_pipeline_tests.dagster_ui import ui_of
+from medqa_pipeline_tests.orchestration import week
 from medqa_pipeline_tests.servers import free_port
 from medqa_pipeline_tests.services import (
     chromium,
     eventually,
-    final_status,
-    graphql,
-    launch_from_ui,
     listening,
     running,
 )
@@ -58,29 +57,28 @@ def test_dagster_dev_in_the_checkout_shares_the_history_and_materializes_all(tmp
             expect(page.get_by_text(upstream, exact=True).first).to_be_visible(timeout=PATIENCE)
 
 
-def test_the_daemon_fires_the_schedule_and_the_night_appears_in_drift(study, server):
+def test_each_tick_of_a_day_asks_again_and_a_killed_run_ends_as_failed(study, server):
     study.write_questions(questions(12))
     study.configure({"m": served(server)}, nightly={"enabled": True, "cron": "* * * * *", "timezone": "Asia/Tokyo"})
-    assert study.steps(limit=8) == []
-    port = free_port()
-    with running(
-        [sys.executable, "-m", "medqa_pipeline", "ui", "--port", port], study.folder / "ui.log", port, cwd=study.folder
-    ):
-        assert eventually(lambda: study.sql("SELECT verdict, n FROM drift"), 240)[0] == ("stable", 8)
-    assert not listening(port)
-    assert len({asked.number for asked in server.asked}) == 8
+    assert (study.steps(limit=8), len(server.take())) == ([], 8)
+    server.answer = lambda asked: asyncio.sleep(600)
+    with study.start("run", "--model", "openai:other", "--base-url", server.url) as killed:
+        eventually(lambda: server.asked)
+        killed.kill()
+    server.answer = lambda asked: "A" if sum(one.body["model"] == "m" for one in server.asked) <= 4 * 8 else "B"
+    with ui_of(study) as ui:
+        nights = "SELECT verdict, n FROM drift ORDER BY draw"
+        eventually(lambda: len(study.sql(nights)) >= 2, 400)
+        assert study.sql(nights)[:2] == [("stable", 8), ("drifted", 8)]
+        [(run_id, [error])] = study.sql("SELECT run_id, errors FROM runs WHERE label IS NULL AND status = 'failed'")
+        assert (ui.ended(run_id), "its process died" in error) == ("FAILURE", True)
+    assert not listening(ui.port)
+    assert len({asked.number for asked in server.asked if asked.body["model"] == "m"}) == 8
 
 
-def test_a_run_that_is_terminated_in_the_ui_keeps_every_reply(study, server):
-    study.write_questions(questions(400))
-    study.configure({"m": served(server, concurrency=4)})
-    server.answer, port = lambda asked: asyncio.sleep(0.5, "A"), free_port()
-    ui = [sys.executable, "-m", "medqa_pipeline", "ui", "--port", port]
-    with running(ui, study.folder / "ui.log", port, cwd=study.folder):
-        run_id = launch_from_ui(port)
-        eventually(lambda: len(server.asked) > 8)
-        graphql(port, f'mutation {{ terminateRun(runId: "{run_id}") {{ __typename }} }}')
-        assert final_status(port, run_id) == "CANCELED"
-    assert len(server.asked) < 400
-    server.answer = lambda asked: "A"
-    assert (study.steps(), len(server.asked)) == ([], 400)
+def test_a_first_week(study, server):
+    week.prepare(study, server)
+    with ui_of(study) as ui:
+        week.try_it_out(ui, study, server)
+        week.fail_and_recover(ui, study, server)
+        week.terminate_and_watch(ui, study, server)

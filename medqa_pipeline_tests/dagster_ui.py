@@ -1,0 +1,120 @@
+"""`medqa ui`, driven through the GraphQL calls that its pages make."""
+
+import contextlib
+import json
+import sys
+import urllib.request
+
+import yaml
+
+from medqa_pipeline_tests.servers import free_port
+from medqa_pipeline_tests.services import eventually, running
+
+_LAUNCHED = "{ ... on LaunchRunSuccess { run { id } } ... on PythonError { message causes { message } } __typename }"
+_EVENTS = "... on MessageEvent { message } ... on ExecutionStepFailureEvent { error { message } }"
+
+
+@contextlib.contextmanager
+def ui_of(study):
+    port = free_port()
+    command = [sys.executable, "-m", "medqa_pipeline", "ui", "--port", port]
+    with running(command, study.folder / "ui.log", port, cwd=study.folder):
+        yield Ui(port)
+
+
+def keys(names):
+    return [{"path": name.split("/")} for name in names]
+
+
+class Ui:
+    def __init__(self, port):
+        self.port = port
+        query = "{ repositoriesOrError { ... on RepositoryConnection { nodes { name location { name } } } } }"
+        [repository] = eventually(lambda: self.ask(query)["nodes"])
+        self._place = {"repositoryLocationName": repository["location"]["name"], "repositoryName": repository["name"]}
+
+    def ask(self, query, **variables):
+        """The answer to a query of one field."""
+        body = json.dumps({"query": query, "variables": variables}).encode()
+        request = urllib.request.Request(
+            f"http://127.0.0.1:{self.port}/graphql", body, {"Content-Type": "application/json"}
+        )
+        with urllib.request.urlopen(request) as response:
+            [answer] = json.load(response)["data"].values()
+        return answer
+
+    def launchpad(self, job):
+        """What the job's launchpad is filled in with."""
+        query = "query($job: PipelineSelector!) { pipelineOrError(params: $job) { ... on Pipeline { presets { runConfigYaml } } } }"
+        presets = self.ask(query, job=self._place | {"pipelineName": job})["presets"]
+        return (yaml.safe_load(presets[0]["runConfigYaml"]) if presets else None) or {}
+
+    def launch(self, job="__ASSET_JOB", assets=None, checks=None, **scope):
+        """Returns the run's id, or why it was refused."""
+        settings = self.launchpad(job)
+        if scope:
+            settings.setdefault("resources", {}).setdefault("scope", {}).setdefault("config", {}).update(scope)
+        selector = self._place | {"jobName": job} | ({} if assets is None else {"assetSelection": keys(assets)})
+        if checks:
+            selector["assetCheckSelection"] = [{"assetKey": keys([asset])[0], "name": name} for asset, name in checks]
+        query = f"mutation($run: ExecutionParams!) {{ launchRun(executionParams: $run) {_LAUNCHED} }}"
+        answer = self.ask(query, run={"selector": selector, "runConfigData": settings})
+        return answer["run"]["id"] if "run" in answer else str(answer)
+
+    def reexecute(self, run_id, strategy):
+        query = f"mutation($run: ReexecutionParams!) {{ launchRunReexecution(reexecutionParams: $run) {_LAUNCHED} }}"
+        answer = self.ask(query, run={"parentRunId": run_id, "strategy": strategy})
+        assert "run" in answer, answer
+        return answer["run"]["id"]
+
+    def terminate(self, run_id):
+        self.ask(f'mutation {{ terminateRun(runId: "{run_id}") {{ __typename }} }}')
+
+    def _of_run(self, run_id, fields):
+        assert len(run_id) == 36, run_id
+        return self.ask(f'{{ runOrError(runId: "{run_id}") {{ ... on Run {{ {fields} }} }} }}')
+
+    def ended(self, run_id):
+        """Its final status."""
+        eventually(lambda: self._of_run(run_id, "status")["status"] in ("SUCCESS", "FAILURE", "CANCELED"), 400)
+        return self._of_run(run_id, "status")["status"]
+
+    def log(self, run_id):
+        events = self._of_run(run_id, f"eventConnection {{ events {{ {_EVENTS} }} }}")["eventConnection"]["events"]
+        return "\n".join((event.get("error") or event)["message"] for event in events)
+
+    def red_steps(self, run_id):
+        steps = self._of_run(run_id, "stepStats { stepKey status }")["stepStats"]
+        return [step["stepKey"] for step in steps if step["status"] == "FAILURE"]
+
+    def idle(self):
+        return not self.ask(
+            "{ runsOrError(filter: {statuses: [QUEUED, STARTING, STARTED]}) { ... on Runs { count } } }"
+        )["count"]
+
+    def asset(self, name, fields):
+        query = (
+            f"query($key: AssetKeyInput!) {{ assetNodeOrError(assetKey: $key) {{ ... on AssetNode {{ {fields} }} }} }}"
+        )
+        return self.ask(query, key=keys([name])[0])
+
+    def stale(self):
+        nodes = self.ask("{ assetNodes { assetKey { path } staleStatus } }")
+        return ["/".join(node["assetKey"]["path"]) for node in nodes if node["staleStatus"] == "STALE"]
+
+    def shown(self, name):
+        """The tables and links of the asset's last materialization, in their order."""
+        entries = "label ... on MarkdownMetadataEntry { mdStr } ... on UrlMetadataEntry { url }"
+        [last] = self.asset(name, f"assetMaterializations(limit: 1) {{ metadataEntries {{ {entries} }} }}")[
+            "assetMaterializations"
+        ]
+        return {entry["label"]: entry.get("mdStr") or entry.get("url") for entry in last["metadataEntries"]}
+
+    def checks(self, name):
+        """By name: whether each last passed, and in which run."""
+        fields = "checks { name description executionForLatestMaterialization { status runId } }"
+        checks = self.asset(name, f"assetChecksOrError {{ ... on AssetChecks {{ {fields} }} }}")["assetChecksOrError"][
+            "checks"
+        ]
+        assert all(check["description"] for check in checks)
+        return {check["name"]: check["executionForLatestMaterialization"] for check in checks}

@@ -1,0 +1,107 @@
+"""A researcher's first week in the UI. It holds on one machine and on a cluster alike."""
+
+import asyncio
+import json
+import urllib.request
+
+from medqa_pipeline_tests.servers import failure
+from medqa_pipeline_tests.services import eventually
+from medqa_pipeline_tests.study import questions, served
+
+TWO = [f"two/{stage}" for stage in ("snapshot", "items", "images", "replies/m")]
+
+
+def write(study, name, count, **more):
+    study.write_questions(questions(count, question=lambda n: f"Case {n} of {name}?", **more), f"{name}.csv")
+
+
+def prepare(study, server, **settings):
+    write(study, "one", 300)
+    write(study, "two", 4)
+    benchmarks = {name: {"format": "table", "source": f"{name}.csv"} for name in ("one", "two")}
+    model = served(server, concurrency=2, input_price=1000, output_price=1000)
+    study.configure({"m": model}, benchmarks, nightly={"panel": 10, "repeats": 2}, **settings)
+
+
+def published(ui, study, run_id):
+    """The run's row of `runs`, once a run after it has published."""
+    query = f"SELECT status, requests FROM runs WHERE run_id = '{run_id}'"
+    eventually(lambda: ui.idle() and study.sql(query), 300)
+    eventually(ui.idle)
+    return study.sql(query)[0]
+
+
+def try_it_out(ui, study, server):
+    filled = ui.launchpad("trial")["resources"]["scope"]["config"]
+    assert filled == {"benchmarks": ["one", "two"], "models": ["m"], "limit": 20, "dry_run": False}
+    assert "the limit must be at least 1" in ui.launch("trial", limit=0)
+    assert "RunConfigValidationInvalid" in ui.launch("trial", models=["other"])
+
+    dry = ui.launch("trial", benchmarks=["one"], dry_run=True)
+    assert (ui.ended(dry), server.asked, (study.data / "metrics.duckdb").exists()) == ("SUCCESS", [], False)
+    assert "This run would make 20 requests, costing about " in ui.log(dry)
+
+    trial = ui.launch("trial", benchmarks=["one"])
+    assert (ui.ended(trial), len(server.take()), ui.stale()) == ("SUCCESS", 20, [])
+    assert "This run makes 20 requests" in ui.log(trial)
+    for asset in ("one/scores", "metrics"):
+        label, table = next(iter(ui.shown(asset).items()))
+        assert (label, "| 95% interval | n |" in table, "| 20 | 6.7% |" in table) == ("leaderboard", True, True)
+    assert "| one | value | scores.outcome" in (lineage := ui.shown("metrics")["column lineage"])
+    assert "answer" in lineage.splitlines()[2].split("|")[-2]
+    with urllib.request.urlopen(ui.shown("report")["open the report"]) as page:
+        assert page.read() == (study.data / "report.html").read_bytes()
+    with urllib.request.urlopen(ui.shown("one/snapshot")["all files and hashes"]) as listing:
+        assert list(json.load(listing)["files"]) == ["one.csv"]
+
+    check = ui.launch(assets=[], checks=[("one/replies/m", "answered")])
+    assert (ui.ended(check), server.asked) == ("SUCCESS", [])
+    assert ui.checks("one/replies/m")["answered"] == {"status": "SUCCEEDED", "runId": check}
+
+
+def fail_and_recover(ui, study, server):
+    write(study, "two", 4, answer=lambda n: "E")
+    broken = ui.launch(assets=TWO)
+    assert (ui.ended(broken), [step[:9] for step in ui.red_steps(broken)]) == ("FAILURE", ["two_items"])
+    assert "each key names one of the options" in ui.log(broken)
+    assert published(ui, study, broken) == ("failed", 0)
+
+    write(study, "two", 4)
+    server.answer = lambda asked: failure(401)
+    down = ui.reexecute(broken, "FROM_FAILURE")
+    assert (ui.ended(down), ["two_replies" in step for step in ui.red_steps(down)]) == ("FAILURE", [True])
+    assert "the server refused the API key" in ui.log(down)
+    server.take()
+
+    write(study, "two", 5)
+    server.answer = lambda asked: "A"
+    again = ui.reexecute(down, "FROM_ASSET_FAILURE")
+    assert (ui.ended(again), len(server.take())) == ("SUCCESS", 5)
+    assert "| q4 | added |" in ui.shown("two/items")["changed items"]
+    # It stopped short of `metrics`.
+    assert published(ui, study, again) == ("succeeded", 5)
+    assert (study.metric(column="n", where="benchmark = 'two'"), ui.stale()) == (5, [])
+
+    write(study, "two", 6)
+    assert eventually(ui.stale, 90) == ["two/snapshot"]
+    write(study, "two", 5)
+
+
+def terminate_and_watch(ui, study, server):
+    server.answer = lambda asked: asyncio.sleep(1, "A")
+    whole = ui.launch("evaluate", benchmarks=["one"])
+    eventually(lambda: len(server.asked) > 8, 300)
+    ui.terminate(whole)
+    assert ui.ended(whole) == "CANCELED"
+    assert published(ui, study, whole) == ("failed", sent := len(server.take()))
+    assert (study.metric(column="n", where="benchmark = 'one'"), sent < 280) == (20 + sent, True)
+    assert ": stopped at " in ui.log(whole)
+
+    server.answer = lambda asked: "B"
+    night = ui.launch("nightly")
+    assert (ui.ended(night), len(server.take())) == ("FAILURE", 3 * (10 + 5))
+    published(ui, study, night)
+    assert study.sql("SELECT verdict FROM drift WHERE benchmark = 'one'") == [("drifted",)]
+    assert ui.checks("one/drift")["no_drift"]["status"] == "FAILED"
+    assert (ui.ended(ui.launch("accept")), ui.checks("one/drift")["no_drift"]["status"]) == ("SUCCESS", "SUCCEEDED")
+    assert (ui.ended(ui.launch("publish")), server.asked) == ("SUCCESS", [])
