@@ -1,14 +1,17 @@
 """What a model said."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 Finish = Literal["stop", "length", "blocked"]
 
 
 @dataclass(frozen=True, slots=True)
 class Reply:
-    """What a model said. `likelihoods` holds each option's log-likelihood when they were scored."""
+    """What a model said. `likelihoods` holds each option's log-likelihood when they were scored.
+
+    `logprobs` is in OpenAI's form: for each token its `token`, `logprob` and `top_logprobs`.
+    """
 
     text: str
     finish: Finish = "stop"
@@ -19,6 +22,7 @@ class Reply:
     reasoning_tokens: int | None = None
     cached_tokens: int | None = None
     likelihoods: tuple[float, ...] | None = None
+    logprobs: list[dict[str, Any]] | None = None
 
 
 class Prices(NamedTuple):

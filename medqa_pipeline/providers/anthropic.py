@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import Any
 
-from medqa_pipeline.core.prompts import Prompt
+from medqa_pipeline.core.prompts import Message, Prompt
 from medqa_pipeline.core.replies import Finish, Reply
 from medqa_pipeline.providers.base import ImageValue, ServedProvider
 from medqa_pipeline.providers.responses import count, join_url
@@ -30,14 +30,10 @@ class AnthropicProvider(ServedProvider):
 
     def payload(self, prompt: Prompt, image: ImageValue) -> dict[str, Any]:
         settings = self.settings
-        pictures = [
-            {"type": "image", "source": {"type": "base64", "media_type": ref.media_type, "data": image(ref, "")}}
-            for ref in prompt.images
-        ]
         payload: dict[str, Any] = {
             "model": settings.model,
             "max_tokens": settings.max_tokens,
-            "messages": [{"role": "user", "content": [*pictures, {"type": "text", "text": prompt.text}]}],
+            "messages": [{"role": message.role, "content": _content(message, image)} for message in prompt.messages],
         }
         if settings.system:
             payload["system"] = settings.system
@@ -57,3 +53,14 @@ class AnthropicProvider(ServedProvider):
             output_tokens=count(usage, "output_tokens"),
             cached_tokens=count(usage, "cache_read_input_tokens"),
         )
+
+
+def _content(message: Message, image: ImageValue) -> list[dict[str, Any]]:
+    return [
+        {"type": "text", "text": part}
+        if isinstance(part, str)
+        else {"type": "image", "source": {"type": "base64", "media_type": part.media_type, "data": image(part, "")}}
+        for part in message.parts
+        # Anthropic refuses a blank block, such as the space between two images.
+        if not isinstance(part, str) or part.strip() or len(message.parts) == 1
+    ]

@@ -4,11 +4,11 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
 
-from medqa_pipeline.core.prompts import Prompt
+from medqa_pipeline.core.prompts import Message, Prompt
 from medqa_pipeline.core.reasoning import split_reasoning
 from medqa_pipeline.core.replies import Finish, Reply
 from medqa_pipeline.providers.base import ImageValue, ServedProvider
-from medqa_pipeline.providers.responses import count, join_url
+from medqa_pipeline.providers.responses import TOP_LOGPROBS, count, join_url, logprobs_in
 
 _VENDOR = "https://api.openai.com/v1"
 
@@ -39,21 +39,19 @@ class OpenAiProvider(ServedProvider):
 
     def payload(self, prompt: Prompt, image: ImageValue) -> dict[str, Any]:
         settings = self.settings
-        content: Any = prompt.text
-        if prompt.images:
-            urls = [image(ref, f"data:{ref.media_type};base64,") for ref in prompt.images]
-            content = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
-            content.append({"type": "text", "text": prompt.text})
+        messages = [{"role": message.role, "content": _content(message, image)} for message in prompt.messages]
         system = [{"role": "system", "content": settings.system}] if settings.system else []
         # OpenAI's reasoning models refuse the old field, and Ollama reads no other.
         usual_field = "max_completion_tokens" if self._is_vendor or self._is_azure else "max_tokens"
         payload = {
             "model": settings.model,
-            "messages": [*system, {"role": "user", "content": content}],
+            "messages": system + messages,
             settings.max_tokens_field or usual_field: settings.max_tokens,
         }
         if settings.temperature != "default":
             payload["temperature"] = settings.temperature or 0.0
+        if settings.logprobs:
+            payload |= {"logprobs": True, "top_logprobs": TOP_LOGPROBS}
         return payload | settings.extra
 
     def decode(self, body: dict[str, Any]) -> Reply:
@@ -81,4 +79,16 @@ class OpenAiProvider(ServedProvider):
             output_tokens=count(usage, "completion_tokens"),
             reasoning_tokens=count(usage.get("completion_tokens_details"), "reasoning_tokens"),
             cached_tokens=count(usage.get("prompt_tokens_details"), "cached_tokens"),
+            logprobs=logprobs_in(choice["logprobs"].get("content")) if choice.get("logprobs") else None,
         )
+
+
+def _content(message: Message, image: ImageValue) -> Any:
+    if not message.images:
+        return message.text
+    return [
+        {"type": "text", "text": part}
+        if isinstance(part, str)
+        else {"type": "image_url", "image_url": {"url": image(part, f"data:{part.media_type};base64,")}}
+        for part in message.parts
+    ]

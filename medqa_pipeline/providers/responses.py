@@ -14,6 +14,7 @@ import orjson
 from medqa_pipeline.core.replies import Reply
 from medqa_pipeline.providers.base import RequestError, ServedProvider
 
+TOP_LOGPROBS = 5
 _BILLING = re.compile(r"insufficient_quota|spend_limit|credit_balance_exhausted|credit balance is too low")
 _BAD_KEY = re.compile(r"invalid_api_key|authentication_error|api key not valid|pass a valid api key")
 _TOO_LARGE = re.compile(r"context[ _](length|size|window)|prompt is too long|too many tokens|maximum model length")
@@ -35,6 +36,24 @@ def join_url(base: str, path: str) -> str:
 def count(usage: Any, name: str) -> int | None:
     value = usage.get(name) if isinstance(usage, dict) else None
     return int(value) if isinstance(value, int | float) and 0 <= value < 2**53 else None
+
+
+def logprobs_in(tokens: Any) -> list[dict[str, Any]] | None:
+    """Each token with its rivals. A server's odd form of them must not cost the reply."""
+
+    def plain(entry: Any) -> dict[str, Any]:
+        # JSON has no infinity, so some servers write null; OpenAI writes -9999.
+        return {
+            "token": str(entry["token"]),
+            "logprob": -9999.0 if entry["logprob"] is None else float(entry["logprob"]),
+        }
+
+    try:
+        return [
+            plain(one) | {"top_logprobs": list(map(plain, one.get("top_logprobs") or ()))} for one in tokens
+        ] or None
+    except (KeyError, TypeError, ValueError):
+        return None
 
 
 def read_response(provider: ServedProvider, status: int, headers: Mapping[str, str], text: str) -> Reply:

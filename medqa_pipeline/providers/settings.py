@@ -38,6 +38,7 @@ class ServedSettings(GeneratingSettings):
     temperature: float | Literal["default"] | None = Field(
         None, description='A number, or `"default"` to send none. Default: 0, but none for Anthropic.'
     )
+    logprobs: bool = Field(False, description="Ask for each token's probability, which gives `scores.confidence`.")
     extra: dict[str, JsonValue] = Field({}, description="More request fields, sent as written.")
     base_url: Address | None = Field(None, description="The server. Default: the vendor's.")
     identity: str | None = Field(None, description="Stands for the server in request hashes, so that it can move.")
@@ -57,6 +58,8 @@ class ServedSettings(GeneratingSettings):
     def _extra_adds_only(self) -> Self:
         if taken := sorted({"model", "messages", "stream"} & set(self.extra)):
             raise ValueError(f"`extra` cannot set `{taken[0]}`")
+        if self.logprobs and self.provider == "anthropic":
+            raise ValueError("Anthropic gives no `logprobs`; remove it")
         return self
 
     def shaping(self) -> dict[str, Any]:
