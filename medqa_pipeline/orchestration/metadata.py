@@ -25,9 +25,7 @@ def metadata(config: Config, run: Run, node: Node, result: StepResult) -> dict[s
     facts = dict(result.facts)
     if node.stage is graph.METRICS:
         with open_published(run.data.database) as connection:
-            facts = {
-                "leaderboard": [row | {"value": row["value"]} for row in queries.leaderboard(connection)]
-            } | facts
+            facts = {"leaderboard": queries.leaderboard(connection)} | facts
     shown = {name: value for name, fact in facts.items() if (value := _shown(name, fact)) is not None}
     if node.stage is graph.REPORT:
         shown = link("open the report", run.data, run.data.report) | shown

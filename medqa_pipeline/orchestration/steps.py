@@ -1,6 +1,6 @@
 """Running nodes inside an op."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
 from typing import Any
@@ -26,20 +26,14 @@ def compute(context: Context, nodes: list[Node], steps: slice = slice(None), **g
     """Yield the events of those nodes that the run has selected and may touch. Then raise, if any of them failed."""
     launch: Launch = context.resources.scope
     nodes = [node for node in nodes if node.key in launch.nodes]
-    selected, checked = context.run.asset_selection, {check.asset_key for check in context.selected_asset_check_keys}
-    # Dagster leaves the selection of a whole job unstated, and states none but the checks for a run of checks alone.
-    is_whole = selected is None and not context.run.asset_check_selection
-    wanted = [node for node in nodes if is_whole or key(node.key) in (selected or ())]
+    wanted, checked = _selected(context, nodes), {check.asset_key for check in context.selected_asset_check_keys}
     with progress.shown_on(RunLog(context.log)):
         if wanted and context.run.parent_run_id:
             _prepare_again(context, launch, wanted[0])
         if steps.start is None and any(node.stage is graph.REPLIES for node in wanted):
-            is_alone = launch.config.executor == "celery"
+            # On a cluster, other benchmarks may not have been read yet.
             announce(
-                launch,
-                wanted
-                if is_alone
-                else [n for n in launch.nodes.values() if is_whole or key(n.key) in (selected or ())],
+                launch, wanted if launch.config.executor == "celery" else _selected(context, launch.nodes.values())
             )
         if launch.chosen.get("dry_run"):
             wanted, checked = [node for node in wanted if node.stage is not graph.REPLIES], set()
@@ -51,6 +45,12 @@ def compute(context: Context, nodes: list[Node], steps: slice = slice(None), **g
                 yield from events_of(context, launch, node, results[node.key])
     if errors := [f"{name}: {result.error}" for name, result in results.items() if result.error]:
         raise dg.Failure(for_terminal("\n".join(errors)), allow_retries=False)
+
+
+def _selected(context: Context, nodes: Iterable[Node]) -> list[Node]:
+    """Dagster states no selection for a whole job, and only the checks for a run of checks alone."""
+    assets, checks = context.run.asset_selection or (), context.run.asset_check_selection
+    return [node for node in nodes if key(node.key) in assets or not (assets or checks)]
 
 
 def _at_once(
