@@ -39,8 +39,11 @@ class Ui:
         request = urllib.request.Request(
             f"http://127.0.0.1:{self.port}/graphql", body, {"Content-Type": "application/json"}
         )
-        with urllib.request.urlopen(request) as response:
-            [answer] = json.load(response)["data"].values()
+        try:
+            with urllib.request.urlopen(request) as response:
+                [answer] = json.load(response)["data"].values()
+        except urllib.error.HTTPError as refusal:
+            return json.load(refusal)
         return answer
 
     def launchpad(self, job):

@@ -1,6 +1,7 @@
 """The assets: one for each node of the graph. One that fails raises, and what is stored is published by a run after it."""
 
 from collections.abc import Iterator
+from contextlib import closing
 from itertools import groupby
 from typing import Any
 
@@ -8,10 +9,13 @@ import dagster as dg
 
 from medqa_pipeline.asking.outgoing import Shard
 from medqa_pipeline.config.settings import Config
-from medqa_pipeline.orchestration.describing import check_specs, described, identifier, key
+from medqa_pipeline.orchestration.describing import check_specs, described, identifier, key, source_spec
+from medqa_pipeline.orchestration.events import observation
 from medqa_pipeline.orchestration.steps import compute
 from medqa_pipeline.stages import graph
 from medqa_pipeline.stages.nodes import Node, nodes_of
+from medqa_pipeline.storage.paths import DataFolder
+from medqa_pipeline.storage.run import Run
 
 _SCOPE: dict[str, Any] = {"required_resource_keys": {"scope"}}
 
@@ -19,6 +23,8 @@ _SCOPE: dict[str, Any] = {"required_resource_keys": {"scope"}}
 def build_assets(config: Config) -> Iterator[dg.AssetsDefinition]:
     nodes = nodes_of(config)
     of_models = [node for node in nodes if node.benchmark and node.model]
+    if sourced := [node for node in nodes if node.source]:
+        yield _sources(config, sourced)
     for node in nodes:
         if node.stage in (graph.SCORES, graph.METRICS):
             yield _joining(config, node)
@@ -34,6 +40,23 @@ def build_assets(config: Config) -> Iterator[dg.AssetsDefinition]:
 
         for (benchmark, corpus), group in groupby(sorted(of_models, key=needs), needs):
             yield _together(config, f"{benchmark}/replies{'/' * bool(corpus)}{corpus}", list(group))
+
+
+def _sources(config: Config, nodes: list[Node]) -> dg.AssetsDefinition:
+    @dg.multi_observable_source_asset(specs=list(map(source_spec, nodes)), can_subset=True)
+    def sources(context: dg.AssetExecutionContext) -> Iterator[dg.ObserveResult]:
+        with closing(Run(DataFolder.at(config.data_dir))) as run:
+            for node in nodes:
+                if key(str(node.source)) in context.selected_asset_keys and (
+                    seen := observation(config, run, node, looks=True)
+                ):
+                    yield dg.ObserveResult(
+                        asset_key=seen.asset_key,
+                        metadata=seen.metadata,
+                        data_version=dg.DataVersion(str(seen.data_version)),
+                    )
+
+    return sources
 
 
 def _queue(config: Config, node: Node) -> dict[str, str]:

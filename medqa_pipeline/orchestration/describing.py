@@ -11,7 +11,7 @@ from medqa_pipeline.orchestration.columns import lineage
 from medqa_pipeline.orchestration.files_server import link
 from medqa_pipeline.stages import graph
 from medqa_pipeline.stages.dry_run import PREPARATION
-from medqa_pipeline.stages.nodes import Node, nodes_of
+from medqa_pipeline.stages.nodes import Node
 from medqa_pipeline.storage.digests import code_version, digest_of
 from medqa_pipeline.storage.manifests import key_of
 from medqa_pipeline.storage.paths import DataFolder
@@ -59,13 +59,9 @@ def described(config: Config, node: Node) -> dict[str, Any]:
     }
 
 
-def source_specs(config: Config) -> list[dg.AssetSpec]:
+def source_spec(node: Node) -> dg.AssetSpec:
     description = "Files outside the pipeline. While the UI is up they are watched, and a change shows downstream."
-    return [
-        dg.AssetSpec(key(node.source), description=description, group_name=_group_of(node))
-        for node in nodes_of(config)
-        if node.source
-    ]
+    return dg.AssetSpec(key(str(node.source)), description=description, group_name=_group_of(node), skippable=True)
 
 
 def check_specs(node: Node) -> list[dg.AssetCheckSpec]:

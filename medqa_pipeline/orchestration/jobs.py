@@ -6,7 +6,7 @@ from medqa_pipeline.benchmarks import benchmark_for
 from medqa_pipeline.config.settings import Config
 from medqa_pipeline.core.errors import ConfigError
 from medqa_pipeline.orchestration.assets import build_assets
-from medqa_pipeline.orchestration.describing import key, source_specs
+from medqa_pipeline.orchestration.describing import key
 from medqa_pipeline.orchestration.resources import run_config, scope_resource
 from medqa_pipeline.orchestration.schedule import is_missed, label_at
 from medqa_pipeline.orchestration.sensors import build_sensors
@@ -27,7 +27,7 @@ def build_definitions(config: Config) -> dg.Definitions:
 
         executor = cluster_executor(config)
     return dg.Definitions(
-        assets=[*source_specs(config), *build_assets(config)],
+        assets=list(build_assets(config)),
         jobs=_jobs(config),
         schedules=[_schedule(config)],
         sensors=build_sensors(config),

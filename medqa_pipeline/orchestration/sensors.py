@@ -9,11 +9,12 @@ import orjson
 
 from medqa_pipeline.config.settings import Config
 from medqa_pipeline.config.values import HUB_PREFIX
+from medqa_pipeline.orchestration.describing import key
 from medqa_pipeline.orchestration.events import observation
 from medqa_pipeline.orchestration.liveness import LAUNCHER_TAG, fail_dead_runs, is_alive
 from medqa_pipeline.orchestration.resources import run_config
 from medqa_pipeline.stages import graph
-from medqa_pipeline.stages.nodes import nodes_of
+from medqa_pipeline.stages.nodes import Node, nodes_of
 from medqa_pipeline.storage.events import Published, RunStarted, StepEnded
 from medqa_pipeline.storage.history import History
 from medqa_pipeline.storage.paths import DataFolder
@@ -30,6 +31,12 @@ def is_unpublished(history: History, run: dg.DagsterRun) -> bool:
     return bool(history.latest(RunStarted, run_id=run.run_id) and (steps or not run.is_success) and not tried)
 
 
+def _is_on_hub(config: Config, node: Node) -> bool:
+    return node.stage is graph.SNAPSHOT and (config.benchmarks[node.benchmark].source or HUB_PREFIX).startswith(
+        HUB_PREFIX
+    )
+
+
 def build_sensors(config: Config) -> list[dg.SensorDefinition]:
     data, running = DataFolder.at(config.data_dir), dg.DefaultSensorStatus.RUNNING
 
@@ -44,10 +51,8 @@ def build_sensors(config: Config) -> list[dg.SensorDefinition]:
         for run in runs:
             in_terminal = is_alive(data, run.tags.get(LAUNCHER_TAG, ""))
             if run.is_finished and not in_terminal and is_unpublished(history, run):
-                started, last = (
-                    history.all(RunStarted, run_id=run.run_id)[0],
-                    history.latest(StepEnded, run_id=run.run_id),
-                )
+                started = history.all(RunStarted, run_id=run.run_id)[0]
+                last = history.latest(StepEnded, run_id=run.run_id)
                 # Any later publishing covers it, unless it is a night that still has verdicts to give.
                 if started.label or published is None or published.at < (last or started).at:
                     yield dg.RunRequest(run.run_id, run_config(after=run.run_id))
@@ -57,15 +62,11 @@ def build_sensors(config: Config) -> list[dg.SensorDefinition]:
         """Marks what was made from a source as out of date once that changes. The Hub is asked once an hour."""
         asked_hub, observed = orjson.loads(context.cursor or "{}"), []
         with closing(Run(data)) as run:
-            for node in nodes_of(config):
-                source = node.source and context.instance.get_latest_data_version_record(
-                    dg.AssetKey(node.source.split("/"))
-                )
+            for node in (node for node in nodes_of(config) if node.source):
+                source = context.instance.get_latest_data_version_record(key(str(node.source)))
                 if not source:
                     continue
-                if node.stage is graph.SNAPSHOT and (config.benchmarks[node.benchmark].source or HUB_PREFIX).startswith(
-                    HUB_PREFIX
-                ):
+                if _is_on_hub(config, node):
                     if time.time() - asked_hub.get(node.key, 0) < _HUB_SECONDS:
                         continue
                     asked_hub[node.key] = time.time()

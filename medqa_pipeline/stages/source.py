@@ -17,6 +17,8 @@ from medqa_pipeline.storage.store import Store
 def of_benchmark(run: Run, store: Store, reader: Benchmark, looks: bool) -> str:
     """As it is now if this `looks`, and else as the last snapshot has it."""
     sound = run.history.all(SnapshotTaken, benchmark=reader.name, error=None)
+    if not sound:
+        return "not read yet"
     last = Snapshot.load(run.data, store, str(sound[-1].digest))
     if reader.source.startswith(HUB_PREFIX):
         from medqa_pipeline.inputs.hub import present_commit
