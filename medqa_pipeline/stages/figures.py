@@ -54,6 +54,11 @@ def main_scores(scored: Each[Scored]) -> dict[str, Manifest]:
     return {model: one.scores[MAIN_DRAW] for model, one in scored.items()}
 
 
+def plain(scored: Each[Scored]) -> dict[str, str]:
+    """The plain self of each model under a protocol."""
+    return {model: one.settings.base_model(model) for model, one in scored.items() if one.settings.protocol}
+
+
 def comparisons(out: Path, items: Manifest, main_scores: dict[str, Manifest]) -> Made:
     sides = sides_of({model: read_table(scores.file("scores"), COLUMNS) for model, scores in main_scores.items()})
     stats = item_stats(_items(items.file("items")), sides, {})

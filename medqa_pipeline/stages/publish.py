@@ -120,6 +120,7 @@ def _benchmark(result: Results, snapshot: Snapshot) -> Row:
         "snapshot_sha256": result.snapshot,
         "items": result.items.facts["items"],
         "private": result.benchmark.private,
+        "named_strata": result.benchmark.named_strata,
         "display_name": result.benchmark.display_name,
         "invented": result.benchmark.source.startswith(SAMPLE_PREFIX),
     }
