@@ -1,27 +1,23 @@
-"""Paired differences: a local language against English, and the image against none."""
+"""Paired differences: a local language against English, the image against none, a protocol against the plain model."""
 
 import math
 from dataclasses import dataclass
 
 from medqa_pipeline.core.reporting import SIGNIFICANCE
-from medqa_pipeline.core.scores import Outcome
 from medqa_pipeline.report import wording
-from medqa_pipeline.report.leaderboard import Leaderboard
 from medqa_pipeline.report.published import Published, grouped
 from medqa_pipeline.storage.database import Row
 
-_NOTABLE_DECLINING = 0.1
-_OF_LANGUAGES = """
-FROM comparisons WHERE benchmark = $benchmark AND kind = 'language'
-ORDER BY condition, a = 'local', slice_value, a, list_position($models, model)
-"""
+_NOTABLE_REFUSALS = 0.02
+_OF_LANGUAGES = "FROM comparisons WHERE {own} AND kind = 'language' ORDER BY condition, a = 'local', slice_value, a"
 _PASS_MARKS = """
-SELECT language, any_value(slice_value) AS place, any_value(value) AS mark FROM metrics
-WHERE benchmark = $benchmark AND metric = 'pass_mark' GROUP BY language HAVING count(DISTINCT slice_value) = 1
+SELECT language, any_value(slice) AS slice, any_value(slice_value) AS slice_value, any_value(value) AS mark FROM metrics
+WHERE {own} AND metric = 'pass_mark' GROUP BY language HAVING count(DISTINCT slice_value) = 1
 """
-_OF_IMAGES = """
-FROM comparisons WHERE benchmark = $benchmark AND kind = 'image' AND language = 'all'
-ORDER BY list_position($models, model)
+_EFFECTS = """
+SELECT *, if(kind = 'image', model, a) AS subject FROM comparisons
+WHERE {own} AND kind IN ('image', 'protocol') AND language = 'all' AND slice = 'all' AND difference IS NOT NULL
+ORDER BY condition, model, a
 """
 
 
@@ -33,8 +29,8 @@ class LanguagePanel:
 
 
 @dataclass(frozen=True)
-class ImageEffect:
-    """The chart runs from `-reach` to `reach`."""
+class Effects:
+    """A row's `subject` is the model that it speaks of. The chart runs from `-reach` to `reach`."""
 
     rows: list[Row]
     reach: float
@@ -44,29 +40,54 @@ def beyond_noise(comparison: Row) -> bool:
     return comparison["p_adjusted"] is not None and bool(comparison["p_adjusted"] < SIGNIFICANCE)
 
 
+def differs_in_refusals(comparison: Row) -> bool:
+    """A model that will not answer without the picture seems to gain from it, whatever it sees there."""
+    return bool(abs(comparison["unanswered_a"] - comparison["unanswered_b"]) >= _NOTABLE_REFUSALS)
+
+
+def only_refusals(comparison: Row) -> bool:
+    """Whether refusals can make up most of the difference, and only noise is left where both sides answered."""
+    leans = (comparison["unanswered_b"] - comparison["unanswered_a"]) / (comparison["difference"] or 1) > 0.5
+    return bool(leans and (comparison["p_answered"] is None or comparison["p_answered"] >= SIGNIFICANCE))
+
+
 def languages(benchmark: Published, models: list[str]) -> dict[str, list[LanguagePanel]]:
     """By condition, a panel for each local language."""
     marks = {row["language"]: row for row in benchmark.rows(_PASS_MARKS)}
     return {
-        condition: [_panel(code, own, marks.get(code)) for code, own in grouped(found, "a").items()]
-        for condition, found in grouped(benchmark.rows(_OF_LANGUAGES, models=models), "condition").items()
+        condition: [
+            _panel(benchmark, code, _in_order(own, "model", models), marks.get(code))
+            for code, own in grouped(found, "a").items()
+        ]
+        for condition, found in grouped(benchmark.rows(_OF_LANGUAGES, model=models), "condition").items()
     }
 
 
-def _panel(code: str, own: list[Row], mark: Row | None) -> LanguagePanel:
-    name = "All local languages" if code == "local" else wording.language(code)
-    country = mark["place"] if mark else own[0]["slice_value"] if own[0]["slice"] == "country" else None
-    title = f"{country[:1].upper()}{country[1:]}: {name}" if country else name
+def _panel(benchmark: Published, code: str, own: list[Row], mark: Row | None) -> LanguagePanel:
+    title = "All local languages" if code == "local" else wording.language(code)
+    place = mark or own[0]
+    if (mark or place["slice"] == "country") and benchmark.shows(place["slice"]):
+        title = f"{wording.label(place['slice_value'])}: {title}"
     return LanguagePanel(title, mark["mark"] if mark else None, own)
 
 
-def image_effect(benchmark: Published, board: Leaderboard) -> ImageEffect | None:
-    if not (found := benchmark.rows(_OF_IMAGES, models=board.models)):
-        return None
-    declined = {(e["model"], e["condition"]): e["counts"][Outcome.NO_ANSWER] / e["n"] for e in board.tried if e["n"]}
+def effects(benchmark: Published, models: list[str]) -> dict[str, Effects]:
+    """Those of `image`, `protocols` and `controls` that the benchmark has."""
+    found = [row for row in benchmark.rows(_EFFECTS) if row["subject"] in models]
+    controls = {row["model"]: row.get("control") for row in benchmark.rows("FROM models WHERE {own}")}
     for row in found:
-        # A model that will not answer without the picture seems to gain from it, whatever it sees there.
-        shown, hidden = declined[row["model"], row["a"]], declined[row["model"], row["b"]]
-        row["declined"] = (shown, hidden) if abs(hidden - shown) >= _NOTABLE_DECLINING else None
+        row["control"] = controls[row["subject"]]
+        row["family"] = "image" if row["kind"] == "image" else "controls" if row["control"] else "protocols"
+    return {
+        family: Effects(_in_order(own, "subject", models) if family == "image" else own, _reach(own))
+        for family, own in grouped(found, "family").items()
+    }
+
+
+def _in_order(found: list[Row], column: str, models: list[str]) -> list[Row]:
+    return sorted(found, key=lambda row: models.index(row[column]))
+
+
+def _reach(found: list[Row]) -> float:
     widest = max(abs(row[column] or 0) for row in found for column in ("difference", "ci_low", "ci_high"))
-    return ImageEffect(found, max(math.ceil(widest * 10), 1) / 10)
+    return max(math.ceil(float(widest) * 10), 1) / 10

@@ -9,7 +9,7 @@ SELECT model,
        sum(requests) AS requests, sum(input_tokens) AS input_tokens, sum(output_tokens) AS output_tokens,
        sum(cost) AS cost, if(count(*) = 1, any_value(latency_median), NULL) AS latency
 FROM usage JOIN models USING (benchmark, model)
-WHERE benchmark = $benchmark AND provider <> 'baseline'
+WHERE {own} AND provider <> 'baseline'
 GROUP BY model, purpose ORDER BY model, purpose
 """
 

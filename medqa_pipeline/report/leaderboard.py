@@ -1,5 +1,6 @@
 """Each model's accuracy under each condition, the figures beside it, and its outcomes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from medqa_pipeline.core.scores import Outcome
@@ -7,7 +8,8 @@ from medqa_pipeline.report.published import Published, grouped
 from medqa_pipeline.results import queries
 from medqa_pipeline.storage.database import Row
 
-_GAPS = "FROM comparisons WHERE benchmark = $benchmark AND kind = 'model' AND language = 'all'"
+_GAP = "FROM comparisons WHERE {own} AND kind = 'model' AND language = 'all' AND slice = 'all'"
+_FAULTS = "SELECT model, name, severity FROM checks WHERE {own} AND NOT passed AND model IS NOT NULL"
 
 
 @dataclass(frozen=True)
@@ -22,13 +24,19 @@ class Board:
 
 @dataclass(frozen=True)
 class Leaderboard:
-    """`tried` also holds the models that were asked and never replied; `silent`, all that have no reply."""
+    """`tried` also holds the models that were asked and never replied; `silent`, all that have no reply.
+
+    `broken` names the models whose replies could not be loaded or asked for, and `mixed` those whose replies were
+    served under several names.
+    """
 
     boards: list[Board]
     beside: dict[str, tuple[str, str]]
     tried: list[Row]
     silent: list[Row]
     outcomes: list[str]
+    broken: list[str]
+    mixed: list[str]
 
     @property
     def models(self) -> list[str]:
@@ -36,20 +44,26 @@ class Leaderboard:
         return list(dict.fromkeys(entry["model"] for entry in self.tried))
 
 
-def leaderboard(benchmark: Published) -> Leaderboard:
-    gaps = {(row["condition"], *sorted([row["a"], row["b"]])): row for row in benchmark.rows(_GAPS)}
+def leaderboard(benchmark: Published, models: Sequence[str] = ()) -> Leaderboard:
     boards, tried, silent = [], [], []
-    ranked = queries.leaderboard(benchmark.connection, [benchmark.name])
+    ranked = queries.leaderboard(benchmark.connection, [benchmark.name], models)
     for condition, entries in grouped(ranked, "condition").items():
         tried += [entry for entry in entries if entry["counts"][Outcome.NOT_ASKED] < entry["items"]]
         silent += [entry for entry in entries if not entry["n"]]
         if replied := [entry for entry in entries if entry["n"]]:
-            comparable = sorted(entry["model"] for entry in replied[:2] if not entry["partial"])
-            boards.append(Board(condition, replied, _chance(replied), gaps.get((condition, *comparable))))
-    known = {name for entry in tried for name, figure in entry["figures"].items() if figure["value"] is not None}
-    beside = {metric: words for metric, words in queries.BESIDE_ACCURACY.items() if metric in known}
+            boards.append(Board(condition, replied, _chance(replied), _lead(benchmark, condition, replied)))
+    shown = queries.beside_accuracy(benchmark.connection, tried) if tried else []
+    beside = {metric: queries.BESIDE_ACCURACY[metric] for metric in shown}
     outcomes = [outcome.value for outcome in Outcome if any(entry["counts"][outcome] for entry in tried)]
-    return Leaderboard(boards, beside, tried, silent, outcomes)
+    faults = benchmark.rows(_FAULTS)
+    broken = sorted({fault["model"] for fault in faults if fault["severity"] == "error"})
+    mixed = [fault["model"] for fault in faults if fault["name"] == "one_served_model"]
+    return Leaderboard(boards, beside, tried, silent, outcomes, broken, mixed)
+
+
+def _lead(benchmark: Published, condition: str, entries: list[Row]) -> Row | None:
+    first = [entry["model"] for entry in entries[:2] if not entry["partial"]]
+    return next(iter(benchmark.rows(_GAP, condition=condition, a=first, b=first)), None) if len(first) == 2 else None
 
 
 def _chance(entries: list[Row]) -> float | None:

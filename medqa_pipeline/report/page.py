@@ -1,110 +1,98 @@
-"""Putting the page together."""
+"""What the page holds: a summary, a section for each benchmark, and as many items and images as there is room for."""
 
-import base64
-import hashlib
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
 
-import orjson
-from markupsafe import Markup, escape
-
-from medqa_pipeline.core.reporting import LOW_COVERAGE
-from medqa_pipeline.core.text import interval, percent
-from medqa_pipeline.report import contrasts, items, strata, wording
+from medqa_pipeline.config.benchmarks import BenchmarkSettings
+from medqa_pipeline.report import contrasts, provenance, strata
+from medqa_pipeline.report.calibration import calibrations
 from medqa_pipeline.report.checks import data_warnings
 from medqa_pipeline.report.cost import costs
-from medqa_pipeline.report.drift import nights
+from medqa_pipeline.report.drift import histories
+from medqa_pipeline.report.items import browsable
 from medqa_pipeline.report.leaderboard import leaderboard
-from medqa_pipeline.report.provenance import models_asked
-from medqa_pipeline.report.published import Published
+from medqa_pipeline.report.markup import as_data, render
+from medqa_pipeline.report.pictures import pictures
+from medqa_pipeline.report.places import Places, model_names
+from medqa_pipeline.report.published import Published, published
+from medqa_pipeline.results.queries import require_current
+from medqa_pipeline.results.summary import summary
 from medqa_pipeline.storage.database import Row, open_published, rows
 
-_TEMPLATES = Path(__file__).with_name("templates")
+# Questions and replies may take TEXT_BYTES, and images what is then left of BROWSER_BYTES. With the figures, the file
+# stays under the 25 MB that mail allows.
+TEXT_BYTES, BROWSER_BYTES = 11_000_000, 21_000_000
 
 
 def write_report(
-    database: Path, out: Path, image_path: Callable[[str], Path], *, max_items: int, include_private: bool = False
+    database: Path,
+    out: Path,
+    image_path: Callable[[str], Path],
+    *,
+    max_items: int,
+    include_private: bool = False,
+    configured: Mapping[str, BenchmarkSettings] | None = None,
 ) -> dict[str, int]:
-    """Write the report to `out`, and return counts of what it holds. `image_path` gives a stored file by its hash."""
-    sections, browsable = [], []
+    """Write the report to `out`, and return counts of what it holds.
+
+    `image_path` gives a stored file by its hash. `configured` holds today's settings, which may be stricter than those
+    that the tables were published under.
+    """
+    configured = configured or {}
     with open_published(database) as connection:
-        benchmarks = rows(connection, "FROM benchmarks ORDER BY benchmark")
-        allowed = items.Allowance(max_items, items.TEXT_CHARACTERS // max(len(benchmarks), 1))
-        for about in benchmarks:
-            benchmark = Published(connection, about["benchmark"], about["private"] is not False and not include_private)
-            sections.append(section := _section(benchmark, about))
-            if data := items.browsable(benchmark, about["items"], section["leaderboard"].tried, allowed, image_path):
-                browsable.append(data | {"invented": about["invented"]})
-    page = _render(sections, browsable).encode()
+        require_current(connection)
+        names = model_names(connection)
+        places = Places(connection, [str(database.parent), *(one.as_written() for one in configured.values())])
+        benchmarks = published(connection, configured, include_private)
+        sections = {benchmark.name: _section(benchmark) for benchmark in benchmarks}
+        quotable = [b for b in benchmarks if max_items and not b.withheld and sections[b.name]["leaderboard"].tried]
+        browsed, wanted, size = {}, [], 0
+        # What a benchmark with few replies leaves of its share goes to those with more.
+        quotable.sort(key=lambda one: min(one.about["items"], max_items) * len(sections[one.name]["leaderboard"].tried))
+        for n, benchmark in enumerate(quotable):
+            share = (TEXT_BYTES - size) // (len(quotable) - n)
+            if data := browsable(benchmark, sections[benchmark.name], max_items, share, names, places):
+                browsed[benchmark.name] = as_data(data)
+                wanted += [item["images"] for item in data["items"]]
+                size += len(browsed[benchmark.name].encode())
+        drawn = pictures(connection, (one for item in wanted for one in item), image_path, BROWSER_BYTES - size)
+        has_figures = any(section["leaderboard"].boards for section in sections.values())
+        page = render(
+            names,
+            places,
+            benchmarks=list(sections.values()),
+            summary=summary(connection) if has_figures else None,
+            date=rows(connection, "SELECT max(coalesce(ended_at, started_at)) AS date FROM runs")[0]["date"],
+            browsed=dict(sorted(browsed.items())),
+            pictures=drawn,
+        ).encode()
     out.write_bytes(page)
     return {
-        "benchmarks": len(sections),
-        "benchmarks withheld": sum(section["withheld"] for section in sections),
-        "items": sum(len(data["items"]) for data in browsable),
-        "thumbnails": sum(len(data["images"]) for data in browsable),
+        "benchmarks": len(benchmarks),
+        "benchmarks withheld": sum(benchmark.withheld for benchmark in benchmarks),
+        "items": len(wanted),
+        "thumbnails": len(drawn),
         "bytes": len(page),
     }
 
 
-def _section(benchmark: Published, about: Row) -> Row:
-    board = leaderboard(benchmark)
+def _section(benchmark: Published) -> Row:
+    board, about = leaderboard(benchmark), benchmark.about
     return about | {
+        "title": about["display_name"] or benchmark.name,
         "count": about["items"],
+        "private": benchmark.private,
         "withheld": benchmark.withheld,
         "error": None if benchmark.withheld else about["error"],
+        "source": provenance.public_source(benchmark),
         "leaderboard": board,
+        "exams": strata.exams(benchmark, board.models),
         "languages": contrasts.languages(benchmark, board.models),
-        "image_effect": contrasts.image_effect(benchmark, board),
+        "effects": contrasts.effects(benchmark, board.models),
+        "calibration": calibrations(benchmark, board),
         "strata": strata.strata(benchmark, board.models),
-        "exam_points": strata.exam_points(benchmark, board.models),
-        "drift": nights(benchmark),
+        "drift": histories(benchmark),
         "costs": costs(benchmark),
         "warnings": data_warnings(benchmark),
-        "models": models_asked(benchmark, board.models),
+        "models": provenance.models_asked(benchmark, board.models),
     }
-
-
-def _render(sections: list[Row], browsable: list[Row]) -> str:
-    import jinja2
-
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(_TEMPLATES),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    formats = (wording.number, wording.counted, percent, wording.points, wording.p_value, wording.position)
-    environment.filters |= {function.__name__: function for function in formats}
-    environment.filters |= {"as_data": _as_data, "with_code": _with_code}
-    environment.tests["beyond_noise"] = contrasts.beyond_noise
-    environment.globals |= {
-        "interval": interval,
-        "CONDITIONS": wording.CONDITIONS,
-        "OUTCOMES": wording.OUTCOMES,
-        "LOW_COVERAGE": LOW_COVERAGE,
-    }
-    style, script = ((_TEMPLATES / name).read_text("utf-8") for name in ("report.css", "browser.js"))
-    policy = (
-        f"default-src 'none'; img-src data:; style-src {_hash_source(style)}; script-src {_hash_source(script)}; "
-        "base-uri 'none'; form-action 'none'"
-    )
-    return environment.get_template("page.html").render(
-        benchmarks=sections, browsable=browsable, style=Markup(style), script=Markup(script), policy=Markup(policy)
-    )
-
-
-def _hash_source(content: str) -> str:
-    return f"'sha256-{base64.b64encode(hashlib.sha256(content.encode()).digest()).decode()}'"
-
-
-def _with_code(message: str) -> Markup:
-    """Messages set names and commands in backticks."""
-    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(message))))
-
-
-def _as_data(value: Any) -> Markup:
-    """JSON without a `<`, so that no text in it can end its script element."""
-    return Markup(orjson.dumps(value).replace(b"<", rb"\u003c").decode())

@@ -1,23 +1,32 @@
-"""How each model was asked."""
+"""Where a benchmark came from, and how each model was asked."""
 
 import json
 
+from medqa_pipeline.report.places import is_path
 from medqa_pipeline.report.published import Published
 from medqa_pipeline.storage.database import Row
 
 # Not the server's address, file paths or extra request fields: the report is made to be passed on.
 _SETTINGS = ("model", "method", "temperature", "max_tokens", "dtype", "seed", "max_image_side")
-_MODELS = "FROM models WHERE benchmark = $benchmark AND list_contains($models, model) ORDER BY model"
+_OF_PROTOCOLS = ("shots", "samples", "control")
+
+
+def public_source(benchmark: Published) -> str | None:
+    source: str | None = benchmark.about["source"]
+    return source if source and not is_path(source) else None
 
 
 def models_asked(benchmark: Published, models: list[str]) -> list[Row]:
-    return [_described(row, benchmark.withheld) for row in benchmark.rows(_MODELS, models=models)]
+    found = benchmark.rows("FROM models WHERE {own} ORDER BY model")
+    return [_described(row, benchmark.withheld) for row in found if row["model"] in models]
 
 
 def _described(row: Row, withheld: bool) -> Row:
-    settings = json.loads(row["settings"])
+    settings = {name: value for name, value in json.loads(row["settings"]).items() if not is_path(str(value))}
+    if row["provider"] == "python":
+        settings.pop("model", None)
     return row | {
-        "settings": ", ".join(f"{name} = {settings[name]}" for name in _SETTINGS if name in settings),
+        "settings": ", ".join(f"{name} = {settings[name]}" for name in _SETTINGS + _OF_PROTOCOLS if name in settings),
         # A user's own wording may hold worked examples from the benchmark.
         "template": None if withheld and row["prompt"] == "custom" else row["template"],
     }

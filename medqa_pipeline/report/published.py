@@ -1,9 +1,12 @@
-"""One benchmark's part of the published tables."""
+"""One benchmark's part of the published tables, and how much of it may be shown."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from medqa_pipeline.benchmarks import benchmark_for
+from medqa_pipeline.config.benchmarks import BenchmarkSettings
+from medqa_pipeline.results.queries import where
 from medqa_pipeline.storage.database import Connection, Row, rows
 
 
@@ -16,12 +19,39 @@ def grouped(found: Iterable[Row], column: str) -> dict[Any, list[Row]]:
 
 @dataclass(frozen=True)
 class Published:
-    """`withheld` is true where nothing that quotes the benchmark may enter the report."""
+    """`about` is its row of `benchmarks`. `withheld` is true where nothing that quotes it may be shown.
+
+    `named_strata` is None where a built-in benchmark's format chooses every stratum.
+    """
 
     connection: Connection
-    name: str
+    about: Row
+    private: bool
     withheld: bool
+    named_strata: Collection[str] | None
 
-    def rows(self, query: str, **parameters: Any) -> list[Row]:
-        """The query names this benchmark as `$benchmark`."""
-        return rows(self.connection, query, benchmark=self.name, **parameters)
+    @property
+    def name(self) -> str:
+        return str(self.about["benchmark"])
+
+    def rows(self, query: str, **columns: Any) -> list[Row]:
+        """`{own}` in the query stands for this benchmark's rows, and of those, the ones that have these values."""
+        return rows(self.connection, query.replace("{own}", where(benchmark=self.name, **columns)))
+
+    def shows(self, stratum: str) -> bool:
+        """A spare column of a private table may hold a patient's name."""
+        return not self.withheld or self.named_strata is None or stratum in self.named_strata
+
+
+def published(
+    connection: Connection, configured: Mapping[str, BenchmarkSettings], include_private: bool
+) -> list[Published]:
+    """Every benchmark. It is private if the tables say so, or if today's configuration does."""
+    found = []
+    for about in rows(connection, "FROM benchmarks ORDER BY benchmark"):
+        private, named = about["private"] is not False, about.get("named_strata", ())
+        if (name := about["benchmark"]) in configured:
+            today = benchmark_for(name, configured[name])
+            private, named = private or today.private, named if today.named_strata is None else today.named_strata
+        found.append(Published(connection, about, private, private and not include_private, named))
+    return found

@@ -1,5 +1,6 @@
-"""Accuracy by stratum and by language, and exam points beside the published marks."""
+"""Accuracy by stratum and by language, and each exam's result beside its published mark."""
 
+import math
 from dataclasses import dataclass
 
 from medqa_pipeline.report import wording
@@ -7,32 +8,40 @@ from medqa_pipeline.report.published import Published, grouped
 from medqa_pipeline.storage.database import Row
 
 MOST_VALUES = 30
-# A private table's spare column may hold each question's explanation. What this many items share is a label.
-LEAST_SHARED = 10
-_ACCURACY = """
+# As many as fit across a sheet of A4.
+MODELS_ABREAST = 8
+_ACCURACY = f"""
 WITH own AS (
     SELECT model, condition, metric, value, ci_low, ci_high, n, coverage, language <> 'all' AS by_language,
            if(language = 'all', slice, 'language') AS stratum, if(language = 'all', slice_value, language) AS part
     FROM metrics
-    WHERE benchmark = $benchmark AND draw = 'main' AND metric IN ('accuracy', 'share_correct')
+    WHERE {{own}} AND draw = 'main' AND metric IN ('accuracy', 'share_correct', 'share_image_missing')
       AND (language = 'all') <> (slice = 'all')
 ), parts AS (
-    SELECT stratum, part, max(n) AS items, count(*) OVER (PARTITION BY stratum) AS parts FROM own GROUP BY stratum, part
-    QUALIFY row_number() OVER (PARTITION BY stratum ORDER BY max(n) DESC, part) <= $most
+    SELECT stratum, part, max(n) AS items, count(*) OVER (PARTITION BY stratum) AS parts, max(coverage) > 0 AS covered,
+           max(value) FILTER (metric = 'share_image_missing') = 1 AS lacks_images
+    FROM own GROUP BY stratum, part
+    QUALIFY row_number() OVER (PARTITION BY stratum, covered ORDER BY max(n) DESC, part) <= {MOST_VALUES}
 )
-FROM own JOIN parts USING (stratum, part)
-WHERE metric = 'accuracy' AND n > 0 AND parts > 1 AND (by_language OR items >= $least)
+FROM own JOIN parts USING (stratum, part) WHERE metric = 'accuracy' AND parts > 1
 ORDER BY by_language, stratum, condition, part
 """
-_POINTS = """
-SELECT model, condition, language, slice_value AS part,
+_EXAMS = """
+SELECT model, condition, language, slice, slice_value AS part,
+       any_value(value) FILTER (metric = 'accuracy') AS value,
+       any_value(ci_low) FILTER (metric = 'accuracy') AS ci_low,
+       any_value(ci_high) FILTER (metric = 'accuracy') AS ci_high,
+       any_value(coverage) FILTER (metric = 'accuracy') AS coverage,
+       any_value(value) FILTER (metric = 'pass_mark') AS pass_mark,
        any_value(value) FILTER (metric = 'exam_points') AS points,
-       any_value(value) FILTER (metric = 'pass_mark_points') AS pass_mark,
+       any_value(value) FILTER (metric = 'pass_mark_points') AS pass_mark_points,
        any_value(value) FILTER (metric = 'best_humans_points') AS best_humans
 FROM metrics
-WHERE benchmark = $benchmark AND draw = 'main' AND slice = 'exam' AND language <> 'all' AND metric LIKE '%_points'
-GROUP BY model, condition, language, slice_value HAVING points IS NOT NULL AND pass_mark IS NOT NULL
-ORDER BY condition, language, part
+WHERE {own} AND draw = 'main' AND slice <> 'all' AND language <> 'all'
+  AND metric IN ('accuracy', 'pass_mark', 'exam_points', 'pass_mark_points', 'best_humans_points')
+GROUP BY model, condition, language, slice, slice_value
+HAVING pass_mark + any_value(value) FILTER (metric = 'accuracy') IS NOT NULL OR points + pass_mark_points IS NOT NULL
+ORDER BY language = 'en', condition, part
 """
 
 
@@ -44,40 +53,58 @@ class Grid:
     models: list[str]
     lines: list[tuple[Row, list[Row | None]]]
 
+    def blocks(self) -> list["Grid"]:
+        """The same, cut into grids of about equal width that fit on paper."""
+        width = math.ceil(len(self.models) / math.ceil(len(self.models) / MODELS_ABREAST))
+        return [
+            Grid(self.caption, self.models[n : n + width], [(part, cells[n : n + width]) for part, cells in self.lines])
+            for n in range(0, len(self.models), width)
+        ]
+
 
 @dataclass(frozen=True)
 class Stratum:
+    """`grids` are by condition. `uncovered` holds the parts in which no model has a reply."""
+
     name: str
     parts: int
     shown: int
-    grids: list[Grid]
+    grids: dict[str, Grid]
+    uncovered: list[Row]
 
 
 def strata(benchmark: Published, models: list[str]) -> list[Stratum]:
-    found = benchmark.rows(_ACCURACY, most=MOST_VALUES, least=LEAST_SHARED if benchmark.withheld else 0)
-    found = [row | {"part": wording.language(row["part"])} if row["by_language"] else row for row in found]
-    return [
-        Stratum(
-            name,
-            own[0]["parts"],
-            len({row["part"] for row in own}),
-            [_grid(wording.CONDITIONS[key], cells, models) for key, cells in grouped(own, "condition").items()],
-        )
-        for name, own in grouped(found, "stratum").items()
+    found = [
+        row | {"part": wording.language(row["part"]) if row["by_language"] else wording.spaced(row["part"])}
+        for row in benchmark.rows(_ACCURACY, model=models)
+        if row["by_language"] or benchmark.shows(row["stratum"])
     ]
+    return [_stratum(name, own, models) for name, own in grouped(found, "stratum").items()] if models else []
 
 
-def exam_points(benchmark: Published, models: list[str]) -> list[Grid]:
-    return [
-        _grid(f"{wording.CONDITIONS[condition]}, in {wording.language(code)}", cells, models)
-        for condition, own in grouped(benchmark.rows(_POINTS), "condition").items()
-        for code, cells in grouped(own, "language").items()
-    ]
+def _stratum(name: str, own: list[Row], models: list[str]) -> Stratum:
+    parts = [cells[0] for cells in grouped(own, "part").values()]
+    grids = {
+        condition: _grid(wording.CONDITIONS[condition], cells, models)
+        for condition, cells in grouped(own, "condition").items()
+        if any(cell["n"] for cell in cells)
+    }
+    return Stratum(name, own[0]["parts"], len(parts), grids, [part for part in parts if not part["covered"]])
+
+
+def exams(benchmark: Published, models: list[str]) -> list[Grid]:
+    """Each exam in its own language, and then in English, which is a translation for every exam that has a mark."""
+    found = [row for row in benchmark.rows(_EXAMS, model=models) if benchmark.shows(row["slice"])]
+    for row in found:
+        row["caption"] = wording.CONDITIONS[row["condition"]]
+        row["caption"] += ", translated into English" if row["language"] == "en" else ", in the exam's own language"
+        row["part"] = f"{wording.label(row['part'].replace('_', ' '))}, in {wording.language(row['language'])}"
+    return [_grid(caption, cells, models) for caption, cells in grouped(found, "caption").items()]
 
 
 def _grid(caption: str, cells: list[Row], models: list[str]) -> Grid:
-    by_place = {(cell["part"], cell["model"]): cell for cell in cells}
-    present = {cell["model"] for cell in cells}
+    by_place = {(cell["part"], cell["model"]): cell for cell in cells if cell["coverage"]}
+    present = {model for _, model in by_place}
     shown = [model for model in models if model in present]
     lines = [(own[0], [by_place.get((part, m)) for m in shown]) for part, own in grouped(cells, "part").items()]
     return Grid(caption, shown, lines)

@@ -1,34 +1,74 @@
 """How the report spells names and numbers."""
 
+import re
+from datetime import datetime
+
 from medqa_pipeline.core.scores import Outcome
 
 ABSENT = "–"
 CONDITIONS = {"with_image": "With the image", "without_image": "Text only"}
 OUTCOMES = {outcome.value: outcome.value.replace("_", " ").capitalize() for outcome in Outcome}
-_LANGUAGES = {
-    "ar": "Arabic",
-    "de": "German",
-    "en": "English",
-    "es": "Spanish",
-    "fa": "Persian",
-    "fr": "French",
-    "he": "Hebrew",
-    "hi": "Hindi",
-    "it": "Italian",
-    "ja": "Japanese",
-    "ko": "Korean",
-    "nl": "Dutch",
-    "pl": "Polish",
-    "pt": "Portuguese",
-    "ru": "Russian",
-    "sv": "Swedish",
-    "tr": "Turkish",
-    "zh": "Chinese",
+# How a reply was read, by the rule that decided. A rule that is not here reads well enough with spaces.
+RULES = {
+    "bare_letter": "only a letter",
+    "json_field": "the answer field of its JSON",
+    "stated": "it states its answer",
+    "leading": "it opens with its answer",
+    "preferred": "it favours one option",
+    "verdict": "its verdicts on the options",
+    "hedged": "a pick under a condition",
+    "singled_out": "it singles out one option",
+    "only_option": "it names only one option",
+    "corrected": "it corrects itself",
+    "whole_reply": "the whole reply",
+    "empty": "it is empty",
+    "only_reasoning": "it holds only reasoning",
+    "declined": "it declines",
+    "no_pick": "it picks no option",
+    "alternatives": "it offers alternatives",
+    "conditional": "its pick depends on a condition",
+    "no_such_option": "it names an option that does not exist",
+    "ambiguous": "its pick is ambiguous",
+    "retracted": "it withdraws its pick",
+    "rejects_all": "it rejects every option",
+    "cut_off": "it was cut off",
+}
+_CONTROLS = {
+    "swapped_image": "shown another case's image",
+    "blank_image": "shown a blank image",
+    "options_only": "shown the options without the question",
+    "shuffled_options": "shown the options in another order",
+}
+CONFIDENCE_SOURCES = {
+    "logprobs": "its answer's token probability",
+    "likelihoods": "the options' likelihoods",
+    "votes": "the share of its draws that agree",
 }
 
 
 def language(code: str) -> str:
-    return _LANGUAGES.get(code, code)
+    from babel import Locale
+
+    return str(Locale("en").languages.get(code, code))
+
+
+def control(name: str) -> str:
+    return _CONTROLS.get(name, spaced(name))
+
+
+def spaced(code: str) -> str:
+    """`multiple_choice` as words. What is not such a code stays as it was written."""
+    return code.replace("_", " ") if re.fullmatch(r"[a-z]+(_[a-z]+)+", code) else code
+
+
+def label(code: str) -> str:
+    words = spaced(code)
+    return words[:1].upper() + words[1:]
+
+
+def day(moment: str) -> str:
+    when = datetime.fromisoformat(moment)
+    return f"{when.day} {when:%B %Y}"
 
 
 def number(value: float | None, digits: int = 0) -> str:

@@ -1,4 +1,4 @@
-"""One study for all the report's tests: a run, then a source breaks, then two nights."""
+"""One study for all the report's tests: a run, a source that breaks, and nights with a drift that is accepted."""
 
 import json
 import re
@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-import medqa_pipeline
 from medqa_pipeline.report import write_report
 from medqa_pipeline_tests.servers import ModelServer, completion
+from medqa_pipeline_tests.study import Study
 
 MARKUP = '</script><script>document.title = "ran"</script><img src=x onerror="document.title = 1"><!--'
 LONG_REPLY = f"{'Some thought. ' * 600}\nThe answer is A.\n{'More thought. ' * 600}"
@@ -38,6 +38,11 @@ model = "longest"
 provider = "recorded"
 benchmarks = ["ward"]
 files.without_image = "silent.jsonl"
+
+[models.lost]
+provider = "recorded"
+benchmarks = ["ward"]
+files.without_image = "lost.jsonl"
 
 [models.invented]
 provider = "recorded"
@@ -80,6 +85,11 @@ class Page:
         found = re.search(f'id="data-{benchmark}">(.*?)</script>', self.html, re.DOTALL)
         return json.loads(found[1]) if found else None
 
+    def pictures_of(self, benchmark):
+        pictures = json.loads(re.search('id="pictures">(.*?)</script>', self.html)[1])
+        wanted = {sha256 for item in self.data_of(benchmark)["items"] for sha256 in item["images"]}
+        return [picture for sha256, picture in pictures.items() if sha256 in wanted]
+
 
 def _write_inputs(folder):
     ward = [f"w{n},Ward question {n}?,yes,not at all,{'AB'[n % 4 == 3]},<i>{n % 2}</i>" for n in range(20)]
@@ -92,32 +102,37 @@ def _write_inputs(folder):
 
 
 @pytest.fixture(scope="package")
-def study(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("study")
-    config = folder / "medqa.toml"
-    _write_inputs(folder)
+def shown(tmp_path_factory):
+    study = Study(tmp_path_factory.mktemp("study"))
+    _write_inputs(study.folder)
     with ModelServer(lambda asked: completion(f"The answer is A.\n\n{MARKUP}", usage=(9, 1))) as server:
-        config.write_text(CONFIG.format(url=server.url))
-        assert medqa_pipeline.run(config).problems == ()
-        with (folder / "hidden.csv").open("a") as file:
+        study.write("medqa.toml", CONFIG.format(url=server.url))
+        [error] = study.steps()
+        assert "lost.jsonl" in error
+        with (study.folder / "hidden.csv").open("a") as file:
             file.write("\nh99,Is it keyed?,yes,no,SECRET key,x")
-        medqa_pipeline.nightly(config, label="night-1")
-        server.answer = lambda asked: completion("B", usage=(9, 1))
-        return medqa_pipeline.nightly(config, label="night-2")
+        # By the alphabet these would stand in another order.
+        study.steps(label="night-9")
+        server.answer = lambda asked: completion("A" if "question 0?" in asked.text else "B", usage=(9, 1))
+        study.steps(label="night-10")
+        study.medqa("accept")
+        study.steps(label="night-11")
+    return study
 
 
 @pytest.fixture(scope="package")
-def report(study):
-    return Page(study.report)
+def report(shown):
+    return Page(shown.data / "report.html")
 
 
 @pytest.fixture
-def rewrite(study, tmp_path):
+def rewrite(shown, tmp_path):
     """The study's report under other settings."""
-    stored = {path.name: path for path in (study.database.parent / "inputs").rglob("*")}
+    stored = {path.name: path for path in (shown.data / "inputs").rglob("*")}
 
     def write(image_path=stored.__getitem__, max_items=100, **settings):
-        write_report(study.database, tmp_path / "report.html", image_path, max_items=max_items, **settings)
+        database = shown.data / "metrics.duckdb"
+        write_report(database, tmp_path / "report.html", image_path, max_items=max_items, **settings)
         return Page(tmp_path / "report.html")
 
     return write

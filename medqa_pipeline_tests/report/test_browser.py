@@ -1,8 +1,12 @@
+import subprocess
+
 import pytest
 from playwright.sync_api import expect
 
+from medqa_pipeline.core.reporting import SUSPECT
 from medqa_pipeline_tests.report.conftest import MARKUP
 from medqa_pipeline_tests.services import chromium
+from medqa_pipeline_tests.study import LONGEST, questions
 
 pytestmark = pytest.mark.services
 
@@ -24,7 +28,7 @@ def tab(browser, report):
     yield tab
     tab.close()
     assert messages == []
-    assert [url for url in requests if not url.startswith("data:")] == [report.path.as_uri()]
+    assert {url.partition("#")[0] for url in requests if not url.startswith("data:")} == {report.path.as_uri()}
 
 
 def choose(tab, **filters):
@@ -67,3 +71,125 @@ def test_nothing_is_wider_than_a_phone(tab):
     choose(tab, benchmark="world")
     tab.evaluate("document.querySelectorAll('details').forEach((details) => { details.open = true; })")
     assert tab.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def ids(tab):
+    return tab.locator(".item > header code").all_inner_texts()
+
+
+def test_a_view_and_an_item_have_addresses_that_survive_reload_and_back(tab):
+    choose(tab, benchmark="world", model="invented", order="hardest")
+    tab.get_by_role("button", name="Next").first.click()
+    second_page = ids(tab)
+    tab.reload()
+    expect(tab.locator("#model")).to_have_value("invented")
+    assert ids(tab) == second_page
+    tab.locator(".item > header a").first.click()
+    expect(tab.locator(".item")).to_have_count(1)
+    tab.reload()
+    assert ids(tab) == second_page[:1]
+    expect(tab.locator(".item")).to_be_in_viewport()
+    question = tab.locator(".question").inner_text()
+    tab.locator(".item").get_by_role("link", name="In ").click()
+    expect(tab.locator(".question")).not_to_have_text(question)
+    assert ids(tab)[0][:-3] == second_page[0][:-3]
+    tab.go_back()
+    tab.go_back()
+    expect(tab.locator("#count")).to_have_text("Items 11–20 of 24")
+    assert ids(tab) == second_page
+
+
+def test_an_address_of_what_the_file_lacks_says_so(tab, report):
+    tab.goto(f"{report.path.as_uri()}#items?benchmark=hidden")
+    expect(tab.locator("#count")).to_have_text("This file holds no questions of that benchmark.")
+    tab.goto(f"{report.path.as_uri()}#items?benchmark=ward&item=w99&order=toString&page=-1")
+    expect(tab.locator("#count")).to_have_text("This file does not hold that item.")
+
+
+def test_each_filter_finds_what_the_tables_hold(tab, shown, report):
+    stats = "SELECT item_id FROM item_stats WHERE benchmark = 'world' AND"
+    scores = "SELECT DISTINCT item_id FROM scores WHERE benchmark = 'world' AND model = 'invented' AND"
+    for view, query in {
+        "right=none": f"{stats} models_right = 0",
+        "right=2": f"{stats} models_right = 2",
+        "model=invented&condition=without_image&outcome=not_correct": (
+            f"{scores} condition = 'without_image' AND outcome <> 'correct'"
+        ),
+        "model=invented&versus=longest&condition=with_image": (
+            f"""{scores} condition = 'with_image' AND reply IS NOT NULL AND coalesce(choice, '') <> (
+                SELECT any_value(choice) FROM scores AS other WHERE (model, item_id) = ('longest', scores.item_id))"""
+        ),
+    }.items():
+        tab.goto(f"{report.path.as_uri()}#items?benchmark=world&{view}")
+        expected = {item_id for (item_id,) in shown.sql(query)}
+        expect(tab.locator("#count")).to_contain_text(f" of {len(expected)}")
+        assert set(ids(tab)) <= expected
+
+
+def test_suspect_keys_come_first_and_can_be_singled_out(tab, shown):
+    choose(tab, benchmark="ward", order="suspect")
+    suspicion = dict(shown.sql("SELECT item_id, suspicion FROM item_stats WHERE benchmark = 'ward'"))
+    assert [suspicion[item_id] for item_id in ids(tab)] == sorted(suspicion.values(), reverse=True)[:10]
+    choose(tab, key="suspect")
+    assert set(ids(tab)) == {item_id for item_id, value in suspicion.items() if value >= SUSPECT}
+
+
+def test_a_drift_leads_to_the_answers_that_changed(tab):
+    tab.get_by_role("link", name="The answers that changed").click()
+    expect(tab.locator("#count")).to_have_text("Items 1–10 of 19")
+    assert "w0" not in ids(tab)
+    expect(tab.locator(".reply small").first).to_have_text(
+        "Read as “\u2068B\u2069” (only a letter) · in the baseline: “\u2068A\u2069”"
+    )
+
+
+def test_search_finds_several_words_in_questions_and_replies(tab):
+    choose(tab, benchmark="ward")
+    tab.locator("#search").press_sequentially("THOUGHT ward")
+    assert ids(tab) == ["w0"]
+    expect(tab.locator("#search")).to_have_value("THOUGHT ward")
+    tab.go_back()
+    expect(tab.locator("#search")).to_have_value("")
+
+
+def test_a_picture_takes_its_full_size_by_keyboard_and_stays_beside_the_replies(tab):
+    tab.set_viewport_size({"width": 1100, "height": 800})
+    choose(tab, benchmark="world")
+    picture = tab.locator(".item img").first
+    width = picture.evaluate("(image) => image.naturalWidth")
+    assert picture.bounding_box()["width"] < width
+    tab.locator(".pictures button").first.press("Enter")
+    box = picture.bounding_box()
+    assert box["width"] == width
+    assert tab.locator(".reply").first.bounding_box()["x"] > box["x"] + box["width"]
+
+
+def test_it_follows_dark_mode(tab):
+    tab.emulate_media(color_scheme="dark")
+    expect(tab.locator("body")).to_have_css("background-color", "rgb(17, 22, 28)")
+
+
+def test_paper_has_what_is_folded_and_the_items_only_if_they_are_filtered(tab):
+    def printed():
+        pdf = tab.pdf(prefer_css_page_size=True)
+        return subprocess.run(["pdftotext", "-", "-"], input=pdf, capture_output=True, check=True).stdout.decode()
+
+    text = printed()
+    assert all(folded in text for folded in ("Portuguese", "letter-v1", "the first run"))
+    assert "Questions and replies" not in text
+    choose(tab, benchmark="ward", model="longest", outcome="not_correct")
+    text = printed()
+    assert "Outcome: Anything not correct" in text
+    assert text.count("Ward question") == 15
+    expect(tab.locator(".item")).to_have_count(10)
+
+
+def test_paper_cuts_off_no_model(browser, study):
+    study.write_questions(questions(8, organ=lambda n: f"organ {n % 2}"))
+    study.configure({f"a-model-with-a-very-long-name-{n}": LONGEST for n in range(17)})
+    assert study.steps() == []
+    with browser.new_page(viewport={"width": 703, "height": 1000}) as tab:
+        tab.emulate_media(media="print")
+        tab.goto((study.data / "report.html").as_uri())
+        expect(tab.locator("#strata-exam thead th")).to_have_count(17)
+        assert tab.evaluate("document.documentElement.scrollWidth") == 703

@@ -1,11 +1,7 @@
-import base64
-import io
 from collections import Counter
 
-from PIL import Image
-
-from medqa_pipeline.report import items
-from medqa_pipeline.report.thumbnails import thumbnails
+from medqa_pipeline.report import page as page_module
+from medqa_pipeline.report import sampling
 
 
 def ids(data):
@@ -14,7 +10,7 @@ def ids(data):
 
 def test_a_small_benchmark_is_shown_whole_with_its_images(report):
     data = report.data_of("world")
-    assert (len(data["items"]), len(data["images"]), data["sampled"]) == (24, 12, False)
+    assert (len(data["items"]), len(report.pictures_of("world")), data["sampled"]) == (24, 12, False)
 
 
 def test_a_sample_keeps_translations_together_and_is_the_same_each_time(rewrite):
@@ -29,14 +25,15 @@ def test_a_sample_holds_the_items_of_a_trial(rewrite):
     assert ids(rewrite(max_items=1).data_of("ward")) == ["w0"]
 
 
-def test_the_number_of_thumbnails_bounds_a_sample(rewrite, monkeypatch):
-    monkeypatch.setattr(items, "MOST_IMAGES_OF_SAMPLE", 2)
-    data = rewrite(max_items=20).data_of("world")
-    assert (len(data["items"]), len(data["images"]), data["sampled"]) == (4, 2, True)
+def test_the_number_of_images_bounds_a_sample(rewrite, monkeypatch):
+    monkeypatch.setattr(sampling, "MOST_IMAGES_OF_SAMPLE", 2)
+    page = rewrite(max_items=20)
+    data = page.data_of("world")
+    assert (len(data["items"]), len(page.pictures_of("world")), data["sampled"]) == (4, 2, True)
 
 
 def test_the_amount_of_text_bounds_a_sample(rewrite, monkeypatch):
-    monkeypatch.setattr(items, "TEXT_CHARACTERS", 25_000)
+    monkeypatch.setattr(page_module, "TEXT_BYTES", 25_000)
     data = rewrite().data_of("world")
     assert data["sampled"]
     assert 0 < len(data["items"]) < 24
@@ -44,25 +41,16 @@ def test_the_amount_of_text_bounds_a_sample(rewrite, monkeypatch):
 
 def test_a_long_reply_is_cut_around_the_passage_that_decided(report):
     data = report.data_of("ward")
-    trial = data["askings"].index(["trial", "without_image"])
-    [(before, passage, after)] = [reply[-3:] for reply in data["items"][0]["replies"] if reply[0] == trial]
+    trial = data["askings"].index(["trial", "without_image", None])
+    [(before, passage, after)] = [reply[-3:] for reply in data["items"][0]["replies"] if reply[1] == trial]
     assert passage == "The answer is A."
     assert all("characters left out" in part and len(part) < 1000 for part in (before, after))
 
 
 def test_a_missing_image_file_leaves_its_items_in_place(rewrite, tmp_path):
-    data = rewrite(image_path=lambda sha256: tmp_path / sha256).data_of("world")
-    assert (len(data["items"]), data["images"]) == (24, {})
+    page = rewrite(image_path=lambda sha256: tmp_path / sha256)
+    assert (len(page.data_of("world")["items"]), page.pictures_of("world")) == (24, [])
 
 
 def test_no_items_means_no_script(rewrite):
     assert "<script" not in rewrite(max_items=0).html
-
-
-def test_a_thumbnail_is_small_and_carries_no_comment(tmp_path):
-    Image.new("RGB", (3000, 1500), "grey").save(tmp_path / "film", "jpeg", comment="A NAME")
-    (tmp_path / "damaged").write_bytes((tmp_path / "film").read_bytes()[:900])
-    (url,) = thumbnails({name: tmp_path / name for name in ("film", "damaged")}).values()
-    content = base64.b64decode(url.partition(",")[2])
-    assert Image.open(io.BytesIO(content)).size == (720, 360)
-    assert b"A NAME" not in content

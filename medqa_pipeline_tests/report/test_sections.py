@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -5,10 +6,12 @@ import pytest
 
 from medqa_pipeline.core.text import percent
 from medqa_pipeline.storage.database import open_published
+from medqa_pipeline_tests.report.conftest import Page
+from medqa_pipeline_tests.study import picture, questions
 
 
-def test_leaderboard_shows_the_published_accuracy_interval_and_coverage(study, report):
-    with open_published(study.database) as connection:
+def test_leaderboard_shows_the_published_accuracy_interval_and_coverage(shown, report):
+    with open_published(shown.data / "metrics.duckdb") as connection:
         figures = connection.sql(
             "SELECT value, ci_low, ci_high, n, coverage FROM metrics WHERE model = 'invented' AND metric = 'accuracy' "
             "AND language = 'all' AND slice = 'all'"
@@ -28,7 +31,45 @@ def test_a_perfect_trial_is_flagged_and_listed_after_full_results(report):
 def test_a_model_without_a_reply_is_only_mentioned(report):
     table, mention = report.text_of("leaderboard", "ward").split("No replies:")
     assert "silent" not in table
-    assert mention == " silent (text only; every request failed)."
+    assert "silent (text only; every request failed)" in mention
+
+
+def test_replies_that_failed_to_load_are_said_to_have_failed(report):
+    assert "its replies failed to load" in report.text_of("leaderboard", "ward").partition("lost")[2][:45]
+    assert "lost: No file matches [a local path]" in report.text_of("warnings", "ward")
+    assert "replies failed to load for lost" in report.text_of("summary", "all")
+
+
+def test_it_opens_with_its_date_and_the_summary_of_all_benchmarks(shown, report):
+    [(date,)] = shown.sql("SELECT max(started_at)[:10] FROM runs")
+    assert report.html.index(f'datetime="{date}"') < report.html.index('id="summary-all"') < report.html.index('id="b-')
+    [(average,)] = shown.sql("SELECT accuracy FROM summary WHERE benchmark IS NULL")
+    assert percent(average) in report.text_of("summary", "all")
+
+
+def test_each_exam_is_passed_or_failed_in_its_own_language_without_english(study):
+    files = {"with_image": "sample://replies/worldmedqa-v/with_image.jsonl"}
+    world = {"format": "worldmedqa-v", "source": "sample://worldmedqa-v", "languages": ["pt", "ja"]}
+    study.configure({"m": {"provider": "recorded", "files": files}}, {"world": world})
+    assert study.steps() == []
+    text = Page(study.data / "report.html").text_of("exams", "world")
+    for exam, language, mark in (("Brazil, in Portuguese", "pt", 65), ("Japan, in Japanese", "ja", 70)):
+        [(value,)] = study.sql(
+            f"SELECT value FROM metrics WHERE (metric, language, slice) = ('accuracy', '{language}', 'all') AND n > 0"
+        )
+        assert f"{exam} {mark}% {'Pass' if 100 * value >= mark else 'Fail'}" in text
+
+
+def test_a_part_whose_images_are_all_missing_is_listed(study):
+    rows = questions(8, image=lambda n: f"{n}.png", organ=lambda n: "brain" if n < 3 else "eye")
+    study.write_questions(rows)
+    for n in range(3, 8):
+        study.write(f"{n}.png", picture(n))
+    study.configure(exam={"conditions": ["with_image"]})
+    assert study.steps() == []
+    text = Page(study.data / "report.html").text_of("strata", "exam")
+    assert "Parts with no coverage" in text
+    assert "Organ: brain (3 items, images missing) By organ" in text
 
 
 def test_each_country_is_set_against_english_with_its_pass_mark(report):
@@ -40,7 +81,7 @@ def test_each_country_is_set_against_english_with_its_pass_mark(report):
 def test_the_effect_of_the_image_comes_with_a_verdict_and_any_refusals_behind_it(report):
     text = report.text_of("image", "world")
     assert "Not distinguishable from noise" in text[text.index("longest 0.0") :]
-    assert "It gave no answer in 21.7% of its replies without the image, and 4.2% with it" in text
+    assert "No answer in 4.3% against 21.7% of its replies. Where it answered both times" in text
 
 
 def test_outcomes_account_for_every_item(report):
@@ -52,9 +93,17 @@ def test_a_stratum_that_holds_markup_stays_text(report):
     assert "&lt;i&gt;0&lt;/i&gt; 10 items" in report.text_of("strata", "ward")
 
 
-def test_drift_shows_the_latest_verdict_and_charts_the_nights(report):
-    assert "served drifted night-2: 100.0% of answers changed" in report.text_of("drift", "ward")
-    assert report.markup_of("drift", "ward").count(">night-1</text>") == 2
+def test_nights_stand_in_their_own_order_and_a_past_drift_stays_visible(report):
+    text = report.text_of("drift", "ward")
+    assert "served stable night-11:" in text
+    assert "Drifted on night-10: 95.0% of answers changed" in text
+    assert "night-10 was accepted as the new baseline" in text
+    assert re.findall(r"night-\d+(?= stable| drifted)", text.partition("3 nights")[2]) == [
+        "night-11",
+        "night-10",
+        "night-9",
+    ]
+    assert "has drifted" not in report.text_of("summary", "all")
 
 
 def test_cost_keeps_nights_apart_and_leaves_out_baselines(report):
@@ -64,8 +113,8 @@ def test_cost_keeps_nights_apart_and_leaves_out_baselines(report):
     assert "longest" not in text
 
 
-def test_provenance_names_the_snapshot_and_prompt_but_not_the_server(study, report):
-    with open_published(study.database) as connection:
+def test_provenance_names_the_snapshot_and_prompt_but_not_the_server(shown, report):
+    with open_published(shown.data / "metrics.duckdb") as connection:
         [(snapshot,)] = connection.sql("SELECT snapshot_sha256 FROM benchmarks WHERE benchmark = 'ward'").fetchall()
     assert snapshot in report.text_of("provenance", "ward")
     assert "letter-v1" in report.text_of("provenance", "ward")
@@ -101,7 +150,7 @@ def test_nothing_quotes_a_private_benchmark(report):
 def test_a_private_benchmark_is_quoted_on_request_and_marked(rewrite):
     page = rewrite(include_private=True)
     assert all(f"SECRET {what}" in page.html for what in ("question", "reply", "note", "key"))
-    assert len(page.data_of("medweave")["images"]) == 4
+    assert len(page.pictures_of("medweave")) == 4
     assert "Private, and included" in page.text_of("b", "hidden")
 
 

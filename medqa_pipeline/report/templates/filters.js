@@ -1,0 +1,93 @@
+// Which items and replies a view asks for, and in what order. A view holds each filter's value under its id.
+
+const WITHOUT_REPLY = ["failed", "image_missing", "not_asked"];
+const ANY_NIGHT = "*";
+
+const replied = (reply) => !WITHOUT_REPLY.includes(reply.outcome);
+const shareRight = (item) => item.models_right / item.models_answered;
+const folded = (text) => text.normalize("NFKD").replace(/[\u0300-\u036f\u0591-\u05c7]/g, "").toLowerCase();
+
+// Open answers that are both right agree, however they are worded.
+const answerOf = (reply) => (reply.outcome === "correct" ? "correct" : `${reply.outcome} ${reply.read}`);
+
+const RIGHT = {
+  none: ["None", (item) => shareRight(item) === 0],
+  few: ["Fewer than half", (item) => shareRight(item) < 0.5],
+  some: ["Some, not all", (item) => shareRight(item) > 0 && shareRight(item) < 1],
+  all: ["Every one", (item) => shareRight(item) === 1],
+};
+
+// Each order's label, and a measure of an item and its shown replies that is sorted from high to low.
+const ORDERS = {
+  hardest: ["Fewest right first", (item) => (item.models_answered ? 1 - shareRight(item) + item.models_answered / 1e6 : -1)],
+  easiest: ["Most right first", (item) => (item.models_answered ? shareRight(item) + item.models_answered / 1e6 : -1)],
+  suspect: ["Most suspect key first", (item) => item.suspicion ?? -1],
+  wrong: ["Most not correct first", (_, shown) => shown.filter((reply) => reply.outcome !== "correct").length],
+  split: ["Most disagreement first", (_, shown) => new Set(shown.filter(replied).map(answerOf)).size],
+  changed: ["Most changed first", (item) => item.replies.filter((reply) => reply.night).length],
+};
+
+// By filter: what it is called when it is off, and its choices. One without choices is hidden.
+function choicesOf(data) {
+  const replies = data.items.flatMap((item) => item.replies);
+  const occurring = (field) => new Set(replies.map((reply) => reply[field]));
+  const among = (names, found) => Object.entries(names).filter(([name]) => found.has(name));
+  const several = (choices) => (choices.length > 1 ? choices : []);
+  const labelled = (table) => Object.entries(table).map(([value, [label]]) => [value, label]);
+  const models = [...new Set(data.askings.map(([model]) => model))].map((model) => [model, model]);
+  const changedOn = occurring("night");
+  const nights = data.draws.filter((draw) => changedOn.has(draw)).map((draw) => [draw, draw]).reverse();
+  const counts = [...new Set(data.items.map((item) => item.models_right))].filter(Boolean).sort((a, b) => a - b);
+  return {
+    model: ["All", models],
+    versus: ["–", several(models)],
+    condition: ["All", among(words.conditions, occurring("condition"))],
+    outcome: ["All", [["not_correct", "Anything not correct"], ...among(words.outcomes, occurring("outcome"))]],
+    right: ["Any number", [...labelled(RIGHT), ...counts.map((n) => [String(n), `Exactly ${n}`])]],
+    key: ["Any", [["suspect", "Suspect"]]],
+    night: ["–", nights.length ? [[ANY_NIGHT, "Any night"], ...nights] : []],
+    language: ["All", Object.entries(data.languages)],
+    order: ["As in the source", labelled(ORDERS).filter(([name]) => name !== "changed" || nights.length)],
+  };
+}
+
+// Each item that fits, with the replies to show.
+function matching(data, view) {
+  if (view.item) return data.items.filter((item) => item.item_id === view.item).map((item) => [item, item.replies]);
+  const terms = [...folded(view.search ?? "").matchAll(/"([^"]+)"|[^\s"]+/g)].map(([word, phrase]) => phrase ?? word);
+  const found = data.items
+    .filter((item) => itemFits(item, view))
+    .map((item) => [item, repliesFor(item, view)])
+    .filter(([item, shown]) => shown.length && holdsAll(terms, item, shown));
+  if (!Object.hasOwn(ORDERS, view.order ?? "")) return found;
+  const measures = new Map(found.map(([item, shown]) => [item, ORDERS[view.order][1](item, shown)]));
+  return found.sort(([a], [b]) => measures.get(b) - measures.get(a));
+}
+
+function itemFits(item, view) {
+  const hasRight = Object.hasOwn(RIGHT, view.right ?? "") ? RIGHT[view.right][1] : () => item.models_right === Number(view.right);
+  return (!view.language || item.language === view.language) && (!view.key || item.suspect) && (!view.right || hasRight(item));
+}
+
+function repliesFor(item, view) {
+  const fitting = item.replies.filter(
+    (reply) =>
+      (view.night === ANY_NIGHT ? reply.night : reply.night === (view.night ?? "")) &&
+      (!view.model || reply.model === view.model) &&
+      (!view.condition || reply.condition === view.condition) &&
+      (!view.outcome || (view.outcome === "not_correct" ? reply.outcome !== "correct" : reply.outcome === view.outcome)),
+  );
+  if (!view.versus) return fitting;
+  const theirs = item.replies.filter((reply) => reply.model === view.versus && !reply.night && replied(reply));
+  return theirs.flatMap((other) => {
+    const differing = fitting.filter((reply) => reply.condition === other.condition && replied(reply) && answerOf(reply) !== answerOf(other));
+    return differing.length ? [...differing, other] : [];
+  });
+}
+
+// Texts are folded when a search first needs them.
+function holdsAll(terms, item, shown) {
+  const ofItem = () => (item.text ??= folded([item.item_id, item.context, item.question, item.answer, ...item.options, ...item.strata].join("\n")));
+  const ofReply = (reply) => (reply.text ??= folded(textOf(reply)));
+  return terms.every((term) => ofItem().includes(term) || shown.some((reply) => ofReply(reply).includes(term)));
+}
