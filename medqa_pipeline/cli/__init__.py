@@ -3,28 +3,49 @@
 import os
 import signal
 import sys
-from collections.abc import Sequence
-from typing import Annotated
+from collections.abc import Callable, Sequence
+from itertools import chain
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
-from medqa_pipeline.cli import keeping, reading, running, terminal
+from medqa_pipeline.cli import exporting, keeping, reading, reporting, running, terminal
 from medqa_pipeline.core.errors import ConfigError, MedqaError
 from medqa_pipeline.core.process import collect_garbage_seldom
 
+# The first panel is all that a newcomer needs.
+_PANELS: dict[str, tuple[Callable[..., None], ...]] = {
+    "Start here": (running.demo, running.init, running.run, running.ui),
+    "Read the results": (reading.results, reading.compare, reporting.report, reading.trace, reading.sql),
+    "Write the paper": (exporting.export, reporting.plot),
+    "Watch for drift": (running.nightly, keeping.accept),
+    "Look after a study": (keeping.images, keeping.publish, keeping.forget, keeping.verify, running.worker),
+}
+
+
+class _Panelled(TyperGroup):
+    """Typer's own panels come with Rich's markup, which would swallow a `[section]` in a help text."""
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, self.commands))
+        for title, commands in _PANELS.items():
+            names = [command.__name__ for command in commands]
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(width), self.commands[name].get_short_help_str(200)) for name in names])
+
+
 app = typer.Typer(
+    cls=_Panelled,
     help="Evaluate language and vision models on medical question benchmarks, with numbers that can be traced.",
+    epilog="`medqa COMMAND --help` lists a command's options.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"max_content_width": 110, "help_option_names": ["-h", "--help"]},
 )
-for command in (
-    *(running.demo, running.init, running.run, running.ui, running.nightly, running.worker),
-    *(reading.results, reading.compare, reading.sql, reading.trace, reading.export),
-    *(keeping.images, keeping.accept, keeping.publish, keeping.report, keeping.forget, keeping.verify),
-):
+for command in chain(*_PANELS.values()):
     app.command()(command)
 
 

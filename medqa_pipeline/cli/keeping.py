@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from medqa_pipeline import api
 from medqa_pipeline.cli import terminal
-from medqa_pipeline.cli.options import Benchmarks, ConfigFile, Models, Output
+from medqa_pipeline.cli.options import Benchmarks, ConfigFile, Models
 from medqa_pipeline.cli.running import conclude
 from medqa_pipeline.core.errors import ConfigError, MedqaError, unknown
 
@@ -67,28 +67,6 @@ def publish(config: ConfigFile = None) -> None:
     with terminal.showing_progress():
         result = api.publish(stored_config(config))
     conclude(result)
-
-
-def report(
-    output: Output = None,
-    include_private: Annotated[
-        bool, Option("--include-private", help="Also private benchmarks' questions, replies and images.")
-    ] = False,
-    config: ConfigFile = None,
-) -> None:
-    """Write the HTML report of the published tables."""
-    from medqa_pipeline.config.choosing import stored_config
-    from medqa_pipeline.report import write_report
-    from medqa_pipeline.storage.files import replacing
-
-    api.connect(config).close()
-    with terminal.showing_progress(), api.opened(stored_config(config)) as run:
-        # report.html is the one that can always be shared.
-        output = output or (run.data.root / "report-private.html" if include_private else run.data.report)
-        with replacing(output) as aside:
-            most = stored_config(config).report.max_items
-            write_report(run.data.database, aside, run.store("").path, max_items=most, include_private=include_private)
-    terminal.say(f"Wrote {output}.")
 
 
 def forget(

@@ -8,7 +8,6 @@ from typer import Argument, Option
 
 from medqa_pipeline import api
 from medqa_pipeline.cli import terminal
-from medqa_pipeline.cli.exporting import export as export
 from medqa_pipeline.cli.exporting import write_rows
 from medqa_pipeline.cli.options import Benchmarks, ConfigFile, Models
 from medqa_pipeline.core.errors import ConfigError

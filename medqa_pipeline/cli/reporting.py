@@ -1,0 +1,96 @@
+"""The commands that draw the published tables: the report, and figures for a paper."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from medqa_pipeline import api
+from medqa_pipeline.cli import terminal
+from medqa_pipeline.cli.exporting import Condition
+from medqa_pipeline.cli.options import Benchmarks, ConfigFile, Models, Output
+from medqa_pipeline.core.errors import ConfigError, MedqaError
+
+if TYPE_CHECKING:
+    from medqa_pipeline.config.settings import Config
+    from medqa_pipeline.storage.paths import DataFolder
+
+_KINDS = (
+    "leaderboard, summary, outcomes, strata, exams, languages, image, protocols, controls, reliability, abstention "
+    "or drift."
+)
+
+
+def report(
+    output: Output = None,
+    include_private: Annotated[
+        bool, Option("--include-private", help="Also private benchmarks' questions, replies and images.")
+    ] = False,
+    config: ConfigFile = None,
+) -> None:
+    """Write the HTML report of the published tables."""
+    from medqa_pipeline.report import write_report
+    from medqa_pipeline.storage.files import locked, replacing
+
+    if output and output.suffix.lower() not in (".html", ".htm", ""):
+        raise ConfigError(
+            f"the report is an HTML page, and {output} would be taken for something else\n"
+            "  End its name in .html. A browser prints the page as a PDF, and `medqa plot` draws its charts."
+        )
+    settings, data = _published(config)
+    # report.html is the one that can always be shared.
+    output = output or (data.root / "report-private.html" if include_private else data.report)
+    with api.opened(settings) as run, locked(data.lock("publish")), replacing(output) as aside:
+        write_report(
+            data.database,
+            aside,
+            run.store("").path,
+            max_items=settings.report.max_items,
+            include_private=include_private,
+            configured=settings.benchmarks,
+        )
+    terminal.say(f"Wrote {output}.")
+
+
+def plot(
+    kind: Annotated[str, Argument(metavar="KIND", help=_KINDS)],
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="A .pdf, .svg or .png file.")],
+    benchmarks: Benchmarks = None,
+    models: Models = None,
+    condition: Annotated[Condition | None, Option(help="Only this one.")] = None,
+    by: Annotated[str | None, Option(metavar="STRATUM", help="strata: a stratum, or `language`.")] = None,
+    width: Annotated[
+        float | None, Option(min=50, max=500, metavar="MM", help="Default: 120 for one panel, else 180.")
+    ] = None,
+    include_private: Annotated[
+        bool, Option("--include-private", help="Also the strata of a private table that `strata` does not name.")
+    ] = False,
+    config: ConfigFile = None,
+) -> None:
+    """Draw one of the report's charts as a figure for a paper."""
+    from medqa_pipeline.report.plots import Filters, write_plot
+    from medqa_pipeline.storage.database import open_published
+
+    settings, data = _published(config)
+    filters = Filters(tuple(benchmarks or ()), tuple(models or ()), condition and condition.value, by)
+    with open_published(data.database) as connection:
+        for warning in write_plot(
+            connection, kind, output, filters, settings.benchmarks, width=width, include_private=include_private
+        ):
+            terminal.warn(f"warning: {output}: {warning}.")
+    terminal.say(f"Wrote {output}.")
+
+
+def _published(config: Path | None) -> tuple["Config", "DataFolder"]:
+    """Tables that an earlier release published are first built again, which asks nothing."""
+    from medqa_pipeline.config.choosing import stored_config
+    from medqa_pipeline.results.queries import require_current
+    from medqa_pipeline.storage.paths import DataFolder
+
+    settings = stored_config(config)
+    with api.connect(config) as connection, terminal.showing_progress():
+        try:
+            require_current(connection)
+        except MedqaError:
+            api.publish(settings)
+    return settings, DataFolder.at(settings.data_dir)

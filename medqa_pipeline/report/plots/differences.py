@@ -1,0 +1,59 @@
+"""Plots of paired differences."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from matplotlib.axes import Axes
+
+from medqa_pipeline.report import contrasts
+from medqa_pipeline.report.plots.panels import BLUE, GREY, ORANGE, Panel, Subject, estimate, lines_named
+from medqa_pipeline.report.published import grouped
+from medqa_pipeline.storage.database import Row
+
+_MEASURES = {
+    "image": "With the image minus without",
+    "protocols": "Protocol minus plain",
+    "controls": "Control minus plain",
+}
+
+
+def languages(subject: Subject) -> Iterator[Panel]:
+    def draw(panel: contrasts.LanguagePanel, axes: Axes) -> None:
+        lines_named(axes, [subject.names[row["model"]] for row in panel.rows], "Accuracy on the same questions (%)")
+        axes.set_xlim(0, 100)
+        if panel.pass_mark is not None:
+            axes.axvline(100 * panel.pass_mark, color=GREY, linestyle="--", linewidth=0.8, label="Pass mark")
+        for line, row in enumerate(panel.rows):
+            ends = [100 * row["accuracy_a"], 100 * row["accuracy_b"]]
+            axes.plot(ends, [line, line], color="#bbbbbb")
+            if contrasts.beyond_noise(row):
+                axes.plot(ends, [line, line], color="black", linewidth=2, label="Beyond noise (Holm)")
+            estimate(axes, line, [row["accuracy_b"], None, None], False, label="English")
+            estimate(axes, line, [row["accuracy_a"], None, None], color=ORANGE, marker="D", markersize=3, label="Local")
+
+    for condition, panels in contrasts.languages(subject.benchmark, subject.board.models).items():
+        if subject.wants(condition):
+            yield from (Panel(subject.title(p.title, condition), len(p.rows), partial(draw, p)) for p in panels)
+
+
+def effects(family: str, subject: Subject) -> Iterator[Panel]:
+    if (found := contrasts.effects(subject.benchmark, subject.board.models).get(family)) is None:
+        return
+
+    def draw(own: list[Row], reach: float, axes: Axes) -> None:
+        measure = f"{_MEASURES[family]} (points),\nwith 95% interval"
+        lines_named(axes, [subject.names[row["subject"]] for row in own], measure)
+        axes.set_xlim(-100 * reach, 100 * reach)
+        axes.axvline(0, color="black", linewidth=0.6)
+        for line, row in enumerate(own):
+            is_firm = contrasts.beyond_noise(row)
+            label, colour = ("Beyond noise (Holm)", BLUE) if is_firm else ("Within noise", GREY)
+            shares = [row[name] for name in ("difference", "ci_low", "ci_high")]
+            estimate(axes, line, shares, is_firm, color=colour, label=label)
+            if row["n_answered"] and contrasts.differs_in_refusals(row):
+                answered = [row["accuracy_answered_a"] - row["accuracy_answered_b"], None, None]
+                estimate(axes, line, answered, color=ORANGE, marker="x", label="Where it answered both times")
+
+    for condition, own in grouped(found.rows, "condition").items():
+        if subject.wants(condition):
+            yield Panel(subject.title(condition), len(own) + 0.7, partial(draw, own, found.reach))
