@@ -39,6 +39,7 @@ def leaderboard(
             _figures(asked, queries.beside_accuracy(connection, asked), by)
         if not by:
             _unanswered(asked)
+            _mixed(connection, asked)
             _unjudged(connection, asked)
             _rotated(asked)
             _confidence(connection, asked)
@@ -91,6 +92,16 @@ def _unanswered(board: list[Row]) -> None:
             terminal.say(f"For {_who(row)}, {percent(_share(row, outcome))} of its replies {words}.", "yellow")
         if notable:
             terminal.say(f"  They count as not correct. {remedy}", "yellow")
+
+
+def _mixed(connection: Connection, board: list[Row]) -> None:
+    if not board:
+        return
+    own = where(benchmark=board[0]["benchmark"], model=[row["model"] for row in board], name="one_served_model")
+    for check in rows(connection, f"FROM checks WHERE {own} AND NOT passed ORDER BY model"):
+        terminal.say(
+            f"For {check['model']}, the server gave more than one model name, so the figure may mix models.", "yellow"
+        )
 
 
 def _unjudged(connection: Connection, board: list[Row]) -> None:

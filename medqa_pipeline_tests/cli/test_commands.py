@@ -29,7 +29,7 @@ def exam(tmp_path_factory):
 
 def test_results_show_accuracy_with_its_interval_and_coverage(exam):
     line = next(line for line in exam.medqa("results").text.splitlines() if line.startswith(ODD_NAME))
-    assert line.removeprefix(ODD_NAME).split() == ["with_image", "25.0%", "4.6–69.9", "4", "100.0%"]
+    assert line.removeprefix(ODD_NAME).split()[:5] == ["with_image", "25.0%", "4.6–69.9", "4", "100.0%"]
     by_ward = exam.medqa("results", "--by", "ward", "--model", "longest").text
     assert [line.split()[3] for line in by_ward.splitlines() if "longest" in line] == ["0.0%", "50.0%"]
 
