@@ -4,13 +4,18 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 Finish = Literal["stop", "length", "blocked"]
+WAITING = "it waits in a vendor's batch"
+"""How the `error` of a request begins that is paid for, and not yet answered."""
+BATCH_PRICE = 0.5
+_CACHE_WRITE_PRICE = 1.25
 
 
 @dataclass(frozen=True, slots=True)
 class Reply:
     """What a model said. `likelihoods` holds each option's log-likelihood when they were scored.
 
-    `logprobs` is in OpenAI's form: for each token its `token`, `logprob` and `top_logprobs`.
+    `logprobs` is in OpenAI's form: for each token its `token`, `logprob` and `top_logprobs`. `unfinished` is the
+    server's finish reason where that does not show the reply to be whole.
     """
 
     text: str
@@ -23,6 +28,8 @@ class Reply:
     cached_tokens: int | None = None
     likelihoods: tuple[float, ...] | None = None
     logprobs: list[dict[str, Any]] | None = None
+    cache_write_tokens: int | None = None
+    unfinished: str | None = None
 
 
 class Prices(NamedTuple):
@@ -31,9 +38,26 @@ class Prices(NamedTuple):
     input: float | None = None
     output: float | None = None
     cached_input: float | None = None
+    cache_write: float | None = None
 
-    def cost(self, tokens_in: int | None, tokens_out: int | None, cached: int | None = None) -> float | None:
+    def cost(
+        self, tokens_in: int | None, tokens_out: int | None, cached: int | None = None, written: int | None = None
+    ) -> float | None:
+        """`tokens_in` includes those read from the cache and those written to it."""
         if self.input is None or self.output is None or tokens_in is None or tokens_out is None:
             return None
         saved = 0 if self.cached_input is None else self.input - self.cached_input
-        return (tokens_in * self.input - (cached or 0) * saved + tokens_out * self.output) / 1e6
+        dearer = (self.input * _CACHE_WRITE_PRICE if self.cache_write is None else self.cache_write) - self.input
+        return (
+            tokens_in * self.input - (cached or 0) * saved + (written or 0) * dearer + tokens_out * self.output
+        ) / 1e6
+
+    def of(self, record: dict[str, Any]) -> float | None:
+        """The cost of an archived reply."""
+        counts = map(record["reply"].get, ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens"))
+        cost = self.cost(*counts)
+        return cost * BATCH_PRICE if cost and record.get("batch") else cost
+
+    def most(self, tokens_in: int, tokens_out: int) -> float:
+        """The cost if the cache is of no help, or is written to. Without prices, nothing."""
+        return max(self.cost(tokens_in, tokens_out, 0, written) or 0.0 for written in (0, tokens_in))

@@ -6,11 +6,16 @@ Each journal is read once: what is needed to find and count its replies is kept 
 import threading
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from itertools import groupby
 from sys import intern
 from typing import NamedTuple
 
-from medqa_pipeline.storage import journal
+from medqa_pipeline.core.endings import ending_by, stored_reason
+from medqa_pipeline.core.replies import WAITING
+from medqa_pipeline.core.scores import Outcome
+from medqa_pipeline.storage import batches, journal
+from medqa_pipeline.storage.batches import Batch
 from medqa_pipeline.storage.digests import code_version, digest_of, signature
 from medqa_pipeline.storage.files import read_json, write_json
 from medqa_pipeline.storage.journal import Journal, Record
@@ -20,7 +25,10 @@ Key = tuple[str, str]
 
 
 class Entry(NamedTuple):
-    """A reply in the index. Of several for one request and draw, the least counts."""
+    """A reply in the index. Of several whole ones for one request and draw, the least counts.
+
+    `reason` is the server's finish reason, where that is not what the reply's `finish` says.
+    """
 
     at: str
     journal: str
@@ -32,6 +40,9 @@ class Entry(NamedTuple):
     account: str
     charged: float
     output_tokens: int | None
+    input_tokens: int | None
+    asker: str
+    reason: str | None
 
 
 class Failure(NamedTuple):
@@ -41,18 +52,17 @@ class Failure(NamedTuple):
 
 
 def _entry(record: Record, file: str, start: int, end: int) -> Entry:
-    named = (intern(record[name]) for name in ("draw", "run_id", "account"))
-    tokens = record["reply"]["output_tokens"]
-    return Entry._make(
-        (record["at"], intern(file), start, end, record["request_sha256"], *named, record["charged"], tokens)
-    )
+    named, reply = (intern(record[name]) for name in ("draw", "run_id", "account")), record["reply"]
+    counts = record["charged"], reply["output_tokens"], reply["input_tokens"]
+    about = intern(record.get("asker", "")), stored_reason(reply, record.get("body"))
+    return Entry._make((record["at"], intern(file), start, end, record["request_sha256"], *named, *counts, *about))
 
 
 class ReplyArchive:
     """`shelf` names a provider, endpoint and model, so that reading one model's replies reads no other's."""
 
     def __init__(self, data: DataFolder, shelf: str) -> None:
-        self.shelf = shelf
+        self.shelf, self._data = shelf, data
         self._replies, self._index = data.archive / "replies" / shelf, data.derived / "index" / shelf
         self._errors = journal.Tail(data.archive / "errors" / shelf)
         self._reply_writer, self._error_writer = Journal(self._replies), Journal(self._errors.folder)
@@ -62,7 +72,14 @@ class ReplyArchive:
         self._writing: set[str] = set()
         self._lock = threading.RLock()
         self.failures: dict[Key, Failure] = {}
-        """The last error of each request that ever had one."""
+        """The last error of each request that ever had one. A reply that did not finish is such an error."""
+        self.charges: list[tuple[str, float]] = []
+        """The account and the cost of each attempt that gave no reply, and may have been billed."""
+        self.normal: Collection[str] = ()
+        """The unknown finish reasons that the user has declared normal."""
+        self.unfinished: dict[Key, list[Entry]] = {}
+        self.waiting: dict[Key, Batch] = {}
+        self._listed: list[str] = []
 
     def add_reply(self, record: Record) -> None:
         with self._lock:
@@ -85,15 +102,25 @@ class ReplyArchive:
     def refresh(self) -> None:
         """Learn of what was written since the last call."""
         with self._lock:
+            # Batches first: one that is being collected is then still seen as waiting, or already as answered.
+            self._refresh_batches()
             for path in journal.journals(self._replies):
                 if path.name not in self._writing and (stamp := signature(path)) != self._signatures.get(path.name):
                     self._take_in(path.name, stamp)
             for record in self._errors.new_records():
-                key, failure = (
-                    (record["request_sha256"], record["draw"]),
-                    Failure(*map(record.__getitem__, Failure._fields)),
-                )
-                self.failures[key] = max(failure, self.failures.get(key, failure))
+                if "charged" in record:
+                    self.charges.append((record["account"], record["charged"]))
+                if not record.get("abandoned"):
+                    failure = Failure(*map(record.__getitem__, Failure._fields))
+                    self._fail((record["request_sha256"], record["draw"]), failure)
+
+    def _refresh_batches(self) -> None:
+        with suppress(FileNotFoundError):
+            if (listed := list(map(signature, batches.listings(self._data, self.shelf)))) == self._listed:
+                return
+            self._listed = listed
+        found = batches.open_batches(self._data, self.shelf)
+        self.waiting = {(sha256, draw): batch for batch in found for sha256, draw, _ in batch.requests}
 
     def _take_in(self, name: str, stamp: str) -> None:
         known = self._by_journal[name]
@@ -115,11 +142,30 @@ class ReplyArchive:
 
     def _note(self, entry: Entry) -> None:
         self._by_journal[entry.journal].append(entry)
+        if entry.reason and not (ending := ending_by(entry.reason)).is_reply:
+            key = entry.request_sha256, entry.draw
+            self.unfinished.setdefault(key, []).append(entry)
+            self._fail(key, Failure(entry.at, ending.complaint, entry.run_id))
+            return
         of_draw = self._by_draw[entry.draw]
         of_draw[entry.request_sha256] = min(entry, of_draw.get(entry.request_sha256, entry))
 
+    def _fail(self, key: Key, failure: Failure) -> None:
+        self.failures[key] = max(failure, self.failures.get(key, failure))
+
     def find(self, key: Key) -> Entry | None:
-        return self._by_draw.get(key[1], {}).get(key[0])
+        whole = self._by_draw.get(key[1], {}).get(key[0])
+        if self.normal and key in self.unfinished:
+            declared = [entry for entry in self.unfinished[key] if entry.reason in self.normal]
+            return min(declared + ([whole] if whole else []), default=None)
+        return whole
+
+    def absence(self, key: Key) -> dict[str, str]:
+        """The `outcome` and the `error` of a request without a reply, if it has been sent."""
+        if batch := self.waiting.get(key):
+            return {"outcome": Outcome.NOT_ASKED, "error": f"{WAITING} ({batch.name})"}
+        failure = self.failures.get(key)
+        return {"outcome": Outcome.FAILED, "error": failure.error} if failure else {}
 
     def __contains__(self, key: Key) -> bool:
         return self.find(key) is not None
@@ -136,7 +182,10 @@ class ReplyArchive:
             held += [
                 f.at + sha256 for (sha256, draw), f in self.failures.items() if draw in draws and sha256 in requests
             ]
-        return digest_of(sorted(held))
+            held += [
+                b.name + sha256 for (sha256, draw), b in self.waiting.items() if draw in draws and sha256 in requests
+            ]
+        return digest_of(sorted([*held, *self.normal]))
 
     def fetch(self, keys: Iterable[Key]) -> Iterator[Record | None]:
         """Each key's record, or None, as of the last refresh."""
@@ -150,4 +199,6 @@ class ReplyArchive:
                     if (record := journal.parse(file.read(entry.end - entry.start))) is None:
                         # Damage that left the file's times alone: the next run reads it all, and asks this again.
                         (self._index / name).unlink(missing_ok=True)
+                    elif entry.reason and (ending := ending_by(entry.reason)).is_reply:
+                        record["reply"]["finish"] = ending.finish
                     yield record

@@ -62,6 +62,15 @@ class History:
         latest = {step.asset: step.error for step in self.all(events.StepEnded, run_id=run_id)}
         return [f"{asset}: {error}" for asset, error in latest.items() if error]
 
+    def normal_endings(self, shelf: str) -> frozenset[str]:
+        """The finish reasons that are declared normal by any model with this shelf, as it was last asked."""
+        asked: list[events.ModelAsked | events.JudgeAsked] = [
+            *self.all(events.ModelAsked, shelf=shelf),
+            *self.all(events.JudgeAsked, shelf=shelf),
+        ]
+        last = {(event.kind, event.model): event.settings for event in asked}
+        return frozenset(reason for own in last.values() for reason in own.get("normal_finish_reasons", ()))
+
     def baseline(self, benchmark: str, model: str, setup: str) -> str:
         """The draw that nights are compared with."""
         accepted = self.latest(NightAccepted, benchmark=benchmark, model=model, setup=setup)
