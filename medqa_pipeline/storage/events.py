@@ -80,6 +80,21 @@ class ItemsChecked(Event):
 
 
 @dataclass(frozen=True, kw_only=True)
+class CorrectionsRead(Event):
+    """`workbook` is the hash of the file `name`, and `entries` that of its filled rows on this benchmark, as JSON.
+
+    Both are stored, and the tables need only the second. Without a `name`, the benchmark no longer has corrections.
+    """
+
+    kind = "corrections"
+    benchmark: str
+    name: str | None = None
+    workbook: str | None = None
+    entries: str | None = None
+    error: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class ModelEvent(Event):
     benchmark: str
     model: str
