@@ -96,7 +96,7 @@ class Outgoing:
 
     def request(self, pending: Pending) -> Request:
         prompt = self.prompt(pending.trial)
-        request = prompt and self.provider.request(prompt)
+        request = prompt and self.provider.request(prompt, pending.draw)
         assert request and request.sha256 == pending.request_sha256, "the plan is of other inputs"
         return request
 

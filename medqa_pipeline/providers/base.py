@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeVar
 
 from medqa_pipeline.config import ModelSettings
 from medqa_pipeline.core.items import Question
-from medqa_pipeline.core.prompts import ImageRef, Prompt
+from medqa_pipeline.core.prompts import MAIN_DRAW, ImageRef, Prompt
 from medqa_pipeline.core.replies import Reply
 from medqa_pipeline.prompting.retrieval import Index
 from medqa_pipeline.providers.settings import ServedSettings
@@ -46,6 +46,7 @@ class Request:
     sha256: str
     content: dict[str, Any]
     prompt: Prompt
+    draw: str = MAIN_DRAW
 
 
 class LocalResult(NamedTuple):
@@ -97,7 +98,7 @@ class Provider(ABC, Generic[S]):
     def payload(self, prompt: Prompt, image: ImageValue) -> dict[str, Any]:
         """Everything that can change the reply, as JSON, and nothing that cannot."""
 
-    def request(self, prompt: Prompt) -> Request:
+    def request(self, prompt: Prompt, draw: str = MAIN_DRAW) -> Request:
         content = {
             "provider": self.settings.provider,
             "endpoint": self.place,
@@ -105,7 +106,7 @@ class Provider(ABC, Generic[S]):
             "revision": self.revision,
             "payload": self.payload(prompt, _image_reference),
         }
-        return Request(request_sha256(content), content, prompt)
+        return Request(request_sha256(content), content, prompt, draw)
 
     def fingerprint(self) -> str:
         """Names the model and its settings, whatever it is asked."""
