@@ -35,6 +35,7 @@ class Run:
         """The shelf's replies, as they are now."""
         archive = self._archives.get(shelf) or self._archives.setdefault(shelf, ReplyArchive(self.data, shelf))
         archive.refresh()
+        archive.normal = self.history.normal_endings(shelf)
         return archive
 
     def close(self) -> None:

@@ -33,6 +33,8 @@ SCORE_ROWS = schema_of(
     awaits_judge=pa.bool_(),
     letters_scored=pa.bool_(),
 )
+_TOKEN = [("token", pa.string()), ("logprob", pa.float64())]
+_LOGPROBS = pa.list_(pa.struct([*_TOKEN, ("top_logprobs", pa.list_(pa.struct(_TOKEN)))]))
 # The same row before it is read. `outcome` is set only where there is no reply. `order[place]` is the item's option
 # that was shown there, if they were moved; `numbered` says that they were labelled 1, 2, 3.
 REPLY_ROWS = pa.schema(
@@ -44,5 +46,5 @@ REPLY_ROWS = pa.schema(
             *("asked_at", "run_id", "recorded_choice", "recorded_at", "recorded_correct", "letters_scored"),
         )
     ]
-    + [("finish", pa.string()), ("order", pa.list_(pa.int8())), ("numbered", pa.bool_())]
+    + [("finish", pa.string()), ("order", pa.list_(pa.int8())), ("numbered", pa.bool_()), ("logprobs", _LOGPROBS)]
 )
