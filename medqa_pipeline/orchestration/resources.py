@@ -41,7 +41,7 @@ class Launch:
         config, chosen = self.config, self.chosen
         benchmarks = chosen.get("benchmarks") or config.benchmarks
         pairs = [(b, m) for b in benchmarks for m in config.models_of(b) if m in (chosen.get("models") or [m])]
-        if self.run.label:
+        if self.run.label and not self.run.collect_only:
             nodes = nodes_of_night(config, self.run.history, self.run.run_id)
         elif chosen.get("accept"):
             nodes = nodes_of(config, [], [name for name in benchmarks if self.run.history.verdicts(benchmark=name)])
@@ -113,9 +113,8 @@ def _checked(chosen: dict[str, Any]) -> dict[str, Any]:
         raise ConfigError("the limit must be at least 1")
     if chosen.get("label") is not None:
         night_label(chosen["label"])
-    if chosen.get("nightly") and (
-        own := [name for name in ("limit", "benchmarks", "models", "dry_run") if chosen.get(name)]
-    ):
+    own = [name for name in ("limit", "benchmarks", "models", "dry_run") if chosen.get(name)]
+    if own and chosen.get("nightly") and not chosen.get("collect"):
         raise ConfigError(
             f"a night takes no `{own[0]}`: it asks what was last run\n  Remove it, or use the job `trial`."
         )

@@ -7,6 +7,7 @@ from medqa_pipeline.analysis.drift import Answer, judge_night
 from medqa_pipeline.config.models import ModelSettings
 from medqa_pipeline.core import asset_keys
 from medqa_pipeline.core.checks import Check
+from medqa_pipeline.core.replies import WAITING
 from medqa_pipeline.core.scores import REPLIED
 from medqa_pipeline.core.steps import Each, StepResult, Version
 from medqa_pipeline.storage.digests import code_version, digest_of
@@ -15,41 +16,63 @@ from medqa_pipeline.storage.manifests import Manifest
 from medqa_pipeline.storage.parquet import read_rows
 from medqa_pipeline.storage.run import Run
 
-_COLUMNS = ["item_id", "draw", "rotation", "request_sha256", "outcome", "choice", "answer_read", "served_model"]
+_COLUMNS = [
+    "item_id",
+    "draw",
+    "rotation",
+    "request_sha256",
+    "outcome",
+    "choice",
+    "answer_read",
+    "served_model",
+    "error",
+]
 
 
 def tonight(
     run: Run, name: str, model: str, settings: ModelSettings, asked: ModelAsked | None, scores: Each[Manifest]
-) -> NightJudged | None:
-    if run.label is None or asked is None or not settings.generates:
-        return None
-    night = run.history.latest(NightBegun, benchmark=name, model=model, setup=asked.setup, label=run.label)
+) -> list[NightJudged]:
+    """The verdict on this run's night, and on any earlier one that had to wait for a batch."""
+    if asked is None or not settings.generates:
+        return []
+    judged = {night.draw for night in run.history.all(NightJudged, benchmark=name, model=model)}
+    nights = {
+        night.label: night for night in run.history.all(NightBegun, benchmark=name, model=model, setup=asked.setup)
+    }
+    due = {
+        label: _compare(run, night, scores)
+        for label, night in nights.items()
+        if label == run.label or label not in judged
+    }
     step = run.history.latest(StepEnded, run_id=run.run_id, asset=asset_keys.key_of(name, "replies", model))
-    if night:
-        figures = _compare(run, night, scores)
-    elif step and step.error:
-        figures = {"verdict": "inconclusive", "evidence": "the model could not be asked", "n": 0}
-    else:
-        return None
-    return NightJudged(
-        benchmark=name,
-        model=model,
-        draw=run.label,
-        setup=asked.setup,
-        verdict=figures.pop("verdict"),
-        evidence=figures.pop("evidence"),
-        run_id=run.run_id,
-        figures=figures | {"scorer_version": code_version()},
-    )
+    if run.label and run.label not in nights and step and step.error:
+        due[run.label] = {"verdict": "inconclusive", "evidence": "the model could not be asked", "n": 0}
+    return [
+        NightJudged(
+            benchmark=name,
+            model=model,
+            draw=label,
+            setup=asked.setup,
+            verdict=figures.pop("verdict"),
+            evidence=figures.pop("evidence"),
+            run_id=run.run_id,
+            figures=figures | {"scorer_version": code_version()},
+        )
+        for label, figures in due.items()
+        if figures
+    ]
 
 
-def _compare(run: Run, night: NightBegun, scores: Each[Manifest]) -> dict[str, Any]:
+def _compare(run: Run, night: NightBegun, scores: Each[Manifest]) -> dict[str, Any] | None:
+    """None while any of its requests waits in a batch."""
     drawn = run.history.all(PanelDrawn, benchmark=night.benchmark, model=night.model, digest=night.panel)
     items, compared, panel = set(drawn[0].item_ids), {night.baseline, *night.draws}, set()
     draws: dict[str, dict[str, Answer]] = defaultdict(dict)
     for part in scores.values():
         for row in read_rows(part.file("scores"), _COLUMNS) if compared.intersection(part.facts["draws"]) else ():
             if row["item_id"] in items and row["draw"] in compared and not row["rotation"] and row["request_sha256"]:
+                if (row["error"] or "").startswith(WAITING):
+                    return None
                 panel.add(row["request_sha256"])
                 if row["outcome"] in REPLIED:
                     answer = Answer(row["choice"] or row["answer_read"], row["outcome"], row["served_model"])
@@ -58,9 +81,9 @@ def _compare(run: Run, night: NightBegun, scores: Each[Manifest]) -> dict[str, A
     return judge_night(sorted(panel), draws[night.baseline], repeats, draws[night.label]) | {"baseline": night.baseline}
 
 
-def record(run: Run, name: str, watched: list[str], tonight: Each[NightJudged | None]) -> None:
+def record(run: Run, name: str, watched: list[str], tonight: Each[list[NightJudged]]) -> None:
     for model in watched:
-        if verdict := tonight.get(model):
+        for verdict in tonight.get(model, ()):
             run.history.update(verdict, "benchmark", "model", "draw")
 
 
