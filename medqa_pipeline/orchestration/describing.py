@@ -38,7 +38,8 @@ def code_version_of(config: Config, node: Node) -> str:
     settings: list[Any] = [config.report] if node.stage is graph.REPORT else []
     if node.benchmark:
         benchmark = config.benchmarks[node.benchmark]
-        settings = [benchmark.for_reading()] if node.stage in PREPARATION else [benchmark]
+        asking = {name: value for name, value in benchmark.as_written().items() if name != "corrections"}
+        settings = [benchmark.for_reading() if node.stage in PREPARATION else asking if node.model else benchmark]
         settings += [config.models.get(node.model), config.models.get(benchmark.judge or "")] if node.model else []
     return f"{code_version()}-{key_of(settings)[:6]}"
 

@@ -12,7 +12,7 @@ from medqa_pipeline.core.steps import StepResult
 from medqa_pipeline.core.text import for_markdown, interval, percent
 from medqa_pipeline.orchestration import columns
 from medqa_pipeline.orchestration.files_server import link
-from medqa_pipeline.report.thumbnails import thumbnail
+from medqa_pipeline.report.pictures import picture
 from medqa_pipeline.results import queries
 from medqa_pipeline.stages import graph
 from medqa_pipeline.stages.nodes import Node
@@ -52,7 +52,7 @@ def _shown(name: str, fact: Any) -> Any:
     if name == "digests":
         return _table(["file", "SHA-256"], fact.items())
     if name == "samples":
-        pictures = [f"![{file.name[:12]}]({url})" for file in fact if (url := thumbnail(file, 160))]
+        pictures = [f"![{file.name[:12]}]({small.url})" for file in fact if (small := picture(file, most_bytes=5000))]
         return dg.MetadataValue.md(" ".join(pictures)) if pictures else None
     return dg.MetadataValue.json(fact) if isinstance(fact, dict | list) else fact
 

@@ -47,15 +47,11 @@ def build_sensors(config: Config) -> list[dg.SensorDefinition]:
             fail_dead_runs(context.instance, data, history)
             runs = context.instance.get_runs(limit=_RECENT_RUNS)
             history.refresh()
-        published = history.latest(Published)
         for run in runs:
             in_terminal = is_alive(data, run.tags.get(LAUNCHER_TAG, ""))
-            if run.is_finished and not in_terminal and is_unpublished(history, run):
-                started = history.all(RunStarted, run_id=run.run_id)[0]
-                last = history.latest(StepEnded, run_id=run.run_id)
-                # Any later publishing covers it, unless it is a night that still has verdicts to give.
-                if started.label or published is None or published.at < (last or started).at:
-                    yield dg.RunRequest(run.run_id, run_config(after=run.run_id))
+            is_of_first_release = is_alive(data, run.run_id) is None
+            if run.is_finished and not in_terminal and not is_of_first_release and is_unpublished(history, run):
+                yield dg.RunRequest(run.run_id, run_config(after=run.run_id))
 
     @dg.sensor(minimum_interval_seconds=20, default_status=running)
     def observe_sources(context: dg.SensorEvaluationContext) -> dg.SensorResult:

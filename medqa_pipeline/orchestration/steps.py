@@ -116,5 +116,10 @@ def _end_earlier_run(context: Context, launch: Launch) -> None:
     ended = {step.asset: step for step in run.history.all(StepEnded, run_id=run.run_id)}
     asked = {node.benchmark for node in launch.nodes.values() if node.model and node.key in ended}
     for node in launch.nodes.values():
-        if node.stage in (graph.SCORES, graph.DRIFT) and node.benchmark in asked and node.key not in ended:
+        if (
+            node.stage.per == graph.Per.BENCHMARK
+            and node.stage not in PREPARATION
+            and node.benchmark in asked
+            and node.key not in ended
+        ):
             report_aside(context, launch, node, node.attempt(launch.config, run))

@@ -25,7 +25,7 @@ def prepare(study, server, **settings):
 
 def published(ui, study, run_id):
     """The run's row of `runs`, once a run after it has published."""
-    query = f"SELECT status, requests FROM runs WHERE run_id = '{run_id}'"
+    query = f"SELECT status, requests FROM runs WHERE run_id = '{run_id}' AND status <> 'unfinished'"
     eventually(lambda: ui.idle() and study.sql(query), 300)
     eventually(ui.idle)
     return study.sql(query)[0]
