@@ -8,14 +8,25 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, ValidationInfo
 
 from medqa_pipeline.config.section import Section
-from medqa_pipeline.config.values import Digest, Name, Place, Source, Wording, folder_of
+from medqa_pipeline.config.values import Digest, Name, Place, Source, folder_of
 from medqa_pipeline.core.prompts import Condition
+from medqa_pipeline.prompting.wording import Wording
 
 ColumnRole = Literal[
     "id", "context", "question", "options", "answer", "accepted", "image", "language", "pair_id", "cluster",
     "unit", "tolerance", "lower", "upper", "ignore",
 ]  # fmt: skip
-_NOT_FOR_READING = ("conditions", "prompt", "search_roots", "circular", "judge", "private", "examples", "display_name")
+_NOT_FOR_READING = (
+    "conditions",
+    "prompt",
+    "search_roots",
+    "circular",
+    "judge",
+    "private",
+    "examples",
+    "display_name",
+    "corrections",
+)
 
 
 def examples_are_a_table(examples: str) -> bool:
@@ -69,7 +80,9 @@ class BenchmarkSettings(Section):
     conditions: list[Condition] | None = Field(
         None, min_length=1, description="`with_image`, `without_image` or both. Default: the benchmark's own protocol."
     )
-    prompt: Wording | None = Field(None, description="A prompt's name, a template, or a file that holds one.")
+    prompt: Wording | None = Field(
+        None, description="A prompt's name, a template, a file that holds one, or a table of those by language."
+    )
     search_roots: list[Place] = Field([], description="Folders where images that are not redistributed may lie.")
     circular: bool = Field(False, description="Also ask every rotation of the options.")
     judge: str | None = Field(None, description="A configured model that judges open answers and unread replies.")
@@ -79,6 +92,9 @@ class BenchmarkSettings(Section):
     display_name: Name | None = Field(None, description="Its name in reports, figures and summaries.")
     examples: Annotated[str, AfterValidator(_examples)] | None = Field(
         None, description="The pool for `shots`: a table, or a split's name. Most built-in benchmarks have a default."
+    )
+    corrections: Place | None = Field(
+        None, description="The workbook that `medqa review` wrote, filled in. See [review](review.md)."
     )
     expectations: Annotated[dict[str, Any], BeforeValidator(_suite)] | None = Field(
         None, description="A JSON file with a Great Expectations suite of your own, checked beside the built-in ones."

@@ -1,4 +1,4 @@
-"""Kinds of value that settings share: names, paths, addresses and prompts."""
+"""Kinds of value that settings share: names, paths and addresses."""
 
 import os
 import re
@@ -11,7 +11,6 @@ from pydantic import AfterValidator, ValidationInfo
 
 from medqa_pipeline.core.errors import ConfigError
 from medqa_pipeline.core.prompts import MAIN_DRAW
-from medqa_pipeline.prompting.templates import NAMED, PLACEHOLDERS
 
 HUB_PREFIX = "hf://"
 SAMPLE_PREFIX = "sample://"
@@ -65,24 +64,6 @@ def _address(value: str) -> str:
     return value
 
 
-def _prompt(value: str, info: ValidationInfo) -> str:
-    """A prompt's name or its wording. A file is read here, so that its words become part of the settings."""
-    if value in NAMED:
-        return value
-    if "{" not in value:
-        try:
-            value = Path(_absolute(value, info)).read_text(encoding="utf-8-sig")
-        except (OSError, UnicodeError):
-            raise ValueError(
-                f"write one of {', '.join(NAMED)}, a template with {{question}} in it, or a UTF-8 file that holds one"
-            ) from None
-    unknown = sorted(set(re.findall(r"(?<![\w{])\{([a-z_]{2,})\}", value)) - set(PLACEHOLDERS))
-    if unknown or "{question}" not in value:
-        found = f"{{{unknown[0]}}} is no placeholder" if unknown else "{question} is missing"
-        raise ValueError(f"{found}; a template may use " + ", ".join(f"{{{name}}}" for name in PLACEHOLDERS))
-    return value
-
-
 def _time_zone(value: str) -> str:
     try:
         ZoneInfo(value)
@@ -102,6 +83,5 @@ Place = Annotated[str, AfterValidator(_absolute)]
 Source = Annotated[str, AfterValidator(_source)]
 Variable = Annotated[str, AfterValidator(_variable)]
 Address = Annotated[str, AfterValidator(_address)]
-Wording = Annotated[str, AfterValidator(_prompt)]
 TimeZone = Annotated[str, AfterValidator(_time_zone)]
 Digest = Annotated[str, AfterValidator(_digest)]

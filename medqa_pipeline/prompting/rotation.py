@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 from string import ascii_uppercase
 
+from medqa_pipeline.grading.reader import SUPPORTED
 from medqa_pipeline.grading.reader.markup import plain
 from medqa_pipeline.grading.reader.phrases import LETTER, Lexicon
-from medqa_pipeline.grading.reader.words import LANGUAGES
 
 # Tables often name the wrong language or none, and "Todas las anteriores" must stay put all the same.
-_WORDS = Lexicon(*LANGUAGES)
+_WORDS = Lexicon(*sorted(SUPPORTED))
 _LABEL = re.compile(rf"(?<![{LETTER}])[a-z{_WORDS.alphabet}](?![{LETTER}0-9])|[①-⑳❶-❿]")
 _NUMBER = re.compile(r"(?<![\d.,])\d{1,2}(?!\d|[.,]\d)")
 _TWO_LETTERS = re.compile(r"[A-E],? \w{1,4} [B-F]\b(?!-)")
@@ -29,7 +29,7 @@ def can_rotate(options: Sequence[str], question: str = "", language: str = "en")
     lowers = [text.lower() for text in texts]
     if any(_refers(text, lower, letters) for text, lower in zip(texts, lowers, strict=True)):
         return False
-    if language not in LANGUAGES and any(map(_TWO_LETTERS.match, texts)):
+    if language not in SUPPORTED and any(map(_TWO_LETTERS.match, texts)):
         return False
     # Bare numbers are labels only where the question speaks of numbered things in a picture.
     return not (all(_NUMBER.fullmatch(lower) for lower in lowers) and _count_up(lowers) and _shows_picture(question))

@@ -1,30 +1,55 @@
 """Named, versioned prompts, and users' own templates. A released prompt's words never change."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cache
 
+from medqa_pipeline.core.errors import ConfigError
 from medqa_pipeline.core.items import LETTERS, Question
+from medqa_pipeline.prompting.translations import TRANSLATIONS
 
-PLACEHOLDERS = ("question", "options", "passages", "language")
+PLACEHOLDERS = ("question", "context", "options", "passages", "language")
+OTHER_LANGUAGES = "default"
 _PLACEHOLDER_OR_BRACE = re.compile(r"(\{(?:" + "|".join(PLACEHOLDERS) + r")\})|[{}]")
 
 
 @dataclass(frozen=True)
 class Template:
-    """The wording for a question with options, and for one without."""
+    """The wording for a question with options, and for one without. `answer` is how an example's answer is written.
+
+    One with `languages` leaves the wording to those, and its own `choice` and `open` only list theirs.
+    """
 
     name: str
     choice: str
     open: str
+    answer: str = "{}"
+    languages: Mapping[str, "Template"] = field(default_factory=dict)
+
+    @classmethod
+    def by_language(cls, name: str, languages: Mapping[str, "Template"]) -> "Template":
+        each = sorted(languages.items())
+        choice = "\n\n".join(f"[{code}]\n{own.choice}" for code, own in each)
+        return cls(name, choice, "\n\n".join(f"[{code}]\n{own.open}" for code, own in each), languages=languages)
+
+    def in_language(self, language: str) -> "Template":
+        if not self.languages:
+            return self
+        if own := self.languages.get(language) or self.languages.get(OTHER_LANGUAGES):
+            return own.in_language(language)
+        others = self.name if self.name != "custom" else "..."
+        raise ConfigError(
+            f"some questions are in the language {language}, and the prompt has only {', '.join(self.languages)}\n"
+            f'  Give it a wording, as in prompt = {{ {language} = "...", {OTHER_LANGUAGES} = "{others}" }}.'
+        )
 
     def render(self, question: Question, passages: Sequence[str] = ()) -> str:
-        wording = self.choice if question.options else self.open
-        if passages and "{passages}" not in wording:
-            wording = "These passages may help.\n\n{passages}\n\n" + wording
-        return _as_format(wording).format(
+        own = self.in_language(question.language)
+        wording = own.choice if question.options else own.open
+        return _as_format(wording, bool(question.context), bool(passages)).format(
             question=question.text,
+            context=question.context,
             options=list_options(question.options),
             passages="\n\n".join([f"[{n}] {passage}" for n, passage in enumerate(passages, 1)]),
             language=question.language,
@@ -32,8 +57,13 @@ class Template:
 
 
 @cache
-def _as_format(wording: str) -> str:
-    """Braces that are no placeholder's, as in a JSON example, stay as written."""
+def _as_format(wording: str, has_context: bool, has_passages: bool) -> str:
+    """With a place for all that there is to show. Other braces, as in a JSON example, stay as written."""
+    if has_context and "{context}" not in wording:
+        line = wording.rfind("\n", 0, wording.index("{question}")) + 1
+        wording = wording[:line] + "{context}\n\n" + wording[line:]
+    if has_passages and "{passages}" not in wording:
+        wording = "These passages may help.\n\n{passages}\n\n" + wording
     return _PLACEHOLDER_OR_BRACE.sub(lambda match: match[1] or match[0] * 2, wording)
 
 
@@ -41,27 +71,41 @@ def list_options(options: Sequence[str]) -> str:
     return "\n".join([f"{letter}. {text}" for letter, text in zip(LETTERS, options, strict=False)])
 
 
+_WITH_OPTIONS = "Question: {question}\nOptions:\n{options}\n"
 _SHORT_ANSWER = "Question: {question}\nAnswer with a single word, a short phrase, or a number with its unit."
+_LETTER = Template("letter-v1", _WITH_OPTIONS + "Answer with the letter of the correct option.", _SHORT_ANSWER)
+
+
+def _translated(question: str, options: str, letter: str, short: str) -> Template:
+    put = question + "{question}\n"
+    return Template("native-v1", f"{put}{options}\n{{options}}\n{letter}", put + short)
+
 
 NAMED = {
     template.name: template
     for template in (
+        _LETTER,
         Template(
-            "letter-v1",
-            "Question: {question}\nOptions:\n{options}\nAnswer with the letter of the correct option.",
+            "letters-v1",
+            _WITH_OPTIONS + "One or more options may be correct. "
+            "Answer with the letter of each correct option, separated by commas.",
             _SHORT_ANSWER,
+        ),
+        Template.by_language(
+            "native-v1", {"en": _LETTER} | {code: _translated(*words) for code, words in TRANSLATIONS.items()}
         ),
         Template(
             "reasoning-v1",
-            "Question: {question}\nOptions:\n{options}\n"
-            'Think it through, then end with a line of the form "Answer: X", where X is the letter of your choice.',
+            _WITH_OPTIONS
+            + 'Think it through, then end with a line of the form "Answer: X", where X is the letter of your choice.',
             'Question: {question}\nThink it through, then end with a line that begins "Answer:" and holds '
             "a single word, a short phrase, or a number with its unit.",
+            answer="Answer: {}",
         ),
         # The WorldMedQA-V authors' wording, to the trailing space, in English for every language.
         Template(
             "worldmedqa-v1",
-            "Question: {question}\nOptions:\n{options}\nPlease select the correct answer from the options above. \n",
+            _WITH_OPTIONS + "Please select the correct answer from the options above. \n",
             _SHORT_ANSWER,
         ),
         # lm-evaluation-harness's context, after which each option is scored as a continuation.
@@ -70,6 +114,8 @@ NAMED = {
 }
 
 
-def template_for(prompt: str) -> Template:
-    """The prompt of that name, or else the user's own wording."""
+def template_for(prompt: str | dict[str, str]) -> Template:
+    """The prompt of that name, or else the user's own wording, or one of either for each language."""
+    if isinstance(prompt, dict):
+        return Template.by_language("custom", {code: template_for(own) for code, own in prompt.items()})
     return NAMED.get(prompt) or Template("custom", prompt, prompt)
