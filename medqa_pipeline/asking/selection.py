@@ -8,6 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from medqa_pipeline.core.prompts import MAIN_DRAW
+from medqa_pipeline.core.reporting import sample_draws
 from medqa_pipeline.storage.digests import digest_of
 from medqa_pipeline.storage.events import NightBegun, PanelDrawn, RunStarted, Selected
 from medqa_pipeline.storage.history import History
@@ -18,11 +19,13 @@ from medqa_pipeline.storage.run import Run
 # For each draw, the ids of the items that it asks. None is all of them.
 Draws = dict[str, set[str] | None]
 
+# A larger case is sampled question by question, lest one shared text turn `--limit 20` into the whole benchmark.
+_LARGEST_CASE = 25
 _ordering = threading.Lock()
 
 
 def sample_order(items: Path, seed: int) -> list[list[str]]:
-    """Groups of translations, in an order whose every beginning is a stratified sample."""
+    """Groups of translations and of questions on one case, in an order whose every beginning is a stratified sample."""
     # A benchmark's models are asked at once, and all want the same order.
     with _ordering:
         return _ordered(items, seed)
@@ -32,9 +35,11 @@ def sample_order(items: Path, seed: int) -> list[list[str]]:
 def _ordered(items: Path, seed: int) -> list[list[str]]:
     groups: dict[str, list[str]] = defaultdict(list)
     labels: dict[str, tuple[str, dict[str, str]]] = {}
+    cases = _cases(items)
     for row in read_rows(items, ["item_id", "pair_id", "language", "strata"]):
-        groups[row["pair_id"]].append(row["item_id"])
-        labels.setdefault(row["pair_id"], (row["language"], dict(row["strata"][:3])))
+        group = cases.get(row["pair_id"], row["pair_id"])
+        groups[group].append(row["item_id"])
+        labels.setdefault(group, (row["language"], dict(row["strata"][:3])))
     # The first stratum that sorts the items into kinds; a column of free text does not.
     values = Counter(name for name, _ in {pair for _, strata in labels.values() for pair in strata.items()})
     names = dict.fromkeys(name for _, strata in labels.values() for name in strata)
@@ -49,6 +54,15 @@ def _ordered(items: Path, seed: int) -> list[list[str]]:
         for rank, (lot, pair) in enumerate(sorted(members))
     ]
     return [groups[pair] for _, _, pair in sorted(spread)]
+
+
+def _cases(items: Path) -> dict[str, str]:
+    """For each pair of translations that is part of a case, the first pair that it is linked with."""
+    linked: dict[str, dict[str, None]] = defaultdict(dict)
+    for pair, case, cluster in zip(*read_columns(items, "pair_id", "case_id", "cluster_id"), strict=True):
+        if case:
+            linked[cluster][pair] = None
+    return {pair: next(iter(pairs)) for pairs in linked.values() if len(pairs) <= _LARGEST_CASE for pair in pairs}
 
 
 def _first(groups: list[list[str]], size: int) -> list[str]:
@@ -88,7 +102,7 @@ class Selection:
     seed: int
 
     def _sample(self, limit: int | None, seed: int) -> set[str] | None:
-        """At least `limit` items: translations are never parted."""
+        """At least `limit` items: translations and cases are never parted."""
         return None if limit is None else set(_first(sample_order(self.items.file("items"), seed), limit))
 
     def _selected(self) -> set[str] | None:
@@ -97,15 +111,16 @@ class Selection:
         last = night_selection(self.run.history, self.benchmark, self.model, self.run.run_id)
         return self._sample(last.limit, last.seed) if last and last.open_in in (None, self.run.run_id) else set()
 
-    def draws(self, setup: str) -> Draws:
+    def draws(self, setup: str, samples: int = 1) -> Draws:
         history, selected = self.run.history, self._selected()
         night = history.latest(
             NightBegun, benchmark=self.benchmark, model=self.model, setup=setup, label=self.run.label
         )
         if night is None:
-            return {MAIN_DRAW: selected}
+            return dict.fromkeys(sample_draws(samples), selected)
         panel = set(history.all(PanelDrawn, benchmark=self.benchmark, model=self.model, digest=night.panel)[0].item_ids)
-        return {MAIN_DRAW: None if selected is None else selected | panel} | dict.fromkeys(night.draws, panel)
+        sampled = dict.fromkeys(sample_draws(samples), None if selected is None else selected | panel)
+        return sampled | {draw: panel for draw in night.draws if draw not in sampled}
 
     def begin_night(self, setup: str, plan: Path, shelf: str, size: int | None, repeats: int) -> None:
         """Record the night's draws and their panel. A label that is run again keeps the panel that it had."""
