@@ -1,12 +1,21 @@
 """Every setting of `medqa.toml`. The descriptions here are the reference in docs/configuration.md."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    SerializeAsAny,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
 
 from medqa_pipeline.config.benchmarks import BenchmarkSettings
 from medqa_pipeline.config.models import ModelSettings
+from medqa_pipeline.config.protocols import protocol_settings, under_protocols
 from medqa_pipeline.config.recorded import RecordedSettings
 from medqa_pipeline.config.section import Section
 from medqa_pipeline.config.values import Name, Place, TimeZone, Variable, folder_of
@@ -14,6 +23,10 @@ from medqa_pipeline.providers import PROVIDERS
 
 MODEL_SETTINGS: dict[str, type[ModelSettings]] = {name: kind.Settings for name, kind in PROVIDERS.items()}
 MODEL_SETTINGS["recorded"] = RecordedSettings
+if TYPE_CHECKING:
+    Protocol = Section
+else:
+    Protocol = protocol_settings(MODEL_SETTINGS.values())
 
 
 def model_settings(written: Any, folder: Path = Path()) -> ModelSettings:
@@ -63,13 +76,38 @@ class ReportSettings(Section):
 
 class Config(Section):
     data_dir: Place = Field("data", validate_default=True, description="Where everything is stored.")
-    seed: int = Field(0, description="The seed of `--limit` samples and of nightly panels.")
+    seed: int = Field(
+        0, description="Seeds `--limit` samples, nightly panels, and models that have no `seed` of their own."
+    )
     executor: Literal["in_process", "celery"] = Field("in_process", description="`in_process`, or `celery`.")
     benchmarks: dict[Name, BenchmarkSettings] = Field({})
+    protocols: dict[Name, Protocol] = Field({})
     models: dict[Name, Model] = Field({})
     nightly: NightlySettings = NightlySettings()
     cluster: ClusterSettings = ClusterSettings()
     report: ReportSettings = ReportSettings()
+
+    @field_validator("models", mode="wrap")
+    @classmethod
+    def _with_protocols(
+        cls, written: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo
+    ) -> dict[str, ModelSettings]:
+        """Each section, followed by the models that its protocols make of it."""
+        own: dict[str, ModelSettings] = validate(written)
+        if "protocols" not in info.data:
+            return own  # They are faulty, and that is what is reported.
+        sections = {}
+        for name, model in own.items():
+            if model.protocol:
+                raise ValueError(f'{name} has `protocol`; write protocols = ["{model.protocol}"]')
+            made = under_protocols(name, written[name], info.data["protocols"])
+            if taken := sorted(made.keys() & (own.keys() | sections.keys())):
+                raise ValueError(f"{taken[0]} names both a section and {name} under a protocol; rename the section")
+            sections |= {name: written[name]} | made
+        # A model's settings are archived alone, so they must hold the seed that it takes from the study.
+        seed = {"seed": info.data["seed"]} if info.data.get("seed") else {}
+        seeded = {name: seed | sections[name] for name, model in validate(sections).items() if model.is_seeded}
+        return dict(validate(sections | seeded))
 
     @model_validator(mode="after")
     def _names_exist(self) -> Self:
@@ -81,6 +119,17 @@ class Config(Section):
             if benchmark.judge is not None and (judge is None or not judge.generates):
                 raise ValueError(f"benchmarks.{name}.judge must name a [models] section that can generate text")
         return self
+
+    def as_written(self) -> dict[str, Any]:
+        written = super().as_written()
+        sections = {name: own for name, own in written.get("models", {}).items() if "protocol" not in own}
+        return written | ({"models": sections} if sections else {})
+
+    def split(self, name: str) -> tuple[str, str | None]:
+        """A model's name as its section's and its protocol's, whether or not that section lists the protocol."""
+        base, _, protocol = name.rpartition("@")
+        is_section = name in self.models and not self.models[name].protocol
+        return (base, protocol) if base and protocol in self.protocols and not is_section else (name, None)
 
     def models_of(self, benchmark: str) -> dict[str, ModelSettings]:
         return {name: model for name, model in self.models.items() if model.covers(benchmark)}

@@ -8,6 +8,7 @@ from medqa_pipeline.core.items import Question
 
 MAIN_DRAW = "main"
 Condition = Literal["with_image", "without_image"]
+Control = Literal["swapped_image", "blank_image", "options_only", "shuffled_options"]
 
 
 class Trial(NamedTuple):
@@ -64,3 +65,15 @@ class Prompt(NamedTuple):
     @property
     def images(self) -> tuple[ImageRef, ...]:
         return tuple([part for message in self.messages for part in message.parts if not isinstance(part, str)])
+
+    def transcript(self, system: str | None = None) -> str:
+        """All of it, for a person to read."""
+        turns = [("system", (system,))] if system else []
+        return "\n".join(
+            f"[{role}]\n" + "".join(part if isinstance(part, str) else _named(part) for part in parts)
+            for role, parts in (*turns, *self.messages)
+        )
+
+
+def _named(image: ImageRef) -> str:
+    return f"[image {image.sha256[:12]}, {image.recipe}]"

@@ -8,14 +8,18 @@ from typing import NamedTuple
 
 from medqa_pipeline.config.models import ModelSettings
 from medqa_pipeline.core.items import Question
-from medqa_pipeline.core.prompts import ImageRef, Prompt, Trial
-from medqa_pipeline.inputs.images import ImageFacts, ImageLimits, reference
+from medqa_pipeline.core.prompts import ImageRef, Message, Prompt, Trial
+from medqa_pipeline.inputs.images import ImageFacts, ImageLimits, blanked, reference
+from medqa_pipeline.prompting import controls
+from medqa_pipeline.prompting.examples import Example, Pool
+from medqa_pipeline.prompting.notes import Note
+from medqa_pipeline.prompting.placing import PLACEHOLDER, placed
 from medqa_pipeline.prompting.retrieval import Index
 from medqa_pipeline.prompting.rotation import can_rotate
 from medqa_pipeline.prompting.settings import PromptSettings
 from medqa_pipeline.prompting.templates import Template
 from medqa_pipeline.storage.items import read_questions
-from medqa_pipeline.storage.parquet import read_rows
+from medqa_pipeline.storage.parquet import read_columns, read_rows
 
 
 class Picture(NamedTuple):
@@ -25,6 +29,14 @@ class Picture(NamedTuple):
     tokens: int
     recipe: str
     prepared_sha256: str
+
+
+class Putting(NamedTuple):
+    """A trial's prompt, if it can have one. `order` holds the option in each place, where they were shuffled."""
+
+    prompt: Prompt | None
+    order: list[int] | None = None
+    note: Note | None = None
 
 
 @dataclass
@@ -37,6 +49,7 @@ class Prompter:
     template: Template
     index: Index | None
     image_bytes: int
+    pool: Pool | None = None
 
     @cached_property
     def pictures(self) -> dict[str, Picture]:
@@ -52,7 +65,8 @@ class Prompter:
                 row["recipe"],
                 row["prepared_sha256"],
             )
-            for row in read_rows(self.images)
+            for file in (self.images, *([self.pool.images] if self.pool else []))
+            for row in read_rows(file)
             if row["status"] == "ready"
         }
 
@@ -66,22 +80,80 @@ class Prompter:
 
     def trials(self, conditions: Sequence[str], circular: bool) -> Iterator[Trial]:
         for item_id, (question, _) in self.questions.items():
-            rotates = circular and question.options and can_rotate(question.options, question.text)
+            rotations = len(question.options) if circular and _can_move(question) else 1
             for condition in conditions:
-                yield from (Trial(item_id, condition, n) for n in range(len(question.options) if rotates else 1))
+                yield from (Trial(item_id, condition, n) for n in range(rotations))
 
     def prompt(self, trial: Trial) -> Prompt | None:
-        """None if the condition needs an image that cannot be had."""
+        return self.put(trial).prompt
+
+    def put(self, trial: Trial) -> Putting:
         question, has_images = self.questions[trial.item_id]
-        if trial.condition == "with_image" and not has_images:
-            return None
-        images = [self.pictures[sha256].ref for sha256 in question.images if trial.condition == "with_image"]
-        passages = []
-        if self.index is not None and isinstance(self.settings, PromptSettings):
-            passages = self.index.passages(" ".join([question.text, *question.options]), self.settings.passages)
-        if n := trial.rotation:
-            question = question._replace(options=question.options[n:] + question.options[:n])
-        return Prompt.single(self.template.render(question, passages), question, images)
+        with_image, control = trial.condition == "with_image", self.settings.control
+        if with_image and not has_images:
+            return Putting(None)
+        images, note = self._controlled(question, self._images(question, with_image))
+        if images is None:
+            return Putting(None, note=note)
+        is_shuffled, n = control == "shuffled_options" and note is None, trial.rotation
+        order = controls.shuffled(question, self.settings.seed) if is_shuffled else list(range(len(question.options)))
+        order = order[n:] + order[:n]
+        asked = question._replace(text="", context="") if control == "options_only" else question
+        shown = asked._replace(options=tuple([asked.options[one] for one in order])) if n or is_shuffled else asked
+        messages: list[Message] = []
+        if self.pool:
+            examples, are_alike = self.pool.draw(question, self._groups.get(question))
+            messages = [message for example in examples for message in self._worked(example, with_image)]
+            note = note or (None if are_alike else Note.UNLIKE_EXAMPLES)
+        # Rotations share their passages, and so do a shuffled question and its plain self.
+        text = self.template.render(shown, self._passages(asked))
+        messages.append(placed(text, images, only_placed=control == "options_only"))
+        return Putting(Prompt(tuple(messages), shown), order if is_shuffled else None, note)
+
+    def _controlled(self, question: Question, images: list[ImageRef]) -> tuple[list[ImageRef] | None, Note | None]:
+        """The images that the control shows, or None if it cannot ask the question, and where it falls short."""
+        control = self.settings.control
+        if control == "options_only":
+            return (images, None) if question.options else (None, Note.NO_OPTIONS)
+        if control == "shuffled_options":
+            return images, None if _can_move(question) else Note.NOT_SHUFFLED
+        if control is None or not images:
+            return images, control and Note.NO_IMAGE
+        if control == "blank_image":
+            return list(map(blanked, images)), None
+        if not self._swaps:
+            return None, Note.NO_OTHER_CASE
+        return [self.pictures[self._swaps[ref.sha256]].ref for ref in images], None
+
+    def _images(self, question: Question, with_image: bool) -> list[ImageRef]:
+        return [self.pictures[sha256].ref for sha256 in question.images if with_image]
+
+    def _passages(self, question: Question) -> list[str]:
+        if self.index is None or not isinstance(self.settings, PromptSettings):
+            return []
+        words = filter(None, [question.context, question.text, *question.options])
+        return self.index.passages(" ".join(words), self.settings.passages)
+
+    def _worked(self, example: Example, with_image: bool) -> tuple[Message, Message]:
+        template = self.template.in_language(example.question.language)
+        is_scored = isinstance(self.settings, PromptSettings) and self.settings.scores_options
+        answer = example.answer(as_text=is_scored or "{options}" not in template.choice)
+        asked = placed(template.render(example.question), self._images(example.question, with_image))
+        return asked, Message("assistant", (answer if is_scored else template.answer.format(answer),))
+
+    @cached_property
+    def _groups(self) -> dict[Question, str | None]:
+        """By question and not by item, since two items that ask the same have one request."""
+        if self.pool is None or self.pool.by is None:
+            return {}
+        strata = zip(*read_columns(self.items, "item_id", "strata"), strict=True)
+        return {self.questions[item_id][0]: dict(own).get(self.pool.by) for item_id, own in strata}
+
+    @cached_property
+    def _swaps(self) -> dict[str, str]:
+        items = zip(*read_columns(self.items, "images", "cluster_id"), strict=True)
+        cases = {sha256: cluster for images, cluster in items for sha256 in images if sha256 in self.pictures}
+        return controls.swaps(cases, self.settings.seed)
 
     def sending_order(self, trial: Trial) -> int:
         """A sort key that keeps the items' order, but brings the questions on one image together."""
@@ -94,3 +166,10 @@ class Prompter:
             item_id: (2 * n + 1, 2 * first.setdefault(question.images[0], n) if question.images else 2 * n + 1)
             for n, (item_id, (question, _)) in enumerate(self.questions.items())
         }
+
+
+def _can_move(question: Question) -> bool:
+    if question.images and any(map(PLACEHOLDER.search, question.options)):
+        return False
+    text = f"{question.context}\n{question.text}" if question.context else question.text
+    return len(question.options) > 1 and can_rotate(question.options, text, question.language)

@@ -38,7 +38,7 @@ def corpus_files(corpus: Path) -> list[Path]:
     raise InputError(f"{corpus} holds no text or JSON Lines file\n  Point `corpus` at such a file or folder.")
 
 
-def build_index(files: list[Path], folder: Path, advance: Callable[[int], None]) -> int:
+def build_index(files: list[Path], folder: Path, advance: Callable[[int], None], encoding: str | None = None) -> int:
     """Returns the number of passages."""
     import tantivy
 
@@ -49,7 +49,7 @@ def build_index(files: list[Path], folder: Path, advance: Callable[[int], None])
     writer = tantivy.Index(schema.build(), path=str(folder)).writer(heap_size=500_000_000, num_threads=1)
     count = 0
     for path in files:
-        for passage in _passages(path):
+        for passage in _passages(path, encoding):
             writer.add_document(tantivy.Document(terms=" ".join(terms(passage)), text=passage.encode()))
             count += 1
         advance(1)
@@ -58,17 +58,17 @@ def build_index(files: list[Path], folder: Path, advance: Callable[[int], None])
     return count
 
 
-def _passages(path: Path) -> Iterator[str]:
-    for title, paragraph in _paragraphs(path):
+def _passages(path: Path, encoding: str | None) -> Iterator[str]:
+    for title, paragraph in _paragraphs(path, encoding):
         for piece in re.findall(rf"\S.{{0,{_PASSAGE_CHARACTERS}}}(?=\s|$)|\S{{1,{_PASSAGE_CHARACTERS}}}", paragraph):
             yield f"{title}: {piece}" if title else piece
 
 
-def _paragraphs(path: Path) -> Iterator[tuple[str, str]]:
+def _paragraphs(path: Path, encoding: str | None) -> Iterator[tuple[str, str]]:
     lines: list[str] = []
     is_json = None
-    with open_text(path, str(path)) as file:
-        if notice := announcement(file, str(path)):
+    with open_text(path, str(path), encoding) as file:
+        if not encoding and (notice := announcement(file, str(path))):
             progress.notice(notice)
         for number, line in enumerate(map(str.strip, file), 1):
             if is_json is None and line:

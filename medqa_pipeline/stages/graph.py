@@ -19,6 +19,7 @@ from medqa_pipeline.stages import (
     ask,
     corpus,
     drift,
+    examples,
     figures,
     images,
     items,
@@ -45,9 +46,20 @@ class Per(IntEnum):
 
 
 GIVEN = {
-    Per.STUDY: ("run", "seed", "nightly", "max_items", "shard", "lineage", "configured", "extra_roots", "copy", "looks"),
+    Per.STUDY: (
+        "run",
+        "seed",
+        "nightly",
+        "max_items",
+        "shard",
+        "lineage",
+        "configured",
+        "extra_roots",
+        "copy",
+        "looks",
+    ),
     Per.BENCHMARK: ("name", "benchmark", "reader", "store", "watched"),
-    Per.MODEL: ("model", "settings", "judge_name", "judge_settings"),
+    Per.MODEL: ("model", "settings", "judge_name", "judge_settings", "example_source"),
     Per.PART: ("part",),
 }
 
@@ -142,12 +154,17 @@ REPLIES = Stage(
     results={
         Per.MODEL: (
             *(replies.template, replies.conditions, replies.circular, replies.shaping),
+            *(examples.usable, examples.pool),
             *(requests.provider, requests.prompter, requests.planned, requests.setup, ask.draws, ask.wanted),
-            *(replies.asked, replies.plan, replies.parts, replies.main_replies),
+            *(replies.asked, replies.plan, replies.parts, replies.shared, replies.main_replies),
         ),
         Per.PART: (replies.held, replies.replies),
     },
-    steps=(ask.record_plan, ask.begin, ask.ask, ask.finish),
+    steps=(
+        *(ask.record_plan, ask.begin),
+        *(examples.say_what_is_left_out, requests.say_if_samples_are_alike, requests.say_why_again),
+        *(ask.ask, ask.finish),
+    ),
     version=replies.version,
     checks=_ANSWERED,
     recheck=replies.recheck,

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from medqa_pipeline.benchmarks import Benchmark
 from medqa_pipeline.config.models import ModelSettings
@@ -11,13 +11,15 @@ from medqa_pipeline.config.recorded import RecordedSettings
 from medqa_pipeline.core import asset_keys
 from medqa_pipeline.core.checks import Check
 from medqa_pipeline.core.prompts import MAIN_DRAW, Condition
+from medqa_pipeline.core.reporting import sample_draws
 from medqa_pipeline.core.scores import Outcome
 from medqa_pipeline.core.steps import Each, StepResult, Version
+from medqa_pipeline.prompting import notes
 from medqa_pipeline.prompting.settings import PromptSettings
 from medqa_pipeline.prompting.templates import Template, template_for
 from medqa_pipeline.storage.database import Row
 from medqa_pipeline.storage.digests import digest_of
-from medqa_pipeline.storage.events import ModelAsked, NightBegun, PanelDrawn
+from medqa_pipeline.storage.events import ModelAsked, NightBegun, PanelDrawn, SnapshotTaken
 from medqa_pipeline.storage.manifests import Made, Manifest, key_of
 from medqa_pipeline.storage.parquet import batched, read_columns, write_rows
 from medqa_pipeline.storage.plans import Held, Plan
@@ -42,15 +44,20 @@ def template(benchmark: Benchmark, settings: ModelSettings) -> Template:
 
 def conditions(benchmark: Benchmark, settings: ModelSettings, items: Manifest) -> list[Condition]:
     stated = settings.own_conditions or benchmark.settings.conditions
-    return sorted(set(stated or benchmark.conditions(items.facts["with_image"] > 0)))
+    chosen = sorted(set(stated or benchmark.conditions(items.facts["with_image"] > 0)))
+    # Without its image, a question is the same under these controls as it is plain.
+    replaces_images = settings.control in ("swapped_image", "blank_image")
+    return ["with_image"] if replaces_images and "with_image" in chosen else chosen
 
 
 def circular(benchmark: Benchmark, settings: ModelSettings) -> bool:
     return benchmark.settings.circular and not isinstance(settings, RecordedSettings)
 
 
-def shaping(settings: ModelSettings, template: Template) -> str:
-    return key_of([settings.shaping(), template if settings.generates else None])
+def shaping(benchmark: Benchmark, settings: ModelSettings, template: Template) -> str:
+    wording = {"name": template.name, "choice": template.choice, "open": template.open} if settings.generates else None
+    examples = [PurePath(benchmark.settings.examples or "").name] if settings.shots else []
+    return key_of([settings.shaping(), wording, *examples])
 
 
 def asked(run: Run, name: str, model: str, shaping: str) -> ModelAsked | None:
@@ -63,8 +70,9 @@ def plan(run: Run, asked: ModelAsked | None) -> Plan | None:
     return Plan(run.data, asked.plan) if asked and asked.plan else None
 
 
-def parts(run: Run, name: str, model: str, asked: ModelAsked | None) -> dict[str, Part]:
-    found = {MAIN_DRAW: Part({MAIN_DRAW: None})}
+def parts(run: Run, name: str, model: str, settings: ModelSettings, asked: ModelAsked | None) -> dict[str, Part]:
+    """The first holds every sample. Nights reuse those as their repeats."""
+    found = {MAIN_DRAW: Part(dict.fromkeys(sample_draws(settings.samples)))}
     panels = {event.digest: event.item_ids for event in run.history.all(PanelDrawn, benchmark=name, model=model)}
     draws: dict[str, set[str]] = {}
     for night in run.history.all(NightBegun, benchmark=name, model=model, setup=asked and asked.setup):
@@ -83,12 +91,27 @@ def held(run: Run, settings: ModelSettings, asked: ModelAsked | None, plan: Plan
     return Held(plan, archive.state(plan.hashes, part.draws), settings.prices, archive)
 
 
+def shared(run: Run, name: str, model: str, watched: list[str]) -> Check | None:
+    """A warning, if an earlier section asks just what this one does."""
+    last = {event.model: event for event in run.history.all(ModelAsked, benchmark=name)}
+    asks = {own: (last[own].plan, last[own].settings.get("samples", 1)) for own in watched if own in last}
+    first = next((own for own in asks if asks[own][0] and asks[own] == asks.get(model)), model)
+    return None if first == model else notes.sharing(first)
+
+
 def replies(
-    out: Path, images: Manifest, conditions: list[Condition], circular: bool, part: Part, held: Held | None
+    out: Path,
+    images: Manifest,
+    conditions: list[Condition],
+    circular: bool,
+    part: Part,
+    held: Held | None,
+    shared: Check | None,
 ) -> Made:
     """A row for each trial: its reply, or the outcome that says why it has none."""
     requests, outcomes = held.plan.requests() if held else {}, Counter[str]()
     askable = list(zip(*read_columns(images.file("askable"), "item_id", "question", "has_images"), strict=True))
+    orders, noted = (held.plan.orders(), held.plan.notes()) if held else ({}, {})
 
     def trials() -> Iterator[Row]:
         for draw, panels in part.draws.items():
@@ -98,8 +121,11 @@ def replies(
                     hashes = requests.get((question, condition), [None])
                     unasked = Outcome.NOT_ASKED if has_images or condition != "with_image" else Outcome.IMAGE_MISSING
                     row = {"item": item, "condition": condition, "draw": draw, "outcome": unasked}
+                    if hashes == [None] and (note := noted.get((question, condition))):
+                        row["error"] = notes.why_not_asked(note)
                     for rotation, sha256 in enumerate(hashes if circular and draw == MAIN_DRAW else hashes[:1]):
-                        yield row | {"rotation": rotation, "request_sha256": sha256}
+                        order = orders.get((question, rotation))
+                        yield row | {"rotation": rotation, "request_sha256": sha256, "order": order}
 
     def counted() -> Iterator[Row]:
         for row in held.with_replies(trials()) if held else trials():
@@ -107,7 +133,16 @@ def replies(
             yield row
 
     write_rows(out / "replies.parquet", REPLY_ROWS, counted())
-    return Made({name: outcomes[name] for name in ("replies", "failed", "image_missing", "not_asked")})
+    amiss = notes.of_trials(
+        (item_id, noted[question, condition])
+        for item_id, question, _ in (askable if noted else ())
+        for condition in conditions
+        if (question, condition) in noted
+    )
+    return Made(
+        {name: outcomes[name] for name in ("replies", "failed", "image_missing", "not_asked")},
+        [*filter(None, [shared]), *amiss],
+    )
 
 
 def main_replies(replies: Each[Manifest]) -> Manifest:
@@ -122,9 +157,14 @@ def recheck(asked: ModelAsked | None, main_replies: Manifest) -> StepResult:
     )
 
 
-def version(settings: ModelSettings, asked: ModelAsked | None, replies: Each[Manifest]) -> Version:
+def version(
+    run: Run, benchmark: Benchmark, settings: ModelSettings, asked: ModelAsked | None, replies: Each[Manifest]
+) -> Version:
     sources: list[tuple[str, str | None]] = [(file, sha256) for _, file, sha256 in asked.files] if asked else []
     if settings.retrieves_from and asked:
         sources.append((asset_keys.of_corpus(settings.retrieves_from), asked.corpus))
+    if settings.shots and asked and (pool := benchmark.pool_settings()):
+        taken = [event for event in run.history.all(SnapshotTaken, benchmark=pool[0]) if event.at < asked.at]
+        sources += [(pool[0], event.digest) for event in taken[-1:]]
     last = max(replies.values(), key=lambda part: part.made_at)
     return Version(digest_of([part.digest for part in replies.values()]), last.run_id, tuple(sources))

@@ -13,11 +13,12 @@ from medqa_pipeline.benchmarks import benchmark_for
 from medqa_pipeline.config.benchmarks import BenchmarkSettings
 from medqa_pipeline.config.models import ModelSettings
 from medqa_pipeline.config.settings import Config, model_settings
-from medqa_pipeline.core.checks import Check
-from medqa_pipeline.core.errors import InputError, MedqaError
+from medqa_pipeline.core.checks import NOT_ASKED, Check
+from medqa_pipeline.core.errors import ConfigError, InputError, MedqaError
 from medqa_pipeline.core.steps import Each, StepResult, Version
 from medqa_pipeline.stages import upgrade
-from medqa_pipeline.stages.graph import CORPUS, ITEMS, STAGES, Per, Stage
+from medqa_pipeline.stages.examples import Source
+from medqa_pipeline.stages.graph import CORPUS, IMAGES, ITEMS, SNAPSHOT, STAGES, Per, Stage
 from medqa_pipeline.stages.recorded import MISFIT, MisfitError
 from medqa_pipeline.storage import events
 from medqa_pipeline.storage.database import Row
@@ -119,7 +120,8 @@ class Scope:
             }
             return {name: self._model(name, settings) for name, settings in models.items()}
         taken = {event.benchmark: event for event in self.run.history.all(events.SnapshotTaken)}
-        return {name: self._last_sound(name) for name in sorted(taken) if not taken[name].forgotten}
+        pools = {f"{name}/examples" for name in taken} - set(self.config.benchmarks)
+        return {name: self._last_sound(name) for name in sorted(taken.keys() - pools) if not taken[name].forgotten}
 
     def _last_sound(self, name: str) -> "Scope":
         """The last items that passed validation, read as they were then and asked as they would be now."""
@@ -149,6 +151,8 @@ class Scope:
     def _work_out(self, name: str) -> Any:
         if name == "lineage":
             return [{"benchmark": name} | edge for name in self["results"] for edge in self.children[name]._edges()]
+        if name == "example_source":
+            return self.values.setdefault(name, self._example_source() if self["settings"].shots else None)
         makers = _makers(name)
         per = makers[0][1]
         if per < self.per and self.parent:
@@ -159,6 +163,26 @@ class Scope:
             maker = next(maker for stage, _, maker in makers if len(makers) == 1 or self.applies(stage))
             self.values[name] = self.call(maker)
         return self.values[name]
+
+    def _example_source(self) -> Source:
+        """Examples are a benchmark of their own, which goes through the first stages once in a run that needs it."""
+        stated = self["benchmark"].pool_settings()
+        if stated is None:
+            raise ConfigError(
+                f"`shots` needs examples, and {self['name']} has none\n"
+                f"  Set benchmarks.{self['name']}.examples to a table of other questions, or to a split's name."
+            )
+        name, run = stated[0], self.run
+        scope = Scope.of(self.config, run)._benchmark(*stated)
+        with locked(run.data.lock(slug(name))):
+            run.history.refresh()
+            if not (run.run_id and run.history.all(events.StepEnded, run_id=run.run_id, asset=name)):
+                for stage in (SNAPSHOT, ITEMS, IMAGES):
+                    if error := scope.materialize(stage).error:
+                        raise InputError(f"its examples: {error.removesuffix(NOT_ASKED).rstrip()}")
+                if run.run_id:
+                    run.history.add(events.StepEnded(run_id=run.run_id, asset=name))
+        return Source(scope["items"], scope["images"])
 
     def _each(self, name: str) -> Each[Any]:
         """A benchmark's or a model's failure stays with it."""

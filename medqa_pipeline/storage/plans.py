@@ -28,10 +28,11 @@ from medqa_pipeline.storage.journal import Record
 from medqa_pipeline.storage.parquet import read_columns
 from medqa_pipeline.storage.paths import DataFolder
 
-# Without an image that it needs, a trial has no request.
+# Without an image that it needs, a trial has no request. `order` holds the option in each place, if they were shuffled.
 SCHEMA = pa.schema(
     [(name, pa.string()) for name in ("item_id", "question", "condition", "request_sha256")]
     + [("rotation", pa.int8()), ("bucket", pa.int8()), ("input_tokens", pa.int32())]
+    + [("order", pa.list_(pa.int8())), ("note", pa.string())]
 )
 
 
@@ -68,6 +69,16 @@ class Plan:
         for question, condition, rotation, sha256 in zip(*columns, strict=True):
             found[question, condition][rotation : rotation + 1] = [sha256]
         return found
+
+    def orders(self) -> dict[tuple[str, int], list[int]]:
+        """By question and rotation, the options' order where they were shuffled."""
+        rows = zip(*read_columns(self._path, "question", "rotation", "order"), strict=True)
+        return {(question, rotation): order for question, rotation, order in rows if order}
+
+    def notes(self) -> dict[tuple[str, str], str]:
+        """By question and condition, where a protocol fell short."""
+        rows = zip(*read_columns(self._path, "question", "condition", "note"), strict=True)
+        return {(question, condition): note for question, condition, note in rows if note}
 
 
 @dataclass(frozen=True)

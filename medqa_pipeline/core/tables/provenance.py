@@ -27,6 +27,12 @@ MODELS = table(
     ("prompt", "VARCHAR", "The prompt's name, or `custom`."),
     ("template", "VARCHAR", "The prompt's wording."),
     ("scorer_version", "VARCHAR", "A digest of the scoring code."),
+    ("base_model", "VARCHAR", "The section that it comes from: `model` without its `@PROTOCOL`."),
+    ("protocol", "VARCHAR", "The protocol that it runs under; NULL for a section's plain self."),
+    ("shots", "BIGINT", "The worked examples before each question."),
+    ("samples", "BIGINT", "The draws of each request."),
+    ("control", "VARCHAR", "Its control, if it has one."),
+    ("display_name", "VARCHAR", "The section's `display_name`, if it has one."),
 )
 LINEAGE = table(
     "lineage",

@@ -1,0 +1,115 @@
+"""What a question's request holds, as a server sees it."""
+
+import base64
+
+import pytest
+
+from medqa_pipeline.storage.journal import Journal
+from medqa_pipeline_tests.study import picture, questions, served
+
+LETTER = "Answer with the letter of the correct option."
+SHADES = {base64.b64encode(picture(shade)).decode(): shade for shade in range(256)}
+
+
+def shown(message):
+    """A message's text, with each picture as its shade in brackets."""
+    if isinstance(message["content"], str):
+        return message["content"]
+    return "".join(
+        part["text"] if part["type"] == "text" else f"[{SHADES.get(part['image_url']['url'].partition(',')[2])}]"
+        for part in message["content"]
+    )
+
+
+def prompts(study, server, rows, exam=None, limit=None, **model):
+    study.write_questions(rows)
+    study.configure({"m": served(server, **model)}, exam=exam)
+    assert study.steps(limit=limit) == []
+    return sorted(shown(asked.body["messages"][-1]) for asked in server.take())
+
+
+def row(question="Which?", a="Gout", b="Lupus", **more):
+    return {"question": question, "A": a, "B": b, "answer": "A"} | more
+
+
+@pytest.mark.parametrize(
+    ("prompt", "expected"),
+    [
+        ("letter-v1", f"A man of {{60}}.\n\nQuestion: Which?\nOptions:\nA. Gout\nB. Lupus\n{LETTER}"),
+        ("Be brief.\nQ: {question}\n{options}", "Be brief.\nA man of {60}.\n\nQ: Which?\nA. Gout\nB. Lupus"),
+        ("{question}\nNote: {context}", "Which?\nNote: A man of {60}."),
+    ],
+)
+def test_context_stands_at_its_placeholder_or_before_the_question(study, server, prompt, expected):
+    assert prompts(study, server, [row(context="A man of {60}.")], prompt=prompt) == [expected]
+
+
+def test_images_stand_where_the_question_places_them(study, server):
+    for shade in (1, 2, 3):
+        study.write(f"{shade}.png", picture(shade))
+    none = {"image_1": "", "image_2": "", "image_3": ""}
+    every = {f"image_{n}": f"{n}.png" for n in (1, 2, 3)}
+    rows = [
+        row("1 Compare <image 3> with <image 1>.") | none | {"image_1": "1.png", "image_3": "3.png"},
+        row("2 Which is gout?", "<image 3>", "<image 1>") | every,
+        row("3 See <image 1> <image 2>. Is <image 1> worse?") | every | {"image_3": ""},
+    ]
+    assert prompts(study, server, rows, {"circular": True}, prompt="{question}\n{options}") == [
+        "1 Compare [3] with [1].\nA. Gout\nB. Lupus",
+        "1 Compare [3] with [1].\nA. Lupus\nB. Gout",
+        "3 See <image 1>[1][2]. Is <image 1> worse?\nA. Gout\nB. Lupus",
+        "3 See <image 1>[1][2]. Is <image 1> worse?\nA. Lupus\nB. Gout",
+        "[2]2 Which is gout?\nA. [3]\nB. [1]",
+    ]
+
+
+def test_options_that_refer_to_others_are_not_rotated_in_any_language(study, server):
+    referring = {"zh": "以上都是", "fr": "Toutes les réponses sont exactes", "de": "Keine der genannten"}
+    referring["it"] = "A e B sono vere"
+    rows = [row(b=option, language=language) for language, option in referring.items()]
+    assert len(prompts(study, server, rows, {"circular": True})) == len(rows)
+    assert study.metric("share_rotated") == 0
+    assert study.sql("FROM metrics WHERE metric = 'accuracy_circular'") == []
+
+
+def test_several_right_options_get_a_warning_and_a_prompt_that_does_not_tell_which(study, server):
+    rows, warned = [row("One?"), row("Two?", answer="A,B")], "SELECT message FROM checks WHERE NOT passed"
+    prompts(study, server, rows)
+    assert any("letters-v1" in message for (message,) in study.sql(warned))
+    one, two = prompts(study, server, rows, {"prompt": "letters-v1"})
+    assert one.replace("One?", "Two?") == two and "One or more options" in one
+    assert not any("letters-v1" in message for (message,) in study.sql(warned))
+
+
+def test_sample_keeps_a_case_s_questions_together(study, server):
+    rows = questions(30, context=lambda n: f"Patient {n // 3} has had a dry cough for three weeks, and no fever.")
+    patients = [text.split()[1] for text in prompts(study, server, rows, limit=7)]
+    assert len(patients) == 9 and len(set(patients)) == 3
+
+
+def test_prompt_follows_the_question_s_language(study, server):
+    rows = [row(f"{code}?", language=code, pair_id="p") for code in ("en", "es", "it")]
+    table = {"es": "Pregunta: {question}", "default": "Q: {question}"}
+    assert prompts(study, server, rows, {"prompt": table}) == ["Pregunta: es?", "Q: en?", "Q: it?"]
+    assert study.sql("SELECT a FROM comparisons WHERE kind = 'language' ORDER BY a") == [("es",), ("it",), ("local",)]
+    native = prompts(study, server, rows[:2], {"prompt": "native-v1"})
+    assert native[0].startswith("Pregunta: es?\nOpciones:\nA. Gout") and native[1].endswith(LETTER)
+
+
+def test_language_without_a_prompt_is_named_and_nothing_is_asked(study, server):
+    study.write_questions([row(language="en"), row("Quale?", language="it")])
+    study.configure({"m": served(server, prompt="native-v1")})
+    [error] = study.steps()
+    assert "the language it" in error and 'default = "native-v1"' in error and server.asked == []
+
+
+def test_run_says_why_it_asks_again_what_the_first_release_sent_without_its_context(study, server, capsys):
+    old = {"kind": "model", "at": "2026-01-01T00:00:00+00:00", "benchmark": "exam", "model": "m"}
+    journal = Journal(study.data / "archive" / "history")
+    journal.append(old | {"settings": served(server)})
+    journal.close()
+    rows = questions(3, context=lambda n: "A woman of 40 has had a dry cough for three weeks." if n else "")
+    prompts(study, server, rows)
+    assert "sent questions without their context" in (said := capsys.readouterr().out) and "2 questions" in said
+    prompts(study, server, rows)
+    assert "first release" not in capsys.readouterr().out
