@@ -3,6 +3,7 @@
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any
 
 import jinja2
@@ -10,23 +11,28 @@ from PIL import Image, ImageOps
 
 from medqa_pipeline.core.errors import ModelError
 from medqa_pipeline.core.items import LETTERS
-from medqa_pipeline.core.prompts import ImageRef, Prompt
+from medqa_pipeline.core.prompts import ImageRef, Message, Prompt
 from medqa_pipeline.providers.base import ImageBytes, Request, RequestError
 from medqa_pipeline.providers.local.model import Model
 from medqa_pipeline.providers.local.reuse import same
 from medqa_pipeline.providers.local.settings import TransformersSettings
 
 _SPLITTING_SWITCHES = ("do_image_splitting", "crop_to_patches", "do_pan_and_scan")
+_BETWEEN = "\n\n"
 
 
 @dataclass(frozen=True)
 class Encoded:
-    """A prompt's tokens, the options' if they are to be scored, and what else the processor made for its images."""
+    """A prompt's tokens, the options' if they are to be scored, and what else the processor made for its images.
+
+    `ending` is text that ends a reply, as a stop token does.
+    """
 
     request: Request
     tokens: list[int]
     options: list[list[int]] = field(default_factory=list)
     vision: dict[str, Any] = field(default_factory=dict)
+    ending: str = ""
 
 
 class Encoder:
@@ -59,22 +65,33 @@ class Encoder:
         else:
             tokens, vision = model.tokenizer.encode(text, add_special_tokens=add_special_tokens), {}
         self._check_fit(tokens, options)
-        return Encoded(request, tokens, options, vision)
+        # After plain examples a model would go on to make up the next one.
+        return Encoded(request, tokens, options, vision, _BETWEEN if len(prompt.messages) > 1 and not is_chat else "")
 
     def _plain_text(self, prompt: Prompt) -> str:
+        """Examples are laid out as lm-evaluation-harness does: each answer after a space, and then a blank line."""
         mark = getattr(self._model.processor, "image_token", "")
-        marks = mark * len(prompt.images) if isinstance(mark, str) else ""
-        return marks + "\n\n".join(filter(None, [self._settings.system, prompt.text]))
+        mark = mark if isinstance(mark, str) else ""
+        leading = len(list(takewhile(lambda part: not isinstance(part, str), prompt.messages[0].parts)))
+        text = ""
+        for role, parts in prompt.messages:
+            own = "".join(part if isinstance(part, str) else mark for part in parts)
+            text += own if role == "user" else ("" if text[-1:].isspace() else " ") + own + _BETWEEN
+        # The images that open the prompt stand before the system message too.
+        start, system = len(mark) * leading, self._settings.system
+        return text[:start] + (system + _BETWEEN if system else "") + text[start:]
 
     def _chat_text(self, prompt: Prompt) -> str:
         model, system = self._model, self._settings.system
 
-        def message(role: str, text: str, images: int = 0) -> dict[str, Any]:
-            parts = [*({"type": "image"} for _ in range(images)), {"type": "text", "text": text}]
-            return {"role": role, "content": parts if model.processor else text}
+        def content(message: Message) -> str | list[dict[str, str]]:
+            parts = [
+                {"type": "text", "text": part} if isinstance(part, str) else {"type": "image"} for part in message.parts
+            ]
+            return parts if model.processor else message.text
 
-        messages = [message("system", system)] if system else []
-        messages.append(message("user", prompt.text, len(prompt.images)))
+        messages = [{"role": "system", "content": content(Message("user", (system,)))}] if system else []
+        messages += [{"role": message.role, "content": content(message)} for message in prompt.messages]
         writer = model.processor or model.tokenizer
         try:
             return str(writer.apply_chat_template(messages, add_generation_prompt=True, tokenize=False))
@@ -146,7 +163,7 @@ class Encoder:
             raise RequestError(
                 "item",
                 f"the prompt has {len(tokens):,} tokens{after}, too many for the context of {model.name}, "
-                f"{model.context:,} tokens. Use fewer `passages` or image tiles, or a model with a longer context.",
+                f"{model.context:,} tokens. Use fewer `shots`, `passages` or image tiles, or a model with a longer context.",
             )
 
 

@@ -1,4 +1,4 @@
-"""Greedy generation, for several prompts at once where the architecture allows it."""
+"""Generation, greedy or sampled, for several prompts at once where the architecture allows it."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -11,11 +11,12 @@ from medqa_pipeline.providers.local.devices import inference
 from medqa_pipeline.providers.local.encoding import Encoded, common_length, share_their_images
 from medqa_pipeline.providers.local.model import Model
 from medqa_pipeline.providers.local.stacking import layout, stack
+from medqa_pipeline.providers.local.steering import Steering
 
 TRIAL_TEXT = " The left lung shows no sign of fluid, and the heart is of normal size."
 # A new round reads its prompts again, which costs about as much as this many steps.
 _SHORTEST_ROUND = 8
-# A checkpoint's own preferences would make a reply other than the most likely token at each step.
+# A checkpoint's own preferences would make a reply depend on more than the logits and our own sampling.
 _GREEDY = {
     "do_sample": False,
     "num_beams": 1,
@@ -34,33 +35,35 @@ def generate(model: Model, batch: Sequence[Encoded], max_tokens: int) -> Iterato
     while pending:
         rows = [replace(encoded, tokens=encoded.tokens + said) for encoded, said in pending]
         rooms = [_room(model, encoded, max_tokens) - len(said) for encoded, said in pending]
-        added = _new_tokens(model, _round(model, rows, rooms))
+        steering = Steering(model, rows, [said for _, said in pending])
+        added = _new_tokens(model, _round(model, rows, rooms, logits_processor=[steering]))
         advanced, pending = pending[: len(added)], pending[len(added) :]
         for (encoded, said), tokens, room in zip(advanced, added, rooms, strict=False):
             if _has_stopped(model, tokens) or len(tokens) == room:
                 yield encoded, _reply(model, encoded, said + tokens)
             elif encoded.vision and model.image_token in tokens:
                 # Read back as a prompt, that token would call for another image.
-                (whole,) = _new_tokens(model, generate_alone(model, encoded, len(said) + room))
+                afresh = [Steering(model, [encoded], [[]])]
+                (whole,) = _new_tokens(model, generate_alone(model, encoded, len(said) + room, logits_processor=afresh))
                 yield encoded, _reply(model, encoded, whole)
             else:
                 pending.append((encoded, said + tokens))
 
 
-def _round(model: Model, rows: Sequence[Encoded], rooms: list[int]) -> Any:
+def _round(model: Model, rows: Sequence[Encoded], rooms: list[int], **options: object) -> Any:
     """Advance all the rows if they can go together, or else take the first to its end."""
     first, steps = rows[0], min(rooms)
     if len(rows) > 1 and not first.vision and model.is_encoder_decoder:
-        return _continue(model, *pad(model, [row.tokens for row in rows], "right"), steps)
+        return _continue(model, *pad(model, [row.tokens for row in rows], "right"), steps, **options)
     if len(rows) > 1 and not first.vision and model.obeys_masks:
         tokens, mask = pad(model, [row.tokens for row in rows], "left")
-        return _continue(model, tokens, mask, steps, stopping_criteria=[_half_done(model, rows)])
+        return _continue(model, tokens, mask, steps, stopping_criteria=[_half_done(model, rows)], **options)
     if len(rows) > 1 and _can_share_prefix(model, rows, steps):
-        return _after_shared_prefix(model, rows, steps, stopping_criteria=[_half_done(model, rows)])
+        return _after_shared_prefix(model, rows, steps, stopping_criteria=[_half_done(model, rows)], **options)
     # Inputs that describe each token cover the prompt alone, so these rows must all end in this round.
     if len(rows) > 1 and steps == max(rooms) and _can_stack(model, rows):
-        return _stacked(model, rows, steps)
-    return generate_alone(model, first, rooms[0])
+        return _stacked(model, rows, steps, **options)
+    return generate_alone(model, first, rooms[0], **options)
 
 
 def _half_done(model: Model, rows: Sequence[Encoded]) -> Callable[..., torch.Tensor]:
@@ -84,8 +87,9 @@ def _has_stopped(model: Model, tokens: list[int]) -> bool:
 
 def _reply(model: Model, encoded: Encoded, tokens: list[int]) -> Reply:
     has_stopped = _has_stopped(model, tokens)
+    text = model.tokenizer.decode(tokens[:-1] if has_stopped else tokens, skip_special_tokens=True).strip()
     return Reply(
-        model.tokenizer.decode(tokens[:-1] if has_stopped else tokens, skip_special_tokens=True).strip(),
+        text.partition(encoded.ending)[0] if encoded.ending else text,
         finish="stop" if has_stopped else "length",
         served_model=model.name,
         input_tokens=len(encoded.tokens),

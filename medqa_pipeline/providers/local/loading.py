@@ -12,6 +12,7 @@ from transformers.models.auto import modeling_auto as auto
 from medqa_pipeline.core import progress
 from medqa_pipeline.core.errors import ModelError
 from medqa_pipeline.providers.local import devices, weights
+from medqa_pipeline.providers.local.adapters import adapted
 from medqa_pipeline.providers.local.model import Model
 from medqa_pipeline.providers.local.reuse import remember_last_call
 from medqa_pipeline.providers.local.settings import TransformersSettings
@@ -47,17 +48,17 @@ def _silence() -> None:
     warnings.filterwarnings("ignore", module=r"(torch|transformers|medqa_pipeline\.providers\.local)(\.|$)")
 
 
-def _load(settings: TransformersSettings, revision: str, device: torch.device) -> Model:
-    name = settings.model
+def _load(settings: TransformersSettings, revisions: str, device: torch.device) -> Model:
+    name, revision = settings.model, revisions.split()[0]
     folder = weights.fetch_descriptions(name, revision)
     if not (folder / "config.json").is_file():
-        raise ModelError(f"{name} has no config.json\n  Merge an adapter into its base model. For GGUF, {_SERVE_IT}.")
+        raise ModelError(
+            f"{name} has no config.json\n  {weights.remedy_for(folder, weights.MODEL)} For GGUF, {_SERVE_IT}."
+        )
     config = transformers.AutoConfig.from_pretrained(folder, **_SAFELY)
     loader = _loader(name, config)
     processor = _processor(folder) if loader is transformers.AutoModelForImageTextToText else None
-    tokenizer = processor.tokenizer if processor else transformers.AutoTokenizer.from_pretrained(folder, **_SAFELY)
-    if len(tokenizer) <= len(tokenizer.all_special_ids):
-        raise ModelError(f"{name} has no tokenizer\n  Save it beside the weights with `tokenizer.save_pretrained`.")
+    tokenizer = _tokenizer(settings, revisions, folder, processor)
     weights.fetch_weights(name, settings.revision, revision, folder)
     dtype = devices.choose_dtype(settings.dtype, device, config.dtype)
     with progress.task(f"Loading {name}"):
@@ -69,11 +70,36 @@ def _load(settings: TransformersSettings, revision: str, device: torch.device) -
                 f"{name} lacks {len(missing)} of its weights, such as {missing[0]}, so its replies would be random\n"
                 "  Name a complete checkpoint of a model that generates text."
             )
+        if settings.adapter:
+            network = adapted(
+                network, settings.adapter, weights.fetch_piece(settings.adapter, revisions, weights.ADAPTER)
+            )
         network = network.to(device).eval()
+    if settings.tokenizer and tokenizer.vocab_size > (size := network.get_input_embeddings().num_embeddings):
+        raise ModelError(
+            f"{settings.tokenizer} has {tokenizer.vocab_size:,} tokens, and {name} knows {size:,}\n"
+            "  Point `tokenizer` at the one that it was trained with."
+        )
     if processor:
         remember_last_call(processor.image_processor, "preprocess")
         remember_last_call(network.base_model, "get_image_features")
     return Model(name, network, tokenizer, processor)
+
+
+def _tokenizer(settings: TransformersSettings, revisions: str, folder: Path, processor: Any) -> Any:
+    if settings.tokenizer:
+        folder = weights.fetch_piece(settings.tokenizer, revisions, weights.TOKENIZER)
+    elif processor:
+        return processor.tokenizer
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **_SAFELY)
+    if len(tokenizer) <= len(tokenizer.all_special_ids):
+        raise ModelError(
+            f"{settings.tokenizer or settings.model} has no tokenizer\n"
+            "  Name one as `tokenizer`, or save it beside the weights with `tokenizer.save_pretrained`."
+        )
+    if processor:
+        processor.tokenizer = tokenizer
+    return tokenizer
 
 
 def _loader(name: str, config: Any) -> Any:

@@ -3,7 +3,6 @@
 import os
 import threading
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import Any
 
 from medqa_pipeline.core.errors import ModelError
@@ -22,9 +21,7 @@ class TransformersProvider(LocalProvider[TransformersSettings]):
 
     @classmethod
     def current_revision(cls, settings: TransformersSettings, corpus: str | None = None) -> str:
-        if weights.is_folder(settings.model):
-            return weights.folder_digest(Path(settings.model))
-        return weights.hub_commit(settings.model, settings.revision)
+        return weights.revision_of(settings)
 
     @property
     def model_identity(self) -> str:
@@ -39,8 +36,20 @@ class TransformersProvider(LocalProvider[TransformersSettings]):
         if prompt.images:
             payload["images"] = [image(reference, "") for reference in prompt.images]
             payload["image_splitting"] = settings.image_splitting
-        if settings.method == "likelihood" and prompt.question.options:
+        # One message with its images first is said by `text` and `images` alone, and stored hashes rest on that.
+        if prompt.messages != Prompt.single(prompt.text, prompt.question, prompt.images).messages:
+            payload["messages"] = [
+                {
+                    "role": role,
+                    "content": [part if isinstance(part, str) else {"image": image(part, "")} for part in parts],
+                }
+                for role, parts in prompt.messages
+            ]
+            del payload["text"]
+        if settings.scores_options and prompt.question.options:
             return payload | {"method": "likelihood", "options": list(prompt.question.options)}
+        if settings.temperature:
+            payload |= {"temperature": settings.temperature, "seed": settings.seed}
         return payload | {"method": "generate", "max_tokens": settings.max_tokens}
 
     def answer(self, requests: Iterable[Request], image: ImageBytes) -> Iterator[LocalResult]:

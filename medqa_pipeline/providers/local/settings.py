@@ -1,13 +1,22 @@
 """The settings of a model that runs through transformers."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
 from medqa_pipeline.config.section import incidental
 from medqa_pipeline.config.values import folder_of
 from medqa_pipeline.providers.settings import GeneratingSettings
+
+
+def _located(name: str, info: ValidationInfo) -> str:
+    """A folder's path is made absolute. Any other name is the Hub's."""
+    folder = folder_of(info) / Path(name).expanduser()
+    return str(folder.resolve()) if folder.is_dir() or name.startswith((".", "/", "~")) else name
+
+
+FolderOrHub = Annotated[str, Field(min_length=1), AfterValidator(_located)]
 
 
 class TransformersSettings(GeneratingSettings):
@@ -21,13 +30,26 @@ class TransformersSettings(GeneratingSettings):
     )
     batch_size: int | None = incidental(None, gt=0, description="Questions at once. Default: by device.")
     image_splitting: bool | None = Field(None, description="Cut images into tiles. Default: the model's.")
+    temperature: float = Field(0, ge=0, description="Above 0, replies are sampled, by `seed` and draw.")
+    adapter: FolderOrHub | None = Field(None, description="A LoRA adapter: a folder, or `OWNER/NAME@REVISION`.")
+    tokenizer: FolderOrHub | None = Field(
+        None, description="Replaces the model's own: a folder, or `OWNER/NAME@REVISION`."
+    )
 
-    @field_validator("model")
-    @classmethod
-    def _locate_folder(cls, model: str, info: ValidationInfo) -> str:
-        folder = folder_of(info) / Path(model).expanduser()
-        return str(folder.resolve()) if folder.is_dir() or model.startswith((".", "/", "~")) else model
+    _locate_model = field_validator("model")(_located)
 
     @property
-    def own_prompt(self) -> str | None:
-        return self.prompt or ("continuation-v1" if self.method == "likelihood" else None)
+    def own_prompt(self) -> str | dict[str, str] | None:
+        return self.prompt or ("continuation-v1" if self.scores_options else None)
+
+    @property
+    def scores_options(self) -> bool:
+        return self.method == "likelihood"
+
+    @property
+    def is_seeded(self) -> bool:
+        return super().is_seeded or self.temperature > 0
+
+    @property
+    def is_greedy(self) -> bool:
+        return self.scores_options or not self.temperature

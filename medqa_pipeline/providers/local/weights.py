@@ -6,9 +6,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from medqa_pipeline.core import progress
 from medqa_pipeline.core.errors import InputError, ModelError, UnreachableError
+from medqa_pipeline.providers.local.settings import TransformersSettings
 from medqa_pipeline.storage.digests import cached_sha256, digest_of
 
 # The configuration, the tokenizer, the chat template and the indexes of sharded weights.
@@ -16,11 +18,24 @@ _DESCRIPTIONS = ["*.json", "*.txt", "*.jinja", "*.model", "*.spm", "*.tiktoken",
 _WEIGHTS = ["*.safetensors", "pytorch_model*.bin"]
 _COMMIT = re.compile(r"[0-9a-f]{40}")
 _HUB_TIMEOUT = 15
-_MISNAMED = "`model` names neither a folder nor a model on the Hub; a folder's path is relative to the configuration."
+_MISNAMED = "`{}` names neither a folder nor a model on the Hub; a folder's path is relative to the configuration."
 _OUT_OF_REACH = (
     "It is not in the Hugging Face cache. Check the network, HF_HUB_OFFLINE and the free disk space, "
-    "or point `model` at a folder."
+    "or point `{}` at a folder."
 )
+
+
+class Piece(NamedTuple):
+    """The model, or what goes with it: the setting that names it, a file that it always has, and all that count."""
+
+    setting: str
+    marker: str
+    patterns: list[str]
+
+
+MODEL = Piece("model", "config.json", _DESCRIPTIONS + _WEIGHTS)
+ADAPTER = Piece("adapter", "adapter_config.json", ["adapter_config.json", "adapter_model.*"])
+TOKENIZER = Piece("tokenizer", "tokenizer_config.json", _DESCRIPTIONS)
 
 
 def is_folder(model: str) -> bool:
@@ -28,11 +43,39 @@ def is_folder(model: str) -> bool:
     return Path(model).is_absolute()
 
 
-def folder_digest(folder: Path) -> str:
-    if not (folder / "config.json").is_file():
-        found = "has no config.json" if folder.is_dir() else "is not a folder"
-        raise ModelError(f"{folder} {found}\n  Point `model` at a folder that `save_pretrained` wrote.")
-    paths = {path for pattern in _DESCRIPTIONS + _WEIGHTS for path in folder.glob(pattern)}
+def revision_of(settings: TransformersSettings) -> str:
+    """The model's, followed by its adapter's and its tokenizer's, as in `COMMIT adapter=sha256:DIGEST`."""
+    own = (
+        folder_digest(Path(settings.model))
+        if is_folder(settings.model)
+        else hub_commit(settings.model, settings.revision)
+    )
+    for piece in (ADAPTER, TOKENIZER):
+        if name := getattr(settings, piece.setting):
+            repository, _, revision = name.partition("@")
+            found = (
+                folder_digest(Path(name), piece) if is_folder(name) else hub_commit(repository, revision or None, piece)
+            )
+            own += f" {piece.setting}={found}"
+    return own
+
+
+def fetch_piece(name: str, revisions: str, piece: Piece) -> Path:
+    """The folder of an adapter or a tokenizer, as `revision_of` found it."""
+    if is_folder(name):
+        return Path(name)
+    repository, _, revision = name.partition("@")
+    commit = dict(stated.split("=") for stated in revisions.split()[1:])[piece.setting]
+    folder = _download(repository, commit, piece.patterns, piece)
+    _remember(folder, revision or None, commit)
+    return folder
+
+
+def folder_digest(folder: Path, piece: Piece = MODEL) -> str:
+    if not (folder / piece.marker).is_file():
+        found = f"has no {piece.marker}" if folder.is_dir() else "is not a folder"
+        raise ModelError(f"{folder} {found}\n  {remedy_for(folder, piece)}")
+    paths = {path for pattern in piece.patterns for path in folder.glob(pattern)}
     try:
         digests = {path.name: cached_sha256(path) for path in paths if not path.name.startswith(".")}
     except OSError as error:
@@ -40,17 +83,25 @@ def folder_digest(folder: Path) -> str:
     return f"sha256:{digest_of(digests)}"
 
 
-def hub_commit(model: str, revision: str | None) -> str:
+def remedy_for(folder: Path, piece: Piece) -> str:
+    if piece is MODEL and (folder / ADAPTER.marker).is_file():
+        return "It is an adapter: name it as `adapter`, and the model that it was trained on as `model`."
+    return f"Point `{piece.setting}` at a folder that `save_pretrained` wrote."
+
+
+def hub_commit(model: str, revision: str | None, piece: Piece = MODEL) -> str:
     """The commit that `revision` names now, or the one that was last used if the Hub is out of reach."""
     if revision and _COMMIT.fullmatch(revision):
         return revision
     import huggingface_hub as hub
 
     try:
-        return _ask(model, revision, lambda: str(hub.model_info(model, revision=revision, timeout=_HUB_TIMEOUT).sha))
+        return _ask(
+            model, revision, piece, lambda: str(hub.model_info(model, revision=revision, timeout=_HUB_TIMEOUT).sha)
+        )
     except ModelError as error:
         cached = isinstance(error.__cause__, UnreachableError) and hub.try_to_load_from_cache(
-            model, "config.json", revision=revision
+            model, piece.marker, revision=revision
         )
         if not isinstance(cached, str):
             raise
@@ -76,8 +127,12 @@ def fetch_weights(model: str, revision: str | None, commit: str, folder: Path) -
                 _download(model, commit, names)
         if all((folder / name).is_file() for name in names):
             break
+    _remember(folder, revision, commit)
+
+
+def _remember(folder: Path, revision: str | None, commit: str) -> None:
+    """The Hub's client records which commit a branch names only when asked for the branch, and we ask for commits."""
     if revision != commit:
-        # The Hub's client records which commit a branch names only when asked for the branch, and we ask for commits.
         reference = folder.parents[1] / "refs" / (revision or "main")
         with suppress(OSError):
             if not reference.is_file() or reference.read_text() != commit:
@@ -85,17 +140,19 @@ def fetch_weights(model: str, revision: str | None, commit: str, folder: Path) -
                 reference.write_text(commit)
 
 
-def _download(model: str, commit: str, patterns: list[str]) -> Path:
+def _download(model: str, commit: str, patterns: list[str], piece: Piece = MODEL) -> Path:
     import huggingface_hub as hub
 
     download = partial(hub.snapshot_download, model, revision=commit, allow_patterns=patterns, ignore_patterns="*/*")
-    return Path(_ask(model, commit, download))
+    return Path(_ask(model, commit, piece, download))
 
 
-def _ask(model: str, revision: str | None, call: Callable[[], str]) -> str:
+def _ask(model: str, revision: str | None, piece: Piece, call: Callable[[], str]) -> str:
     from medqa_pipeline.inputs.hub_calls import Repository
 
     try:
-        return Repository(model, revision, _MISNAMED, _OUT_OF_REACH).call(call)
+        return Repository(model, revision, _MISNAMED.format(piece.setting), _OUT_OF_REACH.format(piece.setting)).call(
+            call
+        )
     except InputError as error:
         raise ModelError(str(error)) from error
