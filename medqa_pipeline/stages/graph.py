@@ -204,7 +204,7 @@ SCORES = Stage(
     results={
         Per.PART: (scores.scores, figures.figures),
         Per.MODEL: (figures.Scored,),
-        Per.BENCHMARK: (figures.main_scores, figures.comparisons),
+        Per.BENCHMARK: (figures.main_scores, figures.plain, figures.comparisons),
     },
     steps=(figures.show,),
     version=figures.version,

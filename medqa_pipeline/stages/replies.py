@@ -23,6 +23,7 @@ from medqa_pipeline.storage.events import ModelAsked, NightBegun, PanelDrawn, Sn
 from medqa_pipeline.storage.manifests import Made, Manifest, key_of
 from medqa_pipeline.storage.parquet import batched, read_columns, write_rows
 from medqa_pipeline.storage.plans import Held, Plan
+from medqa_pipeline.storage.reply_checks import reply_checks
 from medqa_pipeline.storage.run import Run
 from medqa_pipeline.storage.schemas import REPLY_ROWS
 
@@ -133,16 +134,16 @@ def replies(
             yield row
 
     write_rows(out / "replies.parquet", REPLY_ROWS, counted())
+    facts = {name: outcomes[name] for name in ("replies", "failed", "image_missing", "not_asked")}
+    if MAIN_DRAW not in part.draws:
+        return Made(facts)
     amiss = notes.of_trials(
         (item_id, noted[question, condition])
         for item_id, question, _ in (askable if noted else ())
         for condition in conditions
         if (question, condition) in noted
     )
-    return Made(
-        {name: outcomes[name] for name in ("replies", "failed", "image_missing", "not_asked")},
-        [*filter(None, [shared]), *amiss],
-    )
+    return Made(facts, [*filter(None, [shared]), *amiss, *reply_checks(out / "replies.parquet")])
 
 
 def main_replies(replies: Each[Manifest]) -> Manifest:

@@ -19,7 +19,6 @@ import pyarrow as pa
 from medqa_pipeline.core.errors import InputError
 from medqa_pipeline.core.items import Question
 from medqa_pipeline.core.replies import Prices
-from medqa_pipeline.core.scores import Outcome
 from medqa_pipeline.storage.archive import ReplyArchive
 from medqa_pipeline.storage.database import Row
 from medqa_pipeline.storage.digests import file_sha256
@@ -96,10 +95,8 @@ class Held:
         for row, record in zip(rows, self.archive.fetch((r["request_sha256"], r["draw"]) for r in ahead), strict=True):
             if record is not None:
                 yield row | self._columns(record)
-            elif failure := self.archive.failures.get((row["request_sha256"], row["draw"])):
-                yield row | {"outcome": Outcome.FAILED, "error": failure.error}
             else:
-                yield row
+                yield row | self.archive.absence((row["request_sha256"], row["draw"]))
 
     def _columns(self, record: Record) -> dict[str, Any]:
         reply = record["reply"]
@@ -107,7 +104,7 @@ class Held:
             **reply,
             "outcome": None,
             "reply": reply["text"],
-            "cost": self.prices.cost(reply["input_tokens"], reply["output_tokens"], reply["cached_tokens"]),
+            "cost": self.prices.of(record),
             "latency": record["latency"],
             "sent_images": [image["sent_sha256"] for image in record["images"]],
             "asked_at": record["at"],
