@@ -5,9 +5,9 @@ from itertools import groupby
 from operator import itemgetter
 
 from medqa_pipeline.cli import terminal
-from medqa_pipeline.core.reporting import SIGNIFICANCE
 from medqa_pipeline.core.text import percent
 from medqa_pipeline.results import queries
+from medqa_pipeline.results.verdicts import beyond_noise, differs_in_refusals, only_refusals
 from medqa_pipeline.storage.database import Connection, Row
 
 _TITLES = {
@@ -18,8 +18,6 @@ _TITLES = {
 }
 # Those of ten models.
 _MOST_PAIRS = 45
-# From this gap between two sides' shares of replies without an answer, a difference is taken apart.
-_NOTABLE_GAP = 0.02
 
 
 def show(connection: Connection, found: list[Row], in_full: bool) -> None:
@@ -47,7 +45,7 @@ def _field(row: Row) -> tuple[str, str]:
 def _standings(pairs: list[Row], board: list[Row]) -> None:
     for (condition, language), group in groupby(sorted(pairs, key=_field), _field):
         own = list(group)
-        decided = [row for row in own if row["p_adjusted"] < SIGNIFICANCE]
+        decided = [row for row in own if beyond_noise(row)]
         ahead = Counter(row["a"] if row["difference"] > 0 else row["b"] for row in decided)
         behind = Counter(row["b"] if row["difference"] > 0 else row["a"] for row in decided)
         rivals = Counter(row[side] for row in own for side in "ab")
@@ -74,9 +72,12 @@ def _gap(difference: float, low: float, high: float) -> str:
 def _in_words(row: Row) -> str:
     context = [row["model"] if row["kind"] in ("image", "language") else None, row["condition"]]
     context += [row["language"]] if row["kind"] != "language" and row["language"] != "all" else []
+    # Tables that an earlier release published do not say what a difference is made of.
+    has_parts = "moved" in row and differs_in_refusals(row)
     verdict = "not distinguishable from noise"
-    if row["p_adjusted"] < SIGNIFICANCE:
+    if beyond_noise(row):
         verdict = f"{row['a'] if row['difference'] > 0 else row['b']} is better, by more than noise"
+        verdict += ", mostly as it answers more often" * (has_parts and only_refusals(row))
     kappa = f", kappa {row['kappa']:.2f}" if row["kind"] == "language" and row["kappa"] is not None else ""
     lines = [
         f"{', '.join(filter(None, context))}: {row['a']} {percent(row['accuracy_a'])} against {row['b']} "
@@ -84,8 +85,7 @@ def _in_words(row: Row) -> str:
         f"{_points(row, 1)} on {row['n']:,} pairs, p = {row['p_value']:.2g}, "
         f"{row['p_adjusted']:.2g} after Holm's adjustment{kappa}",
     ]
-    # Tables that an earlier release published lack what follows.
-    if "moved" in row and abs(row["unanswered_a"] - row["unanswered_b"]) >= _NOTABLE_GAP:
+    if has_parts:
         lines += _made_of(row)
     if row["kind"] == "protocol" and row["moved"] is not None:
         lines.append(f"{percent(row['moved'])} of the answers moved, of the {row['n_answered']:,} given both times.")

@@ -13,8 +13,9 @@ from markupsafe import Markup, escape
 
 from medqa_pipeline.core.reporting import LOW_COVERAGE
 from medqa_pipeline.core.text import interval, percent
-from medqa_pipeline.report import contrasts, wording
+from medqa_pipeline.report import wording
 from medqa_pipeline.report.places import Places
+from medqa_pipeline.results import verdicts
 from medqa_pipeline.results.queries import figure_text
 
 if TYPE_CHECKING:
@@ -45,9 +46,11 @@ def _environment() -> "jinja2.Environment":
         lstrip_blocks=True,
     )
     numbers = (wording.number, wording.counted, percent, wording.points, wording.p_value, wording.position)
-    words = (wording.label, wording.spaced, wording.control, wording.day, as_data, with_code, named, without_places)
-    environment.filters |= {function.__name__: function for function in (*numbers, *words)}
-    tests = (contrasts.beyond_noise, contrasts.differs_in_refusals, contrasts.only_refusals)
+    words = (wording.label, wording.spaced, wording.control, wording.day, named, without_places)
+    environment.filters |= {
+        function.__name__: function for function in (*numbers, *words, as_data, breakable, with_code)
+    }
+    tests = (verdicts.beyond_noise, verdicts.differs_in_refusals, verdicts.only_refusals)
     environment.tests |= {function.__name__: function for function in tests}
     environment.globals |= {"interval": interval, "figure_text": figure_text}
     environment.globals |= {"wording": wording, "LOW_COVERAGE": LOW_COVERAGE}
@@ -67,6 +70,11 @@ def render(names: Mapping[str, str], places: Places, **content: Any) -> str:
 
 def _hash_source(content: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(content.encode()).digest()).decode()}'"
+
+
+def breakable(name: str) -> Markup:
+    """In a narrow column, a name such as `llava_next` then breaks between its words."""
+    return Markup(re.sub("([_/@])", r"\1<wbr>", str(escape(name))))
 
 
 def with_code(message: str) -> Markup:

@@ -79,7 +79,8 @@ class Page:
 
     def text_of(self, part, benchmark):
         """The part `b` is the benchmark's head and first section."""
-        return " ".join(re.sub("<title>.*?</title>|<[^>]+>", " ", self.markup_of(part, benchmark)).split())
+        markup = self.markup_of(part, benchmark).replace("<wbr>", "")
+        return " ".join(re.sub("<title>.*?</title>|<[^>]+>", " ", markup).split())
 
     def data_of(self, benchmark):
         found = re.search(f'id="data-{benchmark}">(.*?)</script>', self.html, re.DOTALL)

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from medqa_pipeline.report import contrasts
 from medqa_pipeline.report.plots.panels import BLUE, GREY, ORANGE, Panel, Subject, estimate, lines_named
 from medqa_pipeline.report.published import grouped
+from medqa_pipeline.results.verdicts import beyond_noise, differs_in_refusals
 from medqa_pipeline.storage.database import Row
 
 _MEASURES = {
@@ -26,7 +27,7 @@ def languages(subject: Subject) -> Iterator[Panel]:
         for line, row in enumerate(panel.rows):
             ends = [100 * row["accuracy_a"], 100 * row["accuracy_b"]]
             axes.plot(ends, [line, line], color="#bbbbbb")
-            if contrasts.beyond_noise(row):
+            if beyond_noise(row):
                 axes.plot(ends, [line, line], color="black", linewidth=2, label="Beyond noise (Holm)")
             estimate(axes, line, [row["accuracy_b"], None, None], False, label="English")
             estimate(axes, line, [row["accuracy_a"], None, None], color=ORANGE, marker="D", markersize=3, label="Local")
@@ -46,11 +47,11 @@ def effects(family: str, subject: Subject) -> Iterator[Panel]:
         axes.set_xlim(-100 * reach, 100 * reach)
         axes.axvline(0, color="black", linewidth=0.6)
         for line, row in enumerate(own):
-            is_firm = contrasts.beyond_noise(row)
+            is_firm = beyond_noise(row)
             label, colour = ("Beyond noise (Holm)", BLUE) if is_firm else ("Within noise", GREY)
             shares = [row[name] for name in ("difference", "ci_low", "ci_high")]
             estimate(axes, line, shares, is_firm, color=colour, label=label)
-            if row["n_answered"] and contrasts.differs_in_refusals(row):
+            if row["n_answered"] and differs_in_refusals(row):
                 answered = [row["accuracy_answered_a"] - row["accuracy_answered_b"], None, None]
                 estimate(axes, line, answered, color=ORANGE, marker="x", label="Where it answered both times")
 
