@@ -6,6 +6,7 @@ from medqa_pipeline.cli import terminal
 from medqa_pipeline.core.text import percent
 from medqa_pipeline.results import queries
 from medqa_pipeline.results.queries import BESIDE_ACCURACY, accuracy_cells, figure_text, where
+from medqa_pipeline.results.reviews import reviewed
 from medqa_pipeline.storage.database import Connection, Row, rows
 
 _NOTABLE = 0.1
@@ -43,6 +44,8 @@ def leaderboard(
             _unjudged(connection, asked)
             _rotated(asked)
             _confidence(connection, asked)
+            for sentence in reviewed(connection, about["benchmark"]):
+                terminal.say(sentence)
             if idle := [_who(row) for row in own if row not in asked]:
                 terminal.say(f"Not asked, or lacking every image: {', '.join(idle)}", "dim")
     if board:
@@ -57,6 +60,8 @@ def _figures(board: list[Row], beside: list[str], by: str | None) -> None:
     if any(_share(row, "no_answer") >= _NOTABLE for row in board):
         main["no answer"] = tuple(percent(_share(row, "no_answer")) for row in board)
     others = {_heading(metric): tuple(_beside(row, metric) for row in board) for metric in beside}
+    if "corrected" in others:
+        main["corrected"] = others.pop("corrected")
     for n, columns in enumerate([main, others] if len(others) > _MOST_BESIDE else [main | others]):
         if n:
             terminal.say()

@@ -41,6 +41,10 @@ def _browsable(
     if not chosen:
         return None
     items = {row["item_id"]: _item(row) for row in chosen}
+    for row in benchmark.rows("FROM corrections WHERE {own}", status="applied"):
+        if item := items.get(row["item_id"]):
+            note = clipped(places.without(row["note"] or ""), REPLY_CHARACTERS)
+            item["reviews"].append((row["verdict"], _short(row["answer_corrected"] or row["reply"]), note))
     board = section["leaderboard"]
     entries = [*board.tried, *board.silent]
     askings = {asking: n for n, asking in enumerate(dict.fromkeys((e["model"], e["condition"]) for e in entries))}
@@ -80,6 +84,7 @@ def _item(row: Row) -> Row:
         "agreed_answer": _short(row["agreed_answer"]),
         "suspicion": row["suspicion"] and round(row["suspicion"], 4),
         "suspect": (row["suspicion"] or 0) >= SUSPECT,
+        "reviews": [],
         "replies": [],
     }
 
@@ -97,7 +102,8 @@ def _key(row: Row) -> str:
 def _reply(score: Row) -> tuple[object, ...]:
     confidence = score["confidence"] and round(score["confidence"], 3)
     verdict = (score["outcome"], _short(score["read"]), score["rule"] or "", score["judged_outcome"] or "")
-    return *verdict, confidence, _short(score["read_before"]), *score["texts"]
+    review = (score["corrected"] or "", score["reason"] or "")
+    return *verdict, *review, confidence, _short(score["read_before"]), *score["texts"]
 
 
 def _short(text: str | None) -> str:

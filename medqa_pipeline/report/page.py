@@ -16,6 +16,7 @@ from medqa_pipeline.report.pictures import pictures
 from medqa_pipeline.report.places import Places, model_names
 from medqa_pipeline.report.published import Published, published
 from medqa_pipeline.results.queries import require_current
+from medqa_pipeline.results.reviews import reviewed
 from medqa_pipeline.results.summary import summary
 from medqa_pipeline.storage.database import Row, open_published, rows
 
@@ -86,6 +87,8 @@ def _section(benchmark: Published) -> Row:
         "error": None if benchmark.withheld else about["error"],
         "source": provenance.public_source(benchmark),
         "leaderboard": board,
+        "reviewed": reviewed(benchmark.connection, benchmark.name),
+        "workbooks": provenance.workbooks(benchmark),
         "exams": strata.exams(benchmark, board.models),
         "languages": contrasts.languages(benchmark, board.models),
         "effects": contrasts.effects(benchmark, board.models),

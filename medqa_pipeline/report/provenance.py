@@ -16,6 +16,12 @@ def public_source(benchmark: Published) -> str | None:
     return source if source and not is_path(source) else None
 
 
+def workbooks(benchmark: Published) -> list[str]:
+    """The hashes of the reviewers' files."""
+    found = benchmark.rows("SELECT DISTINCT file_sha256 FROM corrections WHERE {own} ORDER BY 1")
+    return [row["file_sha256"] for row in found]
+
+
 def models_asked(benchmark: Published, models: list[str]) -> list[Row]:
     found = benchmark.rows("FROM models WHERE {own} ORDER BY model")
     return [_described(row, benchmark.withheld) for row in found if row["model"] in models]

@@ -10,6 +10,8 @@ from medqa_pipeline.storage.database import Row, each_row
 REPLY_CHARACTERS, _ERROR_CHARACTERS, _AROUND_A_REPLY = 2400, 400, 80
 # Of a model's nights, the browser has these latest ones, and the first of each drift.
 NIGHTS_BROWSED = 14
+# These rules rest on the whole reply, and their `passage` is merely its start.
+_OF_NO_PASSAGE = ("declined", "no_pick", "empty")
 
 # Views, so that long replies pass through and are never all held at once.
 _OWN = """
@@ -56,9 +58,14 @@ def _browsed(history: History) -> list[Row]:
 
 def replies_to(benchmark: Published, item_ids: Sequence[str], without_places: Callable[[str], str]) -> Iterator[Row]:
     """Each with `texts`: what comes before the deciding passage, the passage, and the rest; or else the error."""
-    query = f"FROM shown_replies WHERE item_id IN (SELECT unnest([{', '.join(map(literal, item_ids))}]))"
+    query = f"""
+        FROM (FROM shown_replies WHERE item_id IN (SELECT unnest([{", ".join(map(literal, item_ids))}])))
+        LEFT JOIN (SELECT item_id, model, condition, 'main' AS draw, outcome AS corrected, reason FROM corrected_scores
+                   WHERE {where(benchmark=benchmark.name)}) USING (item_id, model, condition, draw)"""
     for score in each_row(benchmark.connection, query):
         reply, passage = score.pop("reply"), score.pop("passage") or ""
+        if score["rule"] in _OF_NO_PASSAGE:
+            passage = ""
         error = clipped(without_places(score["error"]), _ERROR_CHARACTERS) if score["error"] else ""
         yield score | {"texts": (error, "", "") if reply is None else _around(passage, reply)}
 

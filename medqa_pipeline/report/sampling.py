@@ -12,7 +12,7 @@ IMAGES_OF_ITEM, QUESTION_CHARACTERS, _AROUND_AN_ITEM = 12, 8000, 400
 
 # Items put to the most models come first, or a trial of 20 would be lost among a baseline's 72,219.
 # Among those, a pair's lot follows from its cluster, so that the questions on one image come together.
-# Suspect keys and answers that changed on a night are what people come to look at, so they take turns with the lot.
+# Suspect keys, reviews and answers that changed on a night are what people come for, so they take turns with the lot.
 _PAIRS = f"""
 WITH sized AS (
     SELECT item_id, count(*) FILTER (draw = 'main' AND outcome NOT IN ('image_missing', 'not_asked')) AS times,
@@ -20,15 +20,18 @@ WITH sized AS (
     FROM shown_replies
     GROUP BY item_id
 ), own AS NOT MATERIALIZED (
-    SELECT item_id, coalesce(pair_id, item_id) AS pair, cluster_id FROM items WHERE {{own}}
+    SELECT item_id, coalesce(pair_id, item_id) AS pair, cluster_id,
+           item_id IN (SELECT item_id FROM corrections WHERE {{own}}) AS reviewed
+    FROM items WHERE {{own}}
 ), pairs AS (
     SELECT pair, max(times) AS times, max(changes) AS changes, max(suspicion) AS suspicion, sum(size) AS size,
-           min(md5_number(cluster_id)) AS lot
+           bool_or(reviewed) AS reviewed, min(md5_number(cluster_id)) AS lot
     FROM own JOIN sized USING (item_id) LEFT JOIN (FROM item_stats WHERE {{own}}) USING (item_id) GROUP BY pair
 ), queued AS (
     SELECT pair, times, size, least(
         row_number() OVER (PARTITION BY times ORDER BY lot, pair),
         if(suspicion >= {SUSPECT}, 4 * row_number() OVER (PARTITION BY times ORDER BY suspicion DESC, lot, pair), NULL),
+        if(reviewed, 4 * row_number() OVER (PARTITION BY times ORDER BY reviewed DESC, lot, pair), NULL),
         if(changes > 0, 4 * row_number() OVER (PARTITION BY times ORDER BY changes DESC, lot, pair), NULL)
     ) AS turn FROM pairs
 )

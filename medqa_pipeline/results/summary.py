@@ -59,8 +59,13 @@ def summary(
 ) -> Summary:
     """`condition` chooses among the columns of a benchmark that was asked both with and without images."""
     _require_choices(connection, benchmarks, models, language, metric)
-    figures = figures_of(connection, where(benchmark=benchmarks, model=models), None, metric, language)
-    known = (figure | {"accuracy": figure["value"]} for figure in figures if figure["value"] is not None)
+    selected = where(benchmark=benchmarks, model=models)
+    figures = figures_of(connection, selected, None, metric, language)
+    if metric == "accuracy_corrected" and figures:
+        # Where nothing was corrected, the corrected accuracy is the plain one.
+        reviewed = {figure["benchmark"] for figure in figures}
+        figures += [f for f in figures_of(connection, selected, language=language) if f["benchmark"] not in reviewed]
+    known = (_cell(figure) for figure in figures if figure["value"] is not None)
     entries = ranked(known, "benchmark", "condition")
     about = {row["benchmark"]: row for row in rows(connection, f"FROM benchmarks WHERE {where(benchmark=benchmarks)}")}
     columns = _columns(connection, list(dict.fromkeys(benchmarks or sorted(about))), entries, condition)
@@ -79,6 +84,11 @@ def summary(
     lines = [Line(model, names[model], [own.get(model) for own in by_model]) for model in shown]
     silent = [names[model] for model in models if model not in shown]
     return Summary(metric, list(cells), lines, _notes(columns, averaged, lines, about, silent, language))
+
+
+def _cell(figure: Row) -> Row:
+    corrected = figure["figures"].get("accuracy_corrected", {})
+    return figure | {"accuracy": figure["value"], "corrected": corrected.get("value")}
 
 
 def _require_choices(
@@ -125,6 +135,7 @@ def _average(cells: list[Row]) -> Row:
         "condition": None,
         "value": mean,
         "accuracy": mean,
+        "corrected": None,
         "ci_low": end("ci_low", -1),
         "ci_high": end("ci_high", 1),
         "n": sum(cell["n"] for cell in cells),

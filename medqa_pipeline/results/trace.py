@@ -85,6 +85,8 @@ def _figure(connection: Connection, figure: Row) -> Section:
         "scorer version": model["scorer_version"],
         "published by run": published["run_id"],
         "its scores": f"FROM scores WHERE {among}",
+        "their corrections": figure["metric"] == "accuracy_corrected"
+        and f"FROM corrected_scores WHERE {pair} AND {where(condition=figure['condition'])}",
     }
 
 
@@ -114,6 +116,7 @@ def trace_item(
                 "key": item["answer"],
                 "images": "\n".join(f"{image['sha256']}  {image['status']}" for image in images),
                 "the models": _item_stats(connection, item),
+                "reviewed": "\n".join(map(_correction, _of_item(connection, "corrections", item))),
             },
         )
         scores = rows(
@@ -125,9 +128,20 @@ def trace_item(
         yield from (_score(score, records.get((score["request_sha256"], score["asked_at"]))) for score in scores)
 
 
-def _item_stats(connection: Connection, item: Row) -> str | None:
+def _of_item(connection: Connection, table: str, item: Row) -> list[Row]:
+    """An earlier release published fewer tables."""
     own = where(benchmark=item["benchmark"], item_id=item["item_id"])
-    found = rows(connection, f"FROM item_stats WHERE {own}") if "item_stats" in published_tables(connection) else []
+    return rows(connection, f"FROM {table} WHERE {own}") if table in published_tables(connection) else []
+
+
+def _correction(row: Row) -> str:
+    subject = "the key" if row["about"] == "key" else repr(row["reply"])
+    verdict = " to ".join(filter(None, (row["verdict"], row["answer_corrected"])))
+    return f"{subject}: {verdict} ({row['status']}; {row['file']}, {row['place']}) {row['note'] or ''}".strip()
+
+
+def _item_stats(connection: Connection, item: Row) -> str | None:
+    found = _of_item(connection, "item_stats", item)
     if not found or not (stats := found[0])["models_answered"]:
         return None
     rival = f", {stats['models_agreed']} say {stats['agreed_answer']}" if stats["models_agreed"] else ""

@@ -1,7 +1,7 @@
 """The leaderboard and the summary as tables for a paper. The LaTeX needs no package."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from medqa_pipeline.core.reporting import LOW_COVERAGE
@@ -53,7 +53,19 @@ def summary_grid(summary: Summary) -> Grid:
         lines.append([line.name, *map(_cell, line.cells), interval(average.get("ci_low"), average.get("ci_high"))])
     what = "Accuracy" if summary.metric == "accuracy" else ": ".join(BESIDE_ACCURACY[summary.metric]) + ","
     legend = [words for mark, words in _LEGEND.items() if any(row[mark] for row in summary.rows)]
-    return Grid(lines, 1, [f"{what} in percent.", *legend, *summary.notes])
+    return Grid(lines, 1, [f"{what} in percent.", *legend, *_cautions(summary), *summary.notes])
+
+
+def _cautions(summary: Summary) -> Iterator[str]:
+    columns = {
+        column.heading: [cell for line in summary.lines if (cell := line.cells[n])]
+        for n, column in enumerate(summary.columns)
+    }
+    if any(own and not max(own, key=lambda cell: cell["accuracy"])["best"] for own in columns.values()):
+        yield "A model with far fewer replies than the rest is never the best."
+    reviewed = [heading for heading, own in columns.items() if any(cell["corrected"] is not None for cell in own)]
+    if reviewed and summary.metric != "accuracy_corrected":
+        yield f"Without the reviewers' corrections: {', '.join(reviewed)}."
 
 
 def _cell(cell: Row | None) -> str:

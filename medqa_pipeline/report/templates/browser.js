@@ -9,10 +9,10 @@ function load(name) {
   data = JSON.parse(byId(`data-${name}`).textContent);
   data.pairs = Map.groupBy(data.items, (item) => item.pair);
   for (const item of data.items) {
-    item.replies = item.replies.map(([draw, asking, outcome, read, rule, judged, confidence, readBefore, before, passage, after]) => {
+    item.replies = item.replies.map(([draw, asking, outcome, read, rule, judged, corrected, reason, confidence, readBefore, before, passage, after]) => {
       const [model, condition, control] = data.askings[asking];
       const night = draw ? data.draws[draw] : "";
-      return { model, condition, control, night, outcome, read, rule, judged, confidence, readBefore, before, passage, after };
+      return { model, condition, control, night, outcome, read, rule, judged, corrected, reason, confidence, readBefore, before, passage, after };
     });
   }
   for (const [id, [off, choices]] of Object.entries(choicesOf(data))) {
@@ -23,8 +23,8 @@ function load(name) {
   byId("sample").hidden = data.items.length === data.total;
   const share = `${counted(data.items.length)} of its ${counted(data.total)} items`;
   byId("sample").textContent = data.sampled
-    ? `This is a seeded sample: ${share}, from those put to the most models. It favours suspect keys and answers ` +
-      "that changed on a night, so it is no basis for a rate. The figures above use every reply."
+    ? `This is a seeded sample: ${share}, from those put to the most models. It favours suspect keys, reviews ` +
+      "and answers that changed on a night, so it is no basis for a rate. The figures above use every reply."
     : `These are ${share}. No model was asked the others.`;
 }
 

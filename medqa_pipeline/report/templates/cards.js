@@ -34,6 +34,7 @@ function itemCard(data, item, shown) {
     "div",
     { className: "exchange" },
     question(item),
+    ...item.reviews.map(review),
     ...replyGroups(item, shown),
     others.length && otherReplies(item, others),
   );
@@ -115,6 +116,12 @@ function question(item) {
   );
 }
 
+function review([verdict, subject, note]) {
+  const ofKey = { keep: "keeps the key", change: `corrects the key to ${quoted(subject)}`, exclude: "excludes this question" };
+  const said = ofKey[verdict] ?? `marks ${quoted(subject)} as ${words.outcomes[verdict].toLowerCase()}`;
+  return element("p", { className: "notice plain review" }, element("b", {}, `A reviewer ${said}. `), element("bdi", {}, note));
+}
+
 function otherReplies(item, replies) {
   const details = element("details", { className: "screen" }, element("summary", {}, `Other replies (${replies.length})`));
   const fill = () => {
@@ -143,6 +150,7 @@ function replyCard(item, reply) {
     reply.read ? `Read as ${quoted(reply.read)}${rule && ` (${rule})`}` : rule && `No answer read (${rule})`,
     reply.night && `in the baseline: ${reply.readBefore ? quoted(reply.readBefore) : "no answer"}`,
     reply.judged && `the judge: ${words.outcomes[reply.judged].toLowerCase()}`,
+    reply.corrected && `${reply.reason === "key" ? "by the corrected key" : "the reviewer"}: ${words.outcomes[reply.corrected].toLowerCase()}`,
     reply.confidence !== null && `confidence ${Math.round(100 * reply.confidence)}%`,
     reply.control,
   ];

@@ -17,6 +17,12 @@ const RIGHT = {
   all: ["Every one", (item) => shareRight(item) === 1],
 };
 
+const KEYS = {
+  suspect: ["Suspect", (item) => item.suspect],
+  reviewed: ["Reviewed", (item) => item.reviews.length > 0],
+  corrected: ["Corrected or excluded", (item) => item.reviews.some(([verdict]) => ["change", "exclude"].includes(verdict))],
+};
+
 // Each order's label, and a measure of an item and its shown replies that is sorted from high to low.
 const ORDERS = {
   hardest: ["Fewest right first", (item) => (item.models_answered ? 1 - shareRight(item) + item.models_answered / 1e6 : -1)],
@@ -44,9 +50,9 @@ function choicesOf(data) {
     condition: ["All", among(words.conditions, occurring("condition"))],
     outcome: ["All", [["not_correct", "Anything not correct"], ...among(words.outcomes, occurring("outcome"))]],
     right: ["Any number", [...labelled(RIGHT), ...counts.map((n) => [String(n), `Exactly ${n}`])]],
-    key: ["Any", [["suspect", "Suspect"]]],
+    key: ["Any", labelled(KEYS).filter(([name]) => name === "suspect" || data.items.some(KEYS[name][1]))],
     night: ["–", nights.length ? [[ANY_NIGHT, "Any night"], ...nights] : []],
-    language: ["All", Object.entries(data.languages)],
+    language: ["All", several(Object.entries(data.languages))],
     order: ["As in the source", labelled(ORDERS).filter(([name]) => name !== "changed" || nights.length)],
   };
 }
@@ -66,7 +72,8 @@ function matching(data, view) {
 
 function itemFits(item, view) {
   const hasRight = Object.hasOwn(RIGHT, view.right ?? "") ? RIGHT[view.right][1] : () => item.models_right === Number(view.right);
-  return (!view.language || item.language === view.language) && (!view.key || item.suspect) && (!view.right || hasRight(item));
+  const hasKey = !view.key || (Object.hasOwn(KEYS, view.key) && KEYS[view.key][1](item));
+  return (!view.language || item.language === view.language) && hasKey && (!view.right || hasRight(item));
 }
 
 function repliesFor(item, view) {

@@ -1,0 +1,30 @@
+"""What reviewers decided about a benchmark, in sentences that quote none of it."""
+
+from medqa_pipeline.core.text import interval, percent
+from medqa_pipeline.results.queries import published_tables, where
+from medqa_pipeline.storage.database import Connection, rows
+
+_VERDICTS = """
+SELECT count(*) FILTER (status = 'applied' AND verdict = 'change') AS "keys corrected",
+       count(*) FILTER (status = 'applied' AND verdict = 'keep') AS "keys kept",
+       count(*) FILTER (status = 'applied' AND verdict = 'exclude') AS "questions excluded",
+       count(*) FILTER (status = 'applied' AND about = 'reply') AS "verdicts on replies",
+       count(*) FILTER (status <> 'applied') AS "not applied, as the question or reply has changed"
+FROM corrections WHERE {own}
+"""
+_GRADERS = {"rules": "The rules agree", "judge": "The judge agrees"}
+
+
+def reviewed(connection: Connection, benchmark: str) -> list[str]:
+    """Nothing, if it has no corrections."""
+    if "corrections" not in published_tables(connection):
+        return []
+    own = where(benchmark=benchmark)
+    [counts] = rows(connection, _VERDICTS.format(own=own))
+    done = "; ".join(f"{what}: {count:,}" for what, count in counts.items() if count)
+    return [f"Reviewed: {done}."] * bool(done) + [
+        f"{_GRADERS[row['grader']]} with the reviewers on {percent(row['agreement'])} of {row['n']:,} reviewed replies "
+        f"(95% interval {interval(row['ci_low'], row['ci_high'])}): {row['missed']:,} right ones got no credit, and "
+        f"{row['overcredited']:,} others did."
+        for row in rows(connection, f"FROM agreement WHERE {own} AND n > 0 ORDER BY grader DESC")
+    ]
