@@ -23,23 +23,28 @@ def item_stats(items: Items, sides: Sides, plain: Mapping[str, str]) -> pa.Table
     count, selves = len(items.language), Counter(plain.get(model, model) for model in {model for model, _ in sides})
     answered, right, for_key, total = (np.zeros(count) for _ in range(4))
     heard: dict[str, Array] = {}
-    wrong = [(np.zeros(0, np.int64), np.zeros(0))]
+    wrong = [(np.zeros(0, np.int64), np.zeros(0), np.zeros(0))]
     answers = next(iter(sides.values())).answers if sides else pa.array([], pa.string())
     for (model, _), side in sorted(sides.items(), key=lambda entry: entry[0][1] != "with_image"):
         voting = side.answered & ~heard.setdefault(model, np.zeros(count, bool))
         heard[model] |= side.replied
         # A model under several protocols repeats its own mistakes, so they share one vote.
-        weight = _weight(items, side) / selves[plain.get(model, model)]
+        share = 1 / selves[plain.get(model, model)]
+        weight = _weight(items, side) * share
         answered += voting
         right += voting & side.correct
         total += weight * voting
         for_key += weight * (voting & side.correct)
         places = np.flatnonzero(voting & ~side.correct & (side.answer != NONE))
-        wrong.append((places * len(answers) + side.answer[places], np.full(len(places), weight)))
-    ballots, weights = map(np.concatenate, zip(*wrong, strict=True))
+        ones = np.ones(len(places))
+        wrong.append((places * len(answers) + side.answer[places], weight * ones, share * ones))
+    ballots, weights, shares = map(np.concatenate, zip(*wrong, strict=True))
     rival, agreed, for_rival = _rivals(ballots, weights, count, max(len(answers), 1))
     # The 1 stands for a doubt that more models wear down: three against the key say less than thirteen.
-    suspicion = 0.5 + 0.5 * (for_rival - for_key) / (total + 1)
+    lead = (for_rival - for_key) / (total + 1)
+    # One model's mistake is no agreement, however good the model.
+    is_alone = _rivals(ballots, shares, count, max(len(answers), 1))[2] < 1.001
+    suspicion = 0.5 + 0.5 * np.where(is_alone & (lead > 0), lead / 2, lead)
     return pa.table(
         {
             "models_answered": answered.astype(np.int64),

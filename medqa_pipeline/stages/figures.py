@@ -59,12 +59,16 @@ def plain(scored: Each[Scored]) -> dict[str, str]:
     return {model: one.settings.base_model(model) for model, one in scored.items() if one.settings.protocol}
 
 
-def comparisons(out: Path, items: Manifest, main_scores: dict[str, Manifest]) -> Made:
+def controls(scored: Each[Scored]) -> list[str]:
+    return [model for model, one in scored.items() if one.settings.control]
+
+
+def comparisons(out: Path, items: Manifest, main_scores: dict[str, Manifest], plain: dict[str, str]) -> Made:
     sides = sides_of({model: read_table(scores.file("scores"), COLUMNS) for model, scores in main_scores.items()})
-    stats = item_stats(_items(items.file("items")), sides, {})
+    stats = item_stats(_items(items.file("items")), sides, plain)
     item_ids = read_table(items.file("items"), ["item_id"])["item_id"]
     write_table(out / "item_stats.parquet", stats.append_column("item_id", item_ids))
-    rows = comparison_rows(_items(items.file("items")), sides, {})
+    rows = comparison_rows(_items(items.file("items")), sides, plain)
     return Made({"comparisons": write_rows(out / "comparisons.parquet", schema_of(COMPARISONS, ["benchmark"]), rows)})
 
 

@@ -64,7 +64,7 @@ def contents(run: Run, standing: Each[Standing], results: Each[Results]) -> list
             of_models = [*_checks(result), *_failures(run, name, list(result.scored))]
             rows["checks"] += [{"benchmark": name, "model": model} | asdict(check) for model, check in of_models]
             rows["models"] += [
-                {"benchmark": name, "model": model} | _model(one) for model, one in result.scored.items()
+                {"benchmark": name, "model": model} | _model(model, one) for model, one in result.scored.items()
             ]
             rows["drift"] += _drift(run, name, list(result.scored))
             inserts += _inserts(name, result, snapshot)
@@ -143,9 +143,11 @@ def _failures(run: Run, name: str, models: list[str]) -> list[tuple[str, Check]]
     return [(model, Check("replies", "asked", "error", False, why)) for model, why in failed.items() if why]
 
 
-def _model(one: Scored) -> Row:
+def _model(model: str, one: Scored) -> Row:
     wording = {"prompt": one.template.name, "template": one.template.choice}
     return (wording if one.settings.generates else {}) | {
+        **{name: getattr(one.settings, name) for name in ("protocol", "shots", "samples", "control", "display_name")},
+        "base_model": one.settings.base_model(model),
         "provider": one.settings.provider,
         "settings": orjson.dumps(one.settings.as_written()).decode(),
         "revision": one.asked.revision if one.asked and one.settings.generates else None,
