@@ -1,12 +1,13 @@
 """The metrics. Each is one function of a slice's outcomes, listed in METRICS."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from medqa_pipeline.analysis.codes import NONE, encode, groups
+from medqa_pipeline.analysis.codes import NONE, codes_in, encode, groups
 from medqa_pipeline.analysis.outcomes import CODES, Items, Outcomes, outcomes_of
 from medqa_pipeline.analysis.statistics import Array, deviation_interval, mean_interval, share_interval
 from medqa_pipeline.core.items import LETTERS
@@ -159,21 +160,42 @@ def exams(rows: Outcomes, category: Array) -> Iterator[Figure]:
 
 
 def metric_rows(items: Items, scores: pa.Table, reporting: Reporting, samples: int = 1) -> Iterator[Row]:
-    """Every metric of every slice. A night's small panel is not cut into strata."""
-    everything = outcomes_of(items, scores, samples)
+    """Every metric of every slice."""
+    for where, rows in _every_slice(items, scores, outcomes_of(items, scores, samples), np.ones(len(scores), bool)):
+        figures = [figure for metric in METRICS for figure in metric(rows)]
+        if reporting.exams and where["draw"] == MAIN_DRAW:
+            figures += exams(rows, items.strata["category"][0][rows.item])
+        figures += _marks(reporting.marks.get((where["slice"], where["slice_value"]), {}), figures[0])
+        coverage = float(rows.replied.mean())
+        for figure in figures:
+            yield where | figure._asdict() | ({"coverage": coverage} if figure.coverage is None else {})
+
+
+def corrected_rows(items: Items, scores: pa.Table, changed: Mapping[int, Outcome | None]) -> Iterator[Row]:
+    """Accuracy on the main draw, with the `changed` outcomes of some rows. None takes a row out."""
+    everything, kept = outcomes_of(items, scores, 1), codes_in(scores["draw"], pa.array([MAIN_DRAW])) != NONE
+    outcome = everything.outcome.copy()
+    for place, new in changed.items():
+        if new is None:
+            kept[place] = False
+        else:
+            outcome[place] = CODES[new]
+    for where, rows in _every_slice(items, scores, replace(everything, outcome=outcome), kept):
+        figure = _mean("accuracy_corrected", rows.correct, rows.replied, rows)
+        yield where | figure._asdict() | {"coverage": float(rows.replied.mean())}
+
+
+def _every_slice(items: Items, scores: pa.Table, everything: Outcomes, kept: Array) -> Iterator[tuple[Row, Outcomes]]:
+    """A night's small panel is not cut into strata."""
     (conditions, condition_names), (draws, draw_names) = encode(scores["condition"]), encode(scores["draw"])
-    askings = np.where(np.asarray(scores["rotation"]) == 0, draws * len(condition_names) + conditions, NONE)
+    askings = np.where(kept & (np.asarray(scores["rotation"]) == 0), draws * len(condition_names) + conditions, NONE)
     for code, places in groups(askings):
         draw, condition = draw_names[code // len(condition_names)], condition_names[code % len(condition_names)]
         for language, name, value, rows in _slices(items, everything.take(places), draw == MAIN_DRAW):
-            figures = [figure for metric in METRICS for figure in metric(rows)]
-            if reporting.exams and draw == MAIN_DRAW:
-                figures += exams(rows, items.strata["category"][0][rows.item])
-            figures += _marks(reporting.marks.get((name, value), {}), figures[0])
-            where = {"condition": condition, "draw": draw, "language": language, "slice": name, "slice_value": value}
-            coverage = float(rows.replied.mean())
-            for figure in figures:
-                yield where | figure._asdict() | ({"coverage": coverage} if figure.coverage is None else {})
+            yield (
+                {"condition": condition, "draw": draw, "language": language, "slice": name, "slice_value": value},
+                rows,
+            )
 
 
 def _slices(items: Items, rows: Outcomes, by_strata: bool) -> Iterator[tuple[str, str, str, Outcomes]]:

@@ -1,0 +1,143 @@
+"""What is put before reviewers: the suspect keys and the replies in doubt, from the published tables."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from medqa_pipeline.core.items import Question
+from medqa_pipeline.core.reasoning import without_reasoning
+from medqa_pipeline.core.scores import Outcome
+from medqa_pipeline.grading.yes_no import bare_answer
+from medqa_pipeline.prompting.templates import list_options
+from medqa_pipeline.results.queries import where
+from medqa_pipeline.review import references
+from medqa_pipeline.review.entries import Entry
+from medqa_pipeline.review.verdicts import EXCLUDE, word_of
+from medqa_pipeline.storage.database import Connection, Row, each_row
+
+# Translations follow their question, since a verdict on one does not reach the others.
+_KEYS = """
+SELECT item_id, suspicion, agreed_answer, models_agreed, models_answered,
+       max(suspicion) OVER (PARTITION BY coalesce(pair_id, item_id)) AS highest
+FROM item_stats JOIN items USING (benchmark, item_id) WHERE benchmark = $benchmark
+QUALIFY highest >= $least ORDER BY highest DESC, coalesce(pair_id, item_id), item_id
+"""
+# A control's replies are to a question that was spoilt on purpose. The order tells nothing of who gave a reply.
+_REPLIES = """
+SELECT item_id, reply, outcome, bool_or(coalesce(judged_outcome = 'correct', false)) AS disputed
+FROM scores JOIN models USING (benchmark, model) JOIN items USING (benchmark, item_id)
+WHERE benchmark = $benchmark AND draw = 'main' AND control IS NULL AND {models}
+  AND outcome IN ('correct', 'incorrect', 'no_answer') AND (len(options) = 0 OR judged_outcome <> outcome)
+GROUP BY item_id, cluster_id, reply, outcome
+ORDER BY max(disputed) OVER (PARTITION BY item_id) DESC, md5(cluster_id), item_id, md5(reply)
+"""
+_IMAGES = "SELECT sha256, prepared_sha256 FROM images WHERE benchmark = $benchmark AND status = 'ready'"
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """`limit` bounds a sheet's new rows. `credited` is how many replies that the rules credit are mixed in."""
+
+    suspicion: float
+    limit: int
+    credited: int = 0
+    models: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Line:
+    """A row of the workbook. `images` names stored files, with None for one that is missing."""
+
+    cells: dict[str, str]
+    images: tuple[str | None, ...]
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """`waiting` counts the rows that the limit left out."""
+
+    new: list[Line]
+    filled: list[Line]
+    waiting: int
+
+
+class Queue:
+    """One benchmark's rows. `entries` are those that were filled in before: they are kept, and not asked again."""
+
+    def __init__(self, connection: Connection, benchmark: str, entries: list[Entry], wanted: Wanted) -> None:
+        self._connection, self._benchmark, self._wanted = connection, benchmark, wanted
+        self._items = {row["item_id"]: row for row in self._rows("FROM items WHERE benchmark = $benchmark")}
+        self._images = {row["sha256"]: row["prepared_sha256"] for row in self._rows(_IMAGES)}
+        self._filled = [(self._reference_of(entry), entry) for entry in entries]
+        self._done = {reference for reference, _ in self._filled}
+        self._done |= {_question_in(own) for own, entry in self._filled if entry["correct_key"]}
+        self._excluded = {_question_in(own) for own, entry in self._filled if word_of(entry) == EXCLUDE}
+
+    def keys(self) -> Sheet:
+        rows = {}
+        for row in self._rows(_KEYS, least=self._wanted.suspicion):
+            other = f"{row['agreed_answer']}\n({row['models_agreed']} of {row['models_answered']} models)"
+            cells = {"item": row["item_id"], "other_answer": other if row["agreed_answer"] else ""}
+            rows[self._reference(row["item_id"])] = cells
+        return self._sheet(rows, of_replies=False)
+
+    def replies(self) -> Sheet:
+        rows, credited = {}, set()
+        for row in self._rows(_REPLIES.format(models=where(model=self._wanted.models))):
+            if row["outcome"] == Outcome.CORRECT and not self._wanted.credited:
+                continue
+            item, reply = self._items[row["item_id"]], without_reasoning(row["reply"])
+            # A bare no to the key yes leaves nothing to decide.
+            if reply and not all(bare_answer(text, item["language"]) for text in (reply, item["answer"])):
+                reference = self._reference(row["item_id"]) + references.of_reply(row["reply"])
+                rows[reference] = {"item": row["item_id"], "reply": reply}
+                if row["outcome"] == Outcome.CORRECT:
+                    credited.add(reference)
+        # References are digests, so their order is as good as a random one.
+        for reference in sorted(credited - self._done)[self._wanted.credited :]:
+            del rows[reference]
+        return self._sheet(rows, of_replies=True)
+
+    def _sheet(self, rows: dict[str, dict[str, str]], of_replies: bool) -> Sheet:
+        due = [own for own in rows if own not in self._done and _question_in(own) not in self._excluded]
+        new = [self._line(own, rows[own]) for own in due[: self._wanted.limit]]
+        filled = [self._kept(own, entry) for own, entry in self._filled if ("r" in own) == of_replies]
+        return Sheet(new, filled, len(due) - len(new))
+
+    def _line(self, reference: str, cells: dict[str, str]) -> Line:
+        item = self._items[cells["item"]]
+        parts = (item["context"], item["question"], list_options(item["options"]))
+        own = {"question": "\n\n".join(filter(None, parts)), "key": _key(item)}
+        images = tuple(map(self._images.get, item["images"])) or (None,) * item["image_required"]
+        return Line(own | cells | {"benchmark": self._benchmark, "reference": reference}, images)
+
+    def _kept(self, reference: str, entry: Entry) -> Line:
+        """A row whose question has changed stays as it was, since its verdict holds again if the change is undone."""
+        if entry["item"] in self._items and self._reference(entry["item"]) == _question_in(reference):
+            return self._line(reference, entry.cells)
+        return Line(entry.cells | {"benchmark": self._benchmark}, ())
+
+    def _reference(self, item_id: str) -> str:
+        item = self._items[item_id]
+        question = Question(item["question"], item["options"], item["language"], item["context"] or "", item["images"])
+        return references.of_question(question, item["answer"])
+
+    def _reference_of(self, entry: Entry) -> str:
+        if entry["reference"] or entry["item"] not in self._items:
+            return entry["reference"].lower()
+        return self._reference(entry["item"]) + (references.of_reply(entry["reply"]) if entry["reply"] else "")
+
+    def _rows(self, query: str, **parameters: float) -> Iterator[Row]:
+        return each_row(self._connection, query, benchmark=self._benchmark, **parameters)
+
+
+def _question_in(reference: str) -> str:
+    return reference.partition("r")[0]
+
+
+def _key(item: Row) -> str:
+    key, unit, low, high = (item[name] for name in ("answer", "answer_unit", "answer_lower", "answer_upper"))
+    parts = [" | ".join([key, *(item["answer_accepted"] or ())])]
+    parts += [f"± {item['tolerance']:g}"] if item["tolerance"] else []
+    parts += [unit] if unit and unit not in key else []
+    parts += [f"({low:g} to {high:g})"] if None not in (low, high) and low != high else []
+    return " ".join(parts)

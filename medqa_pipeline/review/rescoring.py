@@ -1,0 +1,92 @@
+"""The scores as reviewers would have them, and how far the graders agree with the reviewers."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from medqa_pipeline.analysis.statistics import share_interval
+from medqa_pipeline.core.items import Item
+from medqa_pipeline.core.prompts import MAIN_DRAW
+from medqa_pipeline.core.scores import Outcome
+from medqa_pipeline.grading.grade import grade
+from medqa_pipeline.review import references
+from medqa_pipeline.review.verdicts import CHANGE, EXCLUDE, Verdict
+from medqa_pipeline.storage.database import Row
+from medqa_pipeline.storage.parquet import read_rows
+
+_OF_REPLY = ["item", "condition", "draw", "rotation", "outcome", "reply", "finish", "order", "numbered"]
+_GRADERS = {"rules": "outcome", "judge": "judged_outcome"}
+
+
+class Rescoring:
+    """Applies the verdicts to one model after another, and notes which replies they met."""
+
+    def __init__(self, items: list[Item], verdicts: list[Verdict]) -> None:
+        self._items = items
+        self._excluded = {n for verdict in verdicts if verdict.word == EXCLUDE for n in verdict.items}
+        self._keys = {n: verdict.keys for verdict in verdicts if verdict.word == CHANGE for n in verdict.items}
+        self._on_replies = {(n, verdict.reply): verdict for verdict in verdicts if verdict.reply for n in verdict.items}
+        self._touched = {n for verdict in verdicts for n in verdict.items}
+        # By grader, whether it credits each reviewed reply.
+        self._credits: dict[str, dict[tuple[int, str], bool]] = {grader: {} for grader in _GRADERS}
+
+    def corrected(self, replies: Path, scores: pa.Table) -> Iterator[Row]:
+        """A row for each score that a verdict decides. `place` is its place in `scores`, whose rows are the replies'."""
+        for place, row in enumerate(read_rows(replies, _OF_REPLY)):
+            if (n := row["item"]) not in self._touched or row["draw"] != MAIN_DRAW or row["rotation"]:
+                continue
+            about = {"place": place, "condition": row["condition"], "item_id": self._items[n].item_id}
+            if verdict := self._verdict_on(row):
+                for grader, column in _GRADERS.items():
+                    if outcome := scores[column][place].as_py():
+                        self._credits[grader].setdefault((verdict.items[0], verdict.reply), outcome == Outcome.CORRECT)
+            if n in self._excluded:
+                yield about | {"outcome": None, "reason": "excluded"}
+            elif verdict:
+                yield about | {"outcome": verdict.word, "reason": "verdict"}
+            elif n in self._keys and row["outcome"] is None:
+                yield about | {"outcome": self._regraded(row), "reason": "key"}
+
+    def status(self, verdict: Verdict) -> str:
+        if not verdict.items:
+            return "question_changed"
+        is_met = not verdict.reply or (verdict.items[0], verdict.reply) in self._credits["rules"]
+        return "applied" if is_met else "no_such_reply"
+
+    def agreement(self) -> Iterator[Row]:
+        """Questions with a corrected key, and excluded ones, are left out: there the fault is not the grader's."""
+        for grader, credited in self._credits.items():
+            if not (
+                cases := [case for case in credited if case[0] not in self._keys and case[0] not in self._excluded]
+            ):
+                continue
+            ours = np.array([credited[case] for case in cases])
+            theirs = np.array([self._on_replies[case].word == Outcome.CORRECT for case in cases])
+            clusters = np.unique([str(self._items[n].cluster) for n, _ in cases], return_inverse=True)[1]
+            low, high = share_interval((ours == theirs).astype(np.float64), clusters)
+            yield {
+                "grader": grader,
+                "n": len(cases),
+                "agreement": float((ours == theirs).mean()),
+                "ci_low": low,
+                "ci_high": high,
+                "missed": int((theirs & ~ours).sum()),
+                "overcredited": int((ours & ~theirs).sum()),
+            }
+
+    def _verdict_on(self, row: Row) -> Verdict | None:
+        # Where the options were moved, the same words mean another answer.
+        if row["outcome"] or not row["reply"] or (row["order"] and row["order"] != sorted(row["order"])):
+            return None
+        return self._on_replies.get((row["item"], references.of_reply(row["reply"])))
+
+    def _regraded(self, row: Row) -> Outcome:
+        shown = {"order": row["order"], "numbered": bool(row["numbered"])}
+        outcomes = [
+            grade(replace(self._items[row["item"]], key=key), row["reply"], row["finish"], **shown).outcome
+            for key in self._keys[row["item"]]
+        ]
+        return Outcome.CORRECT if Outcome.CORRECT in outcomes else outcomes[0]

@@ -1,0 +1,137 @@
+"""The workbook that a clinician fills in."""
+
+import io
+import math
+import unicodedata
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import xlsxwriter
+
+from medqa_pipeline.inputs.tables import column_name
+from medqa_pipeline.review.pictures import SIDE, Picture, picture_of
+from medqa_pipeline.review.queue import Line
+from medqa_pipeline.review.verdicts import ON_KEYS, ON_REPLIES
+from medqa_pipeline.storage.digests import digest_of
+
+# In characters.
+_WIDTHS = {
+    "Item": 10, "Picture": 42, "Question": 52, "Key": 16, "Other answer": 16, "Reply": 36,
+    "Verdict": 11, "Correct key": 14, "Note": 28, "Benchmark": 14, "Reference": 36,
+}  # fmt: skip
+_TO_FILL = ("Verdict", "Correct key", "Note")
+# In pixels.
+_LINE, _TALLEST_ROW, _PICTURE = 20, 545, 288
+_CELL_CHARACTERS = 16_000
+_GUIDE = """\
+How to review
+Fill in the yellow cells of the sheets Keys and Replies. Leave a row empty where you are not sure.
+You may sort and filter with the arrows in the headings, and delete rows. Do not change the column Reference.
+The code on a picture is also in its cell. If the two differ, sorting has left the picture behind: undo it.
+Zoom in to see more of a picture. Select a cell to read a text that is longer than its row is tall.
+Keys: is the key right?
+Models gave another answer to these questions. That is no proof: they share their mistakes.
+keep: the key is right.
+change: it is wrong. Write the right one under Correct key: a letter, "A or C" if both are right, or the answer itself.
+exclude: the question cannot be answered as it stands, and will count for no model.
+Replies: does the reply answer as the key does?
+correct: it does, in whatever words.
+incorrect: it gives another answer.
+no answer: it declines, or commits to no single answer.
+exclude: as above. If it is the key that is wrong, fill in Correct key here too.
+When you have finished
+Save the file as .xlsx, and send it back."""
+
+
+def write_workbook(
+    path: Path, keys: Sequence[Line], replies: Sequence[Line], image_path: Callable[[str], Path]
+) -> None:
+    @cache
+    def picture(images: tuple[str | None, ...]) -> Picture | None:
+        files = [image_path(sha256) for sha256 in images if sha256]
+        return picture_of(files, _label(images)) if files else None
+
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content, {"in_memory": True}) as book:
+        guide = book.add_worksheet("How to review")
+        guide.set_column(0, 0, 120)
+        guide.hide_gridlines(2)
+        for n, text in enumerate(_GUIDE.splitlines()):
+            is_heading = not text.endswith(".")
+            guide.set_row_pixels(n, _LINE * (2 if is_heading else 1))
+            guide.write_string(n, 0, text, book.add_format({"bold": is_heading}))
+        _add_sheet(book, "Keys", keys, ON_KEYS, "Reply", picture)
+        _add_sheet(book, "Replies", replies, ON_REPLIES, "Other answer", picture)
+    path.write_bytes(content.getvalue())
+
+
+def _add_sheet(
+    book: Any,
+    title: str,
+    lines: Sequence[Line],
+    words: Sequence[str],
+    without: str,
+    picture: Callable[[tuple[str | None, ...]], Picture | None],
+) -> None:
+    sheet, has_pictures = book.add_worksheet(title), any(line.images for line in lines)
+    headings = [name for name in _WIDTHS if name != without and (has_pictures or name != "Picture")]
+    style = {"text_wrap": True, "valign": "top", "border": 1, "border_color": "#CCCCCC"}
+    # Both keep a cell's content as text, even after someone has edited it.
+    shown = book.add_format(style | {"quote_prefix": True})
+    to_fill = book.add_format(style | {"num_format": "@", "bg_color": "#FFF8D6"})
+    for column, name in enumerate(headings):
+        sheet.set_column(column, column, _WIDTHS[name], to_fill if name in _TO_FILL else None)
+        sheet.write_string(0, column, name, book.add_format(style | {"bold": True, "bg_color": "#E3E8EE"}))
+    for row, line in enumerate(lines, 1):
+        drawn = picture(line.images)
+        cells = line.cells | {"picture": _caption(line, drawn)}
+        texts = {name: _fitted(cells.get(column_name(name), "")) for name in headings}
+        for column, (name, text) in enumerate(texts.items()):
+            write = partial(sheet.write_string if text else sheet.write_blank, row, column)
+            write(text, to_fill if name in _TO_FILL else shown)
+        height = _LINE * max(_lines(text, _WIDTHS[name]) for name, text in texts.items())
+        if drawn:
+            height = max(height, _add_picture(sheet, row, headings.index("Picture"), drawn))
+        sheet.set_row_pixels(row, min(height + _LINE // 2, _TALLEST_ROW))
+    verdict = headings.index("Verdict")
+    choices = {"validate": "list", "source": list(words), "error_type": "warning"}
+    sheet.data_validation(1, verdict, max(len(lines), 1), verdict, choices)
+    sheet.autofilter(0, 0, len(lines), len(headings) - 1)
+    sheet.freeze_panes(1, 0)
+    sheet.ignore_errors({"number_stored_as_text": "A1:Z1048576"})
+    sheet.set_landscape()
+    sheet.fit_to_pages(1, 0)
+    sheet.repeat_rows(0)
+
+
+def _add_picture(sheet: Any, row: int, column: int, picture: Picture) -> int:
+    """Returns the height that it needs. Only a picture that lies wholly in its cell is sorted with its row."""
+    scale = _PICTURE / SIDE
+    place = {"x_offset": 4, "y_offset": _LINE + 4, "x_scale": scale, "y_scale": scale, "object_position": 1}
+    sheet.insert_image(row, column, "picture.jpg", {"image_data": io.BytesIO(picture.jpeg)} | place)
+    return math.ceil(picture.height * scale) + _LINE + 4
+
+
+def _label(images: tuple[str | None, ...]) -> str:
+    return "#" + digest_of(images)[:5]
+
+
+def _caption(line: Line, drawn: Picture | None) -> str:
+    missing = line.images.count(None) if drawn else len(line.images)
+    return " ".join(([_label(line.images)] if drawn else []) + ([f"({missing} missing)"] if missing else []))
+
+
+def _fitted(text: str) -> str:
+    if len(text) > _CELL_CHARACTERS:
+        half = _CELL_CHARACTERS // 2 - 50
+        text = f"{text[:half]}\n[… {len(text) - 2 * half:,} characters left out …]\n{text[-half:]}"
+    # XlsxWriter would take such a text for its own XML, and write it unescaped.
+    return f"{text} " if text.startswith("<r>") else text
+
+
+def _lines(text: str, width: int) -> int:
+    """About how many it takes when it is wrapped."""
+    lengths = (sum(1 + (unicodedata.east_asian_width(sign) in "WF") for sign in line) for line in text.split("\n"))
+    return sum(max(1, math.ceil(1.1 * length / width)) for length in lengths)
