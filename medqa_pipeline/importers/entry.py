@@ -57,6 +57,8 @@ class Entry:
     likelihoods: Sequence[float] = ()
     details: dict[str, Any] = field(default_factory=dict)
     """Further columns of `scores`."""
+    unmatched: str = ""
+    """Why it fits no item. Of such a reply, an extract keeps only this and its place."""
 
 
 def text_in(content: Any) -> str:

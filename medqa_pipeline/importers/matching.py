@@ -59,6 +59,8 @@ class Matcher:
 
     def match(self, entry: Entry) -> list[Match] | str:
         """The items that fit best, or why there is none."""
+        if entry.unmatched:
+            return entry.unmatched
         named = self._by_item_id.get(entry.id) or self._by_source_id.get(entry.id) or []
         texts = [text for text in map(plain, entry.texts) if text]
         prompt, listed = plain(entry.prompt), [plain(option) for option in entry.options]

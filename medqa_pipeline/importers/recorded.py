@@ -13,7 +13,7 @@ from medqa_pipeline.core.errors import InputError
 from medqa_pipeline.core.items import LETTERS
 from medqa_pipeline.core.prompts import MAIN_DRAW, Condition
 from medqa_pipeline.core.scores import Outcome
-from medqa_pipeline.importers import inspect_ai, lm_eval, table, vlmevalkit
+from medqa_pipeline.importers import extract, inspect_ai, lm_eval, table, vlmevalkit
 from medqa_pipeline.importers.entry import Entry, SavedFile
 from medqa_pipeline.importers.placing import Placing
 from medqa_pipeline.importers.shown import Shown
@@ -56,12 +56,10 @@ def read_recorded(
 ) -> Made:
     """Write `replies.parquet`: a row for each item under each condition. If no reply fits, the fact `misfit` says why."""
     placing, notes = Placing(items), list[str]()
-    columns = {str(role): names for role, names in settings.columns.items()}
     for condition, name, sha256 in files:
-        if not store.has(sha256):
-            raise InputError(f"the stored copy of {name} is missing or damaged\n  `medqa run` stores it again.")
-        file = SavedFile(store.path(sha256), name, columns, settings.encoding, settings.scorer, notes)
+        file = saved_file(store, name, sha256, settings)
         placing.add(name, condition, entries_of(file))
+        notes += file.notes
     if files and not placing.placed:
         write_rows(folder / "replies.parquet", REPLY_ROWS, [])
         return Made({"misfit": placing.foreign[:3]})
@@ -84,7 +82,17 @@ def read_recorded(
     )
 
 
+def saved_file(store: Store, name: str, sha256: str, settings: RecordedSettings) -> SavedFile:
+    if not store.has(sha256):
+        raise InputError(f"the stored copy of {name} is missing or damaged\n  `medqa run` stores it again.")
+    columns = {str(role): names for role, names in settings.columns.items()}
+    return SavedFile(store.path(sha256), name, columns, settings.encoding, settings.scorer)
+
+
 def entries_of(file: SavedFile) -> Iterator[Entry]:
+    if extract.original_of(file.path):
+        yield from extract.entries(file)
+        return
     kind = kind_of(file.name)
     values = json_values(file.path, file.name, file.encoding) if kind in JSON else iter(())
     first = next((found.value for found in values), None)

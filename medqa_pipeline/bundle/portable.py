@@ -1,0 +1,76 @@
+"""Settings and messages as they may leave a machine: without its paths, and with nothing in them to open or to run."""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import PurePath
+from typing import Any
+
+from medqa_pipeline.prompting.templates import NAMED
+from medqa_pipeline.storage.events import Written
+
+# Requests depend on the last part of a path at most, so that is kept.
+ELSEWHERE = "/elsewhere"
+# A suite is something to run; what it found is in the history.
+_LEFT_OUT = ("expectations", "search_roots")
+_WORDS = ("prompt", "system", "extra", "columns", "display_name", "identity", "revision", "sheet", "strata")
+_FOLDERS = re.compile(r"""(?<![^\s"'(\[=`])(?:/[^\s/"']+)+(?=/[^\s/])""")
+
+
+def portable(settings: Written) -> Written:
+    moved = {name: value if name in _WORDS else _moved(value) for name, value in settings.items()}
+    # The name of a function's folder tells nothing but, often, its owner's.
+    moved |= {"folder": ELSEWHERE} if "folder" in settings else {}
+    return {name: value for name, value in moved.items() if name not in _LEFT_OUT}
+
+
+def is_inert(settings: Written) -> bool:
+    """Whether reading these settings opens no file, and publishing with them runs nothing."""
+    prompts = _strings(settings.get("prompt"))
+    return portable(settings) == settings and all(prompt in NAMED or "{" in prompt for prompt in prompts)
+
+
+def _moved(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _moved(inner) for name, inner in value.items()}
+    if isinstance(value, list):
+        return [_moved(inner) for inner in value]
+    return f"{ELSEWHERE}/{PurePath(value).name}" if isinstance(value, str) and value.startswith(("/", "~")) else value
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _strings(inner)
+
+
+class Scrubber:
+    """Takes paths out of messages. A study's own folders are known by name, since they may hold spaces."""
+
+    def __init__(self, settings: Iterable[Written], *places: str) -> None:
+        stated = [value for one in settings for name, value in one.items() if name not in _WORDS]
+        folders = {str(PurePath(path).parent) for path in (*_strings(stated), *places) if path.startswith("/")}
+        longest_first = sorted(folders - {"/"}, key=len, reverse=True)
+        self._known = re.compile(rf"(?<![\w/])(?:{'|'.join(map(re.escape, [*longest_first, ELSEWHERE]))})\b")
+
+    def message(self, text: str) -> str:
+        return self._known.sub(ELSEWHERE, text)
+
+    def error(self, text: str) -> str:
+        """An error may also name any other path, such as a library's."""
+        return _FOLDERS.sub(ELSEWHERE, self.message(text))
+
+    def record(self, record: dict[str, Any]) -> dict[str, Any]:
+        """An event, or a failure."""
+        changed: dict[str, Any] = {}
+        if record.get("settings"):
+            changed["settings"] = portable(record["settings"])
+        if record.get("error"):
+            changed["error"] = self.error(record["error"])
+        if record.get("checks"):
+            changed["checks"] = [
+                check | {"message": self.message(check["message"]), "rows": list(map(self.message, check["rows"]))}
+                for check in record["checks"]
+            ]
+        return record | changed
