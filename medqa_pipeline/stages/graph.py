@@ -18,6 +18,7 @@ from medqa_pipeline.core.steps import StepResult
 from medqa_pipeline.stages import (
     ask,
     corpus,
+    corrections,
     drift,
     examples,
     figures,
@@ -71,6 +72,7 @@ class Stage:
     `steps` are what materializing the asset does. `checks` gives, by suite, an asset check's name and description;
     `recheck` evaluates them on what is stored, and without it they cannot be run on their own.
     `observe` gives the version of the files outside the graph that it is made from.
+    `needs` names a setting without which a benchmark has no such asset.
     """
 
     name: str
@@ -85,6 +87,7 @@ class Stage:
     recheck: Callable[..., StepResult] | None = None
     observe: Callable[..., str] | None = None
     applies: Callable[[BenchmarkSettings, ModelSettings], bool] = lambda benchmark, model: True
+    needs: str = ""
 
     def key(self, benchmark: str = "", model: str = "") -> str:
         """Its asset's key."""
@@ -204,10 +207,24 @@ SCORES = Stage(
     results={
         Per.PART: (scores.scores, figures.figures),
         Per.MODEL: (figures.Scored,),
-        Per.BENCHMARK: (figures.main_scores, figures.plain, figures.comparisons),
+        Per.BENCHMARK: (figures.main_scores, figures.plain, figures.controls, figures.comparisons),
     },
     steps=(figures.show,),
     version=figures.version,
+)
+CORRECTIONS = Stage(
+    "corrections",
+    Per.BENCHMARK,
+    after=("scores",),
+    description="What reviewers decided, and the figures that follow. One row is a verdict on a key or a reply.",
+    table="corrections",
+    results={Per.BENCHMARK: (corrections.workbook, corrections.corrected)},
+    steps=(corrections.show,),
+    version=corrections.version,
+    recheck=corrections.show,
+    observe=corrections.observe,
+    checks={"corrections": ("verdicts_apply", "Every verdict can be read, and its question is as it was reviewed.")},
+    needs="corrections",
 )
 DRIFT = Stage(
     "drift",
@@ -224,7 +241,7 @@ DRIFT = Stage(
 METRICS = Stage(
     "metrics",
     Per.STUDY,
-    after=("scores", "drift"),
+    after=("scores", "corrections", "drift"),
     description="The DuckDB file with all that is stored. One row of `metrics` is a figure, with its interval.",
     table="metrics",
     results={Per.BENCHMARK: (publish.standing, publish.Results), Per.STUDY: (publish.contents,)},
@@ -242,4 +259,4 @@ REPORT = Stage(
     version=report.version,
     checks={"run": ("nothing_failed", "No step of the run that these results come from failed.")},
 )
-STAGES = (SNAPSHOT, ITEMS, IMAGES, CORPUS, REPLIES, RECORDED, JUDGEMENTS, SCORES, DRIFT, METRICS, REPORT)
+STAGES = (SNAPSHOT, ITEMS, IMAGES, CORPUS, REPLIES, RECORDED, JUDGEMENTS, SCORES, CORRECTIONS, DRIFT, METRICS, REPORT)

@@ -247,6 +247,8 @@ class Scope:
                 version: Version = (self.parent if stage.per == Per.STUDY and self.parent else scope).call(
                     stage.version
                 )
+                if stage.needs and not version.digest:
+                    continue
                 own = {"asset": stage.key(name, model), "data_version": version.digest, "run_id": version.run_id}
                 before = [
                     edge
