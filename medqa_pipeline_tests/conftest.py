@@ -9,6 +9,7 @@ from medqa_pipeline_tests.hub import Hub
 from medqa_pipeline_tests.servers import ModelServer
 from medqa_pipeline_tests.study import Study
 
+pytest.register_assert_rewrite("medqa_pipeline_tests.orchestration.week")
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT.parent / "shared"
 

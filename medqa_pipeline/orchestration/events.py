@@ -41,10 +41,12 @@ def report_aside(context: Context, launch: Launch, node: Node, result: StepResul
     if result.digest:
         _observe_source(context, launch, node)
         tags = {_DATA_VERSION: result.digest, "dagster/code_version": code_version_of(launch.config, node)}
+        tags["dagster/data_version_is_user_provided"] = "true"
         for name in filter(None, [node.source, *(up.key for up in node.upstream)]):
             record = context.instance.get_latest_data_version_record(key(name))
             made = record and (record.asset_materialization or record.asset_observation)
             tags[f"dagster/input_data_version/{name}"] = (made.tags or {}).get(_DATA_VERSION, "") if made else "INITIAL"
+            tags[f"dagster/input_event_pointer/{name}"] = str(record.storage_id) if record else "NULL"
         shown = metadata(launch.config, launch.run, node, result)
         context.instance.report_runless_asset_event(dg.AssetMaterialization(key(node.key), metadata=shown, tags=tags))
         _forget_version(context, node.key)

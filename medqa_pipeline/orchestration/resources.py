@@ -82,7 +82,8 @@ def _start(config: Config, run: Run, chosen: dict[str, Any], launched: dg.Dagste
     if chosen.get("accept"):
         decisions.accept(run.history, chosen.get("benchmarks") or (), chosen.get("models") or (), chosen.get("label"))
     started = RunStarted(run_id=run.run_id, label=label, limit=run.limit)
-    if not chosen.get("dry_run"):
+    only_checks = launched.asset_check_selection and not launched.asset_selection
+    if not (chosen.get("dry_run") or only_checks):
         run.history.add(started)
     return started
 
