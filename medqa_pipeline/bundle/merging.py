@@ -89,10 +89,10 @@ def _add(study: Scope, bundle: Scope, aside: DataFolder, merged: Merged) -> None
         for model in theirs["scored"]:
             _add_model(study, ours, theirs.children[model], new, merged)
     # Stamped now, since the latest counts and the author's clock is not ours.
-    new.events = [replace(e, at=journal.now()) if isinstance(e, parcel.STATES) else e for e in new.events]
+    new.history = [replace(e, at=journal.now()) if isinstance(e, parcel.STATES) else e for e in new.history]
     known = {(event.kind, event.at) for kind in parcel.RUNS for event in run.history.all(kind)}
     runs = (event for kind in parcel.RUNS for event in bundle.run.history.all(kind))
-    new.events += [
+    new.history += [
         e for e in runs if e.run_id and (e.kind, e.at) not in known and "/replies/" not in vars(e).get("asset", "")
     ]
 
@@ -133,16 +133,16 @@ def _add_model(study: Scope, benchmark: Scope | None, theirs: Scope, new: Parcel
     own = history.latest(events.ModelAsked, benchmark=name, model=model)
     is_absent = own is None or own.forgotten or own.shaping != asked.shaping
     if is_absent or (own and not (own.plan or own.files) and (asked.plan or asked.files)):
-        new.events.append(asked)
+        new.history.append(asked)
         new.stored.update(sha256 for _, _, sha256 in asked.files)
         merged.models += [] if model in merged.models else [model]
     judge = benchmark["benchmark"].settings.judge if benchmark else None
     if judged and judge in (None, judged.judge) and _judges_more(study.run, judged, theirs):
-        new.events.append(judged)
+        new.history.append(judged)
     # Two series of nights cannot be interleaved, so the bundle's is taken only where it continues ours.
     past, known = parcel.model_past(theirs.run, name, model), {e.at for e in parcel.model_past(study.run, name, model)}
     if known <= {event.at for event in past}:
-        new.events += [event for event in past if event.at not in known]
+        new.history += [event for event in past if event.at not in known]
     if name in config.benchmarks and model in config.models and not config.models[model].covers(name):
         merged.warnings.append(f"{model} is not shown on {name} until its `benchmarks` names that.")
 

@@ -90,7 +90,7 @@ class Parcel:
     """`requests` holds hashes by shelf, and `stored` names files of `inputs/sha256`."""
 
     run: Run
-    events: list[Event] = field(default_factory=list)
+    history: list[Event] = field(default_factory=list)
     requests: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     plans: set[str] = field(default_factory=set)
     snapshots: set[str] = field(default_factory=set)
@@ -98,12 +98,12 @@ class Parcel:
     replies: int = 0
 
     def add_questions(self, benchmark: Scope) -> None:
-        self.events += benchmark_events(benchmark)
+        self.history += benchmark_events(benchmark)
         self.snapshots.add(benchmark["snapshot"])
         self.stored.update(Snapshot.load(self.run.data, benchmark["store"], benchmark["snapshot"]).files.values())
         # The workbook itself stays behind: it may hold other benchmarks' questions.
         if corrections := self.run.history.latest(events.CorrectionsRead, benchmark=benchmark["name"]):
-            self.events.append(corrections)
+            self.history.append(corrections)
             self.stored.update(filter(None, [corrections.entries]))
 
     def add_images(self, benchmark: Scope) -> None:
@@ -135,7 +135,7 @@ class Parcel:
         # The images of examples and controls belong to no item.
         self.stored.update(sha256 for sha256 in shown if re.fullmatch(SHA256, sha256) and store.has(sha256))
         with closing(Journal(aside.archive / "history")) as journal:
-            for event in self.events:
+            for event in self.history:
                 journal.append(edit(record_of(event)))
 
     def files(self) -> Iterator[tuple[Path, str]]:

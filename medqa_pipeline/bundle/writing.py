@@ -71,10 +71,10 @@ def write_bundle(
             asked, judged = parcel.model_asked(model), parcel.judge_asked(model)
             asked = replace(asked, files=list(_extracts(model, asked, extracts, scrubber, is_partial)))
             for event in filter(None, (asked, judged)):
-                packed.events.append(replace(event, settings=_covering(event.settings, chosen)))
+                packed.history.append(replace(event, settings=_covering(event.settings, chosen)))
                 packed.add_replies(event)
-            packed.events += parcel.model_past(run, asked.benchmark, asked.model)
-        packed.events += _runs(run, chosen, is_partial)
+            packed.history += parcel.model_past(run, asked.benchmark, asked.model)
+        packed.history += _runs(run, chosen, is_partial)
         packed.write_archive(aside, scrubber.record, lambda shelf, record: True)
 
         members = {str(file.relative_to(run.data.root)): (file, sha256) for file, sha256 in packed.files()}
