@@ -63,9 +63,12 @@ def controls(scored: Each[Scored]) -> list[str]:
     return [model for model, one in scored.items() if one.settings.control]
 
 
-def comparisons(out: Path, items: Manifest, main_scores: dict[str, Manifest], plain: dict[str, str]) -> Made:
+def comparisons(
+    out: Path, items: Manifest, main_scores: dict[str, Manifest], plain: dict[str, str], controls: list[str]
+) -> Made:
     sides = sides_of({model: read_table(scores.file("scores"), COLUMNS) for model, scores in main_scores.items()})
-    stats = item_stats(_items(items.file("items")), sides, plain)
+    voters = {(model, condition): side for (model, condition), side in sides.items() if model not in controls}
+    stats = item_stats(_items(items.file("items")), voters, plain)
     item_ids = read_table(items.file("items"), ["item_id"])["item_id"]
     write_table(out / "item_stats.parquet", stats.append_column("item_id", item_ids))
     rows = comparison_rows(_items(items.file("items")), sides, plain)

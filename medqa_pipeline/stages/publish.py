@@ -9,7 +9,7 @@ import orjson
 from medqa_pipeline.benchmarks import Benchmark
 from medqa_pipeline.config.values import SAMPLE_PREFIX
 from medqa_pipeline.core import asset_keys
-from medqa_pipeline.core.checks import Check
+from medqa_pipeline.core.checks import Check, faults_in
 from medqa_pipeline.core.prompts import MAIN_DRAW
 from medqa_pipeline.core.steps import Each, StepResult, Version
 from medqa_pipeline.inputs.snapshot import Snapshot
@@ -21,6 +21,8 @@ from medqa_pipeline.storage.digests import code_version
 from medqa_pipeline.storage.manifests import Manifest, key_of
 from medqa_pipeline.storage.publishing import Insert
 from medqa_pipeline.storage.run import Run
+
+_OF_REVIEW = ("corrections", "corrected_scores", "agreement", "metrics")
 
 
 class Standing(NamedTuple):
@@ -40,6 +42,7 @@ class Results:
     images: Manifest
     scored: Each[Scored]
     comparisons: Manifest
+    corrected: Manifest
 
 
 def standing(run: Run, name: str) -> Standing:
@@ -85,6 +88,10 @@ def publish(
     run.history.add(published)
     lost = [f"{name}: {error}" for name, error in results.errors.items() if not standing[name].error]
     lost += [f"{name}: {model}: {error}" for name, own in results.items() for model, error in own.scored.errors.items()]
+    for name, own in results.items():
+        key = asset_keys.key_of(name, "corrections")
+        if not run.history.all(events.StepEnded, run_id=run.run_id, asset=key):
+            lost += [f"{name}: {fault}" for fault in faults_in(own.corrected.checks)]
     return StepResult(counts | {"database": run.data.database}, error="\n".join(lost) or None, digest=published.digest)
 
 
@@ -100,6 +107,7 @@ def _inserts(name: str, result: Results, snapshot: Snapshot) -> list[Insert]:
         Insert.of("images", [result.images], "images", of_benchmark),
         Insert.of("comparisons", [result.comparisons], "comparisons", of_benchmark),
         Insert.of("item_stats", [result.comparisons], "item_stats", of_benchmark),
+        *(Insert.of(table, [result.corrected], table, of_benchmark) for table in _OF_REVIEW),
     ]
     for model, one in result.scored.items():
         of_model, scores = of_benchmark | {"model": model}, list(one.scores.values())
@@ -131,6 +139,7 @@ def _checks(result: Results) -> list[tuple[str | None, Check]]:
     needs_images = any("with_image" in one.conditions for one in result.scored.values())
     return [
         *((None, check) for check in result.images.checks if needs_images or check.name != "images_present"),
+        *((None, check) for check in result.corrected.checks),
         *((model, check) for model, one in result.scored.items() for check in one.replies[MAIN_DRAW].checks),
         *((model, Check("replies", "scorable", "error", False, why)) for model, why in result.scored.errors.items()),
     ]
