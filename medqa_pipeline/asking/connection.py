@@ -1,31 +1,42 @@
-"""One attempt at one request, over HTTP. The API key goes no further than this file."""
+"""Speaking HTTP to a model's server. The API key and other secrets go no further than this file."""
 
 import asyncio
 import os
 import re
+import socket
+import sys
 import time
 import urllib.request
-from base64 import b64encode
-from collections import OrderedDict
-from contextlib import suppress
-from typing import NamedTuple
-from urllib.parse import urlsplit
+from collections.abc import AsyncIterator, Coroutine, Iterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from typing import IO, Any, NamedTuple, Self, TypeVar
+from urllib.parse import quote_plus, urlsplit
 
 import aiohttp
 import orjson
 
-from medqa_pipeline.asking.outgoing import Outgoing
+from medqa_pipeline.config.secrets import SHORTEST_SECRET
 from medqa_pipeline.core.errors import ModelError
-from medqa_pipeline.core.prompts import ImageRef
 from medqa_pipeline.core.replies import Reply
-from medqa_pipeline.inputs.images import ORIGINAL
-from medqa_pipeline.providers.base import Request, RequestError, ServedProvider
-from medqa_pipeline.providers.responses import read_response
+from medqa_pipeline.providers.base import RequestError, ServedProvider
+from medqa_pipeline.providers.faults import fault_in, read_response
+from medqa_pipeline.providers.wire import parsed
 
+T = TypeVar("T")
 _RESPONSE_BYTES = 64_000_000
-_IMAGES_KEPT = 16
-# A shorter key is a placeholder such as EMPTY, and blotting it out would damage replies.
-_SHORTEST_SECRET = 8
+_CONNECT_SECONDS = 5
+_JSON = {"Content-Type": "application/json"}
+# A batch's file may take any time, so long as it moves.
+_TRANSFER = aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS, sock_read=600)
+
+
+def run_to_end(work: Coroutine[Any, Any, T]) -> T:
+    assert sys.platform != "win32"
+    from uvloop import new_event_loop
+
+    with asyncio.Runner(loop_factory=new_event_loop) as runner:
+        return runner.run(work)
 
 
 class Answered(NamedTuple):
@@ -35,98 +46,138 @@ class Answered(NamedTuple):
 
 
 class Connection:
-    def __init__(self, provider: ServedProvider, outgoing: Outgoing) -> None:
-        self._provider, self._outgoing = provider, outgoing
-        key = _key(provider)
-        secret = key is not None and len(key) >= _SHORTEST_SECRET
-        self._spellings = {key, key.replace("/", "\\/")} if key and secret else set()
-        self._encoded: OrderedDict[ImageRef, tuple[bytes, str]] = OrderedDict()
+    """Each method makes one attempt, and raises RequestError unless it succeeds."""
+
+    def __init__(self, provider: ServedProvider) -> None:
+        self._provider, settings, variable = provider, provider.in_effect, provider.key_variable()
+        key = variable and _secret(variable, "Put the API key in it, or name another in `api_key_env`.")
+        headers = {name: _secret(own, "`headers_env` names it.") for name, own in settings.headers_env.items()}
+        self._query = {name: _secret(own, "`query_env` names it.") for name, own in settings.query_env.items()}
+        # A header may hold a scheme before its secret, as in "Bearer ...".
+        secrets = [key or "", *(value.split()[-1] for value in headers.values()), *self._query.values()]
+        self._spellings = {
+            spelling
+            for secret in secrets
+            if len(secret) >= SHORTEST_SECRET
+            for spelling in (secret, secret.replace("/", "\\/"), quote_plus(secret), quote_plus(secret, "/"))
+        }
         url = urlsplit(provider.endpoint)
         # Looked up once: aiohttp's own look-up costs more than all the rest of a request.
         direct = url.hostname in ("localhost", "127.0.0.1", "::1") or urllib.request.proxy_bypass(url.netloc)
         self._proxy = None if direct else urllib.request.getproxies().get(url.scheme)
-        _allow_open_files(provider.settings.concurrency)
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),
+            connector=aiohttp.TCPConnector(limit=0, socket_factory=_kept_alive),
             cookie_jar=aiohttp.DummyCookieJar(),
-            headers={"Content-Type": "application/json", **provider.headers(key)},
-            timeout=aiohttp.ClientTimeout(total=provider.settings.timeout, sock_connect=5),
+            headers=provider.headers(key) | headers,
+            timeout=aiohttp.ClientTimeout(total=settings.seconds_allowed, sock_connect=_CONNECT_SECONDS),
         )
 
-    async def close(self) -> None:
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
         await self._session.close()
 
-    async def encode(self, request: Request) -> tuple[bytes, list[str]]:
-        """The body to post, and the hashes of the images in it."""
-        if not request.prompt.images:
-            return orjson.dumps(request.content["payload"]), []
-        images = {ref: await self._image(ref) for ref in request.prompt.images}
-
-        def spliced(ref: ImageRef, prefix: str) -> orjson.Fragment:
-            # Base64 needs no escaping, so it is not scanned again for each question.
-            return orjson.Fragment(b'"%b%b"' % (prefix.encode(), images[ref][0]))
-
-        body = orjson.dumps(self._provider.payload(request.prompt, spliced))
-        return body, [images[ref][1] for ref in request.prompt.images]
-
-    async def _image(self, ref: ImageRef) -> tuple[bytes, str]:
-        if ref not in self._encoded:
-            load = self._outgoing.image
-            content, sha256 = load(ref) if ref.recipe == ORIGINAL else await asyncio.to_thread(load, ref)
-            self._encoded[ref] = b64encode(content), sha256
-            if len(self._encoded) > _IMAGES_KEPT:
-                self._encoded.popitem(last=False)
-        return self._encoded[ref]
-
-    async def post(self, body: bytes) -> Answered:
-        started, url = time.monotonic(), self._provider.endpoint
-        content = bytearray()
-        try:
-            async with self._session.post(url, data=body, allow_redirects=False, proxy=self._proxy) as response:
-                async for chunk in response.content.iter_any():
-                    content += chunk
-                    if len(content) > _RESPONSE_BYTES:
-                        raise RequestError("rejected", f"the response is larger than {_RESPONSE_BYTES:,} bytes")
-        except aiohttp.ClientConnectorError as error:
-            reason = (
-                os.strerror(error.errno) if error.errno and error.errno > 1 else self._without_key(str(error.os_error))
-            )
-            raise RequestError("retry", f"cannot connect to {url} ({reason})") from None
-        except TimeoutError:
-            waited = time.monotonic() - started
-            raise RequestError("retry", f"no response from {url} within {waited:.3g} s") from None
-        except aiohttp.ClientError as error:
-            raise RequestError("retry", f"the connection to {url} broke ({type(error).__name__})") from None
+    async def ask(self, body: bytes) -> Answered:
+        provider, started = self._provider, time.monotonic()
+        body = body[:-1] + b',"stream":true}' if provider.streams else body
+        async with self._response("POST", provider.endpoint, data=body, headers=_JSON) as response:
+            text = await self._text(response)
         latency = time.monotonic() - started
-        text = self._without_key(content.decode(errors="replace"))
-        return Answered(read_response(self._provider, response.status, response.headers, text), text, latency)
+        if provider.streams and response.content_type == "text/event-stream":
+            events = (parsed(line[5:]) for line in text.split("\n") if line.startswith("data:"))
+            with suppress(LookupError, TypeError):
+                text = self._blotted(orjson.dumps(provider.gathered(events)).decode())
+        return Answered(read_response(provider, response.status, response.headers, text), text, latency)
 
-    def _without_key(self, text: str) -> str:
+    async def get(self, url: str) -> Any:
+        return await self._json("GET", url)
+
+    async def create(self, url: str, body: bytes | IO[bytes]) -> Any:
+        return await self._json("POST", url, data=body, headers=_JSON)
+
+    async def upload(self, url: str, file: IO[bytes], fields: Mapping[str, str]) -> Any:
+        form = aiohttp.FormData(fields)
+        form.add_field("file", file, filename="requests.jsonl", content_type="application/jsonl")
+        return await self._json("POST", url, data=form)
+
+    async def lines(self, url: str) -> AsyncIterator[Any]:
+        async with self._response("GET", url, timeout=_TRANSFER) as response:
+            if response.status != 200:
+                raise fault_in(self._provider, response.status, response.headers, await self._text(response))
+            rest = bytearray()
+            async for chunk in response.content.iter_any():
+                rest += chunk
+                if b"\n" in chunk:
+                    whole, _, rest = rest.rpartition(b"\n")
+                    for record in self._records(whole):
+                        yield record
+            for record in self._records(rest):
+                yield record
+
+    def _records(self, lines: bytearray) -> Iterator[Any]:
+        return (parsed(self._blotted(line.decode(errors="replace"))) for line in lines.split(b"\n") if line.strip())
+
+    async def _json(self, method: str, url: str, **options: Any) -> Any:
+        async with self._response(method, url, timeout=_TRANSFER, **options) as response:
+            text = await self._text(response)
+        body = parsed(text)
+        if response.status not in (200, 201) or not isinstance(body, dict) or body.get("error"):
+            raise fault_in(self._provider, response.status, response.headers, text)
+        return body
+
+    @asynccontextmanager
+    async def _response(self, method: str, url: str, **options: Any) -> AsyncIterator[aiohttp.ClientResponse]:
+        """Once a connection stands, a request may be billed whether or not its reply reaches us."""
+        started = time.monotonic()
+        try:
+            async with self._session.request(
+                method, url, params=self._query, allow_redirects=False, proxy=self._proxy, **options
+            ) as response:
+                yield response
+        except aiohttp.ClientConnectorError as error:
+            reason = os.strerror(error.errno) if error.errno and error.errno > 1 else self._blotted(str(error.os_error))
+            raise RequestError("unreachable", f"cannot connect to {url} ({reason})") from None
+        except aiohttp.ConnectionTimeoutError:
+            raise RequestError("unreachable", f"cannot connect to {url} within {_CONNECT_SECONDS} s") from None
+        except TimeoutError:
+            message = f"no response from {url} within {time.monotonic() - started:.1f} s"
+            raise RequestError("retry", message, billed=True) from None
+        except aiohttp.ClientError as error:
+            raise RequestError(
+                "retry", f"the connection to {url} broke ({type(error).__name__})", billed=True
+            ) from None
+
+    async def _text(self, response: aiohttp.ClientResponse) -> str:
+        content = bytearray()
+        async for chunk in response.content.iter_any():
+            content += chunk
+            if len(content) > _RESPONSE_BYTES:
+                raise RequestError("rejected", f"the response is larger than {_RESPONSE_BYTES:,} bytes", billed=True)
+        return self._blotted(content.decode(errors="replace"))
+
+    def _blotted(self, text: str) -> str:
         for spelling in self._spellings:
             text = text.replace(spelling, "[API key]")
         return text
 
 
-def _key(provider: ServedProvider) -> str | None:
-    variable = provider.key_variable()
-    if variable is None:
-        return None
-    key = os.environ.get(variable, "").strip()
-    if not key:
-        raise ModelError(
-            f"the variable {variable} is not set\n  Put the API key in it, or name another in `api_key_env`."
-        )
-    if not re.fullmatch(r"[ -~]+", key):
+def _secret(variable: str, remedy: str) -> str:
+    value = os.environ.get(variable, "").strip()
+    if not value:
+        raise ModelError(f"the variable {variable} is not set\n  {remedy}")
+    if not re.fullmatch(r"[ -~]+", value):
         raise ModelError(f"{variable} holds a line break or a character that no API key has\n  Set it again.")
-    return key
+    return value
 
 
-def _allow_open_files(concurrency: int) -> None:
-    """Each request in flight takes a descriptor, and some systems allow only 256 unless asked."""
-    with suppress(ImportError, ValueError, OSError):
-        import resource
-
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        wanted = 4096 + 4 * concurrency
-        if 0 <= soft < wanted:
-            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted if hard < 0 else min(wanted, hard), hard))
+def _kept_alive(address: aiohttp.AddrInfoType) -> socket.socket:
+    """Routers drop a connection that is silent for some minutes, as one is while a model thinks."""
+    made = socket.socket(*address[:3])
+    made.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    set_option = partial(made.setsockopt, socket.IPPROTO_TCP)
+    # macOS calls the first of these by the second's name.
+    for name in ("TCP_KEEPIDLE", "TCP_KEEPALIVE", "TCP_KEEPINTVL"):
+        if hasattr(socket, name):
+            set_option(getattr(socket, name), 60)
+    return made

@@ -3,65 +3,126 @@
 import threading
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from typing import Any
 
+from medqa_pipeline.asking.budget import Budget, account_of
+from medqa_pipeline.asking.in_process import answer_here
 from medqa_pipeline.asking.ledger import Ledger
 from medqa_pipeline.asking.outgoing import BUCKETS, Outgoing, Pending, Shard
 from medqa_pipeline.core import progress
 from medqa_pipeline.core.errors import ModelError
-from medqa_pipeline.core.prompts import ImageRef
-from medqa_pipeline.providers.base import LocalProvider, Provider, Request, RequestError, ServedProvider
+from medqa_pipeline.core.replies import UNWORKED
+from medqa_pipeline.providers.base import LocalProvider, Provider, ServedProvider
+from medqa_pipeline.providers.settings import BudgetedSettings
 from medqa_pipeline.storage.archive import ReplyArchive
+from medqa_pipeline.storage.digests import digest_of
 from medqa_pipeline.storage.events import ModelStopped
 from medqa_pipeline.storage.files import locked
 from medqa_pipeline.storage.run import Run
 
 _LOCAL_WEIGHTS = threading.Lock()
+_CAUSES_NAMED = 5
+# The most that macOS grants.
+_OPEN_FILES = 10_240
 
 
 def missing(archive: ReplyArchive, wanted: Iterable[Pending]) -> list[Pending]:
-    """Each request without a reply, once."""
-    return list({key: pending for pending in wanted if (key := pending.key) not in archive}.values())
+    """Each request that has no reply and waits in no batch, once."""
+    absent = {key: pending for pending in wanted if (key := pending.key) not in archive and key not in archive.waiting}
+    return list(absent.values())
+
+
+def collect(run: Run, model: str, provider: Provider[Any], wanted: list[Pending], shard: Shard) -> None:
+    """Take in the model's batches that have ended, whichever run submitted them and whatever `batch` says now."""
+    archive = run.archive(provider.shelf)
+    if archive.waiting and isinstance(provider, ServedProvider) and not _has_stopped(run, model, shard):
+        from medqa_pipeline.asking import batches
+        from medqa_pipeline.asking.connection import run_to_end
+
+        with _stopping(run, model, shard):
+            run_to_end(batches.collect(run, provider, not any(pending.key in archive for pending in wanted)))
 
 
 def fulfil(run: Run, model: str, title: str, outgoing: Outgoing, shard: Shard) -> None:
     """Ask what waits, in its order. A model that has to stop is not tried again in the same run."""
-    if run.history.latest(ModelStopped, run_id=run.run_id, model=model, shard=shard.number):
+    if run.collect_only or _has_stopped(run, model, shard):
         return
     provider, waiting = outgoing.provider, outgoing.waiting
+    account = account_of(run, model, provider.settings, shard)
+    _allow_open_files()
+    with _stopping(run, model, shard), ExitStack() as stack:
+        _claim(run, provider, account, range(shard.number, BUCKETS, shard.of), stack)
+        needed = _in_order(run, model, provider, waiting)
+        waiting.clear()
+        waiting.extend(needed)
+        ledger = Ledger(run, provider, account, stack.enter_context(progress.task(title, len(needed))))
+        stack.callback(ledger.archive.close)
+        try:
+            if needed:
+                _send(run, outgoing, ledger, Budget(run, account, provider.in_effect, shard), shard)
+        except ModelError:
+            if not run.interrupted.is_set():
+                raise
+            progress.notice(f"{title}: interrupted, with {ledger.stored:,} of {len(needed):,} replies stored.")
+            raise ModelError(
+                f"the run was interrupted, after {ledger.stored:,} of {len(needed):,} replies\n"
+                "  Those are stored: run again to go on."
+            ) from None
+
+
+def failure_of(run: Run, model: str, archive: ReplyArchive, wanted: list[Pending]) -> str | None:
+    """Why some of these requests have no reply, unless they only wait in a batch."""
+    lacking = {pending.key for pending in missing(archive, wanted)}
+    stopped = run.history.latest(ModelStopped, run_id=run.run_id, model=model)
+    if stopped and (lacking or archive.waiting):
+        return stopped.error
+    failures = [archive.failures.get(pending.key) for pending in wanted if pending.key in lacking]
+    if run.collect_only:
+        failures = [failure for failure in failures if failure and failure.run_id == run.run_id]
+    if not failures:
+        return None
+    causes = Counter(failure.error if failure else "no reply came" for failure in failures).most_common()
+    named = [f"{count:,}: {cause}" for cause, count in causes[:_CAUSES_NAMED]]
+    if rest := sum(count for _, count in causes[_CAUSES_NAMED:]):
+        named.append(f"{rest:,}: other causes, which the column `scores.error` holds")
+    why = f" {causes[0][0]}" if len(causes) == 1 else "".join(f"\n  {line}" for line in named)
+    return f"{len(failures):,} item{'s' * (len(failures) > 1)} failed:{why}\n  Run again to ask only those."
+
+
+def _has_stopped(run: Run, model: str, shard: Shard) -> bool:
+    return run.history.latest(ModelStopped, run_id=run.run_id, model=model, shard=shard.number) is not None
+
+
+@contextmanager
+def _stopping(run: Run, model: str, shard: Shard) -> Iterator[None]:
     try:
-        with ExitStack() as stack:
-            _claim(run, provider, range(shard.number, BUCKETS, shard.of), stack)
-            archive = run.archive(provider.shelf)
-            # What failed before goes last, so that it cannot hold up the rest again.
-            needed = sorted(missing(archive, waiting), key=lambda pending: pending.key in archive.failures)
-            waiting.clear()
-            waiting.extend(needed)
-            advance = stack.enter_context(progress.task(title, len(needed)))
-            stack.callback(archive.close)
-            _send(run, provider, outgoing, Ledger(run, model, provider.settings, archive, advance, *shard), shard.of)
+        yield
     except ModelError as error:
         if run.interrupted.is_set():
             raise
         run.history.add(ModelStopped(run_id=run.run_id, model=model, shard=shard.number, error=str(error)))
 
 
-def failure_of(run: Run, model: str, archive: ReplyArchive, wanted: list[Pending]) -> str | None:
-    """Why some of these requests still have no reply, if any has none."""
-    if not (left := missing(archive, wanted)):
-        return None
-    if stopped := run.history.latest(ModelStopped, run_id=run.run_id, model=model):
-        return stopped.error
-    lacking = {pending.key for pending in left}
-    failures = [archive.failures.get(pending.key) for pending in wanted if pending.key in lacking]
-    [(error, _)] = Counter(failure.error if failure else "no reply came" for failure in failures).most_common(1)
-    return f"{len(failures):,} item{'s' * (len(failures) > 1)} failed: {error}\n  Run again to ask only those."
+def _in_order(run: Run, model: str, provider: Provider[Any], waiting: Iterable[Pending]) -> list[Pending]:
+    """What is still missing. What failed before goes last, so that it cannot hold up the rest again."""
+    archive = run.archive(provider.shelf)
+    needed = sorted(missing(archive, waiting), key=lambda pending: pending.key in archive.failures)
+    if isinstance(provider, ServedProvider) and provider.settings.batch:
+        # Sent again at once, what has just failed in a batch would wait for ever, and never show as failed.
+        just = {key for key, own in archive.failures.items() if own.run_id == run.run_id and own.error != UNWORKED}
+        needed = [pending for pending in needed if pending.key not in just]
+    if reasons := [archive.unfinished[one.key][-1].reason for one in needed if one.key in archive.unfinished]:
+        named = ", ".join(sorted({f'"{reason}"' for reason in reasons}))
+        progress.notice(
+            f"{model}: {len(reasons):,} of its stored replies did not finish ({named}), and are asked again."
+        )
+    return needed
 
 
-def _claim(run: Run, provider: Provider[Any], buckets: range, stack: ExitStack) -> None:
-    """Wait for any other run that is making these requests. Buckets are taken in order, so none waits in a circle."""
-    asker = provider.fingerprint()[:16]
+def _claim(run: Run, provider: Provider[Any], account: str, buckets: range, stack: ExitStack) -> None:
+    """Wait for any other run that is making these requests. Locks are taken in order, so none waits in a circle."""
+    settings, asker = provider.settings, provider.fingerprint()[:16]
     announced = False
 
     def while_waiting() -> None:
@@ -69,50 +130,37 @@ def _claim(run: Run, provider: Provider[Any], buckets: range, stack: ExitStack) 
         if run.interrupted.is_set():
             raise ModelError("the run was interrupted")
         if not announced:
-            progress.notice(f"{provider.settings.model} is being asked elsewhere; waiting for those replies.")
+            progress.notice(f"{settings.model} is being asked elsewhere; waiting for those replies.")
             announced = True
 
+    if isinstance(settings, BudgetedSettings) and settings.has_limits:
+        # A section's protocols share its budget and its rate limits, so they take turns.
+        name = digest_of(account.partition("/")[2])[:16]
+        stack.enter_context(locked(run.data.lock(f"accounts/{name}"), while_waiting))
     for bucket in buckets:
         stack.enter_context(locked(run.data.lock(f"{asker}/{bucket}"), while_waiting))
 
 
-def _send(run: Run, provider: Provider[Any], outgoing: Outgoing, ledger: Ledger, shards: int) -> None:
-    if not outgoing.waiting:
-        return
+def _send(run: Run, outgoing: Outgoing, ledger: Ledger, budget: Budget, shard: Shard) -> None:
+    provider = outgoing.provider
     if isinstance(provider, ServedProvider):
+        from medqa_pipeline.asking.connection import run_to_end
         from medqa_pipeline.asking.sender import Sender
+        from medqa_pipeline.asking.submitting import Submitter
 
-        Sender(provider, outgoing, ledger, shards, run.interrupted).send()
+        parts = run, provider, outgoing, ledger, budget
+        run_to_end((Submitter(*parts) if provider.settings.batch else Sender(*parts, shard.of)).send())
     elif isinstance(provider, LocalProvider):
         with _LOCAL_WEIGHTS if provider.holds_weights else nullcontext():
             while outgoing.waiting:
-                _answer_here(run, provider, outgoing, ledger)
+                answer_here(run, provider, outgoing, ledger, budget)
 
 
-def _answer_here(run: Run, provider: LocalProvider[Any], outgoing: Outgoing, ledger: Ledger) -> None:
-    """Answer waiting requests of one draw, as far as the budget is sure to reach."""
-    waiting, draw = outgoing.waiting, outgoing.waiting[0].draw
-    if not ledger.allows(0, waiting[0].input_tokens):
-        raise ledger.spent()
-    taken: dict[str, Pending] = {}
-    sent: dict[ImageRef, str] = {}
+def _allow_open_files() -> None:
+    """Each lock and each request in flight takes a descriptor, and some systems allow only 256 unless asked."""
+    import resource
 
-    def requests() -> Iterator[Request]:
-        while waiting and waiting[0].draw == draw and ledger.allows(len(taken), waiting[0].input_tokens):
-            pending = waiting.popleft()
-            taken[pending.request_sha256] = pending
-            yield outgoing.request(pending)
-
-    def image(ref: ImageRef) -> bytes:
-        content, sent[ref] = outgoing.image(ref)
-        return content
-
-    for request, result, latency in provider.answer(requests(), image):
-        tokens = taken.pop(request.sha256).input_tokens
-        if isinstance(result, RequestError):
-            ledger.error(request, draw, str(result))
-        else:
-            hashes = [sent[ref] for ref in request.prompt.images if ref in sent]
-            ledger.reply(request, draw, result, latency, hashes, tokens)
-        if run.interrupted.is_set():
-            raise ModelError("the run was interrupted\n  The replies that had arrived are stored.")
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    for wanted in (_OPEN_FILES, 16 * _OPEN_FILES) if soft >= 0 else ():
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted if hard < 0 else min(wanted, hard)), hard))

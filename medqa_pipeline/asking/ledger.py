@@ -1,115 +1,128 @@
-"""Storing each reply as it arrives, and keeping a model within its budget."""
+"""Storing what comes of each request as it arrives, with what it cost."""
 
 import shutil
 from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 from medqa_pipeline.asking.outgoing import estimated_tokens
-from medqa_pipeline.config import ModelSettings
+from medqa_pipeline.core.endings import ending_by
 from medqa_pipeline.core.errors import ModelError
 from medqa_pipeline.core.progress import Advance
-from medqa_pipeline.core.replies import Reply
-from medqa_pipeline.providers.base import Request
+from medqa_pipeline.core.replies import BATCH_PRICE, Reply
+from medqa_pipeline.providers.base import Provider, Request, RequestError
 from medqa_pipeline.providers.settings import GeneratingSettings
 from medqa_pipeline.storage.archive import ReplyArchive
+from medqa_pipeline.storage.batches import Batch
 from medqa_pipeline.storage.journal import Record, now
 from medqa_pipeline.storage.run import Run
 
 _LEAST_FREE_BYTES = 5_000_000
+_FIRST_REPLIES = 5
+
+
+class Sent(NamedTuple):
+    """All that the archive keeps of a request, and the estimate of its tokens."""
+
+    request_sha256: str
+    draw: str
+    request: dict[str, Any]
+    images: list[dict[str, str]]
+    input_tokens: int
+
+    @classmethod
+    def of(cls, request: Request, input_tokens: int, image_hashes: Sequence[str] = ()) -> "Sent":
+        images = [
+            {"sha256": ref.sha256, "recipe": ref.recipe, "sent_sha256": sha256}
+            for ref, sha256 in zip(request.prompt.images, image_hashes, strict=False)
+        ]
+        return cls(request.sha256, request.draw, request.content, images, input_tokens)
 
 
 class Ledger:
-    """A budget covers a run, or a night however often it is resumed. Each shard has an equal part of it."""
+    """`batch` is the one that the replies come from, if they do."""
 
     def __init__(
-        self,
-        run: Run,
-        model: str,
-        settings: ModelSettings,
-        archive: ReplyArchive,
-        advance: Advance,
-        shard: int,
-        shards: int,
+        self, run: Run, provider: Provider[Any], account: str, advance: Advance, batch: Batch | None = None
     ) -> None:
-        self._run, self._prices, self._archive, self._advance = run, settings.prices, archive, advance
-        self._account = f"{run.label or run.run_id}/{model}/{shard}"
+        self._run, self._settings, self._advance, self._batch = run, provider.in_effect, advance, batch
+        self.archive: ReplyArchive = run.archive(provider.shelf)
+        self.account, self.asker = account, batch.asker if batch else provider.fingerprint()[:16]
         self.stored = 0
-        self._requests, self._cost, self._dearest = 0, 0.0, 0.0
-        most_requests, most_cost = (
-            (settings.max_requests, settings.max_cost) if isinstance(settings, GeneratingSettings) else (None, None)
-        )
-        self._most_requests = None if most_requests is None else len(range(shard, most_requests, shards))
-        self._most_cost = None if most_cost is None else most_cost / shards
-        if most_requests is not None or most_cost is not None:
-            for entry in archive.entries():
-                if entry.account == self._account:
-                    self._charge(entry.charged)
+        self._wasted: list[str] = []
         if shutil.disk_usage(run.data.archive).free < _LEAST_FREE_BYTES:
             raise ModelError(f"the disk of {run.data.archive} is full\n  Free some space, then run again.")
 
-    def _charge(self, cost: float) -> None:
-        self._requests, self._cost, self._dearest = self._requests + 1, self._cost + cost, max(self._dearest, cost)
+    def reply(self, sent: Sent, reply: Reply, latency: float | None, body: str | None = None) -> float:
+        """Returns its cost."""
+        charged = self._cost(sent, reply)
+        fields = {
+            "reply": {name: getattr(reply, name) for name in Reply.__slots__},
+            "latency": latency,
+            "images": sent.images,
+            "account": self.account,
+            "charged": charged,
+            "asker": self.asker,
+            "batch": self._batch and self._batch.id,
+            "request": sent.request,
+            "body": body,
+        }
+        self._append(self.archive.add_reply, sent, fields)
+        self._advance(1, charged)
+        if self.stored == len(self._wasted) < _FIRST_REPLIES and (why := self._waste(reply, body is not None)):
+            self._wasted.append(why)
+        self.stored += 1
+        return charged
 
-    def allows(self, in_flight: int, input_tokens: int) -> bool:
-        """Whether one more request fits, if it and those in flight cost as much as the dearest so far."""
-        if self._most_requests is not None and self._requests + in_flight >= self._most_requests:
-            return False
-        if self._most_cost is None:
-            return True
-        each = self._dearest or self._prices.cost(input_tokens, 1, None) or 0.0
-        return (self._requests > 0 or in_flight == 0) and self._cost + (in_flight + 1) * each <= self._most_cost + 1e-12
+    def failed(self, sent: Sent, why: str) -> None:
+        self._append(self.archive.add_error, sent, {"error": why})
+        self._advance(1)
 
-    def spent(self) -> ModelError:
-        cost = f" costing {self._cost:.4g}" if self._cost else ""
-        return ModelError(
-            f"the budget is used up, after {self._requests:,} replies{cost}\n"
-            "  Raise `max_cost` or `max_requests`, or run again to spend as much once more."
-        )
+    def billed(self, sent: Sent, error: RequestError, most: float) -> float | None:
+        """Count an attempt that gave no reply, if it may be billed: at `most`, unless the server has said."""
+        if not error.billed:
+            return None
+        charged = self._cost(sent, error.billed) if isinstance(error.billed, Reply) else most
+        fields = {"error": str(error), "attempt": True, "account": self.account, "charged": charged}
+        self._append(self.archive.add_error, sent, fields)
+        return charged
 
-    def reply(
-        self,
-        request: Request,
-        draw: str,
-        reply: Reply,
-        latency: float | None,
-        sent: Sequence[str],
-        input_tokens: int,
-        body: str | None = None,
-    ) -> None:
-        # A server that counts no tokens must not make the budget endless.
-        tokens_in = input_tokens if reply.input_tokens is None else reply.input_tokens
+    @property
+    def futility(self) -> ModelError | None:
+        """Why it is no use to go on, if the first replies all were of none."""
+        if self.stored == len(self._wasted) == _FIRST_REPLIES:
+            return ModelError(f"its first {_FIRST_REPLIES} replies are of no use: {self._wasted[-1]}")
+        return None
+
+    def _waste(self, reply: Reply, may_hide_thoughts: bool) -> str | None:
+        if reply.unfinished and reply.unfinished not in self.archive.normal:
+            return ending_by(reply.unfinished).complaint
+        if reply.finish == "length" and not reply.text.strip() and (reply.reasoning or may_hide_thoughts):
+            return (
+                f"they spent all of `max_tokens` ({self._most_tokens:,}) on thinking, and gave no answer\n"
+                f"  Raise it, as with --set max_tokens={max(16_000, 4 * self._most_tokens)}, or ask for less reasoning."
+            )
+        return None
+
+    @property
+    def _most_tokens(self) -> int:
+        return self._settings.most_output_tokens if isinstance(self._settings, GeneratingSettings) else 0
+
+    def _cost(self, sent: Sent, reply: Reply) -> float:
+        """A server that counts no tokens must not make the budget endless."""
+        tokens_in = sent.input_tokens if reply.input_tokens is None else reply.input_tokens
         tokens_out = reply.output_tokens
         if tokens_out is None:
-            tokens_out = estimated_tokens(reply.text + (reply.reasoning or ""))
-        charged = self._prices.cost(tokens_in, tokens_out, reply.cached_tokens) or 0.0
-        images = [
-            {"sha256": ref.sha256, "recipe": ref.recipe, "sent_sha256": sha256}
-            for ref, sha256 in zip(request.prompt.images, sent, strict=False)
-        ]
-        self._append(
-            self._archive.add_reply,
-            request,
-            draw,
-            {
-                "reply": {name: getattr(reply, name) for name in Reply.__slots__},
-                "latency": latency,
-                "images": images,
-                "account": self._account,
-                "charged": charged,
-            }
-            | {"request": request.content, "body": body},
-        )
-        self.stored += 1
-        self._charge(charged)
+            is_cut = reply.finish == "length"
+            tokens_out = self._most_tokens if is_cut else estimated_tokens(reply.text + (reply.reasoning or ""))
+        cost = self._settings.prices.cost(tokens_in, tokens_out, reply.cached_tokens, reply.cache_write_tokens) or 0.0
+        return cost * BATCH_PRICE if self._batch else cost
 
-    def error(self, request: Request, draw: str, message: str) -> None:
-        self._append(self._archive.add_error, request, draw, {"error": message})
-
-    def _append(self, add: Callable[[Record], None], request: Request, draw: str, fields: Record) -> None:
+    def _append(self, add: Callable[[Record], None], sent: Sent, fields: Record) -> None:
+        about = {"request_sha256": sent.request_sha256, "draw": sent.draw, "at": now(), "run_id": self._run.run_id}
         try:
-            add({"request_sha256": request.sha256, "draw": draw, "at": now(), "run_id": self._run.run_id, **fields})
+            add(about | fields)
         except OSError as error:
             raise ModelError(
                 f"replies cannot be stored in {self._run.data.archive}: {error.strerror}\n"
                 "  Asking stopped at once. Free some space, then run again: what was stored is kept."
             ) from None
-        self._advance(1, fields.get("charged", 0.0))

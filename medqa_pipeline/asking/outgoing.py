@@ -88,11 +88,15 @@ class Shard(NamedTuple):
 
 @dataclass(frozen=True)
 class Outgoing:
+    """`pair` is the benchmark and the model that they are for. `has_replies` says that some of its plan is answered."""
+
     waiting: deque[Pending]
     provider: Provider[Any]
     prompt: Callable[[Trial], Prompt | None]
     store: Store
     pictures: Mapping[str, Picture]
+    pair: tuple[str, str]
+    has_replies: bool
 
     def request(self, pending: Pending) -> Request:
         prompt = self.prompt(pending.trial)

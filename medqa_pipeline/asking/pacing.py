@@ -13,6 +13,11 @@ def backoff(attempt: int, rate_limited: bool) -> float:
     return min(3.0**attempt if rate_limited else 0.5 * 2.0**attempt, _LONGEST_BACKOFF) * random.uniform(0.5, 1)
 
 
+def grace(slowest: float | None) -> float:
+    """Seconds that a run which is interrupted waits for the replies in flight. They are paid for either way."""
+    return 20.0 if slowest is None else min(max(10.0, 2 * slowest), 60.0)
+
+
 class Pace:
     def __init__(self, settings: ServedSettings, shards: int) -> None:
         self._per_request = 60 * shards / settings.requests_per_minute if settings.requests_per_minute else 0.0

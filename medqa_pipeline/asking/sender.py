@@ -1,87 +1,106 @@
 """Sending a served model's requests: many at once, with bounded retries, until all are done or the model must stop."""
 
 import asyncio
-import sys
-import threading
 from contextlib import suppress
+from itertools import count
 
+from medqa_pipeline.asking.bodies import WEBP, Bodies
+from medqa_pipeline.asking.budget import Budget
 from medqa_pipeline.asking.connection import Connection
-from medqa_pipeline.asking.ledger import Ledger
+from medqa_pipeline.asking.defaults import drop_default
+from medqa_pipeline.asking.ledger import Ledger, Sent
+from medqa_pipeline.asking.outage import Outage
 from medqa_pipeline.asking.outgoing import Outgoing, Pending
-from medqa_pipeline.asking.pacing import Pace, backoff
-from medqa_pipeline.core.errors import ModelError
+from medqa_pipeline.asking.pacing import Pace, backoff, grace
+from medqa_pipeline.core import progress
+from medqa_pipeline.core.errors import ModelError, StartOverError
 from medqa_pipeline.providers.base import Request, RequestError, ServedProvider
+from medqa_pipeline.storage.run import Run
 
-if sys.platform == "win32":
-    from asyncio import new_event_loop
-else:
-    from uvloop import new_event_loop
-
-# With no reply in between, this many failing requests mean an outage, and this many refusals a wrong setting.
-_OUTAGE, _REFUSALS = 16, 100
 _LONGEST_PAUSE = 900
-_GRACE_SECONDS = 3
+_LONGEST_PROBE_WAIT = 5
+# A server that has never answered and takes no connection is most likely misnamed.
+_CONNECT_RETRIES = 3
 
 
 class Sender:
     def __init__(
-        self, provider: ServedProvider, outgoing: Outgoing, ledger: Ledger, shards: int, interrupted: threading.Event
+        self, run: Run, provider: ServedProvider, outgoing: Outgoing, ledger: Ledger, budget: Budget, shards: int
     ) -> None:
-        self._provider, self._outgoing, self._ledger, self._interrupted = provider, outgoing, ledger, interrupted
-        self._pace = Pace(provider.settings, shards)
-        self._slots = asyncio.Semaphore(provider.settings.concurrency)
-        self._turn = asyncio.Lock()
-        self._changed, self._halted = asyncio.Event(), asyncio.Event()
+        self._run, self._provider, self._outgoing, self._ledger, self._budget = run, provider, outgoing, ledger, budget
+        self._settings, self._waiting, self._bodies = provider.settings, outgoing.waiting, Bodies(outgoing)
+        has_answered = any(entry.run_id == run.run_id for entry in ledger.archive.entries())
+        self._pace, self._outage = Pace(self._settings, shards), Outage(self._settings.patience, has_answered)
+        self._slots, self._turn = asyncio.Semaphore(self._settings.concurrency), asyncio.Lock()
+        self._changed, self._settled, self._halted = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self._tasks: set[asyncio.Task[None]] = set()
         self._cause: BaseException | None = None
-        self._failing: set[Pending] = set()
-        self._refusals, self._last_error = 0, ""
+        self._slowest: float | None = None
+        self._webp_as_png = False
 
-    def send(self) -> None:
+    async def send(self) -> None:
         """Raises ModelError if the model had to stop, once the replies on their way have been stored."""
-        with asyncio.Runner(loop_factory=new_event_loop) as runner:
-            runner.run(self._send())
-
-    async def _send(self) -> None:
-        self._connection = Connection(self._provider, self._outgoing)
-        watcher = asyncio.create_task(self._watch())
-        try:
-            await self._dispatch()
-            while self._tasks:
-                await asyncio.wait(self._tasks)
-        finally:
-            watcher.cancel()
-            await self._connection.close()
+        async with Connection(self._provider) as self._connection:
+            watcher = asyncio.create_task(self._watch())
+            try:
+                await self._dispatch()
+                while self._tasks:
+                    await asyncio.wait(self._tasks)
+            finally:
+                watcher.cancel()
         if self._cause:
             raise self._cause
 
     async def _dispatch(self) -> None:
-        waiting, probed = self._outgoing.waiting, False
-        while waiting and not self._halted.is_set():
-            await self._slots.acquire()
-            outage = len(self._failing) >= _OUTAGE or self._refusals >= _REFUSALS
-            affordable = self._ledger.allows(len(self._tasks), waiting[0].input_tokens)
-            probed = probed and outage
-            if affordable and not outage:
-                self._start(waiting.popleft(), self._provider.settings.max_retries)
-                continue
-            if self._tasks:
-                self._slots.release()
+        outage, waiting = self._outage, self._waiting
+        while not self._halted.is_set():
+            if waiting and not outage.holds_back:
+                await self._slots.acquire()
+                if outage.holds_back or self._halted.is_set():
+                    self._slots.release()
+                else:
+                    self._start(waiting.popleft(), self._settings.max_retries)
+            elif self._tasks:
                 self._changed.clear()
                 await self._changed.wait()
-            elif not affordable:
-                self._halt(self._ledger.spent())
-            elif not probed:
-                # Neighbours may fail for a reason of their own, such as one bad image: try the queue's other end.
-                probed = True
-                self._start(waiting.pop(), 0)
+            elif waiting and await self._probe(is_kept=False):
+                continue
+            elif outage.is_worth_waiting(bool(waiting)):
+                await self._wait_for_server()
+            elif waiting:
+                self._halt(ModelError(f"every request fails: {outage.last}\n  Check the server and `base_url`."))
             else:
-                self._halt(ModelError(f"every request fails: {self._last_error}\n  Check the server and `base_url`."))
+                return
 
-    def _start(self, pending: Pending, retries: int) -> None:
-        task = asyncio.create_task(self._ask(pending, retries))
+    async def _probe(self, is_kept: bool) -> bool:
+        """Neighbours may fail for a reason of their own, such as one bad image, so this tries the queue's other end."""
+        await self._slots.acquire()
+        await asyncio.wait([self._start(self._waiting.pop(), 0, is_kept)])
+        return self._outage.last is None or self._halted.is_set()
+
+    async def _wait_for_server(self) -> None:
+        outage, name = self._outage, self._settings.model
+        self._waiting.extendleft(outage.take_back())
+        if outage.patience_left > 0:
+            progress.notice(
+                f"{name}: {outage.last}\n  Waiting up to {outage.patience_left:,.0f} s for it to come back."
+            )
+        for attempt in count():
+            if outage.patience_left <= 0 or not self._waiting:
+                message = f"the server went away, and was not back after {outage.seconds:,.0f} s: {outage.last}"
+                return self._halt(ModelError(f"{message}\n  Run again once it is, or raise `patience`."))
+            await self._sleep(min(backoff(min(attempt, 9), False), _LONGEST_PROBE_WAIT, outage.patience_left))
+            if self._halted.is_set() or await self._probe(is_kept=True):
+                break
+        if not self._halted.is_set():
+            progress.notice(f"{name}: the server is back, after {outage.seconds:,.0f} s.")
+        return None
+
+    def _start(self, pending: Pending, retries: int, is_kept: bool = False) -> asyncio.Task[None]:
+        task = asyncio.create_task(self._ask(pending, retries, is_kept))
         self._tasks.add(task)
         task.add_done_callback(self._finished)
+        return task
 
     def _finished(self, task: asyncio.Task[None]) -> None:
         self._tasks.discard(task)
@@ -94,10 +113,15 @@ class Sender:
         self._halted.set()
 
     async def _watch(self) -> None:
-        while not self._interrupted.is_set():
+        while not self._run.interrupted.is_set():
             await asyncio.sleep(0.1)
-        self._halt(ModelError("the run was interrupted\n  The replies that had arrived are stored."))
-        await asyncio.sleep(_GRACE_SECONDS)
+        self._halt(ModelError("the run was interrupted"))
+        seconds = grace(self._slowest)
+        if self._budget.held:
+            progress.notice(
+                f"{self._settings.model}: waiting up to {seconds:.0f} s for {self._budget.held:,} in flight."
+            )
+        await asyncio.sleep(seconds)
         for task in self._tasks:
             task.cancel()
 
@@ -105,61 +129,98 @@ class Sender:
         with suppress(TimeoutError):
             await asyncio.wait_for(self._halted.wait(), seconds)
 
-    async def _ask(self, pending: Pending, retries: int) -> None:
-        """Starts with a slot held, and holds none while it waits to retry."""
+    async def _ask(self, pending: Pending, retries: int, is_kept: bool) -> None:
+        """Starts with a slot held, and holds none while it waits to retry. One that `is_kept` fails only by its own fault."""
         attempt = 0
         while True:
-            replies_before = self._ledger.stored
+            replies_before, was_png = self._ledger.stored, self._webp_as_png
             try:
                 request = self._outgoing.request(pending)
-                await self._attempt(pending, request)
-                return
+                return await self._attempt(pending, request)
             except RequestError as raised:
                 error = raised
-                self._note(pending, error)
+                is_mended = self._mend(request, error, was_png)
+                if not is_mended:
+                    self._note(pending, error)
             except BaseException as raised:
                 # Before the slot is free, so that no further request is paid for.
                 self._halt(raised if isinstance(raised, Exception) else ModelError("the run was interrupted"))
                 raise
             finally:
                 self._slots.release()
+            if is_mended or self._outage.is_gone or (is_kept and error.may_pass):
+                return self._waiting.appendleft(pending)
+            if error.kind == "unreachable" and not self._outage.has_answered:
+                retries = min(retries, _CONNECT_RETRIES)
             wait = backoff(attempt, error.kind == "rate_limit") if error.retry_after is None else error.retry_after
-            if error.kind == "rate_limit" or error.retry_after is not None:
-                self._pace.pause(wait)
-            if error.kind in ("retry", "rate_limit") and attempt < retries:
+            if error.may_pass and attempt < retries:
+                self._pace.pause(wait if error.kind == "rate_limit" else 0)
                 await self._sleep(wait + backoff(0, False) / 10)
                 # Losing the race for a limited rate, while other requests get through, is not this one's fault.
                 attempt += not (error.kind == "rate_limit" and self._ledger.stored > replies_before)
                 if not self._halted.is_set():
                     await self._slots.acquire()
                     continue
-            self._ledger.error(request, pending.draw, str(error))
-            return
+            self._outage.give_up(pending, error)
+            return self._ledger.failed(Sent.of(request, pending.input_tokens), str(error))
+
+    def _mend(self, request: Request, error: RequestError, was_png: bool) -> bool:
+        """Whether the server refused something that was our choice, and that is now done otherwise."""
+        if not self._outgoing.has_replies and drop_default(self._run, self._provider, self._ledger.archive, error):
+            self._halt(StartOverError())
+            return True
+        if error.kind != "image" or was_png or all(ref.media_type != WEBP for ref in request.prompt.images):
+            return False
+        if not self._webp_as_png:
+            progress.notice(f"{self._settings.model}: {error}\n  WebP images are now sent as PNG.")
+        self._webp_as_png = True
+        return True
 
     def _note(self, pending: Pending, error: RequestError) -> None:
-        self._last_error = str(error)
+        self._outage.note(pending, error)
+        self._pace.pause(error.retry_after or 0)
         if error.kind == "fatal":
             self._halt(ModelError(str(error)))
         elif (error.retry_after or 0) > _LONGEST_PAUSE:
-            self._halt(
-                ModelError(f"the server asks for a wait of {error.retry_after:.0f} s ({error})\n  Run again then.")
-            )
-        elif error.kind == "rejected":
-            self._refusals += 1
-        elif error.kind != "item":
-            self._failing.add(pending)
+            wait = f"the server asks for a wait of {error.retry_after:.0f} s ({error})"
+            self._halt(ModelError(f"{wait}\n  Run again then."))
+
+    async def _take_turn(self, most: float) -> None:
+        """Wait until the rate limits and the budget let a request leave, or the model has stopped."""
+        async with self._turn:
+            while not self._halted.is_set():
+                if (wait := self._pace.wait()) > 0:
+                    await self._sleep(wait)
+                elif self._budget.fits(most):
+                    return
+                elif self._budget.held:
+                    self._settled.clear()
+                    await self._settled.wait()
+                else:
+                    self._halt(self._budget.used_up(most))
 
     async def _attempt(self, pending: Pending, request: Request) -> None:
-        body, sent = await self._connection.encode(request)
-        if self._pace.wait() > 0:
-            async with self._turn:
-                while (wait := self._pace.wait()) > 0 and not self._halted.is_set():
-                    await self._sleep(wait)
+        body, images = await self._bodies.encode(request, self._webp_as_png)
+        await self._take_turn(self._budget.most(request))
         if self._halted.is_set():
             return
+        sent, most, cost = Sent.of(request, pending.input_tokens, images), self._budget.most(request), None
         self._pace.leaves(pending.input_tokens)
-        reply, text, latency = await self._connection.post(body)
-        self._ledger.reply(request, pending.draw, reply, latency, sent, pending.input_tokens, text)
+        self._budget.hold(most)
+        try:
+            reply, text, latency = await self._connection.ask(body)
+            cost = self._ledger.reply(sent, reply, latency, text)
+        except RequestError as error:
+            cost = self._ledger.billed(sent, error, most)
+            raise
+        except asyncio.CancelledError:
+            self._ledger.billed(sent, RequestError("retry", "the run was interrupted", billed=True), most)
+            raise
+        finally:
+            self._budget.settle(most, cost)
+            self._settled.set()
         self._pace.used_more((reply.input_tokens or 0) + (reply.output_tokens or 0) - pending.input_tokens)
-        self._failing.clear()
-        self._refusals = 0
+        self._slowest = max(latency, self._slowest or 0)
+        self._waiting.extend(self._outage.end())
+        if futility := self._ledger.futility:
+            self._halt(futility)

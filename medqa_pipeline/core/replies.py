@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 Finish = Literal["stop", "length", "blocked"]
 WAITING = "it waits in a vendor's batch"
 """How the `error` of a request begins that is paid for, and not yet answered."""
+UNWORKED = "its batch expired, or was cancelled, before the vendor came to it"
 BATCH_PRICE = 0.5
 _CACHE_WRITE_PRICE = 1.25
 

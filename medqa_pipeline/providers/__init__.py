@@ -7,10 +7,12 @@ from medqa_pipeline.providers.base import Provider
 from medqa_pipeline.providers.baseline import BaselineProvider
 from medqa_pipeline.providers.local import TransformersProvider
 from medqa_pipeline.providers.openai import OpenAiProvider
+from medqa_pipeline.providers.python import PythonProvider
 
 PROVIDERS: dict[str, type[Provider[Any]]] = {
     "openai": OpenAiProvider,
     "anthropic": AnthropicProvider,
     "transformers": TransformersProvider,
+    "python": PythonProvider,
     "baseline": BaselineProvider,
 }

@@ -3,17 +3,21 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
+from copy import copy
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, Literal, NamedTuple, Self, TypeVar
 
 from medqa_pipeline.config import ModelSettings
 from medqa_pipeline.core.items import Question
 from medqa_pipeline.core.prompts import MAIN_DRAW, ImageRef, Prompt
 from medqa_pipeline.core.replies import Reply
 from medqa_pipeline.prompting.retrieval import Index
+from medqa_pipeline.providers.batches import BatchService
 from medqa_pipeline.providers.settings import ServedSettings
 from medqa_pipeline.storage.digests import digest_of, request_sha256
+from medqa_pipeline.storage.events import DefaultRejected
 from medqa_pipeline.storage.files import slug
+from medqa_pipeline.storage.history import History
 
 # Gives the JSON value that stands for an image: the prefix, then its reference (to hash) or its base64 (to send).
 ImageValue = Callable[[ImageRef, str], Any]
@@ -21,22 +25,32 @@ ImageValue = Callable[[ImageRef, str], Any]
 ImageBytes = Callable[[ImageRef], bytes]
 
 
+Fault = Literal["unreachable", "unavailable", "retry", "aborted", "rate_limit", "item", "image", "rejected", "fatal"]
+
+
 class RequestError(Exception):
     """One request got no reply.
 
-    `retry` and `rate_limit` may pass; `item` concerns this request alone; `rejected` is a refusal that may concern
-    every request; `fatal` stops the model.
+    The first five kinds may pass, and the first two of them say that the server is away. `item` and `image` concern this
+    request alone; `rejected` is a refusal that may concern every request; `fatal` stops the model. `billed` is true if the
+    request may cost money all the same, or is the part of a reply that says how much. `instead` holds the settings that
+    could replace a default of ours, if that is what was refused.
     """
 
     def __init__(
         self,
-        kind: Literal["retry", "rate_limit", "item", "rejected", "fatal"],
+        kind: Fault,
         message: str,
         retry_after: float | None = None,
+        billed: bool | Reply = False,
+        instead: dict[str, Any] | None = None,
     ) -> None:
         super().__init__(message)
-        self.kind = kind
-        self.retry_after = retry_after
+        self.kind, self.retry_after, self.billed, self.instead = kind, retry_after, billed, instead
+
+    @property
+    def may_pass(self) -> bool:
+        return self.kind not in ("item", "image", "rejected", "fatal")
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +86,12 @@ class Provider(ABC, Generic[S]):
 
     def __init__(self, settings: S, revision: str | None = None, index: Index | None = None) -> None:
         self.settings, self.revision, self.index = settings, revision, index
+        self.in_effect = settings
+        """The settings, less any default that the server has rejected."""
+
+    def adapted(self, history: History) -> Self:
+        """Without the defaults that its server is known to reject."""
+        return self
 
     @classmethod
     def from_command_line(cls, base_url: str | None) -> dict[str, Any]:
@@ -134,9 +154,10 @@ class LocalProvider(Provider[S]):
 class ServedProvider(Provider[ServedSettings]):
     """A model behind HTTP."""
 
-    Settings = ServedSettings
+    Settings: type[ServedSettings] = ServedSettings
     vendor: ClassVar[str]
     """How the vendor's own variables begin."""
+    Batches: ClassVar[type[BatchService]]
 
     @classmethod
     def from_command_line(cls, base_url: str | None) -> dict[str, Any]:
@@ -145,6 +166,19 @@ class ServedProvider(Provider[ServedSettings]):
             return {"base_url": base_url} if base_url else {}
         # The vendors' own clients send this key to this address; no other server is sent it unasked.
         return {"base_url": os.environ[address]} | ({"api_key_env": key} if os.environ.get(key) else {})
+
+    def adapted(self, history: History) -> Self:
+        adapted = copy(self)
+        for rejected in history.all(DefaultRejected, asker=self.asker):
+            # A section that states the default's value has the same fingerprint, and its word stands.
+            if all(getattr(self.settings, name) in (None, "auto") for name in rejected.instead):
+                adapted.in_effect = adapted.in_effect.model_copy(update=rejected.instead)
+        return adapted
+
+    @property
+    def asker(self) -> str:
+        """Its fingerprint as it is configured."""
+        return type(self)(self.settings, self.revision).fingerprint()
 
     @property
     def place(self) -> str:
@@ -165,3 +199,16 @@ class ServedProvider(Provider[ServedSettings]):
     @abstractmethod
     def decode(self, body: dict[str, Any]) -> Reply:
         """Read a successful response. Raises KeyError, TypeError or the like if it is not a reply."""
+
+    def instead_of(self, parameter: str) -> dict[str, Any]:
+        """The settings that leave out or replace a request's parameter, if it is a default of ours."""
+        return {}
+
+    @property
+    def streams(self) -> bool:
+        """Whether to ask for a stream of events. The reply is the same, so no hash covers it."""
+        return False
+
+    def gathered(self, events: Iterable[Any]) -> Any:
+        """The body that a stream's events add up to."""
+        raise NotImplementedError

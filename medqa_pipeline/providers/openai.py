@@ -1,24 +1,49 @@
-"""OpenAI's chat completions, as OpenAI, Azure, Gemini, vLLM, llama.cpp and Ollama speak them."""
+"""OpenAI's chat completions, as OpenAI, Azure, Gemini, Mistral, vLLM, llama.cpp and Ollama speak them."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal, Self
 from urllib.parse import urlsplit
+
+from pydantic import Field, model_validator
 
 from medqa_pipeline.core.prompts import Message, Prompt
 from medqa_pipeline.core.reasoning import split_reasoning
-from medqa_pipeline.core.replies import Finish, Reply
+from medqa_pipeline.core.replies import Reply
+from medqa_pipeline.providers import openai_responses
 from medqa_pipeline.providers.base import ImageValue, ServedProvider
-from medqa_pipeline.providers.responses import TOP_LOGPROBS, count, join_url, logprobs_in
+from medqa_pipeline.providers.openai_batches import OpenAiBatches
+from medqa_pipeline.providers.settings import ServedSettings
+from medqa_pipeline.providers.wire import TOP_LOGPROBS, count, join_url, logprobs_in, stated_in
 
 _VENDOR = "https://api.openai.com/v1"
+_OTHER_FIELD = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
+
+
+class OpenAiSettings(ServedSettings):
+    api: Literal["chat", "responses"] = Field("chat", description="`chat` completions, or the `responses` API.")
+    logprobs: bool = Field(False, description="Ask for each token's probability, which gives `scores.confidence`.")
+
+    @model_validator(mode="after")
+    def _suits_the_api(self) -> Self:
+        if self.api == "responses" and (taken := sorted({"input", "background"} & set(self.extra))):
+            raise ValueError(f"`extra` cannot set `{taken[0]}`")
+        return self
+
+    @property
+    def is_greedy(self) -> bool:
+        return not self.extra.get("temperature", self.temperature)
 
 
 class OpenAiProvider(ServedProvider):
+    Settings = OpenAiSettings
+    settings: OpenAiSettings
     vendor = "OPENAI"
+    Batches = OpenAiBatches
 
     @cached_property
     def endpoint(self) -> str:
-        return join_url(self.settings.base_url or _VENDOR, "/chat/completions")
+        path = "/responses" if self.settings.api == "responses" else "/chat/completions"
+        return join_url(self.settings.base_url or _VENDOR, path)
 
     @cached_property
     def _is_vendor(self) -> bool:
@@ -38,49 +63,66 @@ class OpenAiProvider(ServedProvider):
         return {header: f"Bearer {key}" if header.lower() == "authorization" else key} if key else {}
 
     def payload(self, prompt: Prompt, image: ImageValue) -> dict[str, Any]:
-        settings = self.settings
-        messages = [{"role": message.role, "content": _content(message, image)} for message in prompt.messages]
-        system = [{"role": "system", "content": settings.system}] if settings.system else []
-        # OpenAI's reasoning models refuse the old field, and Ollama reads no other.
-        usual_field = "max_completion_tokens" if self._is_vendor or self._is_azure else "max_tokens"
-        payload = {
-            "model": settings.model,
-            "messages": system + messages,
-            settings.max_tokens_field or usual_field: settings.max_tokens,
-        }
+        settings = self.in_effect
+        if self.settings.api == "responses":
+            payload = openai_responses.payload(settings, prompt, image, self.settings.logprobs)
+        else:
+            # OpenAI's reasoning models refuse the old field, and Ollama reads no other.
+            usual_field = "max_completion_tokens" if self._is_vendor or self._is_azure else "max_tokens"
+            payload = {
+                "model": settings.model,
+                "messages": chat_messages(settings.system, prompt, image),
+                settings.max_tokens_field or usual_field: settings.token_limit,
+            }
+            if self.settings.logprobs:
+                payload |= {"logprobs": True, "top_logprobs": TOP_LOGPROBS}
         if settings.temperature != "default":
             payload["temperature"] = settings.temperature or 0.0
-        if settings.logprobs:
-            payload |= {"logprobs": True, "top_logprobs": TOP_LOGPROBS}
         return payload | settings.extra
 
+    def instead_of(self, parameter: str) -> dict[str, Any]:
+        if parameter == "temperature" and self.in_effect.temperature is None:
+            return {"temperature": "default"}
+        if parameter in _OTHER_FIELD and self.in_effect.max_tokens_field is None:
+            return {"max_tokens_field": _OTHER_FIELD[parameter]}
+        return {}
+
     def decode(self, body: dict[str, Any]) -> Reply:
-        # Gemini reports a blocked prompt with no choices, and a blocked reply with no message.
-        choice = body["choices"][0] if body["choices"] != [] else {"finish_reason": "content_filter"}
-        reason = str(choice.get("finish_reason") or "")
-        finish: Finish = (
-            "blocked" if reason.startswith("content_filter") else "length" if reason == "length" else "stop"
-        )
-        if reason == "error":
-            raise ValueError("the server ended the reply with an error")
-        message: Any = (choice.get("message") or {}) if finish == "blocked" else choice["message"]
-        content = message.get("content") or message.get("refusal") or ""
+        if "choices" not in body:
+            return openai_responses.decode(body)
+        choice = body["choices"][0] if body["choices"] != [] else {}
+        message = choice.get("message") or {}
+        content, chunks = message.get("content") or message.get("refusal") or "", None
         if isinstance(content, list):
-            content = "".join(part["text"] for part in content if part.get("type") == "text")
+            chunks = "".join(_text_of(part["thinking"]) for part in content if part.get("type") == "thinking")
+            content = _text_of(content)
+        stated = stated_in(body, content)
+        if not message and stated.get("finish") == "stop":
+            raise KeyError("message")
         text, inline = split_reasoning(content)
-        reasoning = message.get("reasoning") or message.get("reasoning_content") or inline
+        reasoning = message.get("reasoning") or message.get("reasoning_content") or chunks or inline
         usage = body.get("usage") or {}
+        tokens_in, tokens_out = count(usage, "prompt_tokens"), count(usage, "completion_tokens")
+        # Gemini counts thoughts in the total alone.
+        unlisted = (
+            0 if tokens_in is None else max(0, (count(usage, "total_tokens") or 0) - tokens_in - (tokens_out or 0))
+        )
         return Reply(
             text=text,
-            finish=finish,
             reasoning=str(reasoning) if reasoning else None,
-            served_model=str(body["model"]) if body.get("model") else None,
-            input_tokens=count(usage, "prompt_tokens"),
-            output_tokens=count(usage, "completion_tokens"),
-            reasoning_tokens=count(usage.get("completion_tokens_details"), "reasoning_tokens"),
+            input_tokens=tokens_in,
+            output_tokens=(tokens_out or 0) + unlisted if unlisted else tokens_out,
+            reasoning_tokens=unlisted or count(usage.get("completion_tokens_details"), "reasoning_tokens"),
             cached_tokens=count(usage.get("prompt_tokens_details"), "cached_tokens"),
-            logprobs=logprobs_in(choice["logprobs"].get("content")) if choice.get("logprobs") else None,
+            cache_write_tokens=count(usage.get("prompt_tokens_details"), "cache_write_tokens"),
+            logprobs=logprobs_in(tokens.get("content")) if isinstance(tokens := choice.get("logprobs"), dict) else None,
+            **stated,
         )
+
+
+def chat_messages(system: str | None, prompt: Prompt, image: ImageValue) -> list[dict[str, Any]]:
+    messages = [{"role": message.role, "content": _content(message, image)} for message in prompt.messages]
+    return [{"role": "system", "content": system}, *messages] if system else messages
 
 
 def _content(message: Message, image: ImageValue) -> Any:
@@ -92,3 +134,7 @@ def _content(message: Message, image: ImageValue) -> Any:
         else {"type": "image_url", "image_url": {"url": image(part, f"data:{part.media_type};base64,")}}
         for part in message.parts
     ]
+
+
+def _text_of(parts: Any) -> str:
+    return parts if isinstance(parts, str) else "".join(part["text"] for part in parts if part.get("type") == "text")

@@ -1,16 +1,35 @@
 """The settings that several providers share."""
 
-from typing import Any, Literal, Self
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, JsonValue, model_validator
+from pydantic import Field, JsonValue, ValidationInfo, model_validator
 
+from medqa_pipeline.config.secrets import Header, address_has_secret, secret_field
 from medqa_pipeline.config.section import incidental
-from medqa_pipeline.config.values import Address, Variable
+from medqa_pipeline.config.values import Address, Variable, folder_of
+from medqa_pipeline.core.endings import ending_by
 from medqa_pipeline.core.replies import Prices
 from medqa_pipeline.prompting.settings import PromptSettings
 
+# What `max_tokens = "auto"` tries, until the server takes one.
+AUTO_TOKENS = (16_000, 4096, 1024)
+TOKEN_FIELDS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
-class GeneratingSettings(PromptSettings):
+
+class BudgetedSettings(PromptSettings):
+    max_requests: int | None = incidental(
+        None, ge=0, description="A budget for each run or night, in requests that were answered or timed out."
+    )
+
+    @property
+    def has_limits(self) -> bool:
+        """Whether it has a budget or a rate limit."""
+        limits = ("max_requests", "max_cost", "requests_per_minute", "tokens_per_minute")
+        return any(getattr(self, name, None) is not None for name in limits)
+
+
+class GeneratingSettings(BudgetedSettings):
     max_tokens: int = Field(1024, gt=0, description="The token budget of a reply, reasoning included.")
     input_price: float | None = incidental(None, ge=0, description="The price of a million input tokens.")
     output_price: float | None = incidental(None, ge=0, description="The price of a million output tokens.")
@@ -18,7 +37,7 @@ class GeneratingSettings(PromptSettings):
     max_cost: float | None = incidental(
         None, ge=0, description="A budget for each run or night, in the prices' currency."
     )
-    max_requests: int | None = incidental(None, ge=0, description="A budget for each run or night, in replies.")
+    max_image_tokens: int = incidental(50_000, ge=0, description="The tokens that `max_cost` sets aside for an image.")
 
     @model_validator(mode="after")
     def _budget_has_prices(self) -> Self:
@@ -30,16 +49,24 @@ class GeneratingSettings(PromptSettings):
     def prices(self) -> Prices:
         return Prices(self.input_price, self.output_price, self.cached_input_price)
 
+    @property
+    def most_output_tokens(self) -> int:
+        return self.max_tokens
+
 
 class ServedSettings(GeneratingSettings):
+    max_tokens: Annotated[int, Field(gt=0)] | Literal["auto"] = Field(  # type: ignore[assignment]
+        1024,
+        description='The token budget of a reply, reasoning included. `"auto"`: 16,000, or less if that is refused.',
+    )
     max_tokens_field: Literal["max_tokens", "max_completion_tokens"] | None = Field(
         None, description="The field that carries it. Default: `max_completion_tokens` for OpenAI and Azure only."
     )
     temperature: float | Literal["default"] | None = Field(
-        None, description='A number, or `"default"` to send none. Default: 0, but none for Anthropic.'
+        None,
+        description='A number, or `"default"` to send none. Default: 0 if the server takes it; none for Anthropic.',
     )
-    logprobs: bool = Field(False, description="Ask for each token's probability, which gives `scores.confidence`.")
-    extra: dict[str, JsonValue] = Field({}, description="More request fields, sent as written.")
+    extra: dict[str, JsonValue] = Field({}, description="More request fields, sent as written. No secrets.")
     base_url: Address | None = Field(None, description="The server. Default: the vendor's.")
     identity: str | None = Field(None, description="Stands for the server in request hashes, so that it can move.")
     api_key_env: Variable | None = incidental(
@@ -48,19 +75,68 @@ class ServedSettings(GeneratingSettings):
     api_key_header: str | None = incidental(
         None, description="The header for the key. Default: the provider's, or Azure's."
     )
+    headers_env: dict[Header, Variable] = incidental({}, description="More headers, each with its value's variable.")
+    query_env: dict[Header, Variable] = incidental(
+        {}, description="More URL parameters, each with its value's variable."
+    )
+    batch: bool = incidental(False, description="Use the vendor's batches: half the price, and replies within a day.")
+    cache_write_price: float | None = incidental(
+        None, ge=0, description="The price of a million tokens written to the cache. Default: 1.25 times `input_price`."
+    )
+    normal_finish_reasons: list[str] = incidental([], description="Unknown finish reasons that mean a whole reply.")
     concurrency: int = incidental(16, gt=0, description="Requests in flight, for each shard.")
     max_retries: int = incidental(5, ge=0, description="Retries of one request.")
-    timeout: float = incidental(300, gt=0, description="Seconds allowed for one request.")
+    timeout: float | None = incidental(
+        None, gt=0, description="Seconds allowed for one request. Default: 600, or a tenth of `max_tokens` if more."
+    )
+    patience: float = incidental(600, ge=0, description="Seconds to wait for a server that answered, then went away.")
     requests_per_minute: float | None = incidental(None, gt=0, description="A rate limit to keep under.")
     tokens_per_minute: float | None = incidental(None, gt=0, description="A rate limit on input and output tokens.")
 
     @model_validator(mode="after")
-    def _extra_adds_only(self) -> Self:
+    def _is_consistent(self) -> Self:
         if taken := sorted({"model", "messages", "stream"} & set(self.extra)):
             raise ValueError(f"`extra` cannot set `{taken[0]}`")
-        if self.logprobs and self.provider == "anthropic":
-            raise ValueError("Anthropic gives no `logprobs`; remove it")
+        for reason in self.normal_finish_reasons:
+            if ending_by(reason).finish not in ("unknown", "stop"):
+                raise ValueError(f'`normal_finish_reasons`: "{reason}" is known not to be a normal end; remove it')
         return self
+
+    @model_validator(mode="after")
+    def _holds_no_secret(self, info: ValidationInfo) -> Self:
+        if folder_of(info) == Path():
+            return self  # These come from the history, which must open whatever an earlier release let in.
+        if place := secret_field(self.extra, "extra"):
+            raise ValueError(
+                f"`{place}` seems to hold a secret, and would be stored with each reply; use `api_key_env` or `headers_env`"
+            )
+        if address_has_secret(self.base_url or ""):
+            raise ValueError(
+                "`base_url` seems to hold a secret, and would be stored with each reply; use `api_key_env` or `query_env`"
+            )
+        return self
+
+    @property
+    def prices(self) -> Prices:
+        return super().prices._replace(cache_write=self.cache_write_price)
+
+    @property
+    def is_greedy(self) -> bool:
+        return self.extra.get("temperature", self.temperature) == 0
+
+    @property
+    def seconds_allowed(self) -> float:
+        return self.timeout or max(600, self.most_output_tokens / 10)
+
+    @property
+    def token_limit(self) -> int:
+        return AUTO_TOKENS[0] if self.max_tokens == "auto" else self.max_tokens
+
+    @property
+    def most_output_tokens(self) -> int:
+        """`extra` may replace the limit, or ask for several replies at once."""
+        stated = {name: value for name, value in self.extra.items() if isinstance(value, int)}
+        return max([self.token_limit, *(stated.get(name, 0) for name in TOKEN_FIELDS)]) * stated.get("n", 1)
 
     def shaping(self) -> dict[str, Any]:
         return super().shaping() | ({"base_url": None} if self.identity else {})

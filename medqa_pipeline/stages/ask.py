@@ -5,8 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from medqa_pipeline.asking import selection
-from medqa_pipeline.asking.fulfil import failure_of, fulfil, missing
+from medqa_pipeline.asking.fulfil import collect, failure_of, fulfil, missing
 from medqa_pipeline.asking.outgoing import Outgoing, Pending, Shard, pending_in
+from medqa_pipeline.config.models import ModelSettings
 from medqa_pipeline.config.settings import NightlySettings
 from medqa_pipeline.core.checks import Check
 from medqa_pipeline.core.prompts import MAIN_DRAW
@@ -55,6 +56,8 @@ def begin(
     seed: int,
     nightly: NightlySettings,
 ) -> None:
+    if run.collect_only:
+        return
     if run.label is None:
         run.history.add(Selected(benchmark=name, model=model, limit=run.limit, seed=seed, open_in=run.run_id))
     elif provider.settings.generates:
@@ -65,8 +68,10 @@ def begin(
         chosen.begin_night(setup, planned.file("plan"), provider.shelf, size, nightly.repeats)
 
 
-def draws(run: Run, name: str, model: str, items: Manifest, setup: str, seed: int) -> selection.Draws:
-    return selection.Selection(run, name, model, items, seed).draws(setup)
+def draws(
+    run: Run, name: str, model: str, settings: ModelSettings, items: Manifest, setup: str, seed: int
+) -> selection.Draws:
+    return selection.Selection(run, name, model, items, seed).draws(setup, settings.samples)
 
 
 def wanted(planned: Manifest, draws: selection.Draws) -> list[Pending]:
@@ -76,14 +81,19 @@ def wanted(planned: Manifest, draws: selection.Draws) -> list[Pending]:
 def ask(
     run: Run, name: str, model: str, provider: Provider[Any], prompter: Prompter, wanted: list[Pending], shard: Shard
 ) -> None:
-    needed = missing(run.archive(provider.shelf), filter(shard.holds, wanted))
-    if not needed:
+    collect(run, model, provider, wanted, shard)
+    archive = run.archive(provider.shelf)
+    needed = missing(archive, filter(shard.holds, wanted))
+    if not needed or run.collect_only:
         return
     if run.label and any(pending.draw == MAIN_DRAW for pending in needed):
         selection.hold_open(run, name, model)
     order = {draw: n for n, draw in enumerate(dict.fromkeys(pending.draw for pending in needed))}
     needed.sort(key=lambda pending: (order[pending.draw], prompter.sending_order(pending.trial)))
-    outgoing = Outgoing(deque(needed), provider, prompter.prompt, run.store(name), prompter.pictures)
+    has_replies = any(pending.key in archive for pending in wanted)
+    outgoing = Outgoing(
+        deque(needed), provider, prompter.prompt, run.store(name), prompter.pictures, (name, model), has_replies
+    )
     fulfil(run, model, f"{name}: asking {model}", outgoing, shard)
 
 
@@ -97,4 +107,7 @@ def finish(
     runs = Counter(entry.run_id for key in {pending.key for pending in wanted} if (entry := archive.find(key)))
     facts = replies[MAIN_DRAW].facts | {"asked_now": runs[run.run_id], "provider": asked.settings["provider"]}
     check = Check("replies", "answered", "error", error is None, error or "Every selected request has a reply.")
+    if not error and (waiting := len({pending.key for pending in wanted} & archive.waiting.keys())):
+        facts["waiting"] = waiting
+        check = Check("replies", "answered", "warning", False, f"{waiting:,} of its requests wait in a batch.")
     return StepResult(facts, [check, *replies[MAIN_DRAW].checks], error)

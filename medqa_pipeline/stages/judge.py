@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from medqa_pipeline.asking.fulfil import failure_of, fulfil, missing
+from medqa_pipeline.asking.fulfil import collect, failure_of, fulfil, missing
 from medqa_pipeline.asking.outgoing import Outgoing, Shard, pending_in, planned_as
 from medqa_pipeline.config.models import ModelSettings
 from medqa_pipeline.core.items import Question
@@ -44,9 +44,9 @@ def cases(out: Path, items: Manifest, main_replies: Manifest) -> Made:
     return Made({"cases": write_rows(out / "cases.parquet", _CASES, rows())})
 
 
-def judge(judge_settings: ModelSettings) -> Provider[Any]:
+def judge(run: Run, judge_settings: ModelSettings) -> Provider[Any]:
     kind = PROVIDERS[judge_settings.provider]
-    return kind(judge_settings, kind.current_revision(judge_settings))
+    return kind(judge_settings, kind.current_revision(judge_settings)).adapted(run.history)
 
 
 def judge_planned(out: Path, cases: Manifest, judge: Provider[Any]) -> Made:
@@ -70,11 +70,13 @@ def record_plan(
 
 
 def ask(
-    run: Run, name: str, judge_name: str, judge: Provider[Any], cases: Manifest, judge_planned: Manifest
+    run: Run, name: str, model: str, judge_name: str, judge: Provider[Any], cases: Manifest, judge_planned: Manifest
 ) -> StepResult:
     wanted = list(pending_in(judge_planned.file("plan"), {MAIN_DRAW: None}))
-    if needed := missing(run.archive(judge.shelf), wanted):
-        outgoing = Outgoing(deque(needed), judge, _prompts(cases).get, run.store(name), {})
+    collect(run, judge_name, judge, wanted, Shard())
+    if needed := missing(archive := run.archive(judge.shelf), wanted):
+        has_replies = any(pending.key in archive for pending in wanted)
+        outgoing = Outgoing(deque(needed), judge, _prompts(cases).get, run.store(name), {}, (name, model), has_replies)
         fulfil(run, judge_name, f"{name}: asking the judge {judge_name}", outgoing, Shard())
     error = failure_of(run, judge_name, run.archive(judge.shelf), wanted)
     return StepResult(cases.facts | {"judge": judge_name}, error=error and f"its judge {judge_name}: {error}")

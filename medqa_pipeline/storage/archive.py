@@ -108,9 +108,9 @@ class ReplyArchive:
                 if path.name not in self._writing and (stamp := signature(path)) != self._signatures.get(path.name):
                     self._take_in(path.name, stamp)
             for record in self._errors.new_records():
-                if "charged" in record:
+                if record.get("attempt"):
                     self.charges.append((record["account"], record["charged"]))
-                if not record.get("abandoned"):
+                else:
                     failure = Failure(*map(record.__getitem__, Failure._fields))
                     self._fail((record["request_sha256"], record["draw"]), failure)
 

@@ -9,11 +9,12 @@ from aiohttp import web
 from pydantic import TypeAdapter
 
 from medqa_pipeline.asking import sender
-from medqa_pipeline.providers.responses import _retry_after
+from medqa_pipeline.providers.faults import _retry_after
 from medqa_pipeline_tests.servers import completion, failure, free_port
 from medqa_pipeline_tests.study import key_of, picture, questions, served
 
 KEY = "sk-test-0123456789/abcdefghij"
+STATED = {"temperature": 0, "max_tokens_field": "max_tokens"}
 
 
 @pytest.fixture(autouse=True)
@@ -177,7 +178,7 @@ def test_a_long_row_of_bad_items_is_not_taken_for_an_outage(study, server):
 )
 def test_a_lasting_fault_stops_the_model_at_once_with_its_cause(study, server, response, cause):
     server.answer = lambda asked: response()
-    assert cause in ask(study, server, 50, concurrency=2, max_retries=5, extra={"top_k": 1})
+    assert cause in ask(study, server, 50, concurrency=2, max_retries=5, extra={"top_k": 1}, **STATED)
     assert len(server.asked) <= 2
     assert set(study.outcomes()) == {"failed", "not_asked"}
 

@@ -122,7 +122,9 @@ def test_a_sample_is_stratified_nested_and_keeps_translations_together(study):
     assert [sum(int(name[1:-3]) >= 80 for name in sample) for sample in samples[1:]] == [4, 12]
 
 
-@pytest.mark.parametrize(("budget", "replies"), [({"max_requests": 3}, 3), ({"max_cost": 1.1, **PRICES}, 5)])
+@pytest.mark.parametrize(
+    ("budget", "replies"), [({"max_requests": 3}, 3), ({"max_cost": 1.5, "max_tokens": 10, **PRICES}, 5)]
+)
 def test_a_budget_stops_a_run_and_the_rest_is_not_asked(study, server, budget, replies):
     study.write_questions(questions(20))
     study.configure({"m": served(server, **budget)})

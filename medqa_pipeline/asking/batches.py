@@ -1,0 +1,168 @@
+"""Collecting the batches that a vendor has ended. It can be cut short at any moment, and done again."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
+from dataclasses import replace
+from datetime import datetime
+from itertools import count
+from typing import Any, TypeVar
+
+import orjson
+
+from medqa_pipeline.asking.connection import Connection, run_to_end
+from medqa_pipeline.asking.defaults import drop_default
+from medqa_pipeline.asking.ledger import Ledger, Sent
+from medqa_pipeline.asking.pacing import backoff
+from medqa_pipeline.config.settings import model_settings
+from medqa_pipeline.core import progress
+from medqa_pipeline.core.errors import ModelError, StartOverError
+from medqa_pipeline.core.replies import UNWORKED
+from medqa_pipeline.providers import PROVIDERS
+from medqa_pipeline.providers.base import RequestError, ServedProvider
+from medqa_pipeline.providers.batches import BatchService, Found, Result
+from medqa_pipeline.providers.faults import read_response
+from medqa_pipeline.storage import journal
+from medqa_pipeline.storage.batches import Batch, discard, folder_of, keep, open_batches
+from medqa_pipeline.storage.files import locked
+from medqa_pipeline.storage.paths import DataFolder
+from medqa_pipeline.storage.run import Run
+
+T = TypeVar("T")
+# How long a vendor may take to list a batch that it has been sent.
+SETTLE_SECONDS = 10.0
+_RETRIES = 3
+
+
+def has_ended(data: DataFolder, batch: Batch) -> bool:
+    """Whether a run could collect it now. Raises ModelError if the vendor cannot be asked."""
+    settings = model_settings(batch.settings)
+    provider = PROVIDERS[settings.provider](settings)
+    assert isinstance(provider, ServedProvider)
+
+    async def ask() -> bool:
+        async with Connection(provider) as connection:
+            service = provider.Batches(provider.endpoint, connection)
+            found = Found(batch.id) if batch.id else await _find(service, data, batch)
+            return await service.ended(found.id) is not None if found.id else found.is_sure
+
+    with _explained(data, batch):
+        return run_to_end(ask())
+
+
+def alone_with_batches(run: Run, shelf: str) -> AbstractContextManager[None]:
+    """Else a batch that another run is submitting would look like one that was lost."""
+
+    def while_waiting() -> None:
+        if run.interrupted.is_set():
+            raise ModelError("the run was interrupted")
+
+    return locked(run.data.lock(f"batches/{shelf}"), while_waiting)
+
+
+async def collect(run: Run, provider: ServedProvider, may_drop_default: bool) -> None:
+    """Store the results of each of the model's batches that has ended."""
+    errors, is_stale = [], False
+    with alone_with_batches(run, provider.shelf):
+        async with Connection(provider) as connection:
+            service = provider.Batches(provider.endpoint, connection)
+            for batch in open_batches(run.data, provider.shelf):
+                try:
+                    with _explained(run.data, batch):
+                        refusal = await _patiently(provider, _collect, run, provider, service, batch)
+                except ModelError as error:
+                    errors.append(error)
+                    continue
+                if refusal and may_drop_default and batch.asker == provider.fingerprint()[:16]:
+                    is_stale |= drop_default(run, provider, run.archive(provider.shelf), refusal)
+    if errors:
+        raise errors[0]
+    if is_stale and not run.collect_only:
+        raise StartOverError
+
+
+async def recovered(service: BatchService, data: DataFolder, batch: Batch) -> Batch | None:
+    """A batch whose id never reached us, with its id if that can be told yet. None if the vendor never got it."""
+    found = await _find(service, data, batch)
+    if found == Found(None):
+        await asyncio.sleep(SETTLE_SECONDS)
+        found = await _find(service, data, batch)
+    if found == Found(None):
+        discard(folder_of(data, batch.shelf, batch.token))
+        return None
+    keep(data, batch := replace(batch, id=found.id))
+    return batch
+
+
+async def _find(service: BatchService, data: DataFolder, batch: Batch) -> Found:
+    others = {other.id for other in open_batches(data) if other.id and other.token != batch.token}
+    return await service.find(batch.token, len(batch.requests), datetime.fromisoformat(batch.at).timestamp(), others)
+
+
+async def _patiently(provider: ServedProvider, work: Callable[..., Awaitable[T]], *arguments: Any) -> T:
+    for attempt in count():
+        try:
+            return await work(*arguments)
+        except RequestError as error:
+            if not error.may_pass or attempt >= min(_RETRIES, provider.settings.max_retries):
+                raise
+            await asyncio.sleep(backoff(attempt, error.kind == "rate_limit"))
+    raise AssertionError
+
+
+@contextmanager
+def _explained(data: DataFolder, batch: Batch) -> Iterator[None]:
+    try:
+        yield
+    except (RequestError, LookupError, TypeError, AttributeError, ValueError) as error:
+        why = error if isinstance(error, RequestError) else f"its server's answer has an unknown form ({error!r})"
+        raise ModelError(
+            f"the batch {batch.name} cannot be collected: {why}\n  Run again later. To give it up, and pay for its "
+            f"requests again, remove {folder_of(data, batch.shelf, batch.token)}."
+        ) from None
+
+
+async def _collect(run: Run, provider: ServedProvider, service: BatchService, listed: Batch) -> RequestError | None:
+    """Returns an error that a default of ours caused, if there was one."""
+    batch = listed if listed.id else await recovered(service, run.data, listed)
+    if batch is None or batch.id is None or (ended := await service.ended(batch.id)) is None:
+        return None
+    folder, refusal, cause = folder_of(run.data, batch.shelf, batch.token), service.refusal(ended), None
+    [path] = journal.journals(folder)
+    left = {f"{batch.token}-{n}": (start, n) for n, (start, _, _) in enumerate(journal.read(path))}
+    with progress.task(f"Collecting the batch {batch.id}", len(left)) as advance, path.open("rb") as requests:
+        ledger = Ledger(run, provider, batch.account, advance, batch)
+
+        def take(custom_id: str) -> tuple[Sent, float] | None:
+            """The request and the most that it can cost, unless a run that was killed has stored its result."""
+            start, n = left.pop(custom_id)
+            sha256, draw, most = batch.requests[n]
+            failure = ledger.archive.failures.get((sha256, draw))
+            if (sha256, draw) in ledger.archive or (failure and failure.at > batch.at):
+                return None
+            requests.seek(start)
+            if (record := journal.parse(requests.readline())) is None:
+                raise RequestError("fatal", f"line {n + 1} of {path} is damaged")
+            return Sent(**record), most
+
+        with closing(ledger.archive):
+            if refusal is None:
+                async for result in service.results(ended):
+                    if result.custom_id in left and result.status and (taken := take(result.custom_id)):
+                        cause = _store(provider, ledger, result, *taken) or cause
+            for sent, _ in filter(None, map(take, list(left))):
+                ledger.failed(sent, f"its batch failed: {refusal}" if refusal else UNWORKED)
+    discard(folder)
+    progress.notice(f"{batch.model}: collected {ledger.stored:,} of {len(batch.requests):,} from the batch {batch.id}.")
+    return cause
+
+
+def _store(provider: ServedProvider, ledger: Ledger, result: Result, sent: Sent, most: float) -> RequestError | None:
+    text = orjson.dumps(result.body).decode()
+    try:
+        ledger.reply(sent, read_response(provider, result.status or 0, {}, text), None, text)
+    except RequestError as error:
+        ledger.failed(sent, str(error))
+        ledger.billed(sent, error, most)
+        return error if error.instead else None
+    return None

@@ -1,0 +1,74 @@
+"""What a vendor's batch service offers. Each vendor's is beside its provider."""
+
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Collection, Mapping
+from typing import IO, Any, ClassVar, NamedTuple, Protocol
+from urllib.parse import urlencode, urlsplit, urlunsplit
+
+# How far the vendor's clock may be behind ours.
+CLOCK_SLACK = 3600
+
+
+class Http(Protocol):
+    """Each raises RequestError unless it succeeds."""
+
+    async def get(self, url: str) -> Any: ...
+    async def create(self, url: str, body: bytes | IO[bytes]) -> Any: ...
+    async def upload(self, url: str, file: IO[bytes], fields: Mapping[str, str]) -> Any: ...
+    def lines(self, url: str) -> AsyncIterator[Any]: ...
+
+
+class Result(NamedTuple):
+    """The response that a direct request would have had. `status` is None if the request was never worked on."""
+
+    custom_id: str
+    status: int | None
+    body: Any
+
+
+class Found(NamedTuple):
+    """`id` is None if the batch was not found, and `is_sure` false if it yet may be."""
+
+    id: str | None
+    is_sure: bool = True
+
+
+class BatchService(ABC):
+    """A batch has a `token` of ours, with which each of its requests' custom ids begins."""
+
+    most_requests: ClassVar[int]
+    most_bytes: ClassVar[int]
+
+    def __init__(self, endpoint: str, http: Http) -> None:
+        self._endpoint, self._http = urlsplit(endpoint), http
+
+    def _url(self, path: str, **query: Any) -> str:
+        parameters = "&".join(filter(None, (self._endpoint.query, urlencode({k: v for k, v in query.items() if v}))))
+        return urlunsplit(self._endpoint._replace(path=path, query=parameters))
+
+    @abstractmethod
+    def entry(self, custom_id: str, payload: bytes, is_first: bool) -> bytes:
+        """One request, as it stands in the batch's file."""
+
+    @abstractmethod
+    async def stage(self, entries: IO[bytes], token: str) -> bytes | IO[bytes]:
+        """Do all that costs nothing, and return what `create` posts."""
+
+    @abstractmethod
+    async def create(self, staged: bytes | IO[bytes]) -> str:
+        """The new batch's id."""
+
+    @abstractmethod
+    async def find(self, token: str, size: int, since: float, others: Collection[str]) -> Found:
+        """Look for a batch whose id was lost. `others` are ids that are known to be those of other batches."""
+
+    @abstractmethod
+    async def ended(self, batch_id: str) -> dict[str, Any] | None:
+        """The vendor's account of the batch, if it has ended."""
+
+    @abstractmethod
+    def results(self, batch: dict[str, Any]) -> AsyncIterator[Result]: ...
+
+    def refusal(self, batch: dict[str, Any]) -> str | None:
+        """Why the whole batch was turned down, if it was."""
+        return None
