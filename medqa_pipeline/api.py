@@ -1,8 +1,10 @@
 """What `medqa_pipeline` exports. Dagster and the steps are imported on use, so that reading results stays quick."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from numbers import Integral
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +15,8 @@ if TYPE_CHECKING:
 
     from medqa_pipeline.config.settings import Config
     from medqa_pipeline.storage.run import Run
+
+Configuration = str | PathLike[str] | Mapping[str, Any] | None
 
 
 @dataclass(frozen=True)
@@ -30,25 +34,44 @@ class RunResult:
 
 
 def run(
-    config: str | Path | None = None,
+    config: Configuration = None,
     *,
     benchmarks: Sequence[str] = (),
-    models: Sequence[str] = (),
+    models: Sequence[str | Callable[..., Any]] | Mapping[str, Callable[..., Any]] = (),
     limit: int | None = None,
 ) -> RunResult:
-    """Materialize the graph, as `medqa run` does. Raises ConfigError for bad arguments or configuration."""
-    return evaluate(choose(config, benchmarks, models), benchmarks, models, limit)
+    """Materialize the graph, as `medqa run` does. Raises ConfigError for bad arguments or configuration.
+
+    `config` is the path of a medqa.toml, or a mapping with the same content. There and in `models`, a function that takes
+    a ModelInput and returns its reply may stand for a model.
+    """
+    if isinstance(models, Mapping):
+        names, functions = _names("models", list(models)), dict(models)
+        if not all(map(callable, functions.values())):
+            raise ConfigError(
+                "a mapping in `models` holds functions\n  Put other models' settings in the configuration."
+            )
+    else:
+        listed = _listed("models", models)
+        names = _names("models", [getattr(m, "__name__", type(m).__name__) if callable(m) else m for m in listed])
+        functions = {name: model for name, model in zip(names, listed, strict=True) if callable(model)}
+        if twice := [name for name in functions if names.count(name) > 1]:
+            raise ConfigError(f"two models are called {twice[0]}\n  Name them: models={{'first': f, 'second': g}}")
+    benchmarks = _names("benchmarks", benchmarks)
+    return evaluate(choose(config, benchmarks, names, functions=functions), benchmarks, names, limit)
 
 
-def nightly(config: str | Path | None = None, *, label: str | None = None) -> RunResult:
+def nightly(config: Configuration = None, *, label: str | None = None) -> RunResult:
     """Run the nightly job, as `medqa nightly` does. The label defaults to the date."""
     from medqa_pipeline.config.values import night_label
 
+    if not isinstance(label, str | None):
+        raise ConfigError(f'`label` is text, and not a {type(label).__name__}\n  Write one such as "2027-01-31".')
     chosen, label = choose(config), None if label is None else night_label(label)
     return _launch(chosen, "nightly", None, nightly=True, label=label)
 
 
-def connect(config: str | Path | None = None) -> "duckdb.DuckDBPyConnection":
+def connect(config: Configuration = None) -> "duckdb.DuckDBPyConnection":
     """Open the published tables, read-only. An open connection is never in the way of a run."""
     from medqa_pipeline.config.choosing import stored_config
     from medqa_pipeline.storage.database import open_published
@@ -57,11 +80,26 @@ def connect(config: str | Path | None = None) -> "duckdb.DuckDBPyConnection":
     return open_published(DataFolder.at(stored_config(config).data_dir).database)
 
 
+def _listed(argument: str, given: Any) -> list[Any]:
+    if isinstance(given, str | bytes) or not isinstance(given, Iterable | None):
+        raise ConfigError(f"`{argument}` is a list of names\n  Put even a single one in brackets.")
+    return [] if given is None else list(given)
+
+
+def _names(argument: str, given: Any) -> list[str]:
+    names = _listed(argument, given)
+    if odd := [type(name).__name__ for name in names if not isinstance(name, str)]:
+        raise ConfigError(
+            f"`{argument}` is a list of names, and holds a {odd[0]}\n  Put settings in the configuration."
+        )
+    return names
+
+
 # The rest is internal, and shared with the command line.
 
 
 def choose(
-    config: str | Path | None,
+    config: Configuration,
     benchmarks: Sequence[str] = (),
     models: Sequence[str] = (),
     base_url: str | None = None,
@@ -71,11 +109,10 @@ def choose(
     from medqa_pipeline.benchmarks import FORMATS, benchmark_for
     from medqa_pipeline.config.choosing import chosen_config
 
-    if isinstance(benchmarks, str) or isinstance(models, str):
-        raise ConfigError("`benchmarks` and `models` are lists of names")
-    chosen = chosen_config(
-        config, benchmarks, models, [name for name in FORMATS if name != "table"], base_url, source, **more
-    )
+    built_in = [name for name in FORMATS if name != "table"]
+    chosen = chosen_config(config, benchmarks, models, built_in, base_url, source, **more)
+    if chosen.executor == "celery" and any(own.model.startswith("<") for own in chosen.models.values()):
+        raise ConfigError('a function cannot travel to a worker\n  Put it in a file, and write model = "file.py:name".')
     if not chosen.benchmarks:
         raise ConfigError("the configuration has no benchmark\n  Add one, such as [benchmarks.head-qa].")
     for name, settings in chosen.benchmarks.items():
@@ -92,8 +129,9 @@ def pairs_of(config: "Config", benchmarks: Sequence[str], models: Sequence[str])
 
 
 def evaluate(config: "Config", benchmarks: Sequence[str], models: Sequence[str], limit: int | None) -> RunResult:
-    if limit is not None and limit < 1:
-        raise ConfigError("the limit must be at least 1")
+    if limit is not None and (not isinstance(limit, Integral) or limit < 1):
+        raise ConfigError("the limit must be at least 1, and a whole number")
+    limit = None if limit is None else int(limit)
     pairs = pairs_of(config, benchmarks, models)
     return _launch(config, "evaluate", pairs, [] if models else benchmarks or list(config.benchmarks), limit=limit)
 

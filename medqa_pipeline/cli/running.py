@@ -3,17 +3,14 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Exit, Option
 
 from medqa_pipeline import api
-from medqa_pipeline.cli import terminal
+from medqa_pipeline.cli import forecast, terminal
 from medqa_pipeline.cli.options import Benchmarks, ConfigFile
-from medqa_pipeline.core.errors import ConfigError, MedqaError
-
-if TYPE_CHECKING:
-    from medqa_pipeline.config.settings import Config
+from medqa_pipeline.core.errors import ConfigError
 
 
 def demo() -> None:
@@ -52,14 +49,28 @@ def run(
     limit: Annotated[int | None, Option(min=1, metavar="N", help="Ask a seeded sample of N items a benchmark.")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Show the requests and their cost; ask nothing.")] = False,
     base_url: Annotated[str | None, Option(metavar="URL", help="The server of a provider:model.")] = None,
+    api_key_env: Annotated[str | None, Option(metavar="VARIABLE", help="The variable that holds its API key.")] = None,
+    assignments: Annotated[
+        list[str] | None,
+        Option(
+            "--set",
+            metavar="SETTING=VALUE",
+            help="Any setting of each --model, such as max_tokens=8000. May be repeated.",
+        ),
+    ] = None,
     source: Annotated[str | None, Option(metavar="PATH", help="Where a benchmark that is not configured lies.")] = None,
+    show_prompt: Annotated[
+        bool, Option("--show-prompt", help="A dry run that also shows each model's first prompt.")
+    ] = False,
+    item: Annotated[str | None, Option(metavar="ID", help="As --show-prompt, for this item.")] = None,
     config: ConfigFile = None,
 ) -> None:
     """Ask for missing replies, publish, and print the leaderboard."""
     benchmarks, models = benchmarks or [], models or []
-    chosen = api.choose(config, benchmarks, models, base_url, source)
-    if dry_run:
-        _dry_run(chosen, api.pairs_of(chosen, benchmarks, models), limit)
+    assignments = [*(assignments or ()), *([f"api_key_env={api_key_env}"] if api_key_env else ())]
+    chosen = api.choose(config, benchmarks, models, base_url, source, assignments=assignments)
+    if dry_run or show_prompt or item:
+        forecast.show(chosen, api.pairs_of(chosen, benchmarks, models), limit, show_prompt or bool(item), item)
         return
     with terminal.showing_progress():
         result = api.evaluate(chosen, benchmarks, models, limit)
@@ -86,36 +97,6 @@ def conclude(result: api.RunResult, benchmarks: Sequence[str] = (), night: bool 
         terminal.error(problem)
     if not result.ok:
         raise Exit(1)
-
-
-def _dry_run(config: "Config", pairs: list[tuple[str, str]], limit: int | None) -> None:
-    from medqa_pipeline.stages.dry_run import dry_run
-    from medqa_pipeline.stages.nodes import nodes_of
-
-    with terminal.showing_progress(), api.opened(config, limit) as trial:
-        estimates, problems = dry_run(config, trial, nodes_of(config, pairs))
-
-    def money(amount: float | None) -> str:
-        return "–" if amount is None else f"{amount:,.2f}" if amount >= 1 or not amount else f"{amount:.2g}"
-
-    head = ["benchmark", "model", "stored", "to make", "not runnable", "tokens in", "tokens out", "cost", "at most"]
-    terminal.table(
-        head,
-        (
-            [e.benchmark, e.model]
-            + [f"{n:,}" for n in (e.stored, e.to_make, e.not_runnable, e.input_tokens, e.output_tokens)]
-            + [money(e.cost), money(e.most_cost)]
-            for e in estimates
-        ),
-        left=2,
-    )
-    terminal.say(
-        "\nNo model was asked. Tokens are estimates; `at most` has every reply use all of `max_tokens`.\n"
-        "Costs need `input_price` and `output_price`, and leave out any judge.",
-        "dim",
-    )
-    if problems:
-        raise MedqaError("\n".join(problems))
 
 
 def nightly(

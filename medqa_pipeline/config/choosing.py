@@ -1,64 +1,151 @@
-"""The configuration that a command works on: a file's, with what the command line adds."""
+"""The configuration that a command works on: a file's or a mapping's, with what the command line adds."""
 
-from collections.abc import Collection, Sequence
+import os
+import tomllib
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from medqa_pipeline.config.reading import config_path, load_config, parse_config
-from medqa_pipeline.config.settings import Config
+from medqa_pipeline.config.settings import MODEL_SETTINGS, Config
 from medqa_pipeline.config.values import SAMPLE_PREFIX
 from medqa_pipeline.core.errors import ConfigError, unknown
 from medqa_pipeline.providers import PROVIDERS
+from medqa_pipeline.providers.python import Function, with_functions
+from medqa_pipeline.providers.settings import ServedSettings
+from medqa_pipeline.storage.events import JudgeAsked, ModelAsked
+from medqa_pipeline.storage.history import History
+from medqa_pipeline.storage.paths import DataFolder
 
 DEMO_FOLDER = Path("data", "demo")
+Given = str | os.PathLike[str] | Mapping[str, Any] | None
 
 
-def stored_config(given: str | Path | None) -> Config:
+def stored_config(given: Given) -> Config:
     """For reading results. Without a file, those of a run that had none, or else the demo's."""
-    if path := config_path(given):
-        return load_config(path)
+    if config := _config(given):
+        return config
     config, demo = parse_config({}, Path.cwd(), ""), (DEMO_FOLDER / "medqa.toml").absolute()
     return load_config(demo) if demo.exists() and not Path(config.data_dir, "archive").exists() else config
 
 
+def _config(given: Given) -> Config | None:
+    if isinstance(given, Mapping):
+        try:
+            written = _plain(given)
+        except RecursionError:
+            raise ConfigError("the configuration holds itself\n  Pass plain dicts and lists.") from None
+        if isinstance(written.get("models"), dict):
+            written["models"] = with_functions(written["models"])
+        return parse_config(written, Path.cwd(), "the configuration")
+    if given is not None and not isinstance(given, str | os.PathLike):
+        raise ConfigError(f"a {type(given).__name__} is no configuration\n  Pass the path of a medqa.toml, or a dict.")
+    path = config_path(given and os.fspath(given))
+    return load_config(path) if path else None
+
+
+def _plain(value: Any) -> Any:
+    """As TOML would have given it."""
+    if isinstance(value, Mapping):
+        return {name: _plain(inner) for name, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(inner) for inner in value]
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
 def chosen_config(
-    given: str | Path | None,
+    given: Given,
     benchmarks: Sequence[str],
     models: Sequence[str],
     built_in: Collection[str],
     base_url: str | None = None,
     source: str | None = None,
+    assignments: Sequence[str] = (),
+    functions: Mapping[str, Function] | None = None,
 ) -> Config:
-    """The file's settings, with any built-in benchmark and any `provider:model` that is named and that it lacks."""
-    path = config_path(given)
-    config = load_config(path) if path else parse_config({}, Path.cwd(), "")
-    written: dict[str, Any] = config.as_written() | {"data_dir": config.data_dir}
-    if path is None and not benchmarks:
+    """The given settings, with any built-in benchmark, `provider:model` or function that is named and that they lack.
+
+    Each of `assignments` is SETTING=VALUE, for every one of `models`.
+    """
+    config = _config(given)
+    if config is None and not benchmarks:
         raise ConfigError(
             f"there is no medqa.toml in {Path.cwd()}\n  Write one with `medqa init`, or name what to run: "
             "medqa run --benchmark head-qa --model baseline:longest"
         )
-    new_benchmarks = [name for name in benchmarks if name not in config.benchmarks]
-    new_models = [name for name in models if name not in config.models]
-    if source and (len(benchmarks) != 1 or not new_benchmarks):
-        raise ConfigError("--source goes with one --benchmark that the configuration lacks\n  Else set `source` there.")
-    if base_url and not new_models:
+    config = config or parse_config({}, Path.cwd(), "")
+    written: dict[str, Any] = config.as_written() | {"data_dir": config.data_dir}
+    _add_benchmarks(config, written, benchmarks, built_in, source)
+    sections = written["models"] = written.get("models", {})
+    if taken := sorted(sections.keys() & (functions or {}).keys()):
+        raise ConfigError(f"{taken[0]} names both a function and a configured model\n  Rename one of them.")
+    sections |= with_functions(functions or {})
+    named = [config.split(name) for name in models]
+    if base_url and all(base in sections for base, _ in named):
         raise ConfigError("--base-url goes with --model provider:model\n  For a configured model, set `base_url`.")
-    for name in new_benchmarks:
-        if name not in built_in and not source:
-            raise unknown("benchmark", name, [*config.benchmarks, *built_in], "Your own table needs --source FILE.")
-        if config.benchmarks and all((b.source or "").startswith(SAMPLE_PREFIX) for b in config.benchmarks.values()):
-            raise ConfigError(f"{path} is the demo's, whose results stay apart\n  Run {name} from another folder.")
-        own = ({} if name in built_in else {"format": "table"}) | ({"source": source} if source else {})
-        written.setdefault("benchmarks", {})[name] = own
-    for name in new_models:
-        if ":" not in name:
-            raise unknown("model", name, config.models, "Or write provider:model, as in openai:gpt-4o.")
-        written.setdefault("models", {})[name] = _model(name, base_url)
+    if assignments and not models:
+        raise ConfigError("--set and --api-key-env go with --model\n  Name the model that they are for.")
+    for base, protocol in named:
+        own = sections[base] = sections.get(base) or _model(config, base, base_url)
+        for assignment in assignments:
+            _assign(own, assignment)
+        if protocol and protocol not in own.setdefault("protocols", []):
+            own["protocols"].append(protocol)
     return parse_config(written, Path.cwd(), "the command line")
 
 
-def _model(name: str, base_url: str | None) -> dict[str, Any]:
+def _add_benchmarks(
+    config: Config, written: dict[str, Any], names: Sequence[str], built_in: Collection[str], source: str | None
+) -> None:
+    new = [name for name in names if name not in config.benchmarks]
+    if source and (len(names) != 1 or not new):
+        raise ConfigError("--source goes with one --benchmark that the configuration lacks\n  Else set `source` there.")
+    for name in new:
+        if name not in built_in and not source:
+            raise unknown("benchmark", name, [*config.benchmarks, *built_in], "Your own table needs --source FILE.")
+        if config.benchmarks and all((b.source or "").startswith(SAMPLE_PREFIX) for b in config.benchmarks.values()):
+            raise ConfigError(
+                f"this configuration is the demo's, whose results stay apart\n  Run {name} from another folder."
+            )
+        own = ({} if name in built_in else {"format": "table"}) | ({"source": source} if source else {})
+        written.setdefault("benchmarks", {})[name] = own
+
+
+def _model(config: Config, name: str, base_url: str | None) -> dict[str, Any]:
+    if ":" not in name:
+        raise unknown("model", name, config.models, "Or write provider:model, as in baseline:longest.")
     provider, _, model = name.partition(":")
-    own = PROVIDERS[provider].from_command_line(base_url) if provider in PROVIDERS else {}
-    return {"provider": provider, "model": model} | own
+    section, kind = {"provider": provider, "model": model}, PROVIDERS.get(provider)
+    if kind is None:
+        return section
+    if issubclass(kind.Settings, ServedSettings) and not _was_asked_by_default(config, section):
+        return section | kind.from_command_line(base_url) | {"max_tokens": "auto"}
+    return section | kind.from_command_line(base_url)
+
+
+def _was_asked_by_default(config: Config, section: dict[str, str]) -> bool:
+    """A study that asked this model with the default `max_tokens` keeps it, and so its replies."""
+    with closing(History(DataFolder.at(config.data_dir))) as history:
+        asked = [one.settings for one in history.all(ModelAsked)] + [one.settings for one in history.all(JudgeAsked)]
+    return any(section.items() <= settings.items() and "max_tokens" not in settings for settings in asked)
+
+
+def _assign(section: dict[str, Any], assignment: str) -> None:
+    """A value is read as TOML, unless it is none or the setting takes only text."""
+    path, equals, text = assignment.partition("=")
+    *tables, name = path.strip().split(".")
+    if not equals or not name:
+        raise ConfigError("--set takes SETTING=VALUE\n  For example: --set max_tokens=8000 --set extra.seed=1")
+    kind = MODEL_SETTINGS.get(section["provider"])
+    field = kind.model_fields.get(name) if kind and not tables else None
+    try:
+        value = tomllib.loads(f"value = {text}")["value"]
+    except (ValueError, RecursionError):
+        value = text
+    if field and field.annotation in (str, str | None) and not isinstance(value, str):
+        value = text
+    for table in tables:
+        if not isinstance(section := section.setdefault(table, {}), dict):
+            raise ConfigError(f"--set {path}: `{table}` is no table\n  Set it as a whole.")
+    section[name] = value

@@ -1,8 +1,16 @@
 """Walking the graph up to the requests, to say what a run would ask."""
 
+from dataclasses import dataclass, field
+from typing import Any
+
 from medqa_pipeline.asking.estimate import Estimate, estimate
+from medqa_pipeline.asking.outgoing import Pending
 from medqa_pipeline.config.settings import Config
+from medqa_pipeline.core.checks import Check
 from medqa_pipeline.core.errors import MedqaError
+from medqa_pipeline.prompting.prompter import Prompter
+from medqa_pipeline.prompting.settings import PromptSettings
+from medqa_pipeline.providers.base import Provider
 from medqa_pipeline.stages.graph import IMAGES, ITEMS, RECORDED, REPLIES, SNAPSHOT
 from medqa_pipeline.stages.nodes import Node, attempt_each
 from medqa_pipeline.stages.walk import Scope
@@ -11,16 +19,47 @@ from medqa_pipeline.storage.run import Run
 PREPARATION = (SNAPSHOT, ITEMS, IMAGES)
 
 
-def dry_run(config: Config, run: Run, nodes: list[Node]) -> tuple[list[Estimate], list[str]]:
-    """The estimates for these nodes' models, and what stands in the way of the others."""
-    prepared = attempt_each(config, run, [node for node in nodes if node.stage in PREPARATION])
-    estimates, problems = [], [f"{key}: {result.error}" for key, result in prepared.items() if result.error]
+@dataclass
+class Forecast:
+    """`checks` holds, by benchmark, the warnings that failed and how a user's table was understood."""
+
+    estimates: list[Estimate] = field(default_factory=list)
+    checks: list[tuple[str, Check]] = field(default_factory=list)
+    prompts: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+
+def dry_run(config: Config, run: Run, nodes: list[Node], shows_prompts: bool, item_id: str | None) -> Forecast:
+    """Each model's prompt is that for `item_id`, or else its first."""
+    preparing = {node.key: node for node in nodes if node.stage in PREPARATION}
+    prepared, forecast = attempt_each(config, run, preparing.values()), Forecast()
+    for key, result in prepared.items():
+        forecast.problems += [f"{key}: {result.error}"] if result.error else []
+        # The step itself has just said how it understood a table that it read anew.
+        is_untold = result.facts.get("understood_before")
+        forecast.checks += [
+            (preparing[key].benchmark, check)
+            for check in result.checks
+            if (is_untold if check.name == "understood" else not check.passed and check.severity == "warning")
+        ]
     for node in nodes:
         if node.stage is RECORDED:
-            estimates.append(Estimate(node.benchmark, node.model))
+            forecast.estimates.append(Estimate(node.benchmark, node.model))
         elif node.stage is REPLIES and IMAGES.key(node.benchmark) in prepared:
             try:
-                estimates.append(Scope.of(config, run, node.benchmark, node.model).call(estimate))
+                scope = Scope.of(config, run, node.benchmark, node.model, item_id=item_id)
+                forecast.estimates.append(scope.call(estimate))
+                forecast.prompts += scope.call(_prompt) if shows_prompts else []
             except MedqaError as error:
-                problems.append(f"{node.key}: {error}")
-    return estimates, problems
+                forecast.problems.append(f"{node.key}: {error}")
+    return forecast
+
+
+def _prompt(
+    name: str, model: str, provider: Provider[Any], prompter: Prompter, wanted: list[Pending], item_id: str | None
+) -> list[str]:
+    trial = next((one.trial for one in wanted if item_id in (None, one.trial.item_id)), None)
+    if trial is None or (prompt := prompter.prompt(trial)) is None:
+        return []
+    system = provider.settings.system if isinstance(provider.settings, PromptSettings) else None
+    return [f"{name}, {model}: the prompt for {trial.item_id} ({trial.condition})\n{prompt.transcript(system)}"]
