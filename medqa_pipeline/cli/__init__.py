@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from medqa_pipeline.cli import exporting, keeping, reading, reporting, reviewing, running, terminal
+from medqa_pipeline.cli import bundling, exporting, keeping, reading, reporting, reviewing, running, terminal
 from medqa_pipeline.core.errors import ConfigError, MedqaError
 from medqa_pipeline.core.process import collect_garbage_seldom
 
@@ -18,7 +18,7 @@ from medqa_pipeline.core.process import collect_garbage_seldom
 _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
     "Start here": (running.demo, running.init, running.run, running.ui),
     "Read the results": (reading.results, reading.compare, reporting.report, reading.trace, reading.sql),
-    "Write the paper": (reviewing.review, exporting.export, reporting.plot),
+    "Write the paper": (reviewing.review, exporting.export, reporting.plot, bundling.bundle, bundling.merge),
     "Watch for drift": (running.nightly, keeping.accept),
     "Look after a study": (keeping.images, keeping.publish, keeping.forget, keeping.verify, running.worker),
 }

@@ -1,9 +1,13 @@
 import csv
 import json
+import re
+import subprocess
+import sys
 
 import pyarrow.parquet as pq
 import pytest
 
+from medqa_pipeline.cli import app
 from medqa_pipeline.config.reading import load_config
 from medqa_pipeline.core.tables import TABLES
 from medqa_pipeline.storage.digests import file_sha256
@@ -146,6 +150,23 @@ def test_init_writes_a_configuration_whose_every_example_is_valid(study):
     first, *rest = study.config.read_text(encoding="utf-8").splitlines()
     study.write("medqa.toml", "\n".join([first, *(line.removeprefix("# ") for line in rest)]))
     assert list(load_config(study.config).models) == ["longest", "gpt-4o", "served"]
+
+
+def test_the_help_opens_with_the_way_in_and_loads_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "medqa_pipeline", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    first_panel = done.stdout.partition("Start here:")[2].partition("\n\n")[0]
+    assert re.findall(r"^  (\w+)", first_panel, re.MULTILINE) == ["demo", "init", "run", "ui"]
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert imported & {"typer", "dagster", "duckdb", "pyarrow", "numpy", "pydantic", "matplotlib", "openpyxl"} == {
+        "typer"
+    }
+
+
+def test_the_manual_lists_every_command():
+    manual = (ROOT / "docs/commands.md").read_text(encoding="utf-8")
+    listed = set(re.findall(r"^\| `medqa (\w+)", manual, re.MULTILINE))
+    assert listed == {command.callback.__name__ for command in app.registered_commands}
 
 
 def test_the_checkouts_configuration_is_the_demos():
