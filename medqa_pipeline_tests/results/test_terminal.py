@@ -61,5 +61,6 @@ def test_compare_takes_refusals_apart_and_gives_many_models_a_line_each(study, s
     assert line_of(text, "m0").startswith("m0 -80.0 points")
     assert (line_of(text, "m0").endswith("0 0 10"), line_of(text, "m2").endswith("1 9 0")) == (True, True)
     pair = study.medqa("compare", "m0", "m1").text
+    assert "m1 is better, by more than noise, mostly as it answers more often." in pair
     assert "Where both answered, 100.0% against 100.0%" in pair
     assert "make up -80.0 of the -80.0 points" in pair
