@@ -7,7 +7,8 @@ import pytest
 from medqa_pipeline.core.text import percent
 from medqa_pipeline.storage.database import open_published
 from medqa_pipeline_tests.report.conftest import Page
-from medqa_pipeline_tests.study import picture, questions
+from medqa_pipeline_tests.servers import completion
+from medqa_pipeline_tests.study import picture, questions, served
 
 
 def test_leaderboard_shows_the_published_accuracy_interval_and_coverage(shown, report):
@@ -70,6 +71,15 @@ def test_a_part_whose_images_are_all_missing_is_listed(study):
     text = Page(study.data / "report.html").text_of("strata", "exam")
     assert "Parts with no coverage" in text
     assert "Organ: brain (3 items, images missing) By organ" in text
+
+
+def test_replies_served_under_several_names_are_flagged(study, server):
+    server.answer = lambda asked: completion("A", model=f"served-{asked.number % 2}")
+    study.write_questions(questions(4))
+    study.configure({"m": served(server)})
+    assert study.steps() == []
+    assert "m served under several names" in Page(study.data / "report.html").text_of("leaderboard", "exam")
+    assert "For m, the server gave more than one model name" in study.medqa("results").text
 
 
 def test_each_country_is_set_against_english_with_its_pass_mark(report):
