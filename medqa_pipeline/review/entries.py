@@ -1,6 +1,6 @@
 """The rows of a workbook that someone has written in."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -27,6 +27,12 @@ class Entry:
 
     def __getitem__(self, column: str) -> str:
         return self.cells.get(column, "")
+
+    def benchmark_among(self, names: Sequence[str]) -> str:
+        """The one that it names, however that was typed. Else what it says, which may be nothing."""
+        said = self["benchmark"]
+        alike = [name for name in names if said and column_name(name) == column_name(said)]
+        return alike[0] if len(alike) == 1 else said
 
 
 def read_entries(path: Path, name: str) -> Iterator[Entry]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from PIL import Image, ImageDraw, ImageOps
 
 # More than a cell shows, so that zooming in shows more.
-SIDE = 1024
+_SIDE = 1024
 _CAPTION = 56
 
 
@@ -23,12 +23,12 @@ def picture_of(files: Sequence[Path], label: str) -> Picture | None:
     """None if one cannot be read. `label` is drawn on it, to show up a picture that sorting has left behind."""
     columns = math.ceil(math.sqrt(len(files)))
     try:
-        tiles = [_tile(file, SIDE // columns) for file in files]
+        tiles = [_tile(file, _SIDE // columns) for file in files]
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
         return None
     width, height = max(tile.width for tile in tiles), max(tile.height for tile in tiles) + _CAPTION
     # A new image has none of the originals' metadata, which can name the patient.
-    sheet = Image.new("RGB", (max(width * columns, SIDE // 2), height * math.ceil(len(tiles) / columns)), "white")
+    sheet = Image.new("RGB", (max(width * columns, _SIDE // 2), height * math.ceil(len(tiles) / columns)), "white")
     for n, tile in enumerate(tiles):
         left, top = n % columns * width, n // columns * height
         sheet.paste(tile, (left, top + _CAPTION))

@@ -11,7 +11,7 @@ from typing import Any
 import xlsxwriter
 
 from medqa_pipeline.inputs.tables import column_name
-from medqa_pipeline.review.pictures import SIDE, Picture, picture_of
+from medqa_pipeline.review.pictures import Picture, picture_of
 from medqa_pipeline.review.queue import Line
 from medqa_pipeline.review.verdicts import ON_KEYS, ON_REPLIES
 from medqa_pipeline.storage.digests import digest_of
@@ -58,6 +58,7 @@ def write_workbook(
         guide = book.add_worksheet("How to review")
         guide.set_column(0, 0, 120)
         guide.hide_gridlines(2)
+        guide.fit_to_pages(1, 1)
         for n, text in enumerate(_GUIDE.splitlines()):
             is_heading = not text.endswith(".")
             guide.set_row_pixels(n, _LINE * (2 if is_heading else 1))
@@ -75,8 +76,9 @@ def _add_sheet(
     without: str,
     picture: Callable[[tuple[str | None, ...]], Picture | None],
 ) -> None:
-    sheet, has_pictures = book.add_worksheet(title), any(line.images for line in lines)
-    headings = [name for name in _WIDTHS if name != without and (has_pictures or name != "Picture")]
+    sheet, has_pictures = book.add_worksheet(title), any(any(line.images) for line in lines)
+    unused = {without} if any(line.images for line in lines) else {without, "Picture"}
+    headings = [name for name in _WIDTHS if name not in unused]
     style = {"text_wrap": True, "valign": "top", "border": 1, "border_color": "#CCCCCC"}
     # Both keep a cell's content as text, even after someone has edited it.
     shown = book.add_format(style | {"quote_prefix": True})
@@ -91,10 +93,12 @@ def _add_sheet(
         for column, (name, text) in enumerate(texts.items()):
             write = partial(sheet.write_string if text else sheet.write_blank, row, column)
             write(text, to_fill if name in _TO_FILL else shown)
-        height = _LINE * max(_lines(text, _WIDTHS[name]) for name, text in texts.items())
         if drawn:
-            height = max(height, _add_picture(sheet, row, headings.index("Picture"), drawn))
-        sheet.set_row_pixels(row, min(height + _LINE // 2, _TALLEST_ROW))
+            _add_picture(sheet, row, headings.index("Picture"), drawn)
+        # Sorting leaves a row's height where it is, so each has room for any picture. Without one, text sets it.
+        if has_pictures:
+            height = _LINE * (1 + max(_lines(text, _WIDTHS[name]) for name, text in texts.items()))
+            sheet.set_row_pixels(row, min(max(height, _PICTURE + 2 * _LINE), _TALLEST_ROW))
     verdict = headings.index("Verdict")
     choices = {"validate": "list", "source": list(words), "error_type": "warning"}
     sheet.data_validation(1, verdict, max(len(lines), 1), verdict, choices)
@@ -106,12 +110,11 @@ def _add_sheet(
     sheet.repeat_rows(0)
 
 
-def _add_picture(sheet: Any, row: int, column: int, picture: Picture) -> int:
-    """Returns the height that it needs. Only a picture that lies wholly in its cell is sorted with its row."""
-    scale = _PICTURE / SIDE
+def _add_picture(sheet: Any, row: int, column: int, picture: Picture) -> None:
+    """Only a picture that lies wholly in its cell is sorted with its row."""
+    scale = _PICTURE / max(picture.width, picture.height)
     place = {"x_offset": 4, "y_offset": _LINE + 4, "x_scale": scale, "y_scale": scale, "object_position": 1}
     sheet.insert_image(row, column, "picture.jpg", {"image_data": io.BytesIO(picture.jpeg)} | place)
-    return math.ceil(picture.height * scale) + _LINE + 4
 
 
 def _label(images: tuple[str | None, ...]) -> str:

@@ -62,10 +62,10 @@ def _read(run: Run, name: str, store: Store, path: Path, configured: list[str]) 
         return replace(read, error=f"{error.strerror}\n  Correct `corrections`, or write the file with `medqa review`.")
     except InputError as error:
         return replace(read, error=str(error))
-    for stranger, count in Counter(entry["benchmark"] for entry in entries).items():
+    for stranger, count in Counter(entry.benchmark_among(configured) for entry in entries).items():
         if stranger not in ("", *configured):
-            progress.notice(f"{path.name}: {count:,} filled rows are on {stranger}, which is no configured benchmark.")
-    own = [entry for entry in entries if entry["benchmark"] in ("", name)]
+            progress.notice(f"{path.name}: {count:,} filled rows are left out, as no benchmark is called {stranger}.")
+    own = [entry for entry in entries if entry.benchmark_among(configured) in ("", name)]
     return replace(read, workbook=sha256, entries=store_entries(store, own))
 
 

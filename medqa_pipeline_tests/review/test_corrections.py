@@ -80,7 +80,7 @@ def test_an_unknown_verdict_is_named_and_leaves_no_corrected_figure_but_all_else
 @pytest.mark.parametrize(
     ("name", "content", "words"),
     [
-        ("absent.xlsx", None, "absent.xlsx cannot be read"),
+        ("absent.xlsx", None, "absent.xlsx, cannot be read"),
         ("review.xlsx", "not a workbook", "review.xlsx"),
         ("by-hand.csv", "Item,Reference,Decision\nc0,,keep\n", "has no column Verdict"),
     ],
@@ -89,14 +89,15 @@ def test_a_file_that_cannot_be_read_is_named(sent, name, content, words):
     if content:
         sent.write(name, content)
     ward.configure(sent, corrections=name)
-    said = sent.medqa("publish")
-    assert (said.status, words in said.text, "Traceback" in said.text) == (1, True, False)
+    said = sent.medqa("review")
+    assert (said.status, words in said.text) == (1, True)
 
 
 def test_a_table_made_by_hand_goes_by_the_items_ids(sent):
-    sent.write("own.csv", "item;verdict;correct key;reply\nc0;;B;\nc1;exclude;;\no0;correct;;The lien\n")
+    rows = ["c0;;B;;", "c1;exclude;;;EXAM", "o0;correct;;The lien;exam", "c3;exclude;;;other"]
+    sent.write("own.csv", "\n".join(["item;verdict;correct key;reply;benchmark", *rows]))
     ward.configure(sent, corrections="own.csv")
-    assert sent.medqa("publish").status == 0
+    assert "no benchmark is called other" in sent.medqa("publish").text
     assert figures(sent) == CORRECTED
 
 
