@@ -57,7 +57,7 @@ def _panel(benchmark: Published, code: str, own: list[Row], mark: Row | None) ->
 def effects(benchmark: Published, models: list[str]) -> dict[str, Effects]:
     """Those of `image`, `protocols` and `controls` that the benchmark has."""
     found = [row for row in benchmark.rows(_EFFECTS) if row["subject"] in models]
-    controls = {row["model"]: row.get("control") for row in benchmark.rows("FROM models WHERE {own}")}
+    controls = {row["model"]: row["control"] for row in benchmark.rows("FROM models WHERE {own}")}
     for row in found:
         row["control"] = controls[row["subject"]]
         row["family"] = "image" if row["kind"] == "image" else "controls" if row["control"] else "protocols"

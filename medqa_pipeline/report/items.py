@@ -56,9 +56,7 @@ def _browsable(
         )
     for item in items.values():
         item["replies"].sort(key=lambda reply: reply[:2])
-    controls = {
-        model["model"]: wording.control(model["control"]) for model in section["models"] if model.get("control")
-    }
+    controls = {model["model"]: wording.control(model["control"]) for model in section["models"] if model["control"]}
     return {
         "name": benchmark.name,
         "total": benchmark.about["items"],

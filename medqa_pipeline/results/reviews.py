@@ -23,8 +23,8 @@ def reviewed(connection: Connection, benchmark: str) -> list[str]:
     [counts] = rows(connection, _VERDICTS.format(own=own))
     done = "; ".join(f"{what}: {count:,}" for what, count in counts.items() if count)
     return [f"Reviewed: {done}."] * bool(done) + [
-        f"{_GRADERS[row['grader']]} with the reviewers on {percent(row['agreement'])} of {row['n']:,} reviewed replies "
-        f"(95% interval {interval(row['ci_low'], row['ci_high'])}): {row['missed']:,} right ones got no credit, and "
-        f"{row['overcredited']:,} others did."
+        f"{_GRADERS[row['grader']]} with the reviewers on {percent(row['agreement'])} of the reviewed replies "
+        f"(n = {row['n']:,}, 95% interval {interval(row['ci_low'], row['ci_high'])}). "
+        f"Right but not credited: {row['missed']:,}; credited but not right: {row['overcredited']:,}."
         for row in rows(connection, f"FROM agreement WHERE {own} AND n > 0 ORDER BY grader DESC")
     ]
