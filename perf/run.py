@@ -14,7 +14,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from speed import asking, commands, cost, machine, medweave
+from speed import asking, commands, cost, growth, machine, medweave
 from speed.trial import BenchmarkError, Trial
 
 CASES = {
@@ -25,6 +25,12 @@ CASES = {
     "rerun": medweave.rerun,
     "commands": commands.commands,
     "scale": medweave.scale,
+    "start": commands.start,
+    "reasoning": growth.reasoning,
+    "memory": growth.memory,
+    "edit": growth.edit,
+    "variants": growth.variants,
+    "nights": growth.nights,
 }
 
 

@@ -1,4 +1,4 @@
-"""How soon the commands that only read have answered."""
+"""How soon the commands that only read have answered, and what the smallest run costs."""
 
 import sys
 from pathlib import Path
@@ -38,4 +38,19 @@ def commands(trial: Trial) -> list[str]:
         f"On the published results of {questions.count:,} questions; medians of {trial.runs}.",
         table(["Command", "Wall time, s", "In each run"], rows),
         verdicts(*(Target(f"`{name}` / `{_YARDSTICK}`", f"{r:.2f}", "under 1", r < 1) for name, r in ratios.items())),
+    ]
+
+
+def start(trial: Trial) -> list[str]:
+    questions, imports = write_questions(trial.folder, 20), "import dagster, great_expectations"
+    runs, yardsticks = [], []
+    with serving() as server:
+        for n in range(trial.runs):
+            runs.append(Project.asking(trial.folder / f"run-{n}", questions, server.url, 64).run("medqa run", 20).cpu)
+            server.expect("medqa run", 20)
+            yardsticks.append(measure(imports, [sys.executable, "-c", imports], trial.folder).cpu)
+    ratio = median(runs) / median(yardsticks)
+    return [
+        f"A first run of 20 questions takes {median(runs):.2f} CPU s, and `{imports}` {median(yardsticks):.2f}.",
+        verdicts(Target("The run / the imports", f"{ratio:.2f}", "at most 1.08", ratio <= 1.08)),
     ]

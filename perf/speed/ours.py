@@ -13,6 +13,10 @@ from speed.trial import BenchmarkError
 MEDQA = Path(sys.executable).with_name("medqa")
 
 
+def served(url: str, model: str = "model", in_flight: int = 64) -> dict[str, object]:
+    return {"provider": "openai", "model": model, "base_url": url, "concurrency": in_flight}
+
+
 @dataclass(frozen=True)
 class Project:
     folder: Path
@@ -21,20 +25,20 @@ class Project:
     def create(
         cls, folder: Path, benchmark: Mapping[str, object], url: str, in_flight: int, models: int = 1
     ) -> "Project":
-        sections = {"benchmarks.bench": benchmark}
-        for name in (f"model-{n}" for n in range(models)):
-            sections[f"models.{name}"] = {
-                "provider": "openai",
-                "model": name,
-                "base_url": url,
-                "concurrency": in_flight,
-            }
-        lines = []
-        for title, settings in sections.items():
-            lines += [f"[{title}]", *(f"{key} = {json.dumps(value)}" for key, value in settings.items())]
-        folder.mkdir(exist_ok=True)
-        (folder / "medqa.toml").write_text("\n".join(lines))
-        return cls(folder)
+        own = {f"models.model-{n}": served(url, f"model-{n}", in_flight) for n in range(models)}
+        return cls(folder).add({"benchmarks.bench": benchmark} | own)
+
+    def add(self, sections: Mapping[str, Mapping[str, object]]) -> "Project":
+        self.folder.mkdir(exist_ok=True)
+        with (self.folder / "medqa.toml").open("a") as file:
+            for title, settings in sections.items():
+                print(
+                    f"[{title}]",
+                    *(f"{key} = {json.dumps(value)}" for key, value in settings.items()),
+                    sep="\n",
+                    file=file,
+                )
+        return self
 
     @classmethod
     def asking(cls, folder: Path, questions: Questions, url: str, in_flight: int, models: int = 1) -> "Project":

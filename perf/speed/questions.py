@@ -33,9 +33,10 @@ class Questions:
     prompts: Path
 
 
-def write_questions(folder: Path, count: int, images: Sequence[Path] = ()) -> Questions:
+def write_questions(folder: Path, count: int, images: Sequence[Path] = (), seed: int = 0) -> Questions:
+    folder.mkdir(parents=True, exist_ok=True)
     questions = Questions(count, folder / f"questions-{count}.csv", folder / f"prompts-{count}.jsonl")
-    rng, words = random.Random(0), _VOCABULARY.split()
+    rng, words = random.Random(seed), _VOCABULARY.split()
     with questions.table.open("w", newline="") as table, questions.prompts.open("w") as prompts:
         rows = csv.writer(table)
         rows.writerow(["id", "question", *_LETTERS, "answer", *(["image"] if images else [])])

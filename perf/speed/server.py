@@ -6,6 +6,7 @@ It never parses a request, so that it is never what a client waits for.
 import asyncio
 import json
 import multiprocessing
+import random
 import socket
 import time
 from collections.abc import Iterator
@@ -16,6 +17,8 @@ from urllib.request import ProxyHandler, build_opener
 from aiohttp import web
 
 from speed.trial import BenchmarkError
+
+_WORDS = ["the", "lesion", "suggests", "but", "perhaps", "option", "renal", "so", "wait,", "unlikely."]
 
 
 @dataclass
@@ -52,10 +55,13 @@ class Server:
 
 
 @contextmanager
-def serving(delay: float = 0) -> Iterator[Server]:
+def serving(delay: float = 0, reasoning: int = 0) -> Iterator[Server]:
+    """Each reply comes after `delay` seconds, with `reasoning` bytes of reasoning."""
     # The socket listens before the process starts, so an early request waits and is not refused.
     with socket.create_server(("127.0.0.1", 0), backlog=1024) as listener:
-        process = multiprocessing.get_context("spawn").Process(target=_serve, args=(listener, delay), daemon=True)
+        process = multiprocessing.get_context("spawn").Process(
+            target=_serve, args=(listener, delay, reasoning), daemon=True
+        )
         process.start()
         server = Server(f"http://127.0.0.1:{listener.getsockname()[1]}/v1")
     try:
@@ -66,17 +72,19 @@ def serving(delay: float = 0) -> Iterator[Server]:
         process.join()
 
 
-def _completion(letter: str) -> bytes:
-    choice = {"index": 0, "message": {"role": "assistant", "content": letter}, "finish_reason": "stop"}
+def _completion(letter: str, reasoning: int) -> bytes:
+    thought = " ".join(random.Random(letter).choices(_WORDS, k=reasoning))[:reasoning]
+    message = {"role": "assistant", "content": letter} | ({"reasoning_content": thought} if thought else {})
+    choice = {"index": 0, "message": message, "finish_reason": "stop"}
     usage = {"prompt_tokens": 100, "completion_tokens": 1, "total_tokens": 101}
     about = {"id": "chatcmpl-0", "object": "chat.completion", "created": 0, "model": "loopback"}
     return json.dumps({**about, "choices": [choice], "usage": usage}).encode()
 
 
 class _Counter:
-    def __init__(self, delay: float) -> None:
+    def __init__(self, delay: float, reasoning: int) -> None:
         self._delay = delay
-        self._replies = [_completion(letter) for letter in "ABCD"]
+        self._replies = [_completion(letter, reasoning) for letter in "ABCD"]
         self._tally = Tally()
         self._seen: set[int] = set()
         self._in_flight = 0
@@ -102,7 +110,7 @@ class _Counter:
         return web.json_response(found)
 
 
-def _serve(listener: socket.socket, delay: float) -> None:
-    counter, app = _Counter(delay), web.Application(client_max_size=64 << 20)
+def _serve(listener: socket.socket, delay: float, reasoning: int) -> None:
+    counter, app = _Counter(delay, reasoning), web.Application(client_max_size=64 << 20)
     app.add_routes([web.post("/v1/chat/completions", counter.complete), web.get("/v1/tally", counter.report)])
     web.run_app(app, sock=listener, backlog=1024, access_log=None, print=None)
