@@ -7,14 +7,18 @@ from contextlib import closing
 import dagster as dg
 import orjson
 
+from medqa_pipeline.asking.batches import has_ended
 from medqa_pipeline.config.settings import Config
 from medqa_pipeline.config.values import HUB_PREFIX
+from medqa_pipeline.core.errors import MedqaError
+from medqa_pipeline.core.text import for_terminal
 from medqa_pipeline.orchestration.describing import key
 from medqa_pipeline.orchestration.events import observation
 from medqa_pipeline.orchestration.liveness import LAUNCHER_TAG, fail_dead_runs, is_alive
 from medqa_pipeline.orchestration.resources import run_config
 from medqa_pipeline.stages import graph
 from medqa_pipeline.stages.nodes import Node, nodes_of
+from medqa_pipeline.storage.batches import open_batches
 from medqa_pipeline.storage.events import Published, RunStarted, StepEnded
 from medqa_pipeline.storage.history import History
 from medqa_pipeline.storage.paths import DataFolder
@@ -71,4 +75,23 @@ def build_sensors(config: Config) -> list[dg.SensorDefinition]:
                     observed.append(now)
         return dg.SensorResult(asset_events=observed, cursor=orjson.dumps(asked_hub).decode())
 
-    return [publish_the_rest, observe_sources]
+    @dg.sensor(job_name="evaluate", minimum_interval_seconds=60, default_status=running)
+    def collect_batches(context: dg.SensorEvaluationContext) -> Iterator[dg.RunRequest]:
+        """Collects and publishes the batches that their vendors have finished."""
+        for batch in open_batches(data):
+            try:
+                if (
+                    batch.benchmark not in config.benchmarks
+                    or batch.model not in config.models
+                    or not has_ended(data, batch)
+                ):
+                    continue
+            except MedqaError as error:
+                context.log.warning(for_terminal(str(error)))
+                continue
+            pair = {"benchmarks": [batch.benchmark], "models": [batch.model]}
+            chosen = run_config(collect=True, nightly=bool(batch.label), label=batch.label, limit=batch.limit, **pair)
+            # If collecting fails, it is tried again in the next hour.
+            yield dg.RunRequest(f"{batch.token}-{time.time() // 3600:.0f}", chosen)
+
+    return [publish_the_rest, observe_sources, collect_batches]

@@ -35,8 +35,7 @@ class Node:
         """The key of the files outside the graph that it is made from."""
         if self.stage.observe is None:
             return None
-        needs = getattr(self.stage, "needs", "")
-        names = ["files", self.model] if self.model else [f"{needs}-file" if needs else "source"]
+        names = ["files", self.model] if self.model else [f"{self.stage.needs}-file" if self.stage.needs else "source"]
         return asset_keys.key_of(self.benchmark, *names) if self.benchmark else f"{self.key}-files"
 
     def attempt(self, config: Config, run: Run, steps: slice | None = slice(None), **given: Any) -> StepResult:
@@ -102,8 +101,7 @@ def _places(
     config: Config, stage: Stage, benchmarks: Iterable[str], pairs: Iterable[Pair]
 ) -> Iterator[tuple[str, str, str]]:
     if stage.per < Per.MODEL:
-        needs = getattr(stage, "needs", "")
-        having = (name for name in benchmarks if not needs or getattr(config.benchmarks[name], needs))
+        having = (name for name in benchmarks if not stage.needs or getattr(config.benchmarks[name], stage.needs))
         yield from ((stage.key(name), name, "") for name in (having if stage.per == Per.BENCHMARK else [""]))
     for benchmark, model in pairs if stage.per == Per.MODEL else ():
         if stage.applies(config.benchmarks[benchmark], settings := config.models[model]):
