@@ -32,9 +32,12 @@ class StepEnded(Event):
 
 @dataclass(frozen=True, kw_only=True)
 class Published(Event):
+    """`private` names the benchmarks that were published as private."""
+
     kind = "published"
     run_id: str
     digest: str
+    private: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)
