@@ -60,7 +60,9 @@ def _address(value: str) -> str:
         raise ValueError('write an address such as "http://127.0.0.1:8000/v1"')
     secret = any(re.search("key|token|secret|sig|password", name, re.I) for name, _ in parse_qsl(parts.query))
     if secret or parts.username or parts.password:
-        raise ValueError("the address is stored with each reply, so it may hold no secret; use `api_key_env`")
+        raise ValueError(
+            "the address is stored with each reply, so it may hold no secret; use `api_key_env` or `query_env`"
+        )
     return value
 
 

@@ -41,6 +41,6 @@ def of_trials(noted: Iterable[tuple[str, str]]) -> list[Check]:
 def sharing(other: str) -> Check:
     message = (
         f"It makes the same requests as {other}, so the two share one set of replies and cannot differ. "
-        "For repeated draws, keep one section and set `samples`."
+        "For repeated draws, keep one section and set `samples`; `medqa forget` drops a name that is gone."
     )
     return Check("replies", "own_replies", "warning", False, message)

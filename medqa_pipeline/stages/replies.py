@@ -92,10 +92,12 @@ def held(run: Run, settings: ModelSettings, asked: ModelAsked | None, plan: Plan
     return Held(plan, archive.state(plan.hashes, part.draws), settings.prices, archive)
 
 
-def shared(run: Run, name: str, model: str, watched: list[str]) -> Check | None:
-    """A warning, if an earlier section asks just what this one does."""
+def shared(run: Run, name: str, model: str) -> Check | None:
+    """A warning, if a model that is published too, and comes first by name, asks just what this one does."""
     last = {event.model: event for event in run.history.all(ModelAsked, benchmark=name)}
-    asks = {own: (last[own].plan, last[own].settings.get("samples", 1)) for own in watched if own in last}
+    asks = {
+        own: (last[own].plan, last[own].settings.get("samples", 1)) for own in sorted(last) if not last[own].forgotten
+    }
     first = next((own for own in asks if asks[own][0] and asks[own] == asks.get(model)), model)
     return None if first == model else notes.sharing(first)
 

@@ -28,10 +28,11 @@ from medqa_pipeline.storage.parquet import write_rows
 from medqa_pipeline.storage.run import Run
 
 
-def provider(settings: ModelSettings, corpus: str | None, indexed: Manifest | None) -> Provider[Any]:
+def provider(run: Run, settings: ModelSettings, corpus: str | None, indexed: Manifest | None) -> Provider[Any]:
     """The model as it is now. This may ask the Hub for its commit."""
     kind = PROVIDERS[settings.provider]
-    return kind(settings, kind.current_revision(settings, corpus), Index(indexed.folder / "index") if indexed else None)
+    index = Index(indexed.folder / "index") if indexed else None
+    return kind(settings, kind.current_revision(settings, corpus), index).adapted(run.history)
 
 
 def prompter(
@@ -63,10 +64,8 @@ def setup(provider: Provider[Any], template: Template, corpus: str | None) -> st
     return digest_of([hashes, corpus and passages, *protocol])[:16]
 
 
-def say_if_samples_are_alike(name: str, model: str, provider: Provider[Any]) -> None:
-    settings = provider.settings
-    payload = provider.request(Prompt.single("", Question("", (), ""))).content["payload"]
-    if settings.samples > 1 and (settings.is_greedy or payload.get("temperature") == 0):
+def say_if_samples_are_alike(name: str, model: str, settings: ModelSettings) -> None:
+    if settings.samples > 1 and settings.is_greedy:
         progress.notice(
             f"{name}: {model}: its {settings.samples} samples will hardly differ, since it is not sampled. "
             "Set a `temperature` above 0 for a model that generates its reply."

@@ -131,6 +131,9 @@ class Scope:
         then = BenchmarkSettings.model_validate(event.settings)
         now = self.config.benchmarks.get(name, then)
         asking = {key: value for key, value in now.as_written().items() if key not in now.for_reading()}
+        published = self.run.history.latest(events.Published)
+        if name not in self.config.benchmarks and published and name in published.private:
+            asking["private"] = True  # It may have been made private after its last run.
         return self._benchmark(
             name, BenchmarkSettings.model_validate(then.for_reading() | asking), snapshot=event.snapshot
         )
