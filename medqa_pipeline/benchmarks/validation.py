@@ -4,6 +4,7 @@ import html
 import re
 import threading
 from collections.abc import Callable, Mapping
+from copy import copy
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -30,20 +31,23 @@ def validate(suite: str, frame: Any, expected: Expectations, place: Callable[[in
 
     # Great Expectations keeps its context for the whole process.
     with _one_at_a_time:
-        outcome = (
-            _batch_definition()
-            .get_batch({"dataframe": frame})
-            .validate(
-                ExpectationSuite(suite, expectations=expected),
-                result_format={"result_format": "SUMMARY", "partial_unexpected_count": ROWS_NAMED},
-            )
-        )
-    results = {result.expectation_config.meta["name"]: result for result in outcome.results}
+        batch = _batch_definition().get_batch({"dataframe": frame})
+        # Finding the rows that offend takes half of the time, even where there are none.
+        outcome = batch.validate(ExpectationSuite(suite, expectations=expected), result_format="BOOLEAN_ONLY")
+        results = _by_name(outcome)
+        if failed := [copy(each) for each in expected if not results[each.meta["name"]].success]:
+            in_detail = {"result_format": "SUMMARY", "partial_unexpected_count": ROWS_NAMED}
+            results |= _by_name(batch.validate(ExpectationSuite(suite, expectations=failed), result_format=in_detail))
+    outcome.results = list(results.values())
     checks = [_check(suite, expectation, results[expectation.meta["name"]], frame, place) for expectation in expected]
     for check in checks:
         _name_rows(results[check.name].result, check.rows)
     _write_page(outcome, suite, folder / "data_docs" / f"{suite}.html")
     return checks
+
+
+def _by_name(outcome: Any) -> dict[str, Any]:
+    return {result.expectation_config.meta["name"]: result for result in outcome.results}
 
 
 def _batch_definition() -> Any:

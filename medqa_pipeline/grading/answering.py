@@ -2,7 +2,7 @@
 
 from medqa_pipeline.grading.clauses import Clause, kind_of, meanings
 from medqa_pipeline.grading.expected import Expected
-from medqa_pipeline.grading.vocabulary.clinical import SCENERY
+from medqa_pipeline.grading.languages.clinical import SCENERY
 from medqa_pipeline.grading.words import Word
 
 # A first sentence of at most so many terms, without a verb, is the answer whatever follows.

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import pairwise
 
-from medqa_pipeline.grading.vocabulary.clinical import IMPLIES, KIND_OF
+from medqa_pipeline.grading.languages.clinical import IMPLIES, KIND_OF
 from medqa_pipeline.grading.words import Word, words
 
 JOINERS = ("comma", "both", "either")

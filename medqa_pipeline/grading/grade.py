@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from functools import partial
 
-from medqa_pipeline.core.items import LETTERS, ChoiceKey, DateKey, Item, TextKey
+from medqa_pipeline.core.items import LETTERS, ChoiceKey, DateKey, Item, NumberKey, Question, TextKey
+from medqa_pipeline.core.reasoning import without_reasoning
 from medqa_pipeline.core.scores import Outcome, Score
 from medqa_pipeline.grading.numeric import grade_date, grade_numeric
 from medqa_pipeline.grading.open import grade_open, grade_yes_no
 from medqa_pipeline.grading.overlap import Overlap
 from medqa_pipeline.grading.quantities import with_plain_signs
 from medqa_pipeline.grading.reader import read_choice
+from medqa_pipeline.grading.spoken import language_to_read
 from medqa_pipeline.grading.statement import graded_by
 from medqa_pipeline.grading.yes_no import bare_answer
 
@@ -35,15 +37,21 @@ def grade(
         score = _grade_choice(
             item, reply, order or [(place + rotation) % count for place in range(count)], cut_off, numbered
         )
-    elif isinstance(key, TextKey):
-        score = grade_open(key, question, reply, cut_off)
-    elif isinstance(key, DateKey):
-        score, _ = graded_by(partial(grade_date, key=key, question=question), reply, question, cut_off)
     else:
-        score, _ = graded_by(
-            partial(grade_numeric, key=key, question=question), with_plain_signs(reply), question, cut_off
-        )
+        score = _grade_without_options(key, _as_spoken(question, reply), reply, cut_off)
     return score._replace(outcome=Outcome.TRUNCATED) if cut_off and score.outcome == Outcome.NO_ANSWER else score
+
+
+def _as_spoken(question: Question, reply: str) -> Question:
+    return question._replace(language=language_to_read(question.language, question.text, without_reasoning(reply)))
+
+
+def _grade_without_options(key: TextKey | DateKey | NumberKey, question: Question, reply: str, cut_off: bool) -> Score:
+    if isinstance(key, TextKey):
+        return grade_open(key, question, reply, cut_off)
+    if isinstance(key, DateKey):
+        return graded_by(partial(grade_date, key=key, question=question), reply, question, cut_off)[0]
+    return graded_by(partial(grade_numeric, key=key, question=question), with_plain_signs(reply), question, cut_off)[0]
 
 
 def _grade_choice(item: Item, reply: str, order: Sequence[int], cut_off: bool, numbered: bool) -> Score:
@@ -61,7 +69,7 @@ def _grade_choice(item: Item, reply: str, order: Sequence[int], cut_off: bool, n
 
 def _grade_yes_no_options(item: Item, reply: str, cut_off: bool) -> Score | None:
     """Where the options are yes, no and perhaps maybe, a statement picks one."""
-    question = item.question
+    question = _as_spoken(item.question, reply)
     answers = [bare_answer(option, question.language) or "" for option in question.options]
     if not all(answers):
         return None

@@ -4,7 +4,7 @@ from itertools import pairwise, takewhile
 
 from medqa_pipeline.grading.clauses import JOINERS, kind_of
 from medqa_pipeline.grading.expected import Expected
-from medqa_pipeline.grading.vocabulary.clinical import IMPLIES, SCENERY
+from medqa_pipeline.grading.languages.clinical import IMPLIES, SCENERY
 from medqa_pipeline.grading.words import Word
 
 _PHRASE_BREAKS = ("verb", "suggests", "preposition", "colon")

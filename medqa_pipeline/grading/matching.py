@@ -6,11 +6,11 @@ from itertools import pairwise
 from medqa_pipeline.grading.clauses import Clause, kind_of, meanings
 from medqa_pipeline.grading.expected import Expected
 from medqa_pipeline.grading.lists import beside_others, items
+from medqa_pipeline.grading.reader.likeness import one_letter_apart
 from medqa_pipeline.grading.words import Word
 
 # How many other terms may stand among those of one item of a key.
 _SLACK = 3
-_SHORTEST_MISSPELT = 7
 _RELATIONS = ("adjacent", "above", "below", "anterior", "posterior", "lateral", "medial")
 
 
@@ -67,21 +67,13 @@ def _respelled(words: list[Word], expected: Expected) -> list[Word]:
     for word in words:
         alike: tuple[str, ...] = (word.term,)
         if word.term and word.term not in terms.values() and not kind_of(word.term):
-            near = [each.term for each in own if _one_letter_apart(word.text, each.text)]
+            near = [each.term for each in own if one_letter_apart(word.text, each.text)]
             alike = splits.get(word.text) or (*near, word.term)[:1]
         spelled += [replace(word, term=term) for term in alike]
     for first, second in pairwise(spelled):
         if first.text and second.text and (joined := terms.get(first.text + second.text)):
             first.role, first.term = second.role, second.term = "term", joined
     return spelled
-
-
-def _one_letter_apart(first: str, second: str) -> bool:
-    """A changed letter, or an added first one, often makes another word: adduction, asymmetric."""
-    short, long = sorted((first, second), key=len)
-    if not _SHORTEST_MISSPELT <= len(short) == len(long) - 1:
-        return False
-    return any(long[:at] + long[at + 1 :] == short for at in range(2, len(long) - 1))
 
 
 def _without_echoes(said: list[Word], question: list[Word], expected: Expected) -> list[Word]:

@@ -14,7 +14,8 @@ from medqa_pipeline.grading.reader.markup import passage, plain
 from medqa_pipeline.grading.statement import Statement, graded_by
 from medqa_pipeline.grading.text import grade_text, is_the_key, normal_form
 from medqa_pipeline.grading.units import read_unit
-from medqa_pipeline.grading.vocabulary import LANGUAGES, pattern, phrases
+from medqa_pipeline.grading.languages import LANGUAGES
+from medqa_pipeline.grading.vocabulary import pattern, phrases
 from medqa_pipeline.grading.yes_no import bare_answer, read_yes_no
 
 _QUANTITY = re.compile(rf"(-?)({DIGITS}) ?(.*)")

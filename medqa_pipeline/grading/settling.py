@@ -4,7 +4,7 @@ import re
 from itertools import pairwise
 
 from medqa_pipeline.grading.clauses import Clause, kind_of, meanings
-from medqa_pipeline.grading.vocabulary.clinical import IMPLIES, KIND_OF
+from medqa_pipeline.grading.languages.clinical import IMPLIES, KIND_OF
 from medqa_pipeline.grading.words import UNSPACED, Word, tokens
 
 # A clause with many terms that the question lacks may be about something else.

@@ -8,7 +8,7 @@ from functools import cache, lru_cache
 
 from medqa_pipeline.grading.numbers import DIGITS, format_number, number_words, parse_digits
 from medqa_pipeline.grading.vocabulary import phrases, vocabularies
-from medqa_pipeline.grading.vocabulary.clinical import IMPLIES, KIND_OF
+from medqa_pipeline.grading.languages.clinical import IMPLIES, KIND_OF
 
 # Written without spaces, so each character is a token.
 UNSPACED = "\u3040-\u309f\u3400-\u9fff"

@@ -3,7 +3,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from medqa_pipeline.core.items import TextKey
-from medqa_pipeline.grading.vocabulary import LANGUAGES
+from medqa_pipeline.grading.languages import LANGUAGES
 from medqa_pipeline_tests.grading.graded import graded
 
 QUICK = settings(derandomize=True, max_examples=150, deadline=None, database=None)

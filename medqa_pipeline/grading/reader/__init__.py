@@ -3,12 +3,11 @@
 `choice` is the way in. A reply passes through `trimming` and `markup` (what to ignore), `wordless` (forms that any
 language shares), `labels` and `mentions` (where options are named), `claims` (what is said of each, from its
 `layout` and the `stances` around it) and `decision` (which claim decides), with `resemblance` as the last resort.
-`words` holds one file for each language.
 """
 
 from medqa_pipeline.grading.reader.choice import Reading, read_choice
 from medqa_pipeline.grading.reader.trimming import answer_part
-from medqa_pipeline.grading.reader.words import LANGUAGES
+from medqa_pipeline.grading.languages import LANGUAGES
 
 SUPPORTED = frozenset(LANGUAGES)
 

@@ -7,14 +7,15 @@ from dataclasses import dataclass
 from medqa_pipeline.core.reasoning import without_reasoning
 from medqa_pipeline.grading.reader import wordless
 from medqa_pipeline.grading.reader.claims import Claim, find_claims
-from medqa_pipeline.grading.reader.decision import asks_false, decide
+from medqa_pipeline.grading.reader.decision import decide
 from medqa_pipeline.grading.reader.markup import Prose, json_answer, passage, plain
 from medqa_pipeline.grading.reader.mentions import find_mentions
 from medqa_pipeline.grading.reader.phrases import lexicon
-from medqa_pipeline.grading.reader.resemblance import emphasised_option
+from medqa_pipeline.grading.reader.resemblance import Resemblance
 from medqa_pipeline.grading.reader.stances import Stance
 from medqa_pipeline.grading.reader.trimming import answer_part
-from medqa_pipeline.grading.reader.words import LANGUAGES
+from medqa_pipeline.grading.languages import LANGUAGES
+from medqa_pipeline.grading.spoken import language_to_read
 
 _BRIEF = 30
 _BARE = re.compile(r"((?:(?:Final a|A)nswer:|ANSWER:|The (?:correct )?answer is) )?[(*]{0,3}([A-Za-z])[)*]{0,3}\.?")
@@ -48,6 +49,7 @@ def read_choice(
         return Reading(None, "only_reasoning" if reply.strip() else "empty", "")
     if reading := _read_commonest(whole, options, truncated=truncated):
         return reading
+    language = language_to_read(language, question, whole)
     raw = answer_part(whole, question, options, language)
     if not raw:
         return Reading(None, "cut_off" if truncated else "only_prompt", passage(whole))
@@ -117,8 +119,8 @@ def _read_words(reply: Prose, options: Sequence[str], question: str, *, truncate
     if rule != "conditional":
         if labelled and not (words.doubt.within(label) or words["condition names_letter"].within(label)):
             return Reading(labelled, "labelled_line", passage(reply.raw.rpartition("\n")[2]))
-        if bold := emphasised_option(reply, options, asks_false=asks_false(words, question)):
-            return Reading(bold[0], "emphasised", passage(reply.raw, *bold[1:]))
+        if any(options) and (like := Resemblance(reply, options, question).pick()):
+            return Reading(like.letter, like.rule, passage(reply.raw, like.start, like.end))
     return Reading(None, rule, passage(reply.raw))
 
 

@@ -93,6 +93,8 @@ def _claim(reply: Prose, mention: Mention, floor: int, ceiling: int, *, heads_li
         introduced = ":" in above and not words.plural_verb.within(above)
         if (introduced or fills_line(lower, mention)) and (words.link.within(above) or not words.distant.within(cue)):
             stance = Stance.ALONE
+    if stance is Stance.NEUTRAL and after[:1] == ")" and words.option.begins(glue.lstrip(" (")) and "(" in glue:
+        stance = Stance.NAMED  # "...the option in other words (option 3)."
     if rest.endswith("?") and ":" not in glue and rest.lstrip()[0] not in ".,-":
         stance = Stance.NEUTRAL
 

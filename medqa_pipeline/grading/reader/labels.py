@@ -28,6 +28,7 @@ _LONGEST_JOIN = 12
 _LONGEST_STEP = 1500
 _STEP = re.compile(r"\s(\d{1,2})[.)] ")
 _SUBSCRIPT = re.compile(r"[_^][{\w](?<!__)")
+_ATTACHED = re.compile(r"[a-z]\(a\)")  # Lipoprotein(a)
 _EQUATION = re.compile(r" {0,2}[=≈≤≥×]|\(-?\d|[₀-₉⁰-⁹²³]")
 _OPERATOR = re.compile(r"\(| *(?:[-=*/<>]|\\times|\\cdot|\+ *[a-z0-9])")
 
@@ -133,6 +134,7 @@ def _is_name(reply: Prose, start: int, end: int) -> bool:
         words.names_letter.ends(lower[max(0, start - 30) : start].rstrip(" "))
         or words.named_by_letter.begins(lower[end : end + 30].removeprefix(".").lstrip(" "))
         or (_EQUATION.match(reply.raw, end) is not None and not _is_named(reply, start))
+        or (_ATTACHED.match(lower, max(0, start - 2)) is not None and not _is_named(reply, start))
         or _SUBSCRIPT.match(reply.raw, end) is not None
         or ("boxed{" in reply.raw[max(0, start - 16) : start] and _OPERATOR.match(reply.raw, end) is not None)
     )

@@ -1,10 +1,10 @@
-"""Finding the phrases of `words` in lower-case text. Patterns are compiled on first use, so importing is quick."""
+"""Finding the phrases of `Words` in lower-case text. Patterns are compiled on first use, so importing is quick."""
 
 import re
 from collections.abc import Iterable
 from functools import cache, cached_property
 
-from medqa_pipeline.grading.reader.words import LANGUAGES
+from medqa_pipeline.grading.languages import LANGUAGES
 
 # Chinese, Japanese and Korean are left out: they join words without spaces, so their phrases match anywhere.
 LETTER = "a-zß-öø-ÿœא-תء-ي"
@@ -70,10 +70,10 @@ class Phrases:
 
     def __init__(self, roles: str, marks: str, languages: Iterable[str]) -> None:
         self.phrases = {
-            phrase: LANGUAGES[code].prefixes
+            phrase: LANGUAGES[code].WORDS.prefixes
             for code in languages
             for role in roles.split()
-            for phrase in getattr(LANGUAGES[code], role).split("|")
+            for phrase in getattr(LANGUAGES[code].WORDS, role).split("|")
             if phrase
         }
         self._marks = marks
@@ -124,8 +124,8 @@ class Lexicon:
 
     def __init__(self, *languages: str) -> None:
         self._phrases = cache(lambda roles: Phrases(*_GROUPS.get(roles, (roles, "")), languages))
-        self.alphabet = "".join(LANGUAGES[code].alphabet for code in languages)
-        self.word_letters = "".join(LANGUAGES[code].word_letters for code in languages)
+        self.alphabet = "".join(LANGUAGES[code].WORDS.alphabet for code in languages)
+        self.word_letters = "".join(LANGUAGES[code].WORDS.word_letters for code in languages)
 
     def __getitem__(self, roles: str) -> Phrases:
         return self._phrases(roles)

@@ -1,83 +1,125 @@
-"""A reply that gives no label, and opens by putting one option in bold, perhaps in slightly other words."""
+"""A reply that gives no label, and sets one option forth in slightly other words: in bold, or as its verdict."""
 
 import re
-import unicodedata
 from collections.abc import Iterator, Sequence
-from string import ascii_uppercase
+from itertools import islice
+from typing import NamedTuple
 
-from medqa_pipeline.grading.reader.markup import Prose, plain
-from medqa_pipeline.grading.reader.phrases import Lexicon
+from medqa_pipeline.grading.reader.decision import asks_false
+from medqa_pipeline.grading.reader.likeness import restated_option
+from medqa_pipeline.grading.reader.markup import Prose
+from medqa_pipeline.grading.reader.stances import is_conditional, literal
 
-_BOLD = re.compile(r"\*\*([^*\n]{2,400})\*\*")
+_BOLD = re.compile(r"\*\*([^*\n]{2,600})\*\*")
 _OPENING = re.compile(r"(?:[^\n]{0,60}:[ *]*+\n\s*+)?[^\n]{0,1500}")
-_LEAD_IN = re.compile(r"\A(?:[^:]{0,40} )?\d{1,2}: |\A\W*(?:\d{1,2}|[A-Z])[.):] ")
-_TOKEN = re.compile(r"\d+(?:[.,]\d+)?|[^\W\d]+")
+_SENTENCE = re.compile(r"(?:[^.!?。\n]|\.(?=\w| [a-z])){1,700}+[.!?。]?\**")
+_ENTRY = re.compile(r":| [-–—] |\A[ *]*[-•]")
+_PARITY = ("negation no", "either")
 _LINE_MARKS = " #-•.)0123456789"
-_MOST_BOLD = 50
-# The share of an option's words that the passage must have, of its own words that the option must have,
-# and by how much it must be nearer to that option than to any other.
-_RECALL, _PRECISION, _MARGIN = 0.6, 0.5, 0.15
+_MOST_BOLD, _MOST_SENTENCES = 50, 100
+# So many characters after a word, if the question has them too, show that it is quoted.
+_QUOTED = 10
 
 
-def emphasised_option(reply: Prose, options: Sequence[str], *, asks_false: bool) -> tuple[str, int, int] | None:
-    """The option, and where it stands."""
-    words, opening = reply.words, _OPENING.match(reply.raw)
-    bold = list(_BOLD.finditer(reply.raw))[:_MOST_BOLD]
-    if not opening or not bold or bold[0].start() >= opening.end():
-        return None
-    named = []
-    for span in bold:
-        resembled = (_resembled(words, part, options, asks_false=asks_false) for part in _parts(words, span[1]))
-        if found := next(filter(None, resembled), None):
-            named.append((found, span))
-    first = [(letter, span) for letter, span in named if span.start() < opening.end()]
-    if len({letter for letter, _ in first}) != 1:
-        return None
-    letter, span = first[0]
-    # A walk through the options puts each at the head of a line.
-    if _heads_line(reply, span) and any(other != letter and _heads_line(reply, each) for other, each in named):
-        return None
-    before = re.split(r"[.,;。—)\n]", reply.lower[max(0, span.start() - 50) : span.start()])[-1]
-    after = re.split(r"[.,;。(\n]", reply.lower[span.end() : span.end() + 40])[0]
-    if words["unsure" if asks_false else "doubt"].within(f"{before} {after}"):
-        return None
-    return None if "?" in after else (letter, *span.span())
+class Restated(NamedTuple):
+    letter: str
+    rule: str
+    start: int
+    end: int
 
 
-def _parts(words: Lexicon, passage: str) -> Iterator[str]:
-    """The passage; and if it is a sentence, as "the best step is X, because Y" is, what it asserts."""
-    yield _LEAD_IN.sub("", passage)
-    lower = plain(passage).lower()
-    if (verb := words.link.forwards.search(lower)) and not words.doubt.within(lower[: verb.end()]):
-        reason = words["because but"].forwards.search(lower, verb.end())
-        yield passage[verb.end() : reason.start() if reason else None]
+class Resemblance(NamedTuple):
+    reply: Prose
+    options: Sequence[str]
+    question: str
 
+    def pick(self) -> Restated | None:
+        """The last conclusion decides. Without one, all that is set forth must be one and the same option."""
+        verdicts = list(self._verdicts())
+        concludes = self.reply.words["answer therefore"].within
+        conclusions = [each for each in verdicts if concludes(self.reply.lower[each.start : each.end][:50])]
+        found = conclusions[-1:] or [*self._emphasised(), *verdicts]
+        return found[0] if len({each.letter for each in found}) == 1 else None
 
-def _heads_line(reply: Prose, span: re.Match[str]) -> bool:
-    return not reply.raw[max(0, span.start() - 12) : span.start()].rpartition("\n")[2].strip(_LINE_MARKS)
+    def _emphasised(self) -> list[Restated]:
+        """What the first paragraph puts in bold."""
+        raw, opening = self.reply.raw, _OPENING.match(self.reply.raw)
+        bold = list(islice(_BOLD.finditer(raw), _MOST_BOLD))
+        if not opening or not bold or bold[0].start() >= opening.end():
+            return []
+        named = [Restated(letter, "emphasised", *span.span()) for span in bold if (letter := self._in(*span.span(1)))]
+        # A walk through the options puts each at the head of a line.
+        heads = {each.letter for each in named if self._heads_line(each.start)}
+        first = [each for each in named if each.start < opening.end()]
+        if first and self._heads_line(first[0].start) and len(heads) > 1:
+            return []
+        several = len({each.letter for each in first}) > 1
+        return first if several or all(self._is_asserted(each.start, each.end) for each in first) else []
 
+    def _verdicts(self) -> Iterator[Restated]:
+        """What a sentence such as "the best step is X" or "X is the best step" says it is."""
+        raw, _, lower, words = self.reply
+        for sentence in islice(_SENTENCE.finditer(raw), _MOST_SENTENCES):
+            start, end = sentence.span()
+            text = lower[start:end]
+            if "?" in text or not self._is_verdict(text) or is_conditional(words, text):
+                continue
+            if not (verb := words.link.forwards.search(lower, start, end)):
+                continue
+            subject, predicate = lower[start : verb.start()], lower[verb.end() : end]
+            if self._is_verdict(subject):
+                claim = verb.end(), self._end_of_claim(verb.end(), end)
+            # An entry of a list, "X: this is the best step for...", only weighs its option.
+            elif self._is_verdict(" ".join(predicate.split()[:3])) and not _ENTRY.search(raw, start, verb.start()):
+                claim, subject = (start, verb.start()), " ".join(predicate.split()[:3])
+            else:
+                continue
+            bold = _BOLD.search(raw, *claim)
+            turns = words.but.within(lower[start : claim[1]]) or words.wrong.within(lower[claim[1] : end])
+            if turns or self._doubts(subject) or (bold and not self._is_asserted(*bold.span())):
+                continue
+            if letter := self._option(*(bold.span(1) if bold else claim)):
+                yield Restated(letter, "restated", start, end)
 
-def _resembled(words: Lexicon, passage: str, options: Sequence[str], *, asks_false: bool) -> str | None:
-    ours, denies = _terms(passage), words["negation no"].within
-    scores = [(0.0, 0.0, "", "")] * 2
-    for letter, option in zip(ascii_uppercase, options, strict=False):
-        # Where the false option is asked for, a reply may well deny the one that it picks.
-        if (theirs := _terms(option)) and ours and (asks_false or denies(passage.lower()) == denies(option.lower())):
-            shared = sum(any(_alike(term, other) for other in ours) for term in theirs)
-            scores.append((shared / len(theirs), shared / len(ours), letter, option))
-    (recall, precision, letter, option), runner_up = sorted(scores, key=lambda score: -score[0] - score[1])[:2]
-    clear = recall + precision - runner_up[0] - runner_up[1] >= _MARGIN
-    same_numbers = {term for term in ours if term[0].isdigit()} <= _terms(option)
-    return letter if recall >= _RECALL and precision >= _PRECISION and clear and same_numbers else None
+    def _is_verdict(self, text: str) -> bool:
+        words = self.reply.words
+        return words["answer best therefore"].within(literal(words, text))
 
+    def _in(self, start: int, end: int) -> str | None:
+        """The option in a passage; or if that is a sentence, in what stands on either side of its verb."""
+        _, _, lower, words = self.reply
+        verb = words.link.forwards.search(lower, start, end)
+        if (letter := self._option(start, end)) or not verb:
+            return letter
+        if self._doubts(lower[start : verb.end()]):
+            return None
+        return self._option(verb.end(), self._end_of_claim(verb.end(), end))
 
-def _terms(text: str) -> set[str]:
-    """Numbers, abbreviations, and words of some length without their accents."""
-    letters = "".join(mark for mark in unicodedata.normalize("NFD", plain(text)) if not unicodedata.combining(mark))
-    return {term.lower() for term in _TOKEN.findall(letters) if len(term) > 3 or term == term.upper()}
+    def _option(self, start: int, end: int) -> str | None:
+        letter = restated_option(self.reply.raw[start:end], self.options, self.question)
+        if letter is None or asks_false(self.reply.words, self.question):
+            # Where the false option is asked for, a reply may well deny the one that it picks.
+            return letter
+        texts = self.reply.lower[start:end], self.options[ord(letter) - ord("A")].lower()
+        ours, theirs = ([self.reply.words[roles].within(text) for roles in _PARITY] for text in texts)
+        return letter if ours[0] == theirs[0] and ours[1] <= theirs[1] else None
 
+    def _end_of_claim(self, start: int, end: int) -> int:
+        reason = self.reply.words["because but"].forwards.search(self.reply.lower, start, end)
+        return reason.start() if reason else end
 
-def _alike(term: str, other: str) -> bool:
-    """Equal but for an ending. "Hypokalaemia" is not like "hyperkalaemia", nor "nephritis" like "nephrosis"."""
-    stem = max(5, len(term) - 2, len(other) - 2)
-    return term == other or (not term[0].isdigit() and term[:stem] == other[:stem])
+    def _doubts(self, text: str) -> bool:
+        """To repeat the question's own "not" casts no doubt."""
+        words, asked = self.reply.words, self.question.lower()
+        doubts = words["unsure" if asks_false(words, self.question) else "doubt"].forwards.finditer(text)
+        phrases = (text[doubt.start() : doubt.end() + _QUOTED] for doubt in doubts)
+        return any(len(phrase.strip()) <= _QUOTED or phrase not in asked for phrase in phrases)
+
+    def _is_asserted(self, start: int, end: int) -> bool:
+        lower = self.reply.lower
+        before = re.split(r"[.,;。—)\n]", lower[max(0, start - 50) : start])[-1]
+        after = re.split(r"[.,;。(\n]", lower[end : end + 40])[0]
+        return "?" not in after and not self._doubts(f"{before} {after}")
+
+    def _heads_line(self, start: int) -> bool:
+        return not self.reply.raw[max(0, start - 12) : start].rpartition("\n")[2].strip(_LINE_MARKS)

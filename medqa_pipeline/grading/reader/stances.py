@@ -38,16 +38,16 @@ def first_sentence(text: str) -> str:
     return text[: end.end()] if end else text
 
 
-def _literal(words: Lexicon, text: str) -> str:
+def literal(words: Lexicon, text: str) -> str:
     return words.idiom.forwards.sub(" ", text)
 
 
 def last_clause(words: Lexicon, cue: str) -> str:
-    return words.new_clause.after_last(_literal(words, cue.rpartition(",")[2]))
+    return words.new_clause.after_last(literal(words, cue.rpartition(",")[2]))
 
 
 def is_conditional(words: Lexicon, text: str) -> bool:
-    return words.condition.within(text) and words.condition.within(_literal(words, text))
+    return words.condition.within(text) and words.condition.within(literal(words, text))
 
 
 def stance_before(words: Lexicon, mention: Mention, cue: str, glue: str, *, closed: bool) -> Stance:
@@ -63,7 +63,7 @@ def stance_before(words: Lexicon, mention: Mention, cue: str, glue: str, *, clos
     linked = ":" in glue or "=" in glue or "→" in glue or words.link.within(glue)
     if not (linked or chosen or (direct and closed)) or not (mention.by_letter or closed):
         return Stance.NEUTRAL
-    sentence = _literal(words, cue + glue)
+    sentence = literal(words, cue + glue)
     clause = last_clause(words, cue) + glue
     if words.disown.within(clause) or (words.disown.begins(cue.lstrip()) and is_conditional(words, cue)):
         return Stance.NEUTRAL
@@ -98,7 +98,7 @@ def stance_after(words: Lexicon, mention: Mention, after: str, *, heads_line: bo
         after = after.lstrip(' .。":—-\n' if heads_line else ' ."')
     elif not words.link.begins(after) and not words.verdict.begins(after):
         return Stance.NEUTRAL
-    clause = _literal(words, first_sentence(after))
+    clause = literal(words, first_sentence(after))
     if labelled and not heads_line:
         # What follows "C." is the option's text in other words, or else a new sentence about something else.
         verb = words.link.forwards.search(clause)

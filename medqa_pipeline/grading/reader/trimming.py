@@ -19,6 +19,8 @@ _OPTIONS_HEAD = re.compile(r"^(?:\w[\w ]{0,20}[:：]\s{0,4})?[ *•(-]{0,6}\w[.)
 _OPENS_WITH_LETTER = re.compile(r"[ (*]{0,4}[A-Z](?:[.):*]|\s*\n)")
 _ANY_LABEL = re.compile(r"(?<![A-Za-z0-9])(?:[A-Z](?![A-Za-z])|[a-z0-9](?![ \w]))|[א-תء-ي]")
 _WORD = re.compile(r"\w{4,}")
+# An entry of a bibliography, whose authors' initials are no labels.
+_REFERENCE = re.compile(r"^ {0,3}\[?\d{1,3}[.\]] (?=.{0,600}?(?:\bdoi:|\b(?:19|20)\d\d; ?\d|, et al\. [A-Z])).*", re.MULTILINE)
 _SHORTEST_QUESTION = 6
 
 
@@ -26,7 +28,7 @@ def answer_part(reply: str, question: str = "", options: Sequence[str] = (), lan
     text, question = without_reasoning(reply), question.strip()
     if "\n" not in text and not (question and question in text):
         return text
-    words = lexicon(language)
+    words, text = lexicon(language), _REFERENCE.sub("", text)
     labels = [label for label in _LABEL.finditer(text) if _is_question_label(words, label[1])]
     echo = text.find(question) if len(question) >= _SHORTEST_QUESTION else -1
     # A reply may also repeat an unfinished question in order to finish it.

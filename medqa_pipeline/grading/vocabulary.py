@@ -1,41 +1,18 @@
-"""The words of open and numeric answers, one file a language. A reply is read in its question's language and English."""
+"""Finding the words of open and numeric answers. A reply is read in its question's language and in English."""
 
 import re
 from functools import cache
 
-from medqa_pipeline.grading.vocabulary import (
-    arabic,
-    chinese,
-    english,
-    french,
-    german,
-    hebrew,
-    japanese,
-    korean,
-    portuguese,
-    spanish,
-)
-from medqa_pipeline.grading.vocabulary.roles import Vocabulary
+from medqa_pipeline.grading.languages import LANGUAGES
+from medqa_pipeline.grading.languages.roles import Vocabulary
 
-LANGUAGES = {
-    "en": english.VOCABULARY,
-    "es": spanish.VOCABULARY,
-    "pt": portuguese.VOCABULARY,
-    "fr": french.VOCABULARY,
-    "de": german.VOCABULARY,
-    "he": hebrew.VOCABULARY,
-    "ar": arabic.VOCABULARY,
-    "ja": japanese.VOCABULARY,
-    "zh": chinese.VOCABULARY,
-    "ko": korean.VOCABULARY,
-}
 # The letters of scripts in which a phrase ends where its word does.
 _LETTER = "[a-zà-öø-ÿא-תء-ي]"
 
 
 def vocabularies(language: str) -> list[Vocabulary]:
     """The language's own comes last, so that it overrules English."""
-    return [LANGUAGES[code] for code in dict.fromkeys(("en", language)) if code in LANGUAGES]
+    return [LANGUAGES[code].VOCABULARY for code in dict.fromkeys(("en", language)) if code in LANGUAGES]
 
 
 @cache

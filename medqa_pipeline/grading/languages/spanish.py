@@ -1,4 +1,4 @@
-from medqa_pipeline.grading.reader.words.roles import Words
+from medqa_pipeline.grading.languages.roles import Vocabulary, Words
 
 WORDS = Words(
     answer="respuesta|respuestas|respuesta correcta|respuestas correctas|respuesta final|opción correcta"
@@ -47,4 +47,56 @@ WORDS = Words(
     no="no|falso",
     article="el|la|los|las|un|una",
     word_letters="AEOUY",
+)
+
+VOCABULARY = Vocabulary(
+    yes="sí|si|verdadero|correcto",
+    no="no|falso",
+    maybe="quizás|quizá|tal vez|posiblemente",
+    opens_phrase="si|no|verdadero|falso|correcto|quizás|quizá|tal vez|posiblemente",
+    inconclusive="no concluyente|no concluyentes|no son concluyentes|depende|contradictorios",
+    nothing="ninguno|ninguna|nada|ausente",
+    filler="el|la|los|las|lo|un|una|unos|unas|se|su|sus|que|esta|este|esto|muy|probablemente|claramente|algún|alguna"
+    "|signos de|evidencia|presente|presencia|visible|situado|situada|localizado|localizada|tomada",
+    verb="es|son|está|están|hay|tiene|presenta|muestra|observa|observan|ve|ven|aprecia|aprecian|parece|existe|trata"
+    "|encuentra|contiene",
+    preposition="de|del|en|a|al|con|por|para",
+    asks="cuál|cuáles|dónde|cómo|calcule",
+    optional="imagen|plano|lado|corte|órgano|paciente|zona|región|tipo|estudio|respuesta",
+    names_letter="vitamina|hemofilia|tipo|grupo|grado|estadio|clase",
+    negation="no|nunca",
+    rejection="sin|ni|ningún|ninguna|ninguno|en lugar de|en vez de|ausencia de|descarta|excepto",
+    absence="ausente|descartado|descartada|improbable|poco probable",
+    doubt="si|por ejemplo",
+    weak="puede|podría|posible|posiblemente|quizás|quizá|tal vez",
+    guesses="posibilidades|diferencial",
+    aside="consulte|consultar|derechos reservados",
+    both="y|e",
+    either="o|u|o bien",
+    but="pero|sino|sin embargo",
+    because="aunque|mientras|porque|ya que|dado que|debido a",
+    therefore="por lo tanto|por tanto|así que|en conclusión|más probable",
+    numbers="cero|uno|dos|tres|cuatro|cinco|seis|siete|ocho|nueve|diez|once|doce",
+    bound="menos de|más de|mayor de|mayor que|menor de|menor que|al menos|hasta|superior a|inferior a|no es|no son",
+    bound_after="o más|o menos",
+    up_to="a|y",
+    out_of="de|sobre",
+    step="paso",
+    yields="es|son|de|da|mide|aproximadamente|unos",
+    result="total|resultado|respuesta",
+    comment="lo que|lo cual",
+    reference="normal|referencia|máximo",
+    counts="cuántos|cuántas|número de",
+    scores="puntuación|puntaje|escala|puntos",
+    synonyms={
+        "left": "izquierdo",
+        "right": "derecho",
+        "bilateral": "bilateral|ambos",
+        "abnormal": "anormal|anomalía|alteración|patológico",
+        "ct": "tc|tac|tomografía computarizada",
+        "mri": "rm|rmn|resonancia magnética|resonancia",
+        "xray": "radiografía|rx|rayos x",
+        "ultrasound": "ecografía",
+    },
+    stemmer="spanish",
 )

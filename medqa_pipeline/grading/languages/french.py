@@ -1,4 +1,4 @@
-from medqa_pipeline.grading.reader.words.roles import Words
+from medqa_pipeline.grading.languages.roles import Vocabulary, Words
 
 WORDS = Words(
     answer="réponse|réponses|reponse|bonne réponse|bonnes réponses|réponse correcte|réponses correctes|réponse exacte"
@@ -63,4 +63,57 @@ WORDS = Words(
     no="non",
     article="le|la|les|un|une",
     word_letters="AY",
+)
+
+VOCABULARY = Vocabulary(
+    yes="oui|vrai",
+    no="non|faux",
+    maybe="peut-être",
+    opens_phrase="non|vrai|faux|peut-être",
+    inconclusive="non concluant|non concluants|pas concluants|cela dépend|contradictoires",
+    nothing="aucun|aucune|rien|absent",
+    filler="le|la|les|l'|un|une|des|ne|n'|se|s'|y|ce|cet|cette|c'|son|sa|ses|que|qui|t|très|probablement"
+    "|signe de|signes de|présent|présente|présence|visible|situé|située|est-ce que|est-ce qu'",
+    subject="il|elle|on",
+    verb="est|sont|a|ont|montre|voit|observe|semble|existe|agit|trouve|contient",
+    preposition="de|d'|du|dans|en|à|au|aux|sur|avec|par|pour",
+    asks="quel|quelle|quels|quelles|où|calculez",
+    optional="image|plan|côté|coupe|organe|patient|patiente|zone|région|type|examen|réponse",
+    names_letter="vitamine|hépatite|hémophilie|type|groupe|grade|stade|classe",
+    negation="pas|jamais",
+    rejection="sans|ni|aucun|aucune|plutôt que|au lieu de|absence|sauf|et non",
+    absence="absent|absente|exclu|exclue|improbable|peu probable",
+    doubt="si|par exemple",
+    weak="peut|pourrait|possible|peut-être",
+    guesses="possibilités|différentiel|différentiels",
+    aside="consultez|consulter|droits réservés",
+    both=WORDS.both,
+    either="ou|ou bien",
+    but="mais|cependant|toutefois",
+    because="bien que|tandis que|car|parce que|parce qu'|puisque|en raison",
+    therefore="donc|ainsi|par conséquent|en conclusion|plus probable",
+    numbers="zéro|un|deux|trois|quatre|cinq|six|sept|huit|neuf|dix|onze|douze",
+    bound="moins de|plus de|supérieur à|supérieure à|inférieur à|inférieure à|au moins|jusqu'à|pas|pas de",
+    bound_after="ou plus|ou moins",
+    up_to="à|et",
+    out_of="sur",
+    step="étape",
+    yields="est|de|à|soit|donne|mesure|environ",
+    result="total|résultat|réponse",
+    comment="ce qui",
+    reference="normal|normale|référence|maximum",
+    counts="combien|nombre de",
+    scores="score|échelle|points",
+    synonyms={
+        "left": "gauche",
+        "right": "droit",
+        "bilateral": "bilatéral",
+        "normal": "normal|normale",
+        "abnormal": "anormal|anomalie|pathologique",
+        "ct": "scanner|tdm|tomodensitométrie",
+        "mri": "irm|imagerie par résonance magnétique",
+        "xray": "radiographie|radio",
+        "ultrasound": "échographie",
+    },
+    stemmer="french",
 )
