@@ -65,6 +65,11 @@ BENCHMARKS = table(
     ("private", "BOOLEAN", "Whether the report leaves out its questions, replies and images."),
     ("invented", "BOOLEAN", "Whether it is the demo's model-written sample."),
     ("display_name", "VARCHAR", "Its name in reports, figures and summaries."),
+    (
+        "named_strata",
+        "VARCHAR[]",
+        "Of a user's table, the strata that `strata` names. A private one's report shows no others.",
+    ),
 )
 FILES = table(
     "files",
