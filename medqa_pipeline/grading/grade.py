@@ -1,5 +1,6 @@
 """One reply against one key."""
 
+import unicodedata
 from collections.abc import Sequence
 from functools import partial
 
@@ -14,6 +15,9 @@ from medqa_pipeline.grading.reader import read_choice
 from medqa_pipeline.grading.spoken import language_to_read
 from medqa_pipeline.grading.statement import graded_by
 from medqa_pipeline.grading.yes_no import bare_answer
+
+# An accent may be stored apart from its letter, as macOS does.
+_composed = partial(unicodedata.normalize, "NFC")
 
 
 def grade(
@@ -30,6 +34,7 @@ def grade(
     `numbered` says that they were labelled 1, 2, 3 and not A, B, C.
     """
     key, question, cut_off = item.key, item.question, finish == "length"
+    reply = _composed(reply)
     if finish == "blocked":
         return Score(Outcome.BLOCKED, "blocked", **Overlap()._asdict() if isinstance(key, TextKey) else {})
     if isinstance(key, ChoiceKey):
@@ -43,7 +48,8 @@ def grade(
 
 
 def _as_spoken(question: Question, reply: str) -> Question:
-    return question._replace(language=language_to_read(question.language, question.text, without_reasoning(reply)))
+    text = _composed(question.text)
+    return question._replace(text=text, language=language_to_read(question.language, text, without_reasoning(reply)))
 
 
 def _grade_without_options(key: TextKey | DateKey | NumberKey, question: Question, reply: str, cut_off: bool) -> Score:
@@ -56,8 +62,8 @@ def _grade_without_options(key: TextKey | DateKey | NumberKey, question: Questio
 
 def _grade_choice(item: Item, reply: str, order: Sequence[int], cut_off: bool, numbered: bool) -> Score:
     question = item.question
-    shown = tuple(question.options[option] for option in order)
-    reading = read_choice(reply, shown, question.text, truncated=cut_off, language=question.language, numbered=numbered)
+    shown, asked = tuple(_composed(question.options[option]) for option in order), _composed(question.text)
+    reading = read_choice(reply, shown, asked, truncated=cut_off, language=question.language, numbered=numbered)
     if reading.choice is None:
         fallback = _grade_yes_no_options(item, reply, cut_off) if reading.rule in ("no_pick", "declined") else None
         return fallback or Score(Outcome.NO_ANSWER, reading.rule, reading.passage)

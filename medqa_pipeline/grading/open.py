@@ -7,6 +7,7 @@ from medqa_pipeline.core.items import NumberKey, Question, TextKey
 from medqa_pipeline.core.scores import Outcome, Score
 from medqa_pipeline.grading.clauses import question_words
 from medqa_pipeline.grading.keys import key_of
+from medqa_pipeline.grading.languages import LANGUAGES
 from medqa_pipeline.grading.numbers import DIGITS, number_words, parse_digits
 from medqa_pipeline.grading.numeric import grade_date, grade_numeric
 from medqa_pipeline.grading.overlap import overlap
@@ -14,7 +15,6 @@ from medqa_pipeline.grading.reader.markup import passage, plain
 from medqa_pipeline.grading.statement import Statement, graded_by
 from medqa_pipeline.grading.text import grade_text, is_the_key, normal_form
 from medqa_pipeline.grading.units import read_unit
-from medqa_pipeline.grading.languages import LANGUAGES
 from medqa_pipeline.grading.vocabulary import pattern, phrases
 from medqa_pipeline.grading.yes_no import bare_answer, read_yes_no
 

@@ -16,10 +16,10 @@ from medqa_pipeline.grading.answering import (
 )
 from medqa_pipeline.grading.clauses import Clause, clauses, question_words
 from medqa_pipeline.grading.expected import Expected, expectations
+from medqa_pipeline.grading.languages import LANGUAGES
 from medqa_pipeline.grading.matching import fault
 from medqa_pipeline.grading.reader.markup import PASSAGE_LENGTH, passage, plain
 from medqa_pipeline.grading.statement import Statement
-from medqa_pipeline.grading.languages import LANGUAGES
 from medqa_pipeline.grading.vocabulary import phrases
 from medqa_pipeline.grading.words import UNSPACED, Word, fold, tokens
 from medqa_pipeline.grading.yes_no import bare_answer

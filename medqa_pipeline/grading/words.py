@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
+from medqa_pipeline.grading.languages.clinical import IMPLIES, KIND_OF
 from medqa_pipeline.grading.numbers import DIGITS, format_number, number_words, parse_digits
 from medqa_pipeline.grading.vocabulary import phrases, vocabularies
-from medqa_pipeline.grading.languages.clinical import IMPLIES, KIND_OF
 
 # Written without spaces, so each character is a token.
 UNSPACED = "\u3040-\u309f\u3400-\u9fff"

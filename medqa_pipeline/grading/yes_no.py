@@ -5,8 +5,8 @@ from functools import cache
 from typing import NamedTuple
 
 from medqa_pipeline.grading.clauses import clauses, question_words
-from medqa_pipeline.grading.settling import is_echo, settles
 from medqa_pipeline.grading.languages import LANGUAGES
+from medqa_pipeline.grading.settling import is_echo, settles
 from medqa_pipeline.grading.vocabulary import pattern, phrases
 from medqa_pipeline.grading.words import fold
 

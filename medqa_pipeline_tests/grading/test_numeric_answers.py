@@ -242,3 +242,8 @@ def test_the_number_read_does_not_depend_on_the_key(parts):
 @pytest.mark.parametrize("filler", [" ", "1", "1,", "\\boxed{", "1 mm "])
 def test_a_long_degenerate_reply_is_read_to_its_end(filler):
     assert graded_number(filler * (200_000 // len(filler)) + "\nAnswer: 25 mm", 25, "mm", None).outcome == "correct"
+
+
+def test_the_decimal_mark_is_that_of_the_question_where_the_table_named_no_language():
+    assert graded_number("1,375 mg", 1.375, "mg", question="Wie hoch ist die Dosis?").outcome == "correct"
+    assert graded_number("1,375 mg", 1375, "mg", question="What is the dose?").outcome == "correct"

@@ -1,3 +1,5 @@
+from unicodedata import normalize
+
 import pytest
 
 from medqa_pipeline.core.items import ChoiceKey
@@ -159,3 +161,10 @@ def test_a_statement_picks_among_the_options_yes_no_and_maybe(rotation):
     item = item_of(ChoiceKey("A"), STAY, options=("yes", "no", "maybe"))
     replies = ("No harm was seen and the stay fell, so yes.", "Early feeding did not shorten the stay.")
     assert [grade(item, reply, rotation=rotation).choice for reply in replies] == ["A", "B"]
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [("NFC", "NFD"), ("NFD", "NFC")])
+def test_an_accent_may_be_stored_apart_from_its_letter(ours, theirs):
+    item = item_of(ChoiceKey("A"), "¿Qué es?", "es", (normalize(ours, "Neumonía"), "Asma"))
+    assert grade(item, normalize(theirs, "Neumonía")).outcome == "correct"
+    assert graded(normalize(theirs, "Não, não há."), normalize(ours, "não"), "pt").outcome == "correct"

@@ -5,9 +5,9 @@ language shares), `labels` and `mentions` (where options are named), `claims` (w
 `layout` and the `stances` around it) and `decision` (which claim decides), with `resemblance` as the last resort.
 """
 
+from medqa_pipeline.grading.languages import LANGUAGES
 from medqa_pipeline.grading.reader.choice import Reading, read_choice
 from medqa_pipeline.grading.reader.trimming import answer_part
-from medqa_pipeline.grading.languages import LANGUAGES
 
 SUPPORTED = frozenset(LANGUAGES)
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from medqa_pipeline.core.reasoning import without_reasoning
+from medqa_pipeline.grading.languages import LANGUAGES
 from medqa_pipeline.grading.reader import wordless
 from medqa_pipeline.grading.reader.claims import Claim, find_claims
 from medqa_pipeline.grading.reader.decision import decide
@@ -14,7 +15,6 @@ from medqa_pipeline.grading.reader.phrases import lexicon
 from medqa_pipeline.grading.reader.resemblance import Resemblance
 from medqa_pipeline.grading.reader.stances import Stance
 from medqa_pipeline.grading.reader.trimming import answer_part
-from medqa_pipeline.grading.languages import LANGUAGES
 from medqa_pipeline.grading.spoken import language_to_read
 
 _BRIEF = 30

@@ -12,9 +12,9 @@ from medqa_pipeline.grading.reader.stances import is_conditional, literal
 
 _BOLD = re.compile(r"\*\*([^*\n]{2,600})\*\*")
 _OPENING = re.compile(r"(?:[^\n]{0,60}:[ *]*+\n\s*+)?[^\n]{0,1500}")
-_SENTENCE = re.compile(r"(?:[^.!?。\n]|\.(?=\w| [a-z])){1,700}+[.!?。]?\**")
+_SENTENCE = re.compile(r"(?:[^.!?。\n]|\.(?=\w| [a-z])|(?<=\*\*\w)\.){1,700}+[.!?。]?\**")
+_LEAD_IN = re.compile(r"\A(?:[^:]{0,40} )?\d{1,2}: |\A\W*(?:\d{1,2}|[A-Z])[.):] ")
 _ENTRY = re.compile(r":| [-–—] |\A[ *]*[-•]")
-_PARITY = ("negation no", "either")
 _LINE_MARKS = " #-•.)0123456789"
 _MOST_BOLD, _MOST_SENTENCES = 50, 100
 # So many characters after a word, if the question has them too, show that it is quoted.
@@ -39,7 +39,10 @@ class Resemblance(NamedTuple):
         concludes = self.reply.words["answer therefore"].within
         conclusions = [each for each in verdicts if concludes(self.reply.lower[each.start : each.end][:50])]
         found = conclusions[-1:] or [*self._emphasised(), *verdicts]
-        return found[0] if len({each.letter for each in found}) == 1 else None
+        if len({each.letter for each in found}) != 1:
+            return None
+        taken_back = self.reply.words["retract withdraw no_option"].forwards.search(self.reply.lower, found[0].end)
+        return None if taken_back else found[0]
 
     def _emphasised(self) -> list[Restated]:
         """What the first paragraph puts in bold."""
@@ -61,13 +64,13 @@ class Resemblance(NamedTuple):
         raw, _, lower, words = self.reply
         for sentence in islice(_SENTENCE.finditer(raw), _MOST_SENTENCES):
             start, end = sentence.span()
-            text = lower[start:end]
-            if "?" in text or not self._is_verdict(text) or is_conditional(words, text):
+            text, has_bold = lower[start:end], "**" in sentence[0]
+            if "?" in text or not self._is_verdict(text, has_bold) or is_conditional(words, text):
                 continue
             if not (verb := words.link.forwards.search(lower, start, end)):
                 continue
             subject, predicate = lower[start : verb.start()], lower[verb.end() : end]
-            if self._is_verdict(subject):
+            if self._is_verdict(subject, has_bold):
                 claim = verb.end(), self._end_of_claim(verb.end(), end)
             # An entry of a list, "X: this is the best step for...", only weighs its option.
             elif self._is_verdict(" ".join(predicate.split()[:3])) and not _ENTRY.search(raw, start, verb.start()):
@@ -78,12 +81,15 @@ class Resemblance(NamedTuple):
             turns = words.but.within(lower[start : claim[1]]) or words.wrong.within(lower[claim[1] : end])
             if turns or self._doubts(subject) or (bold and not self._is_asserted(*bold.span())):
                 continue
-            if letter := self._option(*(bold.span(1) if bold else claim)):
+            letter = self._option(*(bold.span(1) if bold else claim))
+            # A word or two of a sentence are too little to go by: "pneumonia with sepsis" is not "pneumonia".
+            if letter and (bold or len(self.options[ord(letter) - ord("A")].split()) > 2):
                 yield Restated(letter, "restated", start, end)
 
-    def _is_verdict(self, text: str) -> bool:
+    def _is_verdict(self, text: str, has_bold: bool = False) -> bool:
+        """ "Therefore" opens any step of an argument, so it counts only with a passage in bold."""
         words = self.reply.words
-        return words["answer best therefore"].within(literal(words, text))
+        return words["answer best therefore" if has_bold else "answer best"].within(literal(words, text))
 
     def _in(self, start: int, end: int) -> str | None:
         """The option in a passage; or if that is a sentence, in what stands on either side of its verb."""
@@ -96,12 +102,12 @@ class Resemblance(NamedTuple):
         return self._option(verb.end(), self._end_of_claim(verb.end(), end))
 
     def _option(self, start: int, end: int) -> str | None:
-        letter = restated_option(self.reply.raw[start:end], self.options, self.question)
+        letter = restated_option(_LEAD_IN.sub("", self.reply.raw[start:end]), self.options, self.question)
         if letter is None or asks_false(self.reply.words, self.question):
             # Where the false option is asked for, a reply may well deny the one that it picks.
             return letter
         texts = self.reply.lower[start:end], self.options[ord(letter) - ord("A")].lower()
-        ours, theirs = ([self.reply.words[roles].within(text) for roles in _PARITY] for text in texts)
+        ours, theirs = ([self.reply.words[roles].within(text) for roles in ("negation no", "either")] for text in texts)
         return letter if ours[0] == theirs[0] and ours[1] <= theirs[1] else None
 
     def _end_of_claim(self, start: int, end: int) -> int:

@@ -20,7 +20,9 @@ _OPENS_WITH_LETTER = re.compile(r"[ (*]{0,4}[A-Z](?:[.):*]|\s*\n)")
 _ANY_LABEL = re.compile(r"(?<![A-Za-z0-9])(?:[A-Z](?![A-Za-z])|[a-z0-9](?![ \w]))|[א-תء-ي]")
 _WORD = re.compile(r"\w{4,}")
 # An entry of a bibliography, whose authors' initials are no labels.
-_REFERENCE = re.compile(r"^ {0,3}\[?\d{1,3}[.\]] (?=.{0,600}?(?:\bdoi:|\b(?:19|20)\d\d; ?\d|, et al\. [A-Z])).*", re.MULTILINE)
+_REFERENCE = re.compile(
+    r"^ {0,3}\[?\d{1,3}[.\]] (?=.{0,600}?(?:\bdoi:|\b(?:19|20)\d\d; ?\d|, et al\. [A-Z])).*", re.MULTILINE
+)
 _SHORTEST_QUESTION = 6
 
 

@@ -442,8 +442,30 @@ def test_the_answer_part_of_an_open_reply(reply, expected):
         ("He needs **oral steroids for 5 days** or **drainage of the pleural effusion** now.", None),
         ("**Oral steroids for 5 days** ease wheeze.\n\n**Drainage of the pleural effusion** eases breathing.", None),
         ("The cause is **severe hypokalaemia** in this man.", None),
+        ("The best step is drainage of his pleural effusion, because he is breathless.", "B"),
+        ("Draining the pleural effusion is the best step.", "B"),
+        (
+            "He is ill.\n\nSteroids help little.\n\nTherefore, what he needs is **2. Draining the pleural effusion**.",
+            "B",
+        ),
+        ("What he needs is **a chest tube** (option 2).\n\n1. Tubes. Lee A, Yang C. Chest. 2019;5:1-9.", "B"),
+        ("The best step is not drainage of his pleural effusion.", None),
+        ("The best step is drainage of his pleural effusion. I retract that.", None),
+        ("The best step is drainage of his pleural effusion, but this is not correct either.", None),
+        ("If he is breathless, the best step is drainage of his pleural effusion.", None),
+        ("- Drainage of the pleural effusion: this is the best step for large ones.", None),
+        ("Draining the pleural effusion is the best step. Oral steroids for 5 days are the best step.", None),
     ],
 )
-def test_an_option_in_bold_may_be_slightly_reworded(reply, expected):
+def test_an_option_in_bold_or_in_a_verdict_may_be_slightly_reworded(reply, expected):
     options = ("Oral steroid for 5 days", "Pleural effusion drainage", "Severe hyperkalaemia")
     assert choice(reply, options) == expected
+
+
+@pytest.mark.parametrize(
+    ("said", "expected"),
+    [("without contrast", "A"), ("with contrast", "B"), ("with or without contrast", None), ("soon", None)],
+)
+def test_what_sets_two_options_apart_decides_between_them(said, expected):
+    options = ("Computed tomography (CT) without contrast", "Computed tomography (CT) with contrast", "Ultrasound")
+    assert choice(f"He needs **computed tomography {said}**.", options) == expected

@@ -271,6 +271,21 @@ def test_options_are_told_from_words_and_names(language, reply, options, expecte
     assert read_choice(reply, options, language=language).choice == expected
 
 
+@pytest.mark.parametrize(
+    ("question", "reply", "expected"),
+    [
+        ("¿Cuál es el diagnóstico?", "Elijo la C, aunque la A da fiebre.", "C"),
+        ("Which is it?", "La respuesta correcta es la C, ya que la A da fiebre.", "C"),
+        ("Which is it?", "Ce n'est pas la B.", None),
+        ("Which is it?", "Aは誤りです。正解はCです。", "C"),
+        ("Which is it?", "התשובה הנכונה היא ג'.", "C"),
+        ("Which is it?", "Non è la B.", None),
+    ],
+)
+def test_another_language_is_read_where_the_table_named_none(question, reply, expected):
+    assert read_choice(reply, OPTIONS, question).choice == expected
+
+
 @pytest.mark.parametrize("language", sorted(SUPPORTED))
 @pytest.mark.parametrize(
     ("reply", "expected"),

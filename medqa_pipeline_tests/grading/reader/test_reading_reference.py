@@ -25,6 +25,5 @@ def test_the_reader_agrees_with_the_reference_on_other_models_and_languages(scri
     assert total == 6287
     assert agreed / total >= 0.99
     assert differing / total <= 0.002
-    # The one Spanish model often answers by a free paraphrase, which the reader leaves unread.
     for language, (total, agreed, _) in counts.items():
-        assert agreed / total >= (0.8 if language == "es" else 0.97), language
+        assert agreed / total >= 0.97, language
