@@ -151,7 +151,8 @@ def of_all_items() -> Expectations:
             **blemish(
                 "language_supported",
                 "replies can be read in each question's language",
-                "Only letters, the options' own words and English phrases are read there; a `judge` can read the rest.",
+                "That language is not supported: only a bare answer, a box, a JSON field or a last labelled line is "
+                "read. A `judge` can read the rest.",
             ),
         ),
         expect.ExpectColumnValuesToNotMatchRegex(

@@ -201,8 +201,19 @@ def test_a_table_of_examples_need_not_have_the_questions_columns(read, study):
     assert [item.question.text for item in read(pool=True, **settings)] == ["Which side?"]
 
 
-@pytest.mark.parametrize("text", ["¿Cuál es la dosis?", "Wie hoch ist die Dosis?", "Какая доза?", "剂量是多少？"])
-def test_english_is_not_assumed_in_silence(read, text):
-    assert "language_assumed" in read([row(question=text)], JSONL).notes
+@pytest.mark.parametrize(
+    ("name", "code"),
+    [("ES", "es"), ("es-MX", "es"), ("spa", "es"), ("Español", "es"), ("inglés", "en"), ("iw", "he"), ("Polish", "pl")],
+)
+def test_a_language_goes_by_its_codes_and_names(read, name, code):
+    assert [item.question.language for item in read([row(language=name)], JSONL)] == [code]
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [("¿Cuál es la dosis?", "es"), ("Wie hoch ist die Dosis?", "de"), ("Какая доза?", "it"), ("剂量是多少？", "zh")],
+)
+def test_english_is_not_assumed_in_silence(read, text, code):
+    assert f'language = "{code}"' in read([row(question=text)], JSONL).notes["language_assumed"]
     assert "language_assumed" not in read(source=JSONL, language="es").notes
     assert "language_assumed" not in read([row(question="What is the dose of β-blocker in Ménière's?")], JSONL).notes

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from medqa_pipeline.benchmarks.table.columns import Columns
-from medqa_pipeline.benchmarks.table.languages import looks_foreign
+from medqa_pipeline.benchmarks.table.languages import common_language, look_foreign
 from medqa_pipeline.benchmarks.table.rows import TableRows
 from medqa_pipeline.config.benchmarks import BenchmarkSettings
 from medqa_pipeline.core.checks import Check
@@ -22,11 +22,17 @@ def on_guesses(rows: TableRows, columns: Columns, settings: BenchmarkSettings) -
         yield _without_role("unused_pictures", columns.pictures, "pictures", "image", columns)
     if not columns.roles["language"] and "language" not in settings.model_fields_set:
         texts = [text for name in columns.roles["question"] for text in rows.survey.values.get(name, ())]
-        if 2 * sum(map(looks_foreign, texts)) > len(texts):
+        if spoken := common_language(texts):
             yield _warning(
                 "language_assumed",
-                "the questions state no language and do not look English, but replies are read as English. "
-                'Set `language`, as in `language = "es"`.',
+                f"the questions state no language and look like {spoken}. Replies are read so, but the results stand "
+                f'under en, and so do prompts by language. Set `language = "{spoken}"`.',
+            )
+        elif look_foreign(texts):
+            yield _warning(
+                "language_assumed",
+                "the questions state no language and do not look English, so replies may be misread. "
+                'Set `language`, as in `language = "it"`.',
             )
     if rows.splits is not None and not settings.splits:
         left = [f"{n:,} of {split or 'no split'}" for split, n in rows.split_sizes.items() if split not in rows.splits]
