@@ -93,6 +93,8 @@ def _graded(item: Item, row: Row) -> Row:
         order, numbered = row.get("order"), bool(row.get("numbered"))
         score = grade(item, row["reply"], row["finish"], row["rotation"], order=order, numbered=numbered)
         row |= score._asdict()
+        if order and row.get("likelihoods"):  # They came in the order in which the options were shown.
+            row["likelihoods"] = [row["likelihoods"][order.index(option)] for option in range(len(order))]
         row |= {} if row["rotation"] else confidence_of(row, len(item.question.options))
     return row
 

@@ -41,7 +41,7 @@ def open_published(path: Path) -> Connection:
     try:
         return _attach(path, "READ_ONLY")
     except duckdb.Error as error:
-        if "Could not set lock" in str(error) or "already" in str(error):
+        if "Could not set lock" in str(error) or "already attached" in str(error):
             raise MedqaError(f"{path} is open for writing elsewhere\n  Open it there with read_only=True.") from None
         raise MedqaError(f"{path} cannot be opened: {error}\n  `medqa publish` builds it again.") from None
 

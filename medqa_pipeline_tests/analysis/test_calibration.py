@@ -7,6 +7,8 @@ from sklearn.calibration import calibration_curve
 from sklearn.metrics import brier_score_loss
 
 from medqa_pipeline.analysis.confidence import from_likelihoods, from_logprobs
+from medqa_pipeline.core.items import ChoiceKey, Item, Question
+from medqa_pipeline.stages.scores import _graded
 from medqa_pipeline_tests.analysis.simulated import DECLINED, covers, figures_of
 
 
@@ -42,6 +44,14 @@ def test_replies_without_a_confidence_lower_its_coverage():
 def test_likelihoods_give_the_options_share_of_the_probability():
     assert from_likelihoods([-1001, -1000, -1003], "B") == pytest.approx(softmax([-1, 0, -3])[1])
     assert (from_likelihoods([None, -5], "B"), from_likelihoods([None, -math.inf], "A")) == (1, None)
+
+
+def test_likelihoods_of_shuffled_options_are_kept_in_the_items_order():
+    item = Item("q", Question("Which?", ("Gout", "Lupus", "Sepsis"), "en"), ChoiceKey("C"))
+    shown = {"order": [2, 0, 1], "likelihoods": [-1, -2, -3], "reply": "A"}
+    row = _graded(item, shown | {"outcome": None, "finish": "stop", "rotation": 0})
+    assert (row["choice"], row["likelihoods"]) == ("C", [-2, -3, -1])
+    assert row["confidence"] == pytest.approx(softmax([-1, -2, -3])[0])
 
 
 def token(text, share=1.0, **rivals):

@@ -4,7 +4,9 @@ import pyarrow as pa
 from medqa_pipeline.analysis.comparisons import comparison_rows
 from medqa_pipeline.analysis.item_stats import item_stats
 from medqa_pipeline.analysis.sides import sides_of
+from medqa_pipeline.core.reporting import SUSPECT
 from medqa_pipeline_tests.analysis.simulated import DECLINED, FAILED, items_of, scores_of
+from medqa_pipeline_tests.study import questions, served
 
 
 def sides(keys, said):
@@ -41,7 +43,8 @@ def test_item_stats_count_answers_and_put_agreement_against_the_key_first():
     assert [found["agreed_answer"][n] for n in (0, 2, 4, 5)] == ["B", "B", None, None]
     unanimous, scattered, split, alone, unknown, sound = found["suspicion"][:6]
     assert unknown is None
-    assert 1 > unanimous > alone > max(scattered, split) > 0.5 > sound > 0
+    assert 1 > unanimous > SUSPECT > max(alone, scattered, split)
+    assert min(alone, scattered, split) > 0.5 > sound > 0
 
 
 def test_guessers_and_a_models_own_protocols_do_not_outvote_good_models():
@@ -50,6 +53,15 @@ def test_guessers_and_a_models_own_protocols_do_not_outvote_good_models():
     assert stats(keys, good | guessers)["suspicion"][0] < 0.2
     selves = {f"m@{n}": "B" + keys[1:] for n in range(9)}
     assert stats(keys, good | selves, dict.fromkeys(selves, "m"))["suspicion"][0] < 0.5
+
+
+def test_a_control_has_no_vote_and_a_cases_questions_count_as_one_in_the_interval(study, server):
+    study.write_questions(questions(40, case=lambda n: n // 10, answer=lambda n: "AB"[n // 20]))
+    models, protocols = {"m": served(server, protocols=["blind"])}, {"blind": {"control": "options_only"}}
+    study.configure(models, exam={"columns": {"cluster": "case"}}, protocols=protocols)
+    assert study.steps() == []
+    assert study.sql("SELECT DISTINCT models_answered FROM item_stats") == [(1,)]
+    assert study.metric(column="ci_high - ci_low", where="model = 'm'") > 0.8
 
 
 def test_a_model_is_heard_once_and_with_the_image_where_it_saw_it():

@@ -1,9 +1,13 @@
 import hashlib
 import shutil
 
+import dagster as dg
 import pytest
 
+from medqa_pipeline.config.reading import load_config
 from medqa_pipeline.core.items import Question
+from medqa_pipeline.orchestration.instance import open_instance
+from medqa_pipeline.orchestration.jobs import build_definitions
 from medqa_pipeline.review import references
 from medqa_pipeline_tests.review import ward
 from medqa_pipeline_tests.review.ward import CORRECTED, VERDICTS, figures, fill
@@ -99,6 +103,22 @@ def test_a_table_made_by_hand_goes_by_the_items_ids(sent):
     ward.configure(sent, corrections="own.csv")
     assert "no benchmark is called other" in sent.medqa("publish").text
     assert figures(sent) == CORRECTED
+
+
+def test_the_ui_sees_a_change_to_the_workbook_and_the_assets_check(sent):
+    config, source = load_config(sent.config), dg.AssetKey(["exam", "corrections-file"])
+    assert sent.medqa("run").status == 0
+    sensor = build_definitions(config).resolve_sensor_def("observe_sources")
+    with open_instance(config) as instance:
+
+        def changed():
+            return [event.asset_key for event in sensor.evaluate_tick(dg.build_sensor_context(instance)).asset_events]
+
+        assert source not in changed()
+        fill(sent.folder / "review.xlsx", VERDICTS)
+        assert source in changed()
+        check = dg.AssetCheckKey(dg.AssetKey(["exam", "corrections"]), "verdicts_apply")
+        assert "has no verdict" in instance.get_latest_asset_check_evaluation_record(check).evaluation.description
 
 
 def test_references_never_change():
