@@ -46,8 +46,7 @@ def leaderboard(
             _confidence(connection, asked)
             for sentence in reviewed(connection, about["benchmark"]):
                 terminal.say(sentence)
-            if idle := [_who(row) for row in own if row not in asked]:
-                terminal.say(f"Not asked, or lacking every image: {', '.join(idle)}", "dim")
+            _idle(connection, about["benchmark"], models, [row for row in own if row not in asked])
     if board:
         terminal.say("\nAccuracy is on the n items with a reply; coverage is their share of all items.", "dim")
 
@@ -92,11 +91,20 @@ def _who(row: Row) -> str:
 
 def _unanswered(board: list[Row]) -> None:
     for outcome, (words, remedy) in _UNANSWERED.items():
-        notable = [row for row in board if _share(row, outcome) >= _NOTABLE]
+        notable = [row for row in board if _share(row, outcome) >= _NOTABLE and row["provider"] != "baseline"]
         for row in notable:
             terminal.say(f"For {_who(row)}, {percent(_share(row, outcome))} of its replies {words}.", "yellow")
         if notable:
             terminal.say(f"  They count as not correct. {remedy}", "yellow")
+
+
+def _idle(connection: Connection, benchmark: str, models: Sequence[str], silent: list[Row]) -> None:
+    query = f"FROM checks WHERE {where(benchmark=benchmark, model=models, severity='error')} AND NOT passed"
+    broken = {check["model"]: check["message"] for check in rows(connection, query) if check["model"]}
+    for model, why in broken.items():
+        terminal.say(f"For {model}, replies are missing: {why.splitlines()[0]}", "red")
+    if idle := [_who(row) for row in silent if row["model"] not in broken]:
+        terminal.say(f"Not asked, or lacking every image: {', '.join(idle)}", "dim")
 
 
 def _mixed(connection: Connection, board: list[Row]) -> None:

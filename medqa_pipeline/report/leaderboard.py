@@ -9,7 +9,10 @@ from medqa_pipeline.results import queries
 from medqa_pipeline.storage.database import Row
 
 _GAP = "FROM comparisons WHERE {own} AND kind = 'model' AND language = 'all' AND slice = 'all'"
-_FAULTS = "SELECT model, name, severity FROM checks WHERE {own} AND NOT passed AND model IS NOT NULL"
+_FAULTS = """
+SELECT model, name, severity, provider FROM checks LEFT JOIN models USING (benchmark, model)
+WHERE {own} AND NOT passed AND model IS NOT NULL ORDER BY model
+"""
 
 
 @dataclass(frozen=True)
@@ -26,8 +29,7 @@ class Board:
 class Leaderboard:
     """`tried` also holds the models that were asked and never replied; `silent`, all that have no reply.
 
-    `broken` names the models whose replies could not be loaded or asked for, and `mixed` those whose replies were
-    served under several names.
+    `broken` says, by model, why replies are missing. `mixed` names those that were served under several names.
     """
 
     boards: list[Board]
@@ -35,7 +37,7 @@ class Leaderboard:
     tried: list[Row]
     silent: list[Row]
     outcomes: list[str]
-    broken: list[str]
+    broken: dict[str, str]
     mixed: list[str]
 
     @property
@@ -56,9 +58,14 @@ def leaderboard(benchmark: Published, models: Sequence[str] = ()) -> Leaderboard
     beside = {metric: queries.BESIDE_ACCURACY[metric] for metric in shown}
     outcomes = [outcome.value for outcome in Outcome if any(entry["counts"][outcome] for entry in tried)]
     faults = benchmark.rows(_FAULTS)
-    broken = sorted({fault["model"] for fault in faults if fault["severity"] == "error"})
+    broken = {fault["model"]: _breakage(fault) for fault in faults if fault["severity"] == "error"}
     mixed = [fault["model"] for fault in faults if fault["name"] == "one_served_model"]
     return Leaderboard(boards, beside, tried, silent, outcomes, broken, mixed)
+
+
+def _breakage(fault: Row) -> str:
+    was_asked = fault["name"] == "asked" and fault["provider"] not in ("recorded", None)
+    return "its last run failed" if was_asked else "its replies failed to load"
 
 
 def _lead(benchmark: Published, condition: str, entries: list[Row]) -> Row | None:

@@ -191,5 +191,5 @@ def test_paper_cuts_off_no_model(browser, study):
     with browser.new_page(viewport={"width": 703, "height": 1000}) as tab:
         tab.emulate_media(media="print")
         tab.goto((study.data / "report.html").as_uri())
-        expect(tab.locator("#strata-exam thead th")).to_have_count(17)
+        expect(tab.locator("#strata-exam thead th:visible")).to_have_count(17)
         assert tab.evaluate("document.documentElement.scrollWidth") == 703

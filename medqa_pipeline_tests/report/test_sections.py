@@ -35,10 +35,12 @@ def test_a_model_without_a_reply_is_only_mentioned(report):
     assert "silent (text only; every request failed)" in mention
 
 
-def test_replies_that_failed_to_load_are_said_to_have_failed(report):
+def test_replies_that_failed_to_load_are_said_to_have_failed(shown, report):
     assert "its replies failed to load" in report.text_of("leaderboard", "ward").partition("lost")[2][:45]
     assert "lost: No file matches [a local path]" in report.text_of("warnings", "ward")
-    assert "replies failed to load for lost" in report.text_of("summary", "all")
+    assert "lost on ward: its replies failed to load" in report.text_of("summary", "all")
+    [line] = [line for line in shown.medqa("results").text.splitlines() if "lost" in line]
+    assert line.startswith("For lost, replies are missing: no file matches")
 
 
 def test_it_opens_with_its_date_and_the_summary_of_all_benchmarks(shown, report):
@@ -146,6 +148,7 @@ def test_a_blocked_benchmark_shows_its_last_good_rows_and_the_reason(rewrite):
 def test_only_the_sample_is_marked_as_invented(report):
     assert "Invented." in report.text_of("b", "world")
     assert "Invented." not in report.text_of("b", "ward")
+    assert "hidden blocked MedWeave invented ward WorldMedQA-V" in report.text_of("summary", "all")
 
 
 def test_nothing_quotes_a_private_benchmark(report):
