@@ -80,3 +80,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except OSError as error:
         terminal.error(f"{error.filename or 'A file'}: {error.strerror or error}\n  Check the path and the free space.")
         sys.exit(1)
+    except Exception as error:
+        if not reading.is_damage(error):
+            raise
+        terminal.error(f"The published tables are damaged: {error}\n  `medqa publish` builds them again.")
+        sys.exit(1)

@@ -29,6 +29,11 @@ class Shown(StrEnum):
     jsonl = "jsonl"
 
 
+def is_damage(error: Exception) -> bool:
+    """A database with one bad block opens, and fails only in the query that reads it."""
+    return "Corrupt database file" in str(error)
+
+
 def results(
     benchmarks: Benchmarks = None,
     models: Models = None,
@@ -94,6 +99,8 @@ def sql(
             if next(found, None) is not None:
                 terminal.warn(f"These are the first {_ROWS_SHOWN:,} rows. --format csv prints all.")
         except duckdb.Error as error:
+            if is_damage(error):
+                raise
             raise ConfigError(f"{error}\n  The tables are {', '.join(TABLES)}; DESCRIBE lists one's columns.") from None
 
 
