@@ -21,17 +21,23 @@ def news(clause: Clause, expected: Expected) -> list[Word]:
     ]
 
 
-def answering(said: list[Clause], expected: Expected, asked: list[Word]) -> Clause | None:
+def answering(said: list[Clause], expected: Expected, asked: list[Word], case: frozenset[str]) -> Clause | None:
     """A short opening, else the conclusion, else the first clause that takes up the question or adds to it."""
     telling = [clause for clause in said if news(clause, expected)]
     firm = [
         clause for clause in telling if _is_firm(clause, expected) and not says_the_opposite(clause, expected, asked)
     ]
     firm = [clause for clause in firm if clause.opener != "because"] or firm
+    firm = [clause for clause in firm if len(firm) == 1 or not _retells(clause, expected, case)] or firm
     if not firm:
         return next(iter(telling), None) or next((clause for clause in said if not _is_echo(clause, expected)), None)
     first = firm[0]
-    if first is said[0] and not first.has("verb") and len(first.terms) <= _SHORT and first.words[-1].role != "colon":
+    if (
+        first is said[0]
+        and not first.has("verb", "weak")
+        and len(first.terms) <= _SHORT
+        and first.words[-1].role != "colon"
+    ):
         return first
     subject = {word.term for word in asked if word.role == "term"} - expected.offered or expected.given
 
@@ -57,13 +63,23 @@ def answering(said: list[Clause], expected: Expected, asked: list[Word]) -> Clau
 def inference(clause: Clause, said: list[Clause]) -> Clause | None:
     """What the next sentences make of a description: "The appendix is dilated. This suggests appendicitis."."""
     following = [each for each in said if each.words[0].start > clause.words[0].start][:3]
-    inferred = next((each for each in following if each.has("suggests") and each.opener != "because"), None)
-    return None if clause.concludes or not clause.has("verb") or clause.has("suggests") else inferred
+    inferred = next((each for each in following if _infers(each) and each.opener != "because"), None)
+    return None if not clause.has("verb") or _infers(clause) else inferred
+
+
+def _infers(clause: Clause) -> bool:
+    return clause.concludes or clause.has("suggests") or [word.text for word in clause.words[:2]] == ["this", "is"]
 
 
 def _is_firm(clause: Clause, expected: Expected) -> bool:
     denies = any(word.denied for word in expected.needed)
     return any(not word.doubted and (denies or not word.denied) for word in news(clause, expected))
+
+
+def _retells(clause: Clause, expected: Expected, case: frozenset[str]) -> bool:
+    """A reply often sums up the case before it answers."""
+    terms = [word.term for word in news(clause, expected)]
+    return clause.has("verb") and not clause.concludes and 3 * sum(term in case for term in terms) >= 2 * len(terms)
 
 
 def _is_echo(clause: Clause, expected: Expected) -> bool:

@@ -146,3 +146,10 @@ def question_words(question: str, language: str) -> list[Word]:
     """The words of the sentences that ask, without the case before them or the instructions after."""
     found = clauses(question, language)
     return [word for clause in [each for each in found if each.asks] or found for word in clause.words]
+
+
+@lru_cache(maxsize=256)
+def case_terms(context: str, question: str, language: str) -> frozenset[str]:
+    """The terms of what is told before the question is asked."""
+    told = [clause for clause in clauses(question, language) if not clause.asks] if "?" in question else []
+    return frozenset(word.term for clause in clauses(context, language) + told for word in clause.terms)

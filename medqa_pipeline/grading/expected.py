@@ -8,6 +8,7 @@ from typing import NamedTuple
 from medqa_pipeline.grading.clauses import clauses, kind_of, question_words
 from medqa_pipeline.grading.reader.markup import plain
 from medqa_pipeline.grading.words import Word
+from medqa_pipeline.grading.words import words as words_of
 
 
 class Expected(NamedTuple):
@@ -64,3 +65,13 @@ def _offered(asked: list[Word]) -> frozenset[str]:
             offered.add(word.term)
     kinds = {kind_of(term) for term in offered} - {None}
     return frozenset(offered | {word.term for word in run if word.term and kind_of(word.term) in kinds})
+
+
+def initials_in(text: str, key: str, language: str) -> str | None:
+    """A long name's initials, if the text has them in capitals and they are not known to mean something else."""
+    names = [name for name in key.lower().split() if name not in ("of", "the")]
+    initials = "".join(name[0] for name in names)
+    if not (3 <= len(names) <= 5 and all(name.isalpha() and len(name) > 3 for name in names)):
+        return None
+    is_new = [word.text for word in words_of(initials, language) if not kind_of(word.term)] == [initials]
+    return initials if is_new and re.search(rf"\b{initials.upper()}\b", text) else None

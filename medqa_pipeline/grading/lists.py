@@ -34,7 +34,7 @@ def beside_others(parts: list[list[Word]], matched: list[Word], expected: Expect
         joiners = {word.role for word in right[:2]}
         near_left, near_right = _last_phrase(left), _first_phrase(right)
         ours, other = (near_left, near_right) if holds_key[at - 1] else (near_right, near_left)
-        rivals = _news(other, expected)
+        rivals = [word for word in _news(other, expected) if not word.doubted]
         if any(word.term in expected.terms for word in other if word.role == "term") and not rivals:
             continue
         if "either" in joiners:
@@ -72,7 +72,8 @@ def _last_phrase(part: list[Word]) -> list[Word]:
 def _first_phrase(part: list[Word]) -> list[Word]:
     """After "and", a repeated preposition goes on with the list: "in the liver and in the spleen"."""
     start = next((at for at, word in enumerate(part) if word.term or word.role == "verb"), len(part))
-    if part[0].role == "comma" and any(word.role == "preposition" or word.text == "which" for word in part[:start]):
+    placed = any(word.term in ("adjacent", "above", "below") for word in part[start : start + 1])
+    if part[0].role == "comma" and (placed or any(w.role == "preposition" or w.text == "which" for w in part[:start])):
         return []
     breaks = (at for at, word in enumerate(part) if at >= start and word.role in _PHRASE_BREAKS)
     return part[start : next(breaks, len(part))]

@@ -20,7 +20,7 @@ def language_to_read(stated: str, question: str, reply: str) -> str:
 @lru_cache(maxsize=256)
 def language_of(text: str) -> str | None:
     """The supported language, other than English, that a text is plainly written in."""
-    text = text[:_OPENING].lower()
+    written, text = text[:_OPENING], text[:_OPENING].lower()
     words = _WORD.findall(text)
     if not text.isascii():
         scripts = {code: language.WORDS.script for code, language in LANGUAGES.items() if language.WORDS.script}
@@ -32,7 +32,7 @@ def language_of(text: str) -> str | None:
     code = max(known, key=lambda code: (len(known[code]), sum(map(len, known[code]))))
     found = known[code]
     # One word will do where it is the only one, and no abbreviation such as "IL".
-    alone = found == words and any(len(word) > 2 or not word.isascii() for word in found)
+    alone = found == words and any(len(word) > 2 or not word.isascii() or word in written for word in found)
     return code if code != "en" and len(found) >= _OF_WORDS * len(words) and (alone or len(set(found)) > 1) else None
 
 

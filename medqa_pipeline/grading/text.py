@@ -14,8 +14,8 @@ from medqa_pipeline.grading.answering import (
     second_guess,
     with_sequel,
 )
-from medqa_pipeline.grading.clauses import Clause, clauses, question_words
-from medqa_pipeline.grading.expected import Expected, expectations
+from medqa_pipeline.grading.clauses import Clause, case_terms, clauses, question_words
+from medqa_pipeline.grading.expected import Expected, expectations, initials_in
 from medqa_pipeline.grading.languages import LANGUAGES
 from medqa_pipeline.grading.matching import fault
 from medqa_pipeline.grading.reader.markup import PASSAGE_LENGTH, passage, plain
@@ -52,7 +52,10 @@ def grade_text(statement: Statement, key: str, question: Question) -> Score:
     every = clauses(statement.text, language)
     said = [clause for clause in every if not clause.is_idle]
     ways, asked = expectations(key, question.text, language), question_words(question.text, language)
-    clause = answering(said, ways[0], asked)
+    if initials := initials_in(statement.text, key, language):
+        ways = ways + expectations(initials, question.text, language)
+    case = case_terms(question.context, question.text, language) if len(said) > 1 else frozenset()
+    clause = answering(said, ways[0], asked, case)
     if clause is None:
         return Score(Outcome.NO_ANSWER, "echo" if said else "aside", passage(statement.raw))
     start, end = clause.words[0].start, clause.words[-1].end

@@ -4,7 +4,7 @@ import re
 from functools import cache
 from typing import NamedTuple
 
-from medqa_pipeline.grading.clauses import clauses, question_words
+from medqa_pipeline.grading.clauses import Clause, clauses, question_words
 from medqa_pipeline.grading.languages import LANGUAGES
 from medqa_pipeline.grading.settling import is_echo, settles
 from medqa_pipeline.grading.vocabulary import pattern, phrases
@@ -14,6 +14,7 @@ _ANSWERS = ("yes", "no", "maybe")
 _OPENING = re.compile(r"[\s\"'(\[¡>-]*+(?:[a-c][.):] +)?")
 _BOUNDARY = re.compile(r"[ \"')\]]*+(?:[,.:;!。،\n(—]|- |\Z)|です")
 _REACH = 3000
+_ELLIPSES = (["subject", "verb"], ["subject", "verb", "negation"])
 
 
 class Reading(NamedTuple):
@@ -111,17 +112,26 @@ def _stands_alone(match: re.Match[str], before: str, language: str, *, leads: bo
 
 def _implied(text: str, question: str, language: str) -> Reading:
     """The answer of the first clause that settles the question, unless a conclusion or a "but" settles it later."""
-    asked = question_words(question, language)
+    asked, found = question_words(question, language), clauses(text, language)
     settled = [
         (clause, answer)
-        for clause in clauses(text, language)
+        for clause in found
         if not clause.is_idle and (answer := settles(clause, asked)) and not is_echo(clause, text, question)
     ]
     if not settled:
-        return Reading(None, "no_yes_or_no")
+        return _elliptical(found[0], text, question) if found else Reading(None, "no_yes_or_no")
     decisive = (
         each for each in reversed(settled) if each[0].concludes or (each[0].opener == "but" and each[1] != "hedged")
     )
     clause, answer = next(decisive, settled[0])
     span = clause.words[0].start, clause.words[-1].end
     return Reading(None, "hedged", *span) if answer == "hedged" else Reading(answer, "statement", *span)
+
+
+def _elliptical(clause: Clause, text: str, question: str) -> Reading:
+    """ "It does." and "There isn't." take all their terms from the question."""
+    roles, end = [word.role for word in clause.words], clause.words[-1].end
+    whole = not clause.asks and not text[end:].partition(".")[0].strip(" !") and "?" in question
+    if whole and clause.words[0].text in ("it", "there", "they") and roles in _ELLIPSES:
+        return Reading("no" if "negation" in roles else "yes", "statement", 0, end)
+    return Reading(None, "no_yes_or_no")

@@ -378,3 +378,31 @@ def test_any_text_gets_a_consistent_score(reply, key, question, language):
 @pytest.mark.parametrize("filler", [" ", "left ", "\\boxed{", "1,"])
 def test_a_long_degenerate_reply_is_read_to_its_end(filler):
     assert graded(filler * (200_000 // len(filler)) + "\nAnswer: liver", "liver").outcome == "correct"
+
+
+CASE = "A woman has acute dyspnea and pleuritic chest pain after hip surgery. What is the most likely diagnosis?"
+
+
+@pytest.mark.parametrize(
+    ("key", "reply", "outcome"),
+    [
+        ("pulmonary embolism", "She has dyspnea and chest pain. She had surgery. She has a PE.", "correct"),
+        ("pulmonary embolism", "She has chest pain after surgery. She has pneumonia.", "incorrect"),
+        ("pulmonary embolism", "Dyspnea could be from pneumonia, but there is no fever. So this is a PE.", "correct"),
+        ("pulmonary embolism", "Deep vein thrombosis, with a risk of pulmonary embolism.", "incorrect"),
+        ("pulmonary embolism", "Among pneumonia, PE and asthma, PE fits best.", "correct"),
+        ("pulmonary embolism", "It is difficult to determine the diagnosis.", "no_answer"),
+        ("meningioma", "The mass has a dural tail. This is a meningioma.", "correct"),
+        ("meningioma", "This is a glioma. This is a meningioma.", "incorrect"),
+        ("right frontal lobe", "It is in the right frontal lobe, near the cortex, with edema.", "correct"),
+        ("epinephrine", "Adrenaline, followed by fluids.", "correct"),
+        ("epinephrine", "Give antihistamines before epinephrine.", "incorrect"),
+        ("Staphylococcus aureus", "S. aureus", "correct"),
+        ("Streptococcus pneumoniae", "Pneumonia", "incorrect"),
+        ("acute respiratory distress syndrome", "She has ARDS.", "correct"),
+        ("acute respiratory distress syndrome", "Not ARDS", "incorrect"),
+        ("multiple renal infarcts", "The MRI", "incorrect"),
+    ],
+)
+def test_the_answer_is_told_from_the_case_the_description_and_the_sequel(key, reply, outcome):
+    assert graded(reply, key, question=CASE).outcome == outcome

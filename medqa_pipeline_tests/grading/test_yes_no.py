@@ -168,3 +168,18 @@ def test_an_accent_may_be_stored_apart_from_its_letter(ours, theirs):
     item = item_of(ChoiceKey("A"), "¿Qué es?", "es", (normalize(ours, "Neumonía"), "Asma"))
     assert grade(item, normalize(theirs, "Neumonía")).outcome == "correct"
     assert graded(normalize(theirs, "Não, não há."), normalize(ours, "não"), "pt").outcome == "correct"
+
+
+@pytest.mark.parametrize(
+    ("reply", "read"),
+    [
+        ("There is.", "yes"),
+        ("There isn't.", "no"),
+        ("Not that I can see.", "no"),
+        ("There is", "yes"),
+        ("Is it?", None),
+    ],
+)
+def test_a_reply_may_leave_out_what_the_question_said(reply, read):
+    assert graded(reply, "yes", question="Is there an effusion?").answer_read == read
+    assert graded("There is", "yes", question="Is there an effusion?", finish="length").outcome == "truncated"

@@ -61,7 +61,8 @@ WORDS = Words(
     decline="cannot|can't|can not|am unable|'m unable|unable to determine|unable to answer|unable to tell|not able to"
     "|sorry|don't know|do not know|not sure|unsure|unclear|uncertain|impossible to|not possible to"
     "|insufficient information|not enough information|more information|please provide|no way to|don't have"
-    "|do not have|as an ai|i won't|i will not|hard to say|hard to tell|no idea",
+    "|do not have|as an ai|i won't|i will not|hard to say|hard to tell|no idea|hard to determine"
+    "|difficult to say|difficult to tell|difficult to determine|too blurry|n/a",
     no_option="none of the options|none of these|none of the above|none of the provided|none of the given"
     "|none of the listed|none of the answer|none of them|no correct answer|no correct option",
     question="question|q|next question|new question|user|human|instruction",
@@ -92,11 +93,12 @@ WORDS = Words(
 )
 
 VOCABULARY = Vocabulary(
-    yes="yes|yeah|yep|true|correct|probably|likely|affirmative|present",
-    no="no|nope|false|probably not|likely not|not really|not at all|unlikely|absent|not present|none",
+    yes="yes|yeah|yep|true|correct|probably|likely|affirmative|present|absolutely|definitely",
+    no="no|nope|false|probably not|likely not|not really|not at all|unlikely|absent|not present|none"
+    "|absolutely not|definitely not|not that i can see",
     maybe="maybe|perhaps|possibly",
     opens_phrase="no|true|false|correct|probably|likely|present|probably not|likely not|not really|not at all"
-    "|unlikely|absent|not present|none|maybe|perhaps|possibly",
+    "|unlikely|absent|not present|none|maybe|perhaps|possibly|absolutely|definitely|absolutely not|definitely not",
     inconclusive="inconclusive|it depends|may or may not|results are mixed|evidence is mixed|findings are mixed"
     "|mixed results|mixed evidence|conflicting results|conflicting evidence|results conflict|are conflicting"
     "|is conflicting|equivocal|remains uncertain|remains unclear",
@@ -136,7 +138,8 @@ VOCABULARY = Vocabulary(
     "|can't be seen|cannot be identified|cannot be visualized|cannot be observed",
     doubt="if|whether|unless|such as|e.g|for example|for instance|which can|which may|which could|which might"
     "|that can|that may|that could|mimic|mimics|mimicking|mistaken for|confused with|at first|initially|some might"
-    "|one might|to determine|to assess|to evaluate|to confirm|to exclude|to rule out|presence or absence",
+    "|one might|to determine|to assess|to evaluate|to confirm|to exclude|to rule out|presence or absence"
+    "|among|amongst|before|prior to|with a risk of|to prevent",
     weak="may|might|could|possible|possibly|perhaps|maybe|potential|potentially|unclear|uncertain|cannot be excluded"
     "|cannot be ruled out",
     guesses="possibilities|differential|differentials|possible diagnoses|possible causes|possible answers"
@@ -150,7 +153,7 @@ VOCABULARY = Vocabulary(
     either="or|/|vs|versus|and/or|alternatively|could also|may also|might also",
     but="but|however|;",
     because="although|though|while|whereas|because|since|given that|including|due to|based on|as evidenced by|as indicated by|as shown by"
-    "|characterized by|which means|meaning|which is a|which is an|as it|as there",
+    "|characterized by|which means|meaning|which is a|which is an|as it|as there|followed by",
     suggests="suggest|suggests|suggesting|suggestive|indicate|indicates|indicating|indicative|consistent|compatible"
     "|typical of|characteristic of|diagnostic of",
     therefore="therefore|thus|hence|so|in conclusion|conclusion|in summary|overall|impression|most likely"

@@ -279,6 +279,7 @@ def test_options_are_told_from_words_and_names(language, reply, options, expecte
         ("Which is it?", "Ce n'est pas la B.", None),
         ("Which is it?", "Aは誤りです。正解はCです。", "C"),
         ("Which is it?", "התשובה הנכונה היא ג'.", "C"),
+        ("Which is it?", "A, B et D", "A,B,D"),
         ("Which is it?", "Non è la B.", None),
     ],
 )
