@@ -121,7 +121,8 @@ def _verify(benchmark: Benchmark, source: Source, snapshot: Snapshot) -> list[Ch
         checks.append(_compare("configured_digests", snapshot, "`sha256` in the configuration", stated))
     if not checks:
         message = "There was nothing to verify against: the source states no digests. They are recorded as found."
-        progress.notice(f"{benchmark.name}: nothing to verify the files against; `sha256` can pin them.")
+        if not benchmark.is_pool:
+            progress.notice(f"{benchmark.name}: nothing to verify the files against; `sha256` can pin them.")
         checks.append(Check("snapshot", "nothing_to_verify", "warning", True, message))
     return checks
 
