@@ -1,7 +1,7 @@
 """What `medqa_pipeline` exports. Dagster and the steps are imported on use, so that reading results stays quick."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from numbers import Integral
 from os import PathLike
@@ -155,6 +155,20 @@ def _launch(
     from medqa_pipeline.stages.nodes import nodes_of
     from medqa_pipeline.storage.paths import DataFolder
 
-    run_id, problems = launch(config, job, [node.key for node in nodes_of(config, pairs, benchmarks)], **scope)
+    with _outside_the_event_loop():
+        run_id, problems = launch(config, job, [node.key for node in nodes_of(config, pairs, benchmarks)], **scope)
     data = DataFolder.at(config.data_dir)
     return RunResult(run_id, tuple(problems), data.database, data.report)
+
+
+@contextmanager
+def _outside_the_event_loop() -> Iterator[None]:
+    """Dagster runs a loop of its own, which a notebook's would forbid. On another thread, no interrupt would reach it."""
+    import asyncio
+
+    callers = asyncio._get_running_loop()
+    asyncio._set_running_loop(None)
+    try:
+        yield
+    finally:
+        asyncio._set_running_loop(callers)
