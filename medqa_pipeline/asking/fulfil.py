@@ -4,6 +4,8 @@ import threading
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from medqa_pipeline.asking.budget import Budget, account_of
@@ -22,6 +24,7 @@ from medqa_pipeline.storage.files import locked
 from medqa_pipeline.storage.run import Run
 
 _LOCAL_WEIGHTS = threading.Lock()
+_claimed_here: set[Path] = set()
 _CAUSES_NAMED = 5
 # The most that macOS grants.
 _OPEN_FILES = 10_240
@@ -125,20 +128,22 @@ def _claim(run: Run, provider: Provider[Any], account: str, buckets: range, stac
     settings, asker = provider.settings, provider.fingerprint()[:16]
     announced = False
 
-    def while_waiting() -> None:
+    def while_waiting(path: Path) -> None:
         nonlocal announced
         if run.interrupted.is_set():
             raise ModelError("the run was interrupted")
-        if not announced:
+        if not announced and path not in _claimed_here:
             progress.notice(f"{settings.model} is being asked elsewhere; waiting for those replies.")
             announced = True
 
+    names = [f"{asker}/{bucket}" for bucket in buckets]
     if isinstance(settings, BudgetedSettings) and settings.has_limits:
         # A section's protocols share its budget and its rate limits, so they take turns.
-        name = digest_of(account.partition("/")[2])[:16]
-        stack.enter_context(locked(run.data.lock(f"accounts/{name}"), while_waiting))
-    for bucket in buckets:
-        stack.enter_context(locked(run.data.lock(f"{asker}/{bucket}"), while_waiting))
+        names.insert(0, f"accounts/{digest_of(account.partition('/')[2])[:16]}")
+    for path in map(run.data.lock, names):
+        stack.enter_context(locked(path, partial(while_waiting, path)))
+        _claimed_here.add(path)
+        stack.callback(_claimed_here.discard, path)
 
 
 def _send(run: Run, outgoing: Outgoing, ledger: Ledger, budget: Budget, shard: Shard) -> None:
