@@ -20,13 +20,17 @@ def free_port():
 class Loopback:
     """Serves `handle` from a thread of its own."""
 
+    port = 0
+
     def __enter__(self):
+        """Entered again, it is back on the port that it had."""
         self._loop = asyncio.new_event_loop()
         self._runner = web.ServerRunner(web.Server(self.handle, loop=self._loop, request_factory=self._request))
         self._runner._shutdown_timeout = 0.1
         self._loop.run_until_complete(self._runner.setup())
-        self._loop.run_until_complete(web.TCPSite(self._runner, "127.0.0.1", 0, backlog=1024).start())
-        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+        self._loop.run_until_complete(web.TCPSite(self._runner, "127.0.0.1", self.port, backlog=1024).start())
+        self.port = self._runner.addresses[0][1]
+        self.url = f"http://127.0.0.1:{self.port}"
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
         return self
@@ -50,7 +54,7 @@ class Asked:
 
     @property
     def parts(self):
-        content = self.body["messages"][-1]["content"]
+        content = (self.body.get("messages") or self.body["input"])[-1]["content"]
         return [{"type": "text", "text": content}] if isinstance(content, str) else content
 
     @property
@@ -73,6 +77,34 @@ def completion(text, finish="stop", model="served-1", usage=(100, 10), **message
         "choices": [{"index": 0, "finish_reason": finish, "message": {"content": text, **message}}],
         "usage": {"prompt_tokens": usage[0], "completion_tokens": usage[1]},
     }
+
+
+def message(*blocks, stop="end_turn", **usage):
+    """Anthropic's. A text stands for its block."""
+    content = [{"type": "text", "text": block} if isinstance(block, str) else block for block in blocks]
+    about = {"id": "msg_1", "type": "message", "role": "assistant", "model": "c-1"}
+    return about | {"content": content, "stop_reason": stop, "usage": usage}
+
+
+def response(text, status="completed", before=(), **more):
+    """Of OpenAI's Responses API."""
+    said = {"type": "message", "content": [{"type": "output_text", "text": text}]}
+    usage = {"input_tokens": 100, "output_tokens": 10}
+    return {"model": "r-1", "status": status, "error": None, "output": [*before, said], "usage": usage} | more
+
+
+def valid_for(kind, body):
+    """Whether a vendor's own type takes all of the body."""
+    from pydantic import TypeAdapter
+
+    def whole(value):
+        """Pydantic checks an iterable only as it is consumed, and drops the fields that it does not know."""
+        if isinstance(value, dict):
+            return {name: whole(inner) for name, inner in value.items()}
+        return value if isinstance(value, str | int | float) else [whole(inner) for inner in value]
+
+    adapter = TypeAdapter(kind)
+    return whole(adapter.validate_python(body)) == body
 
 
 def failure(status, headers=None, **error):

@@ -8,7 +8,7 @@ import shutil
 import pytest
 
 from medqa_pipeline.core.tables import TABLES
-from medqa_pipeline_tests.servers import ModelServer, failure
+from medqa_pipeline_tests.servers import ModelServer, completion, failure
 from medqa_pipeline_tests.study import key_of, picture, questions, served
 
 PRICES = {"input_price": 1000, "output_price": 10_000}  # 0.2 a reply
@@ -123,7 +123,7 @@ def test_a_sample_is_stratified_nested_and_keeps_translations_together(study):
 
 
 @pytest.mark.parametrize(
-    ("budget", "replies"), [({"max_requests": 3}, 3), ({"max_cost": 1.5, "max_tokens": 10, **PRICES}, 5)]
+    ("budget", "replies"), [({"max_requests": 3}, 3), ({"max_cost": 1.5, "max_tokens": 10, **PRICES}, 4)]
 )
 def test_a_budget_stops_a_run_and_the_rest_is_not_asked(study, server, budget, replies):
     study.write_questions(questions(20))
@@ -132,6 +132,18 @@ def test_a_budget_stops_a_run_and_the_rest_is_not_asked(study, server, budget, r
     assert (len(server.asked), study.outcomes()["not_asked"]) == (replies, 20 - replies)
     study.steps()
     assert len(server.asked) == 2 * replies
+
+
+def test_a_judge_is_retried_and_budgeted_like_any_model(study, server):
+    server.answer = lambda asked: "myocardial infarction"
+    study.write_questions(
+        [{"id": n, "question": f"Case {n}: what is it?", "answer": "heart attack"} for n in range(40)]
+    )
+    with ModelServer(lambda asked: failure(503) if len(judge.asked) == 3 else "CORRECT") as judge:
+        referee = served(judge, benchmarks=[], max_retries=3, max_requests=30)
+        study.configure({"m": served(server), "j": referee}, exam={"judge": "j"})
+        assert "its judge j: the budget is used up, after 30 requests" in study.steps()[0]
+        assert (study.steps(), len(judge.asked), study.metric("accuracy_judged")) == ([], 41, 1)
 
 
 def test_tokens_and_cost_count_a_shared_request_once(study, server):
@@ -156,7 +168,22 @@ def test_a_dry_run_counts_and_prices_but_asks_nothing(study, server):
         [str(stored), str(9 - stored), "1"],
         f"{10 * (9 - stored)}",
     )
+    assert int(cells[5]) == pytest.approx(100 * (9 - stored), rel=0.05)
     assert float(cells[7]) == pytest.approx((int(cells[5]) * 1000 + int(cells[6]) * 10_000) / 1e6, abs=0.01)
+
+
+def test_a_dry_run_gives_a_range_a_whole_prompt_and_the_warnings(study, server):
+    server.answer = lambda asked: completion("A", usage=(100, 100 * asked.number))
+    study.write_questions(questions(10, image=lambda n: "gone.png" if n == 9 else ""))
+    study.configure({"m": served(server, system="Be brief.", **PRICES)})
+    study.steps(limit=4)
+    said = study.medqa("run", "--item", "q3")
+    cells = next(line for line in said.text.splitlines() if line.startswith("exam ")).split()
+    cost, most, low, high = (float(cell) for cell in cells[7:] if cell != "to")
+    assert 0 < low < cost < high < most
+    assert "[system]\nBe brief.\n[user]\n" in said.text
+    assert ("Case 3:" in said.text, "was understood so" in said.text, "warning: exam:" in said.text) == (True,) * 3
+    assert study.medqa("run", "--item", "q77").status == 2
 
 
 def test_a_full_disk_stops_the_spending(study, server, monkeypatch):

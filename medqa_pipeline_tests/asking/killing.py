@@ -1,0 +1,51 @@
+"""A program that asks each of a study's models in batches, and kills the run at a seeded moment.
+
+A moment is a line of the code that submits and collects. The runs are forked, so that the imports are paid for once.
+"""
+
+import os
+import random
+import signal
+import sys
+from pathlib import Path
+
+from medqa_pipeline.asking import batches, submitting
+from medqa_pipeline.storage import batches as stored
+from medqa_pipeline_tests.study import Study
+
+WATCHED = {module.__file__ for module in (batches, submitting, stored)}
+
+
+def forked(study, model, runs, moment=None):
+    """Returns the wait status, and how many moments there were."""
+    counter, passed = study.folder / "moments", 0
+
+    def trace(frame, event, _):
+        nonlocal passed
+        if frame.f_code.co_filename not in WATCHED or frame.f_code.co_name in ("listings", "folder_of", "name"):
+            return None
+        passed += event == "line"
+        if passed == moment:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return trace
+
+    if (child := os.fork()) == 0:
+        try:
+            study._runs = os.getpid() * 10
+            sys.settrace(trace)
+            for _ in range(runs):
+                study.walk(lambda node: node.model == model)
+            counter.write_text(str(passed))
+        finally:
+            os._exit(0)
+    return os.waitpid(child, 0)[1], int(counter.read_text())
+
+
+if __name__ == "__main__":
+    batches.SETTLE_SECONDS = 0.1
+    study, (unharmed, *models), lots = Study(Path(sys.argv[1])), sys.argv[2:], random.Random(0)
+    _, moments = forked(study, unharmed, 2)
+    for n, model in enumerate(models):
+        status, _ = forked(study, model, 2, 1 + int((n + lots.random()) / len(models) * moments))
+        assert os.WIFSIGNALED(status), model
+        forked(study, model, 2)

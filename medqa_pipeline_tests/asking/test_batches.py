@@ -1,0 +1,155 @@
+"""Asking in the vendors' batches."""
+
+import re
+import subprocess
+import sys
+from collections import Counter
+
+import pytest
+
+from medqa_pipeline.asking import batches, submitting
+from medqa_pipeline.core.errors import ModelError
+from medqa_pipeline.core.replies import WAITING
+from medqa_pipeline.providers.batches import BatchService
+from medqa_pipeline.storage.batches import open_batches
+from medqa_pipeline.storage.paths import DataFolder
+from medqa_pipeline_tests.asking.vendor import Vendor, answer
+from medqa_pipeline_tests.servers import failure, valid_for
+from medqa_pipeline_tests.study import picture, questions, served
+
+PRICES = {"input_price": 1000, "output_price": 10_000}  # 0.2 a direct reply
+APIS = {"chat": {}, "responses": {"api": "responses"}, "anthropic": {"provider": "anthropic"}}
+each_vendor = pytest.mark.parametrize("provider", ["openai", "anthropic"])
+
+
+@pytest.fixture
+def vendor(monkeypatch):
+    monkeypatch.setattr(batches, "SETTLE_SECONDS", 0)
+    monkeypatch.setattr(submitting, "backoff", lambda attempt, rate_limited: 0)
+    with Vendor() as running:
+        yield running
+
+
+def configure(study, vendor, count=6, **settings):
+    study.write_questions(questions(count))
+    study.configure({"m": served(vendor, **{"batch": True} | settings)})
+
+
+def ask(study, **scope):
+    """Without scoring or publishing."""
+    results = study.walk(lambda node: node.stage.name in ("snapshot", "items", "images", "replies"), **scope)
+    return "\n".join(result.error for result in results.values() if result.error)
+
+
+@pytest.mark.parametrize("api", APIS)
+def test_a_batch_waits_then_gives_the_replies_of_a_direct_run_at_half_the_price(study, vendor, api):
+    vendor.have_ended, data = False, DataFolder(study.data)
+    study.write("a.png", picture())
+    study.write_questions(questions(6, image=lambda n: "a.png" * (n == 0)))
+    study.configure({"m": served(vendor, batch=True, **APIS[api], **PRICES)})
+    assert (study.steps(), ask(study)) == ([], "")
+    assert study.sql("SELECT DISTINCT outcome, error FROM scores") == [("not_asked", f"{WAITING} (batch_0)")]
+    [batch] = open_batches(data)
+    assert (batch.benchmark, batch.model, batches.has_ended(data, batch)) == ("exam", "m", False)
+    vendor.have_ended = True
+    assert batches.has_ended(data, batch)
+    assert (study.steps(collect_only=True), study.outcomes()) == ([], {"correct": 4, "incorrect": 2})
+    assert (study.sql("SELECT round(cost, 6) FROM usage"), open_batches(data)) == ([(0.6,)], [])
+    study.configure({"m": served(vendor, **APIS[api])})
+    assert (ask(study), vendor.asked, len(vendor.batched), study.medqa("verify").status) == ("", [], 6, 0)
+
+
+def test_batches_are_valid_for_the_vendors_own_types(study, vendor):
+    from anthropic.types.messages import MessageBatch, batch_create_params
+    from openai.types import Batch, BatchCreateParams
+
+    study.write_questions(questions(2))
+    study.configure({name: served(vendor, batch=True, provider=name) for name in ("openai", "anthropic")})
+    ask(study)
+    openai, anthropic = vendor.batches.values()
+    assert valid_for(BatchCreateParams, openai.created)
+    assert valid_for(batch_create_params.BatchCreateParams, anthropic.created)
+    assert all(re.fullmatch(r"[a-zA-Z0-9_-]{1,64}", custom_id) for custom_id in anthropic.requests)
+    assert Batch.model_validate(vendor.described(openai)).status == "completed"
+    assert MessageBatch.model_validate(vendor.described(anthropic)).processing_status == "ended"
+
+
+@each_vendor
+def test_an_expired_batch_keeps_its_finished_part_and_a_failure_in_it_shows(study, vendor, provider):
+    vendor.answer = lambda asked: failure(413, type="request_too_large") if asked.number == 1 else answer(asked)
+    configure(study, vendor, provider=provider)
+    ask(study)
+    vendor.batches["batch_0"].reaches = 4
+    assert "1 item failed: the request is too large" in study.steps()[0]
+    assert study.outcomes() == {"correct": 1, "incorrect": 2, "failed": 1, "not_asked": 2}
+    assert [asked.number for asked in vendor.batched[6:]] == [4, 5]
+
+
+def test_a_run_that_only_collects_sends_nothing_and_names_a_refused_batch(study, vendor):
+    configure(study, vendor)
+    ask(study, limit=3)
+    vendor.batches["batch_0"].refusal = "Enqueued token limit reached"
+    assert "3 items failed: its batch failed: Enqueued token limit reached" in ask(study, collect_only=True)
+    assert (len(vendor.batched), vendor.asked) == (3, [])
+
+
+@pytest.mark.parametrize(("limit", "value"), [("most_requests", 2), ("most_bytes", 1000)])
+def test_a_batch_is_split_at_the_vendors_limits(study, vendor, monkeypatch, limit, value):
+    for service in BatchService.__subclasses__():
+        monkeypatch.setattr(service, limit, value)
+    configure(study, vendor, 5)
+    ask(study)
+    assert [len(held.requests) for held in vendor.batches.values()] == [2, 2, 1]
+    assert max(map(len, vendor.files.values())) <= 1000
+
+
+def test_a_nights_budget_counts_what_waits_at_the_batchs_price(study, vendor):
+    vendor.have_ended = False
+    configure(study, vendor, 20, input_price=0, output_price=1000, max_tokens=200, max_cost=1)
+    for _ in range(2):
+        assert "the budget is used up" in ask(study, label="monday")
+    assert len(vendor.batched) == 10
+
+
+@each_vendor
+def test_a_submission_that_meets_an_error_is_made_exactly_once(study, vendor, provider):
+    vendor.mishaps, vendor.have_ended = ["before", "after"], False
+    configure(study, vendor, provider=provider, max_retries=2)
+    assert (ask(study), ask(study), len(vendor.batched)) == ("", "", 6)
+    vendor.have_ended = True
+    assert (study.steps(), study.metric(column="coverage"), len(vendor.batched)) == ([], 1, 6)
+
+
+def test_a_default_that_a_batch_rejects_is_dropped(study, vendor):
+    rejection = {"param": "temperature", "code": "unsupported_value"}
+    vendor.answer = lambda asked: failure(400, **rejection) if "temperature" in asked.body else answer(asked)
+    configure(study, vendor)
+    assert (ask(study), ask(study), study.steps(), study.metric(column="coverage")) == ("", "", [], 1)
+
+
+def test_a_batch_that_the_vendor_has_lost_is_not_paid_for_again_unasked(study, vendor):
+    configure(study, vendor)
+    ask(study)
+    vendor.batches.clear()
+    assert f"remove {study.data}/archive/batches/" in ask(study)
+    with pytest.raises(ModelError, match="batch_0 cannot be collected"):
+        batches.has_ended(DataFolder(study.data), *open_batches(DataFolder(study.data)))
+    assert len(vendor.batched) == 6
+
+
+@pytest.mark.services
+@each_vendor
+def test_a_run_killed_at_twenty_moments_scores_as_a_direct_one_and_sends_each_request_once(study, vendor, provider):
+    names = [f"m{n}" for n in range(21)]
+    models = {name: served(vendor, provider=provider, model=name, batch=True) for name in names}
+    study.write_questions(questions(3))
+    study.configure(models | {"direct": served(vendor, provider=provider)})
+    study.check()
+    subprocess.run([sys.executable, "-m", "medqa_pipeline_tests.asking.killing", study.folder, *names], check=True)
+    assert open_batches(DataFolder(study.data)) == []
+    assert (study.steps(), study.medqa("verify").status) == ([], 0)
+    given = Counter((asked.body["model"], asked.number) for asked in vendor.batched)
+    assert given == {(name, number): 1 for name in names for number in range(3)}
+    scores = "SELECT model, list((item_id, outcome, reply) ORDER BY item_id) AS own FROM scores GROUP BY model"
+    assert study.sql(f"SELECT count(*) FROM ({scores}) GROUP BY own") == [(22,)]
+    assert study.sql("SELECT sum(requests) FROM runs") == [(22 * 3,)]
