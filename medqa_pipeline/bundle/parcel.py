@@ -102,7 +102,7 @@ class Parcel:
         self.snapshots.add(benchmark["snapshot"])
         self.stored.update(Snapshot.load(self.run.data, benchmark["store"], benchmark["snapshot"]).files.values())
         # The workbook itself stays behind: it may hold other benchmarks' questions.
-        if corrections := self.run.history.latest(events.CorrectionsRead, benchmark=benchmark["name"]):
+        if corrections := benchmark["workbook"]:
             self.history.append(corrections)
             self.stored.update(filter(None, [corrections.entries]))
 

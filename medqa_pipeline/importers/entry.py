@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from medqa_pipeline.core.errors import InputError
-from medqa_pipeline.core.replies import Finish
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,8 @@ class Entry:
     language: str = ""
     numbered: bool = False
     draw: int = 0
-    finish: Finish = "stop"
+    ending: str = "stop"
+    """The source's word for how the generation ended."""
     error: str = ""
     choice: str | None = None
     correct: bool | None = None

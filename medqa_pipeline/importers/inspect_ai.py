@@ -6,17 +6,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from medqa_pipeline.core.errors import InputError
-from medqa_pipeline.core.replies import Finish
 from medqa_pipeline.importers.entry import Entry, SavedFile, text_in
 from medqa_pipeline.inputs.snapshot import open_archive, read_member
 
-_FINISHES: dict[str, Finish] = {
-    "stop": "stop",
-    "tool_calls": "stop",
-    "max_tokens": "length",
-    "model_length": "length",
-    "content_filter": "blocked",
-}
 # Partial credit is no verdict.
 _VERDICTS = {"C": True, "I": False, "N": False, "1": True, "0": False, "True": True, "False": False}
 
@@ -37,15 +29,7 @@ def entries(file: SavedFile, log: dict[str, Any]) -> Iterator[Entry]:
     if not (samples := log.get("samples")):
         raise InputError(f"{file.name} is a log of Inspect without samples\n  Run it again without --no-log-samples.")
     scorer = file.choose_scorer(name for sample in samples for name in sample.get("scores") or ())
-    unknown = []
-    for sample in map(_slim, samples):
-        entry, reason = _entry(file.name, sample, scorer)
-        unknown += [reason] if entry.reply is not None and reason not in _FINISHES else []
-        yield entry
-    if unknown:
-        file.notes.append(
-            f"{file.name}: {len(unknown):,} replies ended as `{unknown[0]}`, and are graded as they stand"
-        )
+    yield from (_entry(file.name, _slim(sample), scorer) for sample in samples)
 
 
 def _slim(sample: dict[str, Any]) -> dict[str, Any]:
@@ -71,15 +55,15 @@ def _last_question(messages: list[dict[str, Any]]) -> str:
     return text_in(given[-1]["content"]) if given else ""
 
 
-def _entry(name: str, sample: dict[str, Any], scorer: str | None) -> tuple[Entry, str]:
+def _entry(name: str, sample: dict[str, Any], scorer: str | None) -> Entry:
     output, score = sample["output"] or {}, (sample["scores"] or {}).get(scorer) or {}
     [answer, *_], usage = output.get("choices") or [{}], output.get("usage") or {}
-    content, reason = answer.get("message", {}).get("content"), answer.get("stop_reason", "unknown")
+    content = answer.get("message", {}).get("content")
     reply = output.get("completion") or text_in(content)
     error = (sample["error"] or {}).get("message") or output.get("error") or ""
     thoughts = [part for part in content if part.get("type") == "reasoning"] if isinstance(content, list) else []
     cached = sum(usage.get(f"input_tokens_cache_{use}") or 0 for use in ("read", "write"))
-    entry = Entry(
+    return Entry(
         f"{name}, sample {sample['id']}" + (f", epoch {sample['epoch']}" if sample["epoch"] > 1 else ""),
         reply if answer or reply else None,
         str(sample["id"]),
@@ -88,7 +72,7 @@ def _entry(name: str, sample: dict[str, Any], scorer: str | None) -> tuple[Entry
         options=sample["choices"] or (),
         prompt=_last_question(sample["messages"] or []),
         draw=sample["epoch"] - 1,
-        finish=_FINISHES.get(reason, "stop"),
+        ending=answer.get("stop_reason", "unknown"),
         error=error,
         choice=score.get("answer") if score.get("answer") != reply else None,
         correct=_VERDICTS.get(str(score.get("value")).removesuffix(".0")),
@@ -99,4 +83,3 @@ def _entry(name: str, sample: dict[str, Any], scorer: str | None) -> tuple[Entry
             "output_tokens": usage.get("output_tokens"),
         },
     )
-    return entry, reason

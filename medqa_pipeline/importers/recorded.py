@@ -2,6 +2,7 @@
 
 import glob
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 
 from medqa_pipeline.config.recorded import RecordedSettings
 from medqa_pipeline.core.checks import warning
+from medqa_pipeline.core.endings import ending_by
 from medqa_pipeline.core.errors import InputError
 from medqa_pipeline.core.items import LETTERS
 from medqa_pipeline.core.prompts import MAIN_DRAW, Condition
@@ -66,6 +68,12 @@ def read_recorded(
 
     write_rows(folder / "replies.parquet", REPLY_ROWS, _rows(placing, conditions, settings.numbered))
     altered = [one.entry.place for one in placing.placed.values() if not one.match.evidence.options_fit]
+    endings = Counter(one.entry.ending for one in placing.placed.values() if one.entry.reply is not None)
+    notes += [
+        f"{count:,} replies ended as `{word}`, and are graded as they stand"
+        for word, count in endings.items()
+        if ending_by(word).finish == "unknown"
+    ]
     return Made(
         {"replies": len(placing.placed)},
         [
@@ -133,14 +141,18 @@ def _row(entry: Entry, shown: Shown | None, numbered: bool) -> dict[str, Any]:
     if entry.choice and shown and (order or entry.is_log) and _PICKED.fullmatch(entry.choice.strip()):
         ours = dict(zip(LETTERS, (LETTERS[n] for n in shown.order), strict=False))
         row["recorded_choice"] = ",".join(sorted(ours.get(x, x) for x in re.findall("[A-Z]", entry.choice)))
+    ending = ending_by(entry.ending)
     if entry.reply is None:
         row |= {"outcome": Outcome.FAILED, "error": entry.error or "no reply was recorded"}
+    elif ending.finish == "aborted":
+        row |= {"outcome": Outcome.FAILED, "error": entry.error or ending.complaint}
     elif entry.likelihoods and shown:
         values = [value for _, value in sorted(zip(shown.order, entry.likelihoods, strict=True))]
         row |= {"reply": row["recorded_choice"], "finish": "stop", "likelihoods": values}
     else:
         numbered = numbered or entry.numbered or bool(shown and shown.numbered)
-        row |= {"reply": entry.reply, "finish": entry.finish, "order": order, "numbered": numbered}
+        finish = ending.finish if ending.is_reply else "stop"
+        row |= {"reply": entry.reply, "finish": finish, "order": order, "numbered": numbered}
     # A cut reply may end in half of a surrogate pair, which no file can hold.
     return {
         name: value.encode(errors="replace").decode() if isinstance(value, str) else value

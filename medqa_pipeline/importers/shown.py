@@ -10,6 +10,7 @@ from typing import NamedTuple
 from medqa_pipeline.core.items import LETTERS
 
 _LOST = re.compile(r"[\s\x00-\x1f]+|_x00[01][0-9A-F]_")
+_TYPESET = str.maketrans(dict.fromkeys("‘’", "'") | dict.fromkeys("“”", '"') | dict.fromkeys("‐–—−", "-"))
 _AFTER_LABEL = "[.):\\]、]+"
 _LETTERS = [*LETTERS, "AA"]
 _NUMBERS = [str(number) for number in range(1, 28)]
@@ -23,8 +24,8 @@ class Shown(NamedTuple):
 
 
 def plain(text: str) -> str:
-    """Without what spreadsheets and templates change: white space, control characters and the forms of letters."""
-    return _LOST.sub("", unicodedata.normalize("NFKC", text))
+    """Without what spreadsheets and templates change: white space, control characters, and forms of letters and marks."""
+    return _LOST.sub("", unicodedata.normalize("NFKC", text)).translate(_TYPESET)
 
 
 def as_listed(options: Sequence[str], listed: Sequence[str]) -> Shown | None:

@@ -5,7 +5,6 @@ from typing import Any
 
 from medqa_pipeline.core.errors import InputError
 from medqa_pipeline.core.items import LETTERS
-from medqa_pipeline.core.replies import Finish
 from medqa_pipeline.importers.entry import Entry, SavedFile
 from medqa_pipeline.inputs.tables import JSON, Cells, TableFile, column_name, text_of
 from medqa_pipeline.inputs.text import kind_of
@@ -23,10 +22,7 @@ _USUAL = {
 _LETTERED = [[start + letter for letter in LETTERS.lower()] for start in ("", "option_")]
 _NUMBERED = [str(number) for number in range(1, 27)]
 _NEEDED = 'It needs a reply, and an id or the question. Name them as in `columns = { id = "...", reply = "..." }`.'
-_VERDICTS = dict.fromkeys(["1", "true", "yes", "correct"], True) | dict.fromkeys(
-    ["0", "false", "no", "incorrect"], False
-)
-_FINISHES: dict[str, Finish] = {"length": "length", "max_tokens": "length", "content_filter": "blocked"}
+_VERDICTS = {"true": True, "yes": True, "correct": True, "false": False, "no": False, "incorrect": False}
 
 
 def rows(file: SavedFile) -> Iterator[tuple[Entry, Cells]]:
@@ -80,11 +76,18 @@ def _entry(place: str, cells: Cells, roles: dict[str, tuple[str, ...]], has_null
         options=options,
         language=text_of(found.get("language")),
         numbered=numbered,
-        finish=_FINISHES.get(text_of(cells.get("finish_reason")).lower(), "stop"),
+        ending=text_of(cells.get("finish_reason"))[:80] or "stop",
         error=error,
         choice=_verbatim(found["choice"]) if "choice" in found else None,
-        correct=_VERDICTS.get(text_of(found.get("correct")).lower().removesuffix(".0")),
+        correct=_verdict(text_of(found.get("correct"))),
     )
+
+
+def _verdict(text: str) -> bool | None:
+    try:
+        return {0.0: False, 1.0: True}.get(float(text))
+    except ValueError:
+        return _VERDICTS.get(text.lower())
 
 
 def _verbatim(cell: Any) -> str:

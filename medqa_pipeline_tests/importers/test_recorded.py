@@ -132,3 +132,39 @@ def test_a_recorded_model_has_rows_only_where_it_fits_and_must_fit_somewhere(stu
     named, nowhere = study.steps()
     assert "no recorded reply matches an item:\n  fits.csv, row 2: no item has the id q2" in named
     assert "no recorded reply matches an item of any benchmark" in nowhere
+
+
+def test_a_sheet_that_was_retyped_matches_and_how_its_replies_ended_counts(study):
+    study.write_questions(questions(4, question=lambda n: f'Case {n}: the patient\'s "X-ray"?'))
+    said = [("A", "1E+00", "STOP"), ("B", "１", "abort"), ("It is", "0.0", "length"), ("D", "yes", "halt")]
+    rows = [f"Case {n}: the patient’s “X–ray”?\t" + "\t".join(cells) for n, cells in enumerate(said)]
+    study.configure(
+        {"r": model(study.write("r.tsv", "\n".join(["question\treply\tis_correct\tfinish_reason", *rows])))}
+    )
+    assert study.steps() == []
+    outcomes = [("correct", True), ("failed", True), ("truncated", False), ("correct", True)]
+    assert study.sql("SELECT outcome, recorded_correct FROM scores ORDER BY item_id") == outcomes
+    notes = study.sql("SELECT rows FROM checks WHERE name = 'files_read'")
+    assert notes == [(["1 replies ended as `halt`, and are graded as they stand"],)]
+
+
+def test_sheets_in_other_languages_do_not_displace_those_of_the_chosen_ones(study, shared_data):
+    world = shared_data / "worldmedqa-v"
+    files = {"with_image": world / "replies/with_image/GPT4o/*.xlsx"}
+    study.configure(
+        {"r": {"provider": "recorded", "files": files}},
+        {"worldmedqa-v": {"source": world / "snapshot", "languages": ["he", "ja"], "conditions": ["with_image"]}},
+    )
+    assert study.steps() == []
+    found = (
+        "SELECT language, count(*), count(*) FILTER (recorded_at LIKE '%_local_%') FROM scores GROUP BY 1 ORDER BY 1"
+    )
+    assert study.sql(found) == [("he", 186, 186), ("ja", 168, 168)]
+
+
+def test_a_reply_to_numbered_options_is_read_by_its_number(study):
+    study.write_questions(questions(2, language=lambda n: "es"))
+    shown = ",".join(OPTIONS)
+    saved = study.write("r.csv", f"id,1,2,3,4,reply\nq1,{shown},La respuesta es la opción 2\n")
+    study.configure({"r": model(saved)})
+    assert (study.steps(), study.sql("SELECT choice FROM scores WHERE item_id = 'q1'")) == ([], [("B",)])
