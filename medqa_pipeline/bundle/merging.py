@@ -103,7 +103,9 @@ def _add(study: Scope, bundle: Scope, aside: DataFolder, merged: Merged) -> None
         [own] = archive.fetch([key])
         if own and "reply" in record:
             unlike.append(own["reply"]["text"] != record["reply"]["text"])
-        return own is None and ("reply" in record or key not in archive.failures)
+        if "reply" not in record:
+            return own is None and key not in archive.failures
+        return own is None and all(entry.at != record["at"] for entry in archive.unfinished.get(key, ()))
 
     new.write_archive(aside, lambda record: record, is_lacking)
     merged.replies = new.replies

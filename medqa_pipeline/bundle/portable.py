@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import PurePath
 from typing import Any
 
+from medqa_pipeline.config.secrets import secrets_in_environment
 from medqa_pipeline.prompting.templates import NAMED
 from medqa_pipeline.storage.events import Written
 
@@ -46,15 +47,18 @@ def _strings(value: Any) -> Iterator[str]:
 
 
 class Scrubber:
-    """Takes paths out of messages. A study's own folders are known by name, since they may hold spaces."""
+    """Takes paths and keys out of messages. A study's own folders are known by name, since they may hold spaces."""
 
     def __init__(self, settings: Iterable[Written], *places: str) -> None:
         stated = [value for one in settings for name, value in one.items() if name not in _WORDS]
         folders = {str(PurePath(path).parent) for path in (*_strings(stated), *places) if path.startswith("/")}
         longest_first = sorted(folders - {"/"}, key=len, reverse=True)
         self._known = re.compile(rf"(?<![\w/])(?:{'|'.join(map(re.escape, [*longest_first, ELSEWHERE]))})\b")
+        self.secrets = secrets_in_environment()
 
     def message(self, text: str) -> str:
+        for secret in self.secrets:
+            text = text.replace(secret, "[secret]")
         return self._known.sub(ELSEWHERE, text)
 
     def error(self, text: str) -> str:

@@ -26,6 +26,8 @@ from medqa_pipeline.storage.paths import DataFolder
 from medqa_pipeline.storage.run import Run
 from medqa_pipeline.storage.store import Store
 
+_SHORTEST_KEY = 16
+
 
 @dataclass(frozen=True)
 class Bundled:
@@ -34,6 +36,8 @@ class Bundled:
     models: dict[str, list[str]]
     private: list[str]
     left_out: dict[str, str]
+    waiting: int
+    """The requests that are in a vendor's batch."""
 
 
 @contextmanager
@@ -79,12 +83,14 @@ def write_bundle(
 
         members = {str(file.relative_to(run.data.root)): (file, sha256) for file, sha256 in packed.files()}
         for file in sorted(file for file in folder.rglob("*") if file.is_file()):
+            _refuse_secrets(file, file.relative_to(folder), scrubber.secrets)
             members[str(file.relative_to(folder))] = file, file_sha256(file)
         zipped.pack(path, [(name, *member) for name, member in members.items()], parcel.accuracies(scopes))
     return Bundled(
         {name: [model["model"] for model in scopes if model["name"] == name] for name in chosen},
         [name for name, benchmark in chosen.items() if benchmark["benchmark"].private],
         left_out,
+        sum(key[0] in hashes for shelf, hashes in packed.requests.items() for key in run.archive(shelf).waiting),
     )
 
 
@@ -170,6 +176,17 @@ def _extracts(
         if not is_partial or not all(entry.unmatched for entry in kept):
             content = extract.written(extract.original_of(file.path) or sha256, [] if is_partial else file.notes, kept)
             yield [condition, name, store.add_bytes(content)]
+
+
+def _refuse_secrets(file: Path, name: Path, secrets: list[str]) -> None:
+    """Requests and replies cannot be changed. A short value may be a word that any reply could hold."""
+    keys = [secret.encode() for secret in secrets if len(secret) >= _SHORTEST_KEY]
+    with file.open("rb") as lines:
+        if keys and any(key in line for line in lines for key in keys):
+            raise InputError(
+                f"no bundle was written: a record in {name.parent} holds the value of a secret environment variable\n"
+                "  Take it out of the prompt or the function that gave it, or choose other models with --model."
+            )
 
 
 def _runs(run: Run, benchmarks: Collection[str], is_partial: bool) -> Iterator[events.Event]:

@@ -33,6 +33,8 @@ def bundle(
         terminal.say(f"{name}: {', '.join(own) or 'no model'}")
     for name, reason in bundled.left_out.items():
         terminal.warn(f"{name} is left out: {reason}.")
+    if bundled.waiting:
+        terminal.warn(f"{bundled.waiting:,} replies wait in a batch, and are not in it. `medqa run` collects them.")
     if bundled.private:
         terminal.warn(f"It holds private questions, images and replies: {', '.join(bundled.private)}.")
     size = f"{max(output.stat().st_size / 1e6, 0.1):,.1f} MB"

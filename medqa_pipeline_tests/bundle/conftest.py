@@ -2,7 +2,7 @@ import zipfile
 
 import pytest
 
-from medqa_pipeline_tests.servers import ModelServer, failure
+from medqa_pipeline_tests.servers import ModelServer, completion, failure
 from medqa_pipeline_tests.study import LONGEST, Study, picture, questions, served
 
 KEY = "sk-test-0123456789abcdef"
@@ -15,6 +15,7 @@ def answer(prompt):
         open(pathlib.Path(__file__).with_name("absent.txt"))
     return "B"
 """
+VERDICTS = "benchmark,item,verdict,correct key\nexam,q1,,A\nSECRET-ward,SECRET-1,exclude,\n"
 SUITE = '{"expectations": [{"type": "expect_column_values_to_not_be_null", "kwargs": {"column": "question"}}]}'
 
 
@@ -34,6 +35,8 @@ def _answer(asked):
         return "CORRECT"
     if "Case 3: which is it?" in asked.text:
         return failure(400, message=f"bad request with {KEY}")
+    if "Case 1: which is it?" in asked.text and asked.body["temperature"]:
+        return completion("It is", finish="halt")
     return "SECRET reply" if "SECRET" in asked.text else "A"
 
 
@@ -52,9 +55,10 @@ def author(tmp_path_factory):
     study.write("notes.txt", "Asthma narrows the airways.")
     study.write("agent.py", AGENT)
     study.write("suite.json", SUITE)
+    study.write("verdicts.csv", VERDICTS)
     with ModelServer(_answer) as server, pytest.MonkeyPatch.context() as patch:
         patch.setenv("LAB_API_KEY", KEY)
-        table = {"format": "table", "judge": "judge"}
+        table = {"format": "table", "judge": "judge", "corrections": "verdicts.csv"}
         study.configure(
             {
                 "m": served(server, api_key_env="LAB_API_KEY", input_price=1, output_price=2, protocols=["vote"]),

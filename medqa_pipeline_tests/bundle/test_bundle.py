@@ -3,7 +3,7 @@
 import pytest
 
 from medqa_pipeline_tests.bundle.conftest import KEY, contents, stored
-from medqa_pipeline_tests.study import Study, picture, questions
+from medqa_pipeline_tests.study import Study, picture, questions, served
 
 # These say where and when a table was made.
 OF_THE_PLACE = {"benchmarks": "source", "models": "settings", "scores": "error", "checks": "message, rows"}
@@ -25,10 +25,10 @@ def test_an_empty_folder_rebuilds_every_table_and_runs_nothing(author, study):
     said = study.medqa("merge", author.folder / "whole.zip")
     assert (said.status, "its replies score" in said.text) == (0, False), said.text
     theirs, ours = tables(author), tables(study)
-    assert all(theirs[name] for name in ("scores", "metrics", "comparisons", "drift", "usage", "audit", "summary"))
+    assert all(theirs[name] for name in ("scores", "metrics", "comparisons", "drift", "usage", "audit", "corrections"))
     assert [name for name in theirs if ours[name] != theirs[name]] == []
     assert set(author.sql("SELECT run_id, status FROM runs")) <= set(study.sql("SELECT run_id, status FROM runs"))
-    assert "A worked example?" in study.medqa("trace", "--item", "q0", "--model", "shown").text
+    assert "A worked example?" in study.medqa("trace", "q0", "--model", "shown").text
     assert study.medqa("verify").status == 0
 
     # Nor does a later run of the reviewer's own call a model that came in the bundle.
@@ -104,3 +104,13 @@ def test_a_file_that_a_private_benchmark_also_reads_does_not_travel(tmp_path):
         2,
         True,
     )
+
+
+def test_a_key_that_stands_in_a_reply_stops_the_bundle(study, server, monkeypatch):
+    server.answer = lambda asked: f"A, says {KEY}"
+    study.write_questions(questions(1))
+    study.configure({"m": served(server)})
+    assert study.steps() == []
+    monkeypatch.setenv("OTHER_API_KEY", KEY)
+    said = study.medqa("bundle", "-o", study.folder / "b.zip")
+    assert (said.status, "holds the value of a secret" in said.text, KEY in said.text) == (1, True, False)
