@@ -2,7 +2,7 @@
 
 import pytest
 
-from medqa_pipeline_tests.bundle.conftest import KEY, contents, stored
+from medqa_pipeline_tests.bundle.conftest import KEY, contents
 from medqa_pipeline_tests.study import Study, picture, questions, served
 
 # These say where and when a table was made.
@@ -56,19 +56,6 @@ def test_it_holds_no_secret_no_path_and_nothing_private(author, study):
         assert study.sql(f"FROM {table} ORDER BY ALL") == author.sql(
             f"FROM {table} WHERE benchmark = 'exam' ORDER BY ALL"
         )
-
-
-def test_merging_again_or_into_its_own_study_adds_nothing(author, study):
-    study.write("medqa.toml", "")
-    for name in ("public.zip", "whole.zip"):
-        assert study.medqa("merge", author.folder / name).status == 0
-    assert study.sql("FROM metrics ORDER BY ALL") == author.sql("FROM metrics ORDER BY ALL")
-    assert study.medqa("bundle", "--include-private", "-o", study.folder / "again.zip").status == 0
-    for own, bundle in ((study, author.folder / "whole.zip"), (study, study.folder / "again.zip")):
-        before, files = tables(own), stored(own)
-        assert "The study had all of it already." in own.medqa("merge", bundle).text
-        assert tables(own) == before
-        assert {path.parent.name for path in stored(own).keys() - files.keys()} == {"history"}
 
 
 def test_it_can_be_narrowed_to_a_model_with_its_protocols(author, tmp_path):

@@ -46,6 +46,20 @@ def test_a_merge_fills_in_what_is_missing_and_our_replies_stand(study, server, b
     assert study.sql(REPLIES) == merged
 
 
+def test_a_later_bundle_adds_what_is_new_and_one_that_comes_back_adds_nothing(study, bundle):
+    coauthor = Study(bundle.parent)
+    study.write("medqa.toml", "")
+    assert coauthor.medqa("bundle", "--model", "saved", "-o", study.folder / "first.zip").status == 0
+    assert "Added models: saved\n" in study.medqa("merge", study.folder / "first.zip").text
+    assert "Added models: both, theirs\nAdded replies: 6" in study.medqa("merge", bundle).text
+    assert study.medqa("bundle", "-o", study.folder / "back.zip").status == 0
+    for own, file in ((study, bundle), (coauthor, study.folder / "back.zip")):
+        before = stored(own)
+        assert "The study had all of it already." in own.medqa("merge", file).text
+        assert {path.parent.name for path in stored(own).keys() - before.keys()} == {"history"}
+    assert study.sql("FROM metrics ORDER BY ALL") == coauthor.sql("FROM metrics ORDER BY ALL")
+
+
 def test_a_reviewer_with_the_configuration_and_no_source_gets_the_tables(study, bundle):
     shutil.copy(bundle.with_name("medqa.toml"), study.folder)
     assert "theirs.csv does not exist" in study.steps()[0]
