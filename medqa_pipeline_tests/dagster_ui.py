@@ -74,7 +74,7 @@ class Ui:
         self.ask(f'mutation {{ terminateRun(runId: "{run_id}") {{ __typename }} }}')
 
     def _of_run(self, run_id, fields):
-        assert len(run_id) == 36, run_id
+        assert " " not in run_id, run_id
         return self.ask(f'{{ runOrError(runId: "{run_id}") {{ ... on Run {{ {fields} }} }} }}')
 
     def ended(self, run_id):
@@ -113,11 +113,15 @@ class Ui:
         ]
         return {entry["label"]: entry.get("mdStr") or entry.get("url") for entry in last["metadataEntries"]}
 
+    def _checks(self, name):
+        fields = "checks { name description canExecuteIndividually executionForLatestMaterialization { status runId } }"
+        [found] = self.asset(name, f"assetChecksOrError {{ ... on AssetChecks {{ {fields} }} }}").values()
+        assert all(check["description"] for check in found["checks"])
+        return found["checks"]
+
     def checks(self, name):
         """By name: whether each last passed, and in which run."""
-        fields = "checks { name description executionForLatestMaterialization { status runId } }"
-        checks = self.asset(name, f"assetChecksOrError {{ ... on AssetChecks {{ {fields} }} }}")["assetChecksOrError"][
-            "checks"
-        ]
-        assert all(check["description"] for check in checks)
-        return {check["name"]: check["executionForLatestMaterialization"] for check in checks}
+        return {check["name"]: check["executionForLatestMaterialization"] for check in self._checks(name)}
+
+    def offered_checks(self, name):
+        return [check["name"] for check in self._checks(name) if check["canExecuteIndividually"] == "CAN_EXECUTE"]

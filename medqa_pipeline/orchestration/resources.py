@@ -110,6 +110,15 @@ def _schema(config: Config) -> dict[str, dg.Field]:
 
 def _checked(chosen: dict[str, Any]) -> dict[str, Any]:
     """Dagster calls this as a run is launched, so what the command line refuses never becomes a run."""
+    try:
+        _check(chosen)
+    except ConfigError as error:
+        # Any error but one of its own, Dagster would show below a traceback.
+        raise dg.DagsterInvalidInvocationError(str(error)) from None
+    return chosen
+
+
+def _check(chosen: dict[str, Any]) -> None:
     if (limit := chosen.get("limit")) is not None and limit < 1:
         raise ConfigError("the limit must be at least 1")
     if chosen.get("label") is not None:
@@ -119,4 +128,3 @@ def _checked(chosen: dict[str, Any]) -> dict[str, Any]:
         raise ConfigError(
             f"a night takes no `{own[0]}`: it asks what was last run\n  Remove it, or use the job `trial`."
         )
-    return chosen

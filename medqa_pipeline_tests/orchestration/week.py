@@ -34,7 +34,7 @@ def published(ui, study, run_id):
 def try_it_out(ui, study, server):
     filled = ui.launchpad("trial")["resources"]["scope"]["config"]
     assert filled == {"benchmarks": ["one", "two"], "models": ["m"], "limit": 20, "dry_run": False}
-    assert "the limit must be at least 1" in ui.launch("trial", limit=0)
+    assert "InvocationError: the limit must be at least 1" in ui.launch("trial", limit=0)
     assert "RunConfigValidationInvalid" in ui.launch("trial", models=["other"])
 
     dry = ui.launch("trial", benchmarks=["one"], dry_run=True)
@@ -54,9 +54,11 @@ def try_it_out(ui, study, server):
     with urllib.request.urlopen(ui.shown("one/snapshot")["all files and hashes"]) as listing:
         assert list(json.load(listing)["files"]) == ["one.csv"]
 
-    check = ui.launch(assets=[], checks=[("one/replies/m", "answered")])
-    assert (ui.ended(check), server.asked) == ("SUCCESS", [])
-    assert ui.checks("one/replies/m")["answered"] == {"status": "SUCCEEDED", "runId": check}
+    assets = ["one/snapshot", "one/items", "one/images", "one/replies/m", "one/drift", "report"]
+    offered = [(asset, name) for asset in assets for name in ui.offered_checks(asset)]
+    check = ui.launch(assets=[], checks=offered)
+    assert (ui.ended(check), server.asked, ("one/snapshot", "hashes") in offered) == ("SUCCESS", [], True)
+    assert {ui.checks(asset)[name]["runId"] for asset, name in offered} == {check}
 
 
 def fail_and_recover(ui, study, server):
