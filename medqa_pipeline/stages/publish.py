@@ -82,7 +82,8 @@ def version(run: Run, contents: list[Insert]) -> Version:
 def publish(
     run: Run, standing: Each[Standing], results: Each[Results], contents: list[Insert], lineage: list[Row]
 ) -> StepResult:
-    published = events.Published(run_id=run.run_id, digest=version(run, contents).digest)
+    private = [name for name, own in results.items() if own.benchmark.private]
+    published = events.Published(run_id=run.run_id, digest=version(run, contents).digest, private=private)
     of_runs = [Insert("lineage", lineage), Insert("runs", _runs(run))]
     counts = publishing.publish(run.data, published.digest, contents, of_runs, _summary)
     run.history.add(published)
