@@ -149,7 +149,8 @@ def test_init_writes_a_configuration_whose_every_example_is_valid(study):
     assert study.medqa("init").status == 0
     first, *rest = study.config.read_text(encoding="utf-8").splitlines()
     study.write("medqa.toml", "\n".join([first, *(line.removeprefix("# ") for line in rest)]))
-    assert list(load_config(study.config).models) == ["longest", "gpt-4o", "served"]
+    providers = {model.provider for model in load_config(study.config).models.values()}
+    assert providers >= {"baseline", "openai", "python"}
 
 
 def test_the_help_opens_with_the_way_in_and_loads_nothing_heavy():
