@@ -78,6 +78,26 @@ def test_private_set_after_a_run_holds_at_once_and_shows_only_the_named_strata(m
     assert leaks(figure)
 
 
+def test_private_holds_for_a_benchmark_that_the_next_run_leaves_out(marked):
+    marked.write_questions(questions(2))
+    exam, other = write_ward(marked), {"format": "table", "source": "questions.csv"}
+    marked.configure({"longest": LONGEST}, {"exam": exam, "other": other})
+    assert marked.steps() == []
+    marked.configure({"longest": LONGEST}, {"exam": exam | {"private": True}, "other": other})
+    marked.walk(lambda node: node.benchmark != "exam")
+    assert leaks(marked.data / "report.html") == []
+    marked.configure({"longest": LONGEST}, {"other": other})
+    marked.walk()
+    assert leaks(marked.data / "report.html") == []
+
+
+def test_a_run_shows_the_strata_that_a_private_table_names(marked):
+    marked.configure({"longest": LONGEST}, {"exam": write_ward(marked) | {"private": True, "strata": ["ward"]}})
+    assert marked.steps() == []
+    assert "Ward 1 8 items" in Page(marked.data / "report.html").text_of("strata", "exam")
+    assert leaks(marked.data / "report.html") == []
+
+
 def test_tables_that_were_published_as_private_stay_so_until_they_are_published_again(marked):
     exam = write_ward(marked)
     marked.configure({"longest": LONGEST}, {"exam": exam | {"private": True}})
@@ -106,6 +126,7 @@ def test_a_public_table_shows_no_path_or_address(marked, server):
     marked.steps()
     report = Page(marked.data / "report.html")
     assert "baseline:kept" in report.text_of("leaderboard", "exam")
+    assert "served on exam: its last run failed" in report.text_of("summary", "all")
     assert "cannot read [a local path]" in report.html
     assert leaks(report.path) == []
     source.write_text("question,answer\n")
