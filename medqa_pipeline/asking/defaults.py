@@ -9,8 +9,7 @@ from medqa_pipeline.storage.run import Run
 
 def drop_default(run: Run, provider: ServedProvider, archive: ReplyArchive, error: RequestError) -> bool:
     """False if the error concerns no default, or if replies were paid for with it: all would be asked again."""
-    fingerprint = provider.fingerprint()[:16]
-    if not error.instead or any(entry.asker == fingerprint for entry in archive.entries()):
+    if not error.instead or provider.fingerprint()[:16] in {entry.asker for entry in archive.entries()}:
         return False
     if not run.history.latest(DefaultRejected, asker=provider.asker, instead=error.instead):
         said = str(error).partition("\n")[0]

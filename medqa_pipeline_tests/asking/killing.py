@@ -14,6 +14,7 @@ from medqa_pipeline.storage import batches as stored
 from medqa_pipeline_tests.study import Study
 
 WATCHED = {module.__file__ for module in (batches, submitting, stored)}
+UNRECORDED = "after the vendor has made the batch, and before its id is on the disk"
 
 
 def forked(study, model, runs, moment=None):
@@ -25,7 +26,8 @@ def forked(study, model, runs, moment=None):
         if frame.f_code.co_filename not in WATCHED or frame.f_code.co_name in ("listings", "folder_of", "name"):
             return None
         passed += event == "line"
-        if passed == moment:
+        is_unrecorded = frame.f_code is stored.keep.__code__ and frame.f_locals["batch"].id is not None
+        if passed == moment or (moment == UNRECORDED and is_unrecorded):
             os.kill(os.getpid(), signal.SIGKILL)
         return trace
 
@@ -45,7 +47,8 @@ if __name__ == "__main__":
     batches.SETTLE_SECONDS = 0.1
     study, (unharmed, *models), lots = Study(Path(sys.argv[1])), sys.argv[2:], random.Random(0)
     _, moments = forked(study, unharmed, 2)
-    for n, model in enumerate(models):
-        status, _ = forked(study, model, 2, 1 + int((n + lots.random()) / len(models) * moments))
+    spread = [1 + int((n + lots.random()) / (len(models) - 1) * moments) for n in range(len(models) - 1)]
+    for model, moment in zip(models, [*spread, UNRECORDED], strict=True):
+        status, _ = forked(study, model, 2, moment)
         assert os.WIFSIGNALED(status), model
         forked(study, model, 2)

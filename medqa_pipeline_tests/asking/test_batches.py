@@ -140,7 +140,7 @@ def test_a_batch_that_the_vendor_has_lost_is_not_paid_for_again_unasked(study, v
 @pytest.mark.services
 @each_vendor
 def test_a_run_killed_at_twenty_moments_scores_as_a_direct_one_and_sends_each_request_once(study, vendor, provider):
-    names = [f"m{n}" for n in range(21)]
+    names = [f"m{n}" for n in range(22)]
     models = {name: served(vendor, provider=provider, model=name, batch=True) for name in names}
     study.write_questions(questions(3))
     study.configure(models | {"direct": served(vendor, provider=provider)})
@@ -151,5 +151,5 @@ def test_a_run_killed_at_twenty_moments_scores_as_a_direct_one_and_sends_each_re
     given = Counter((asked.body["model"], asked.number) for asked in vendor.batched)
     assert given == {(name, number): 1 for name in names for number in range(3)}
     scores = "SELECT model, list((item_id, outcome, reply) ORDER BY item_id) AS own FROM scores GROUP BY model"
-    assert study.sql(f"SELECT count(*) FROM ({scores}) GROUP BY own") == [(22,)]
-    assert study.sql("SELECT sum(requests) FROM runs") == [(22 * 3,)]
+    assert study.sql(f"SELECT count(*) FROM ({scores}) GROUP BY own") == [(23,)]
+    assert study.sql("SELECT sum(requests) FROM runs") == [(23 * 3,)]

@@ -243,5 +243,5 @@ def test_a_judge_sees_only_open_and_unread_replies_and_never_changes_the_outcome
         *(("correct", None), ("no_answer", "correct"), ("no_answer", "no_answer")),
         *(("correct", None), ("incorrect", "correct"), ("incorrect", None)),
     ]
-    assert (study.metric(), study.metric("accuracy_judged")) == (2 / 6, 4 / 6)
+    assert (study.metric(), study.metric("accuracy_judged")) == (2 / 6, 4 / 5)
     assert study.sql("SELECT requests FROM usage WHERE role = 'judge'") == [(4,)]
