@@ -33,7 +33,7 @@ def review(
     """Write a workbook of suspect keys and doubtful replies, for a clinician to fill in."""
     from medqa_pipeline.config.choosing import stored_config
     from medqa_pipeline.config.reading import config_path
-    from medqa_pipeline.results.queries import require_known
+    from medqa_pipeline.results.queries import require_current, require_known
     from medqa_pipeline.review.queue import Queue, Wanted
     from medqa_pipeline.review.workbook import write_workbook
     from medqa_pipeline.stages.walk import Scope
@@ -45,6 +45,7 @@ def review(
         raise ConfigError(f"{output} exists, and may hold verdicts\n  Give the new workbook another name.")
     wanted, chosen = Wanted(suspicion, limit, credited, models or ()), stored_config(config)
     with api.connect(config) as connection, terminal.showing_progress(), api.opened(chosen) as run:
+        require_current(connection, ["items", "scores", "models", "item_stats"])
         require_known(connection, benchmarks or (), models or ())
         published = {name for (name,) in connection.execute("SELECT DISTINCT benchmark FROM item_stats").fetchall()}
         stored = Scope.of(chosen, run).children

@@ -39,6 +39,17 @@ def test_verdicts_give_the_corrected_figures_which_rebuild_elsewhere_without_the
     assert (figures(sent), sent.sql("FROM lineage WHERE asset = 'exam/corrections'")) == ({}, [])
 
 
+def test_a_bundle_has_the_corrected_figures_but_not_the_workbook(sent, tmp_path):
+    fill(sent.folder / "review.xlsx", VERDICTS)
+    assert sent.medqa("publish").status == sent.medqa("bundle", "-o", tmp_path / "bundle.zip").status == 0
+    reviewer = Study(tmp_path / "reviewer")
+    reviewer.write("medqa.toml", "")
+    assert reviewer.medqa("merge", tmp_path / "bundle.zip").status == 0
+    assert figures(reviewer) == CORRECTED
+    [(sha256,)] = reviewer.sql("SELECT DISTINCT file_sha256 FROM corrections")
+    assert (len(list(sent.data.rglob(sha256))), list(reviewer.data.rglob(sha256))) == (1, [])
+
+
 def test_a_verdict_follows_its_question_serves_a_later_model_and_is_reported_once_that_changes(sent, server):
     fill(sent.folder / "review.xlsx", VERDICTS)
     rows = ward.questions()
