@@ -1,6 +1,7 @@
 """Turns a request into tokens and pixels, or says why it cannot be put to this model."""
 
 import io
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
@@ -25,14 +26,14 @@ _BETWEEN = "\n\n"
 class Encoded:
     """A prompt's tokens, the options' if they are to be scored, and what else the processor made for its images.
 
-    `ending` is text that ends a reply, as a stop token does.
+    `ending` finds text that ends a reply, as a stop token does.
     """
 
     request: Request
     tokens: list[int]
     options: list[list[int]] = field(default_factory=list)
     vision: dict[str, Any] = field(default_factory=dict)
-    ending: str = ""
+    ending: re.Pattern[str] | None = None
 
 
 class Encoder:
@@ -65,8 +66,7 @@ class Encoder:
         else:
             tokens, vision = model.tokenizer.encode(text, add_special_tokens=add_special_tokens), {}
         self._check_fit(tokens, options)
-        # After plain examples a model would go on to make up the next one.
-        return Encoded(request, tokens, options, vision, _BETWEEN if len(prompt.messages) > 1 and not is_chat else "")
+        return Encoded(request, tokens, options, vision, None if is_chat else _next_example(prompt))
 
     def _plain_text(self, prompt: Prompt) -> str:
         """Examples are laid out as lm-evaluation-harness does: each answer after a space, and then a blank line."""
@@ -165,6 +165,14 @@ class Encoder:
                 f"the prompt has {len(tokens):,} tokens{after}, too many for the context of {model.name}, "
                 f"{model.context:,} tokens. Use fewer `shots`, `passages` or image tiles, or a model with a longer context.",
             )
+
+
+def _next_example(prompt: Prompt) -> re.Pattern[str] | None:
+    """After plain examples a model goes on to make up another: after a blank line, or under their heading."""
+    if len(prompt.messages) == 1:
+        return None
+    heading = re.match(r"\w+ ?[:：]", prompt.messages[0].text)
+    return re.compile(_BETWEEN + (f"|\n{heading[0]}" if heading else ""))
 
 
 def share_their_images(model: Model, batch: Sequence[Encoded]) -> bool:

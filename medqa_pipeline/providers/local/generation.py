@@ -87,9 +87,9 @@ def _has_stopped(model: Model, tokens: list[int]) -> bool:
 
 def _reply(model: Model, encoded: Encoded, tokens: list[int]) -> Reply:
     has_stopped = _has_stopped(model, tokens)
-    text = model.tokenizer.decode(tokens[:-1] if has_stopped else tokens, skip_special_tokens=True).strip()
+    text = model.tokenizer.decode(tokens[:-1] if has_stopped else tokens, skip_special_tokens=True).lstrip()
     return Reply(
-        text.partition(encoded.ending)[0] if encoded.ending else text,
+        (encoded.ending.split(text)[0] if encoded.ending else text).rstrip(),
         finish="stop" if has_stopped else "length",
         served_model=model.name,
         input_tokens=len(encoded.tokens),

@@ -45,7 +45,7 @@ def load(settings: TransformersSettings, revision: str) -> Model:
 def _silence() -> None:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    warnings.filterwarnings("ignore", module=r"(torch|transformers|medqa_pipeline\.providers\.local)(\.|$)")
+    warnings.filterwarnings("ignore", module=r"(torch|transformers|peft|medqa_pipeline\.providers\.local)(\.|$)")
 
 
 def _load(settings: TransformersSettings, revisions: str, device: torch.device) -> Model:
@@ -87,16 +87,25 @@ def _load(settings: TransformersSettings, revisions: str, device: torch.device) 
 
 
 def _tokenizer(settings: TransformersSettings, revisions: str, folder: Path, processor: Any) -> Any:
+    if settings.adapter and not settings.tokenizer and (Path(settings.adapter) / weights.TOKENIZER.marker).is_file():
+        progress.notice(
+            f"{settings.adapter} holds a tokenizer, which is not used. If training changed its tokens or its chat "
+            "template, name that folder as `tokenizer` too."
+        )
     if settings.tokenizer:
         folder = weights.fetch_piece(settings.tokenizer, revisions, weights.TOKENIZER)
     elif processor:
         return processor.tokenizer
-    tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **_SAFELY)
+    name = settings.tokenizer or settings.model
+    remedy = "Name one as `tokenizer`, or save it beside the weights with `tokenizer.save_pretrained`."
+    try:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **_SAFELY)
+    except (ValueError, OSError) as error:
+        if (folder / weights.TOKENIZER.marker).is_file():
+            raise
+        raise ModelError(f"{name} has no tokenizer\n  {remedy}") from error
     if len(tokenizer) <= len(tokenizer.all_special_ids):
-        raise ModelError(
-            f"{settings.tokenizer or settings.model} has no tokenizer\n"
-            "  Name one as `tokenizer`, or save it beside the weights with `tokenizer.save_pretrained`."
-        )
+        raise ModelError(f"{name} has no tokenizer\n  {remedy}")
     if processor:
         processor.tokenizer = tokenizer
     return tokenizer

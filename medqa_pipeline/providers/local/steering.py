@@ -28,7 +28,7 @@ class Steering:
                 scores[n] = scores[n] / temperature + _noise(row, len(said) + self._steps, scores[n])
             if row.ending and model.stop_tokens:
                 so_far = model.tokenizer.decode(said + tokens[n, tokens.shape[1] - self._steps :].tolist())
-                if row.ending in so_far.lstrip():
+                if row.ending.search(so_far.lstrip()):
                     scores[n, model.stop_tokens[0]] = torch.inf
         self._steps += 1
         return scores
