@@ -1,4 +1,4 @@
-"""lm-evaluation-harness's side of local_models.py, which runs this in the harness's own environment.
+"""lm-evaluation-harness's side of local_models.py and local_shots.py, which run this in the harness's own environment.
 
     python local_lm_eval.py JOB.json RESULT.json
 
@@ -13,6 +13,7 @@ from pathlib import Path
 import datasets
 import lm_eval
 import torch
+from lm_eval.api.samplers import ContextSampler
 from lm_eval.api.task import ConfigurableTask
 from lm_eval.models.huggingface import HFLM
 
@@ -25,13 +26,20 @@ class TimedModel(HFLM):
         return results
 
 
+class OwnExamples(ContextSampler):
+    def sample(self, n, eval_doc=None, **_):
+        return eval_doc["examples"]
+
+
 def evaluate(model: TimedModel, questions: list[dict], batch_size: int) -> dict:
     task = ConfigurableTask(
         config={
             "task": "head_qa",
             "custom_dataset": lambda **_: datasets.DatasetDict(test=datasets.Dataset.from_list(questions)),
             "test_split": "test",
-            "num_fewshot": 0,
+            "fewshot_split": "test",
+            "fewshot_config": {"sampler": OwnExamples},
+            "num_fewshot": len(questions[0].get("examples", ())),
             "output_type": "multiple_choice",
             "doc_to_text": "Question: {{text}}\nAnswer:",
             "doc_to_choice": "options",

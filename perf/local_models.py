@@ -95,11 +95,11 @@ def peer_python() -> Path:
     return python_with("lm-eval-local", (LM_EVAL, *shared))
 
 
-def run_lm_eval(job: dict[str, Any]) -> dict[str, Any]:
+def run_lm_eval(job: dict[str, Any], python: Path | None = None) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
         job_file, result_file = Path(folder, "job.json"), Path(folder, "result.json")
         job_file.write_text(json.dumps(job), encoding="utf-8")
-        command = [peer_python(), "-P", HERE / "local_lm_eval.py", job_file, result_file]
+        command = [python or peer_python(), "-P", HERE / "local_lm_eval.py", job_file, result_file]
         done = subprocess.run(command, stderr=subprocess.PIPE, text=True, env=os.environ | {"DO_NOT_TRACK": "1"})
         if done.returncode:
             sys.exit(done.stderr)
