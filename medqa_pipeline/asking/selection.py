@@ -119,7 +119,7 @@ class Selection:
         if night is None:
             return dict.fromkeys(sample_draws(samples), selected)
         panel = set(history.all(PanelDrawn, benchmark=self.benchmark, model=self.model, digest=night.panel)[0].item_ids)
-        sampled = dict.fromkeys(sample_draws(samples), None if selected is None else selected | panel)
+        sampled: Draws = dict.fromkeys(sample_draws(samples), None if selected is None else selected | panel)
         return sampled | {draw: panel for draw in night.draws if draw not in sampled}
 
     def begin_night(self, setup: str, plan: Path, shelf: str, size: int | None, repeats: int) -> None:

@@ -54,7 +54,8 @@ def _round(model: Model, rows: Sequence[Encoded], rooms: list[int], **options: o
     """Advance all the rows if they can go together, or else take the first to its end."""
     first, steps = rows[0], min(rooms)
     if len(rows) > 1 and not first.vision and model.is_encoder_decoder:
-        return _continue(model, *pad(model, [row.tokens for row in rows], "right"), steps, **options)
+        tokens, mask = pad(model, [row.tokens for row in rows], "right")
+        return _continue(model, tokens, mask, steps, **options)
     if len(rows) > 1 and not first.vision and model.obeys_masks:
         tokens, mask = pad(model, [row.tokens for row in rows], "left")
         return _continue(model, tokens, mask, steps, stopping_criteria=[_half_done(model, rows)], **options)
