@@ -17,16 +17,16 @@ class Placed(NamedTuple):
 
 
 class Placing:
-    """`placed` is by item, condition and draw. `foreign` has a line for each file in which nothing matches."""
+    """`placed` is by item, condition and draw."""
 
     def __init__(self, items: Path) -> None:
         self._matcher, self._file = Matcher(items), 0
         self.items = self._matcher.items
         self.placed: dict[tuple[int, str, int], Placed] = {}
         self.unmatched: list[str] = []
-        self.foreign: list[str] = []
 
-    def add(self, name: str, condition: str, entries: Iterable[Entry]) -> None:
+    def add(self, name: str, condition: str, entries: Iterable[Entry]) -> str | None:
+        """If nothing in the file matches, returns why."""
         self._file += 1
         found, missed = [], []
         for entry in entries:
@@ -44,10 +44,10 @@ class Placing:
             else:
                 ambiguous += 1
                 missed.append(f"{entry.place}: it fits {len(matches)} items; add their ids, questions or languages")
-        if len(found) > ambiguous:
-            self.unmatched += missed
-        else:
-            self.foreign.append(missed[0] if missed else f"{name} has no rows")
+        if len(found) == ambiguous:
+            return missed[0] if missed else f"{name} has no rows"
+        self.unmatched += missed
+        return None
 
     def _place(self, entry: Entry, repeats: list[Match], condition: str) -> None:
         match = next((one for one in repeats if (one.item, condition, entry.draw) not in self.placed), repeats[0])

@@ -3,13 +3,13 @@
 import glob
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import product
 from pathlib import Path
 from typing import Any
 
 from medqa_pipeline.config.recorded import RecordedSettings
-from medqa_pipeline.core.checks import warning
+from medqa_pipeline.core.checks import Check, warning
 from medqa_pipeline.core.endings import ending_by
 from medqa_pipeline.core.errors import InputError
 from medqa_pipeline.core.items import LETTERS
@@ -24,11 +24,13 @@ from medqa_pipeline.inputs.json_files import json_values
 from medqa_pipeline.inputs.sources import local_path
 from medqa_pipeline.inputs.tables import JSON
 from medqa_pipeline.inputs.text import kind_of
-from medqa_pipeline.storage.manifests import Made
+from medqa_pipeline.storage.manifests import Made, Manifest
 from medqa_pipeline.storage.parquet import write_rows
 from medqa_pipeline.storage.schemas import REPLY_ROWS
 from medqa_pipeline.storage.store import Store
 
+FILES = "files"
+"""The fact that says, by each file's hash, why nothing in it fits, or else None."""
 _PICKED = re.compile(r"\(?[A-Z]\)?(?:, ?\(?[A-Z]\)?)*")
 
 
@@ -58,13 +60,14 @@ def read_recorded(
 ) -> Made:
     """Write `replies.parquet`: a row for each item under each condition. If no reply fits, the fact `misfit` says why."""
     placing, notes = Placing(items), list[str]()
+    misfits: dict[str, str | None] = {}
     for condition, name, sha256 in files:
         file = saved_file(store, name, sha256, settings)
-        placing.add(name, condition, entries_of(file))
+        misfits[extract.original_of(file.path) or sha256] = placing.add(name, condition, entries_of(file))
         notes += file.notes
     if files and not placing.placed:
         write_rows(folder / "replies.parquet", REPLY_ROWS, [])
-        return Made({"misfit": placing.foreign[:3]})
+        return Made({"misfit": list(misfits.values())[:3]})
 
     write_rows(folder / "replies.parquet", REPLY_ROWS, _rows(placing, conditions, settings.numbered))
     altered = [one.entry.place for one in placing.placed.values() if not one.match.evidence.options_fit]
@@ -75,19 +78,21 @@ def read_recorded(
         if ending_by(word).finish == "unknown"
     ]
     return Made(
-        {"replies": len(placing.placed)},
+        {"replies": len(placing.placed), FILES: misfits},
         [
             warning("replies", "rows_match", "recorded rows match no item, and are not scored", placing.unmatched),
-            warning(
-                "replies",
-                "files_match",
-                "recorded files are of other questions, and are not used here",
-                placing.foreign,
-            ),
             warning("replies", "options_match", "recorded rows list other options, and are read against ours", altered),
             warning("replies", "files_read", "remarks on how the recorded files were read", list(dict.fromkeys(notes))),
         ],
     )
+
+
+def unused_files(own: Manifest, everyones: Iterable[Manifest]) -> list[Check]:
+    """A warning of the files that fit no benchmark. One model's logs are often of several."""
+    used = {sha256 for replies in everyones for sha256, why in replies.facts.get(FILES, {}).items() if why is None}
+    unused = [why for sha256, why in own.facts.get(FILES, {}).items() if sha256 not in used]
+    what = "recorded files are of other questions, and are not used"
+    return [warning("replies", "files_match", what, unused)] if FILES in own.facts else []
 
 
 def saved_file(store: Store, name: str, sha256: str, settings: RecordedSettings) -> SavedFile:

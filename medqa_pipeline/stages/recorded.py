@@ -8,7 +8,7 @@ from medqa_pipeline.core.checks import Check
 from medqa_pipeline.core.errors import InputError
 from medqa_pipeline.core.prompts import Condition
 from medqa_pipeline.core.steps import StepResult
-from medqa_pipeline.importers.recorded import read_recorded, store_recorded
+from medqa_pipeline.importers.recorded import FILES, read_recorded, store_recorded
 from medqa_pipeline.storage.events import ModelAsked, Selected, StepEnded
 from medqa_pipeline.storage.manifests import Made, Manifest, derive
 from medqa_pipeline.storage.run import Run
@@ -74,7 +74,8 @@ def replies(matched: Manifest) -> Manifest:
 
 def show(matched: Manifest) -> StepResult:
     digest = MISFIT if MISFIT in matched.facts else ""
-    return StepResult(matched.facts | {"provider": "recorded"}, matched.checks, digest=digest)
+    facts = {name: value for name, value in matched.facts.items() if name != FILES}
+    return StepResult(facts | {"provider": "recorded"}, matched.checks, digest=digest)
 
 
 def recheck(asked: ModelAsked | None, matched: Manifest) -> StepResult:

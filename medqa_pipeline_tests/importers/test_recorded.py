@@ -128,6 +128,11 @@ def test_a_recorded_model_has_rows_only_where_it_fits_and_must_fit_somewhere(stu
     study.configure({"fits": model(fitting)}, benchmarks)
     assert study.steps() == []
     assert study.sql("SELECT DISTINCT benchmark FROM scores UNION SELECT benchmark FROM models") == [("two",)]
+    study.configure({"fits": model([fitting, other, study.write("first.csv", "item_id,reply\nq0,A\n")])}, benchmarks)
+    assert study.steps() == []
+    assert study.sql("SELECT DISTINCT rows FROM checks WHERE NOT passed") == [
+        (["other.csv, row 2: no item has the id q9"],)
+    ]
     study.configure({"other": model(other), "named": model(fitting, benchmarks=["one"])}, benchmarks)
     named, nowhere = study.steps()
     assert "no recorded reply matches an item:\n  fits.csv, row 2: no item has the id q2" in named
