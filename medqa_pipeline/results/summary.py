@@ -13,7 +13,7 @@ from medqa_pipeline.core.tables.figures import SUMMARY
 from medqa_pipeline.results.queries import BESIDE_ACCURACY, display_names, figures_of, ranked, require_known, where
 from medqa_pipeline.storage.database import Connection, Row, rows
 
-_CONDITIONS = {"with_image": "with images", "without_image": "without images"}
+CONDITIONS = {"with_image": "with images", "without_image": "without images"}
 # Figures that are no share, or of which less is better, have neither a best nor an average here.
 _UNFIT = ("accuracy_sd", "exam_points", "ece", "brier")
 # By the two models, a benchmark and a condition.
@@ -69,6 +69,7 @@ def summary(
     entries = ranked(known, "benchmark", "condition")
     about = {row["benchmark"]: row for row in rows(connection, f"FROM benchmarks WHERE {where(benchmark=benchmarks)}")}
     columns = _columns(connection, list(dict.fromkeys(benchmarks or sorted(about))), entries, condition)
+    columns, said = _said_once(columns)
     averaged = [column for n, column in enumerate(columns) if n == 0 or column.benchmark != columns[n - 1].benchmark]
     cells = {column: [e for e in entries if (e["benchmark"], e["condition"]) == column[:2]] for column in columns}
     pairs = f"kind = 'model' AND {where(benchmark=benchmarks, language=language, a=models, b=models)}"
@@ -83,7 +84,10 @@ def summary(
     shown = dict.fromkeys(model for own in (by_model[-1], *by_model) for model in own)
     lines = [Line(model, names[model], [own.get(model) for own in by_model]) for model in shown]
     silent = [names[model] for model in models if model not in shown]
-    return Summary(metric, list(cells), lines, _notes(columns, averaged, lines, about, silent, language))
+    sampled = {row["model"] for row in rows(connection, "FROM models") if (row.get("samples") or 1) > 1}
+    if metric == "accuracy" and (drawn := [line.name for line in lines if line.model in sampled]):
+        said.append(f"Scored on the first of several draws, and not on their vote: {', '.join(drawn)}.")
+    return Summary(metric, list(cells), lines, said + _notes(columns, averaged, lines, about, silent, language))
 
 
 def _cell(figure: Row) -> Row:
@@ -109,9 +113,18 @@ def _columns(connection: Connection, benchmarks: list[str], entries: list[Row], 
         conditions = sorted({entry["condition"] for entry in entries if entry["benchmark"] == benchmark})
         for condition in [wanted] if wanted in conditions else conditions or [None]:
             is_plain = len(conditions) < 2 and not (condition == "with_image" and wanted == "without_image")
-            heading = names[benchmark] if is_plain else f"{names[benchmark]} ({_CONDITIONS[str(condition)]})"
+            heading = names[benchmark] if is_plain else f"{names[benchmark]} ({CONDITIONS[str(condition)]})"
             columns.append(Column(benchmark, condition, heading))
     return columns
+
+
+def _said_once(columns: list[Column]) -> tuple[list[Column], list[str]]:
+    """A condition that all columns share moves from their headings to a note."""
+    for condition, words in CONDITIONS.items():
+        plain = [column._replace(heading=column.heading.removesuffix(f" ({words})")) for column in columns]
+        if plain != columns and all(column.condition == condition for column in columns):
+            return plain, [f"All were asked {words}."]
+    return columns, []
 
 
 def _averages(columns: list[list[Row]]) -> list[Row]:

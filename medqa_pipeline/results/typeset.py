@@ -95,7 +95,9 @@ def as_markdown(grid: Grid) -> str:
 def as_latex(grid: Grid) -> str:
     headings, *cells = grid.set_with(_for_latex, r"\textbf{%s}")
     # On one line, a benchmark's two columns would take most of a page's width.
-    headings = [re.sub(r"(.+) (\(with(?:out)? images\))$", r"\\shortstack[r]{\1\\\\\2}", text) for text in headings]
+    headings = [
+        re.sub(r"(.+) (\(with(?:out)? images\))$", r"\\shortstack[r]{\\strut \1\\\\\2}", text) for text in headings
+    ]
     head, *body = [" & ".join(line) + r" \\" for line in [headings, *cells]]
     columns = "l" * grid.left + "r" * (len(grid.lines[0]) - grid.left)
     lines = [rf"\begin{{tabular}}{{{columns}}}", r"\hline", head, r"\hline", *body, r"\hline", r"\end{tabular}"]

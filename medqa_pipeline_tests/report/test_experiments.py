@@ -24,7 +24,10 @@ def answer(asked):
 def experiment(tmp_path_factory):
     study = Study(tmp_path_factory.mktemp("experiment"))
     study.write_questions(questions(40))
-    protocols = {"think": {"prompt": "Reason. {question}\n{options}"}, "blind": {"control": "options_only"}}
+    protocols = {
+        "think": {"prompt": "Reason. {question}\n{options}", "samples": 2, "temperature": 1},
+        "blind": {"control": "options_only"},
+    }
     with ModelServer(answer) as server:
         model = served(server, logprobs=True, protocols=list(protocols), display_name="Med <1>")
         study.configure({"m": model}, protocols=protocols)
@@ -38,6 +41,11 @@ def test_protocols_and_controls_stand_apart_against_the_plain_model(experiment):
     assert re.search(r"Med &lt;1&gt; \(think\) Text only \+25.0 .* 100.0% 75.0% 40 Better", protocols)
     assert re.search(r"\(blind\) .* without the question −50.0 .* 25.0% 75.0% 40 Lower", controls)
     assert ("blind" in protocols, "think" in controls) == (False, False)
+
+
+def test_the_summary_says_that_a_sampled_model_is_not_scored_on_its_vote(experiment):
+    assert "not on their vote: Med" in experiment.medqa("export", "summary").text
+    assert "not on their vote" not in experiment.medqa("export", "summary", "--metric", "accuracy_vote").text
 
 
 def test_calibration_has_its_figures_and_their_source(experiment):

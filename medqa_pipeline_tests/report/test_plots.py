@@ -25,8 +25,8 @@ def test_the_leaderboard_has_the_published_figures_in_their_order(plot):
 
 def test_filters_narrow_a_figure(plot):
     texts = " ".join(plot("leaderboard", "--model", "invented", "--condition", "with_image"))
-    assert "WorldMedQA-V (invented), with the image" in texts
-    assert not any(word in texts for word in ("longest", "text only", "ward"))
+    assert "WorldMedQA-V (invented), with images" in texts
+    assert not any(word in texts for word in ("longest", "without images", "ward"))
 
 
 @pytest.mark.parametrize(
@@ -42,6 +42,11 @@ def test_filters_narrow_a_figure(plot):
 )
 def test_each_kind_is_drawn(plot, kind, text):
     assert text in plot(kind, "--benchmark", "world", "--model", "invented", "--condition", "with_image")
+
+
+def test_a_condition_that_every_column_of_the_summary_has_is_said_once(shown):
+    table = shown.medqa("export", "summary", "--benchmark", "world", "--condition", "without_image").text
+    assert (table.count("without images"), "All were asked without images." in table) == (1, True)
 
 
 def test_drift_has_its_nights_in_order_and_the_acceptance(plot):

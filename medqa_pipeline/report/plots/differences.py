@@ -44,7 +44,10 @@ def effects(family: str, subject: Subject) -> Iterator[Panel]:
     def draw(own: list[Row], reach: float, axes: Axes) -> None:
         measure = f"{_MEASURES[family]} (points),\nwith 95% interval"
         lines_named(axes, [subject.names[row["subject"]] for row in own], measure)
-        axes.set_xlim(-100 * reach, 100 * reach)
+        # Panels side by side are compared by eye, so they share the widest range.
+        widest = max(100 * reach, *(other.get_xlim()[1] for other in axes.figure.axes))
+        for other in axes.figure.axes:
+            other.set_xlim(-widest, widest)
         axes.axvline(0, color="black", linewidth=0.6)
         for line, row in enumerate(own):
             is_firm = beyond_noise(row)

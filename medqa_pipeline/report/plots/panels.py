@@ -14,9 +14,9 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import get_font_names
 
 from medqa_pipeline.core.errors import ConfigError
-from medqa_pipeline.report import wording
 from medqa_pipeline.report.leaderboard import Leaderboard
 from medqa_pipeline.report.published import Published
+from medqa_pipeline.results.summary import CONDITIONS
 from medqa_pipeline.storage.files import replacing
 
 # Okabe and Ito's colours, which the colour-blind can tell apart. Markers differ too, for print in grey.
@@ -87,8 +87,8 @@ class Subject:
         """Conditions among the parts are put into words, where the benchmark has images."""
         about, has_images = self.benchmark.about, any(e["condition"] == "with_image" for e in self.board.tried)
         name = (about["display_name"] or self.benchmark.name) + " (invented)" * bool(about["invented"])
-        shown = [part for part in parts if part and (has_images or part not in wording.CONDITIONS)]
-        return ", ".join([name, *(wording.CONDITIONS[p].lower() if p in wording.CONDITIONS else p for p in shown)])
+        shown = [part for part in parts if part and (has_images or part not in CONDITIONS)]
+        return ", ".join([name, *(CONDITIONS.get(part, part) for part in shown)])
 
 
 def series(n: int) -> dict[str, Any]:
