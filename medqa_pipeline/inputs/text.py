@@ -9,7 +9,7 @@ import sys
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
@@ -45,7 +45,7 @@ def open_text(path: Path, name: str, encoding: str | None = None) -> Iterator[Te
         "text".encode(encoding or "utf-8")
     except LookupError:
         raise InputError(f'{name}: the encoding "{encoding}" is unknown\n  Write one such as "cp1252".') from None
-    encoding = codecs.lookup(encoding or _detected(path, name)).name
+    encoding = codecs.lookup(encoding or _detected(path, name, path.stat().st_mtime_ns if path.exists() else 0)).name
     try:
         with _opened(path, name, "rt", encoding="utf-8-sig" if encoding == "utf-8" else encoding, newline="") as file:
             yield file
@@ -94,7 +94,9 @@ def _opened(path: Path, name: str, mode: str, **options: str) -> Iterator[Any]:
         raise InputError(f"{name} cannot be read: {error}\n  Fetch or save it again.") from None
 
 
-def _detected(path: Path, name: str) -> str:
+@lru_cache(maxsize=64)
+def _detected(path: Path, name: str, modified: int) -> str:
+    """A table is read several times, and this may have to pass over all of it."""
     import chardet
 
     with _opened(path, name, "rb") as file:

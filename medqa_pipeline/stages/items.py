@@ -31,6 +31,8 @@ def loaded(out: Path, store: Store, reader: Benchmark, snapshot: str) -> Made:
     except UnicodeEncodeError as error:
         passage = error.object[max(0, error.start - 40) : error.start].encode(errors="replace").decode()
         fault = f'the text after "{passage}" holds half a character\n  Correct its \\u escape.'
+    except RecursionError:
+        fault = "a cell holds lists or mappings that are nested hundreds deep\n  Correct it, or remove its column."
     except InputError as error:
         fault = str(error)
     finally:

@@ -148,7 +148,7 @@ def _linked_files(run: Run, benchmark: Benchmark, snapshot: Snapshot) -> list[st
 def _list_linked_files(out: Path, benchmark: Benchmark, snapshot: Snapshot) -> Made:
     try:
         names = sorted(set(benchmark.linked_files(snapshot)))
-    except InputError:
+    except (InputError, RecursionError):
         names = []  # Loading meets the same fault, and reports it among the expectations.
     write_json(out / "names.json", names)
     return Made()

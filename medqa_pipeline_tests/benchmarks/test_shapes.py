@@ -164,12 +164,44 @@ def test_placeholders_count_the_images_that_are_sent(read, study):
         ({"answer": "2025-03-07"}, DateKey("2025-03-07", datetime.date(2025, 3, 7))),
         ({"answer": "03/07/2025", "question": "Due (M/D/Y)?"}, DateKey("03/07/2025", datetime.date(2025, 3, 7))),
         ({"answer": "31 weeks 2 days", "tolerance": "3 days"}, NumberKey("31 weeks 2 days", 219, "days", 3)),
+        ({"answer": "low", "unit": "NA", "tolerance": "NA"}, TextKey("low")),
+        ({"answer": "5", "unit": "mg", "tolerance": "０．５"}, NumberKey("5", 5, "mg", 0.5)),
+        ({"answer": "45743", "question": "What is the count?"}, NumberKey("45743", 45743)),
         ({"answer": "", "label": "hard"}, TextKey("")),
     ],
 )
 def test_keys_come_in_many_kinds(read, cells, key):
     [item] = read([row(**cells)], JSONL)
     assert (item.key, item.strata) == (key, {})
+
+
+@pytest.mark.parametrize(
+    ("cells", "cause"),
+    [
+        ({"answer": "45743", "question": "What is the due date?"}, "number for a date"),
+        ({"answer": "9" * 5000}, "not a"),
+    ],
+)
+def test_a_number_that_cannot_be_the_key_is_refused(read, cells, cause):
+    with pytest.raises(RowError, match=cause):
+        read([row(**cells)], JSONL)
+
+
+def test_a_context_of_na_is_none(read):
+    assert [item.question.context for item in read([row(context=CASE), row(context="NA")], JSONL)] == [CASE, ""]
+
+
+def test_strata_that_differ_only_in_spelling_are_named(read):
+    assert '"Renal" and "renal."' in read([row(ward="Renal"), row(ward="renal.")], JSONL).notes["strata_alike"]
+    assert "strata_alike" not in read([row(ward="Renal"), row(ward="Eye")], JSONL).notes
+
+
+@pytest.mark.parametrize("cell", ['"x": %s', '"image": "%s"'])
+def test_a_cell_nested_too_deeply_is_a_fault_and_no_bug(study, cell):
+    depth = 5000 if "image" in cell else 700
+    study.write(JSONL, '{"question": "a?", "answer": "b", ' + cell % ("[" * depth + "]" * depth) + "}")
+    study.configure(exam={"source": JSONL})
+    assert "nested hundreds deep" in study.check()[0]
 
 
 def test_a_date_in_a_workbook_is_a_key_only_where_a_date_is_asked_for(read, study):

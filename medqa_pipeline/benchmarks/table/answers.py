@@ -9,7 +9,7 @@ from typing import Any
 
 from medqa_pipeline.benchmarks.base import Row, RowError
 from medqa_pipeline.benchmarks.table import keys
-from medqa_pipeline.benchmarks.table.cells import number_of, shown, text_in
+from medqa_pipeline.benchmarks.table.cells import number_of, or_nothing, shown, text_in
 from medqa_pipeline.benchmarks.table.columns import Columns
 from medqa_pipeline.benchmarks.table.options import options_of, own_labels
 from medqa_pipeline.benchmarks.table.rows import ClassName
@@ -20,6 +20,9 @@ from medqa_pipeline.inputs.tables import Cells, text_of
 
 _QUANTITY = re.compile(r"(?P<number>[-+−]?(?:\d[\d.,]*|[.,]\d+)(?:[eE][-+]?\d+)?)\s*(?P<unit>[^\d\s].*)?")
 _PLAIN_NUMBER = re.compile(r"-?\d+(\.\d+)?")
+_MEASURES = ("unit", "tolerance", "lower", "upper")
+_DAY_COUNT = re.compile(r"[2-5]\d{4}(\.0)?")
+_WHAT_DATE = re.compile(r"(?i)\b(what|which)\b( \S+){0,5} date\b")
 _ASKS_A_DATE = re.compile(r"(?i)\b(dates?|when|due|edd|fecha|cuándo|data|quando?|wann)\b|datum|日")
 
 
@@ -62,8 +65,10 @@ class Answers:
                 f"the key {key} names an option, but no options were found; "
                 'name their columns in `columns = { options = [...] }`, or set `answer_type = "text"`'
             )
-        unit, *bounds = [text_in(cells, self._roles[role]) for role in ("unit", "tolerance", "lower", "upper")]
+        unit, *bounds = [or_nothing(text_in(cells, self._roles[role])) for role in _MEASURES]
         plain = _PLAIN_NUMBER.fullmatch(key)
+        if self._kind != "text" and not unit and _DAY_COUNT.fullmatch(key) and _WHAT_DATE.search(question):
+            raise RowError(f"the key {key} is a spreadsheet's number for a date; write the date, as in 2025-03-27")
         if not (plain or accepted or self._kind == "text") and (dated := _dated(key, bounds, question, language)):
             return dated
         quantity = _QUANTITY.fullmatch(key)

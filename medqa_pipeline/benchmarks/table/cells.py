@@ -1,12 +1,22 @@
 """Text and numbers, as the cells of a question table hold them."""
 
 import datetime
+import math
 import re
 from collections.abc import Sequence
 from typing import Any
 
 from medqa_pipeline.benchmarks.base import RowError
 from medqa_pipeline.inputs.tables import Cells, text_of
+
+_PLAIN_SIGNS = str.maketrans("−－．，", "--.,")
+# What R, pandas and people write in a cell that has nothing.
+_NOTHING = ("", "-", "na", "n/a", "nan", "null", "#n/a")
+
+
+def or_nothing(text: str) -> str:
+    """For a cell where such a word cannot be meant, as it can in a key or an option."""
+    return "" if len(text) < 5 and text.lower() in _NOTHING else text
 
 
 def shown(value: Any, column: str) -> str:
@@ -34,17 +44,17 @@ def passage_in(cells: Cells, column: str) -> str:
         value = (
             value.get("contexts") or value.get("text") or [f"{k}: {text_of(v)}" for k, v in value.items() if text_of(v)]
         )
-    return "\n".join(filter(None, map(text_of, value))) if isinstance(value, list) else text_of(value)
+    return "\n".join(filter(None, map(text_of, value))) if isinstance(value, list) else or_nothing(text_of(value))
 
 
 def number_of(text: str) -> float:
-    text = text.replace("−", "-")
+    text = text.translate(_PLAIN_SIGNS)
     if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", text):
         raise RowError(f"{text} may have a decimal or a thousands comma; write it without one, or with a point")
     plain = text.replace(",", "") if re.fullmatch(r"[-+]?\d{1,3}(,\d{3}){2,}|.*,\d{3}\.\d+", text) else text
     try:
-        if re.search(r"\d", plain):
-            return float(plain.replace(",", "."))
+        if math.isfinite(number := float(plain.replace(",", "."))):
+            return number
     except ValueError:
         pass
-    raise RowError(f"{text} is not a number; a tolerance is absolute, and it and any limits are in the key's unit")
+    raise RowError(f"{text[:50]} is not a number; a tolerance is absolute, and it and any limits are in the key's unit")

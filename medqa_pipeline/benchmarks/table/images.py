@@ -9,10 +9,10 @@ from typing import Any
 
 from medqa_pipeline.benchmarks.base import RowError
 from medqa_pipeline.benchmarks.table.archives import Archives
+from medqa_pipeline.benchmarks.table.cells import or_nothing
 from medqa_pipeline.inputs.snapshot import Snapshot, inside
 from medqa_pipeline.inputs.tables import text_of
 
-_NO_IMAGE = {"", "-", "na", "n/a", "nan", "none", "null", "[]"}
 _BASE64_START = re.compile(r"data:[\w/+.-]*;base64,|(?=iVBORw0K|/9j/|R0lGOD|UklGR|SUkqA|TU0AK|[A-Za-z0-9+/\r\n]{260})")
 _NOT_OF_BASE64 = re.compile(r"[^A-Za-z0-9+/=\s]")
 
@@ -30,7 +30,7 @@ def entries(cell: Any) -> Iterator[str | bytes]:
 
 
 def _in_text(text: str) -> Iterator[str | bytes]:
-    if len(text) < 5 and text.lower() in _NO_IMAGE:
+    if not or_nothing(text) or text[:5].lower() == "none":
         return
     if text.startswith("[") and text.endswith("]"):
         try:

@@ -1,6 +1,7 @@
 """What a run tells the user about their table: how it was understood, and what of it is left out."""
 
-from collections.abc import Iterator
+import unicodedata
+from collections.abc import Iterable, Iterator
 
 from medqa_pipeline.benchmarks.table.columns import Columns
 from medqa_pipeline.benchmarks.table.languages import common_language, look_foreign
@@ -20,6 +21,14 @@ def on_guesses(rows: TableRows, columns: Columns, settings: BenchmarkSettings) -
         yield _without_role("unused_prose", columns.prose, "prose", "context", columns)
     if columns.pictures:
         yield _without_role("unused_pictures", columns.pictures, "pictures", "image", columns)
+    for name in columns.strata:
+        if alike := _alike(rows.survey.values.get(name, ())):
+            yield _warning(
+                "strata_alike",
+                f'the column {name} has "{alike[0]}" and "{alike[1]}", which are reported apart. '
+                "If they are one, spell them alike.",
+            )
+            break
     if not columns.roles["language"] and "language" not in settings.model_fields_set:
         texts = [text for name in columns.roles["question"] for text in rows.survey.values.get(name, ())]
         if spoken := common_language(texts):
@@ -41,6 +50,15 @@ def on_guesses(rows: TableRows, columns: Columns, settings: BenchmarkSettings) -
             f"only the rows whose split is {rows.splits[0]} are asked; left out: {', '.join(left)}. "
             f'Set `splits = ["{rows.splits[0]}"]` to say so, or name others.',
         )
+
+
+def _alike(values: Iterable[str]) -> tuple[str, str] | None:
+    first: dict[str, str] = {}
+    for value in sorted(values):
+        spelling = unicodedata.normalize("NFKC", value).casefold().rstrip(".")
+        if len(spelling) > 2 and first.setdefault(spelling, value) != value:
+            return first[spelling], value
+    return None
 
 
 def _understood(rows: TableRows, columns: Columns) -> Check:
