@@ -23,7 +23,7 @@ _DATA_VERSION = "dagster/data_version"
 
 
 def events_of(context: Context, launch: Launch, node: Node, result: StepResult) -> Iterator[Any]:
-    """The materialization, if there was one, and the checks that were selected."""
+    """The materialization, if there was one, and its checks."""
     if result.digest:
         _observe_source(context, launch, node)
         version, shown = dg.DataVersion(result.digest), metadata(launch.config, launch.run, node, result)
@@ -31,9 +31,14 @@ def events_of(context: Context, launch: Launch, node: Node, result: StepResult) 
             yield dg.Output(None, data_version=version, metadata=shown)
         else:
             yield dg.MaterializeResult(asset_key=key(node.key), data_version=version, metadata=shown)
+    # Re-executing from an asset's failure leaves out the checks that its run evaluated, and cannot split a graph.
+    is_failed_graph = isinstance(context, dg.OpExecutionContext) and not result.digest
     for verdict in _verdicts(node, result):
-        if dg.AssetCheckKey(key(node.key), verdict["check_name"]) in context.selected_asset_check_keys:
+        is_selected = dg.AssetCheckKey(key(node.key), verdict["check_name"]) in context.selected_asset_check_keys
+        if is_selected and not is_failed_graph:
             yield dg.AssetCheckResult(**verdict)
+        else:
+            context.instance.report_runless_asset_event(dg.AssetCheckEvaluation(**verdict))
 
 
 def report_aside(context: Context, launch: Launch, node: Node, result: StepResult) -> None:
