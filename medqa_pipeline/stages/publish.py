@@ -12,6 +12,7 @@ from medqa_pipeline.core import asset_keys
 from medqa_pipeline.core.checks import Check, faults_in
 from medqa_pipeline.core.prompts import MAIN_DRAW
 from medqa_pipeline.core.steps import Each, StepResult, Version
+from medqa_pipeline.importers.recorded import unused_files
 from medqa_pipeline.inputs.snapshot import Snapshot
 from medqa_pipeline.results.summary import summary
 from medqa_pipeline.stages.figures import Scored
@@ -64,7 +65,7 @@ def contents(run: Run, standing: Each[Standing], results: Each[Results]) -> list
         if result := results.get(name):
             snapshot = Snapshot.load(run.data, run.store(name), result.snapshot)
             about |= _benchmark(result, snapshot)
-            of_models = [*_checks(result), *_failures(run, name, list(result.scored))]
+            of_models = [*_checks(result, results), *_failures(run, name, list(result.scored))]
             rows["checks"] += [{"benchmark": name, "model": model} | asdict(check) for model, check in of_models]
             rows["models"] += [
                 {"benchmark": name, "model": model} | _model(model, one) for model, one in result.scored.items()
@@ -135,13 +136,15 @@ def _benchmark(result: Results, snapshot: Snapshot) -> Row:
     }
 
 
-def _checks(result: Results) -> list[tuple[str | None, Check]]:
+def _checks(result: Results, results: Each[Results]) -> list[tuple[str | None, Check]]:
     # A picture that no condition asks for is not missed.
     needs_images = any("with_image" in one.conditions for one in result.scored.values())
+    replies = {model: one.replies[MAIN_DRAW] for model, one in result.scored.items()}
+    everyones = [one.replies[MAIN_DRAW] for other in results.values() for one in other.scored.values()]
     return [
         *((None, check) for check in result.images.checks if needs_images or check.name != "images_present"),
         *((None, check) for check in result.corrected.checks),
-        *((model, check) for model, one in result.scored.items() for check in one.replies[MAIN_DRAW].checks),
+        *((model, check) for model, own in replies.items() for check in (*own.checks, *unused_files(own, everyones))),
         *((model, Check("replies", "scorable", "error", False, why)) for model, why in result.scored.errors.items()),
     ]
 
