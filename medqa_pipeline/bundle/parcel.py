@@ -50,7 +50,7 @@ def benchmark_events(benchmark: Scope) -> list[Event]:
     taken = history.all(events.SnapshotTaken, benchmark=name)[-1]
     checked = history.all(events.ItemsChecked, benchmark=name, snapshot=taken.digest)[-1:]
     stated = [*history.all(events.SnapshotTaken, benchmark=name, digest=sound.snapshot)[-1:], sound]
-    stated += [event for event in (taken, *checked) if event.error]
+    stated += [taken, *checked] if any(event.error for event in (taken, *checked)) else []
     return [replace(event, settings=benchmark["benchmark"].settings.as_written()) for event in stated]
 
 

@@ -1,8 +1,11 @@
 """What a bundle holds, and what a reviewer gets from it."""
 
+import shutil
+
 import pytest
 
 from medqa_pipeline_tests.bundle.conftest import KEY, contents
+from medqa_pipeline_tests.conftest import ROOT
 from medqa_pipeline_tests.study import Study, picture, questions, served
 
 # These say where and when a table was made.
@@ -101,3 +104,26 @@ def test_a_key_that_stands_in_a_reply_stops_the_bundle(study, server, monkeypatc
     monkeypatch.setenv("OTHER_API_KEY", KEY)
     said = study.medqa("bundle", "-o", study.folder / "b.zip")
     assert (said.status, "holds the value of a secret" in said.text, KEY in said.text) == (1, True, False)
+
+
+def test_a_blocked_benchmark_arrives_blocked_with_its_last_good_rows(tmp_path):
+    study, reviewer = Study(tmp_path / "study"), Study(tmp_path / "reviewer")
+    study.configure()
+    for rows in (questions(2), questions(2, answer=lambda n: "Z")):
+        study.write_questions(rows)
+        study.steps()
+    reviewer.write("medqa.toml", "")
+    assert study.medqa("bundle", "-o", tmp_path / "b.zip").status == 0
+    reviewer.medqa("merge", tmp_path / "b.zip")
+    assert reviewer.sql("SELECT status, items FROM benchmarks") == [("blocked", 2)]
+    assert reviewer.outcomes() == study.outcomes()
+
+
+def test_a_study_of_the_first_release_is_bundled_whole(tmp_path):
+    study = Study(shutil.copytree(ROOT / "medqa_pipeline_tests/storage/study-ae05052", tmp_path / "study"))
+    reviewer = Study(tmp_path / "reviewer")
+    reviewer.write("medqa.toml", "")
+    assert study.medqa("bundle", "-o", tmp_path / "b.zip").status == 0
+    assert reviewer.medqa("merge", tmp_path / "b.zip").status == 0
+    study.walk(lambda node: not node.benchmark and not node.model)
+    assert tables(reviewer) == tables(study)
