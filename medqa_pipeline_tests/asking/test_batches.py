@@ -103,6 +103,16 @@ def test_a_batch_is_split_at_the_vendors_limits(study, vendor, monkeypatch, limi
     assert max(map(len, vendor.files.values())) <= 1000
 
 
+def test_a_night_in_a_batch_gets_its_verdict_once_it_is_collected(study, vendor):
+    configure(study, vendor, 30)
+    assert (study.steps(label="monday"), study.sql("FROM drift")) == ([], [])
+    assert study.steps(label="tuesday") == []
+    assert study.sql("SELECT draw, verdict FROM drift") == [("monday", "stable")]
+    assert study.steps(label="tuesday", collect_only=True) == []
+    assert study.sql("SELECT draw, verdict FROM drift") == [("monday", "stable"), ("tuesday", "stable")]
+    assert len(vendor.batched) == 30 * (1 + 3 + 2)
+
+
 def test_a_nights_budget_counts_what_waits_at_the_batchs_price(study, vendor):
     vendor.have_ended = False
     configure(study, vendor, 20, input_price=0, output_price=1000, max_tokens=200, max_cost=1)
