@@ -74,7 +74,8 @@ def write_bundle(
         for model in scopes:
             asked, judged = parcel.model_asked(model), parcel.judge_asked(model)
             asked = replace(asked, files=list(_extracts(model, asked, extracts, scrubber, is_partial)))
-            for event in filter(None, (asked, judged)):
+            askings: list[events.ModelAsked | events.JudgeAsked] = [asked, judged] if judged else [asked]
+            for event in askings:
                 packed.history.append(replace(event, settings=_covering(event.settings, chosen)))
                 packed.add_replies(event)
             packed.history += parcel.model_past(run, asked.benchmark, asked.model)
@@ -128,7 +129,7 @@ def _refuse_shared_files(private: Scope, chosen: dict[str, Scope]) -> None:
     secret = {own.files[name]: name for name in own.data_files}
     for name, benchmark in chosen.items():
         pools = run.history.all(events.SnapshotTaken, benchmark=f"{name}/examples", error=None)[-1:]
-        for digest in (benchmark["snapshot"], *(pool.digest for pool in pools)):
+        for digest in (benchmark["snapshot"], *(pool.digest for pool in pools if pool.digest)):
             if shared := secret.keys() & Snapshot.load(run.data, store, digest).files.values():
                 raise ConfigError(
                     f"{name} reads {secret[min(shared)]}, which holds the questions of the private {private['name']}\n"
@@ -192,7 +193,8 @@ def _refuse_secrets(file: Path, name: Path, secrets: list[str]) -> None:
 def _runs(run: Run, benchmarks: Collection[str], is_partial: bool) -> Iterator[events.Event]:
     """All but the steps that asked a model, which travel with that model."""
     yield from run.history.all(events.RunStarted)
-    yield from run.history.all(events.Published)
+    for published in run.history.all(events.Published):
+        yield replace(published, private=[name for name in published.private if name in benchmarks])
     own = set(map(asset_keys.part, benchmarks))
     for step in run.history.all(events.StepEnded):
         first, *rest = step.asset.split("/")
