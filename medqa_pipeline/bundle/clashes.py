@@ -68,7 +68,9 @@ def _other_source(study: Scope, theirs: Scope) -> str | None:
     snapshot, source = Snapshot.load(theirs.run.data, theirs["store"], theirs["snapshot"]), local_path(ours.source)
     files = [source] if source.is_file() else [source / name for name in snapshot.data_files if ".." not in name]
     other = next((file for file in files if _is_other_file(file, source, snapshot)), None)
-    return other and f"{other.name} is not the bundle's file; after `medqa run`, their questions can be compared"
+    if other is None:
+        return None
+    return f"{other.name} is not the bundle's file; after `medqa run`, their questions can be compared"
 
 
 def _is_other_file(file: Path, source: Path, snapshot: Snapshot) -> bool:
@@ -79,7 +81,7 @@ def _other_model(study: Scope, name: str, theirs: ModelAsked | JudgeAsked) -> st
     """A name holds for the whole study: it is compared with its section, or else with each asking that stands."""
     history = study.run.history
     asked = [e for e in {e.benchmark: e for e in history.all(ModelAsked, model=name)}.values() if not e.forgotten]
-    written = [event.settings for event in (*asked, *history.all(JudgeAsked, judge=name)[-1:])]
+    written = [e.settings for e in asked] + [e.settings for e in history.all(JudgeAsked, judge=name)[-1:]]
     ours = [study.config.models[name]] if name in study.config.models else list(map(model_settings, written))
     stated = model_settings(theirs.settings).shaping()
     if ours and all(settings.shaping() != stated for settings in ours):

@@ -91,10 +91,8 @@ def _add(study: Scope, bundle: Scope, aside: DataFolder, merged: Merged) -> None
     # Stamped now, since the latest counts and the author's clock is not ours.
     new.history = [replace(e, at=journal.now()) if isinstance(e, parcel.STATES) else e for e in new.history]
     known = {(event.kind, event.at) for kind in parcel.RUNS for event in run.history.all(kind)}
-    runs = (event for kind in parcel.RUNS for event in bundle.run.history.all(kind))
-    new.history += [
-        e for e in runs if e.run_id and (e.kind, e.at) not in known and "/replies/" not in vars(e).get("asset", "")
-    ]
+    runs = (event for kind in parcel.RUNS for event in bundle.run.history.all(kind) if vars(event)["run_id"])
+    new.history += [e for e in runs if (e.kind, e.at) not in known and "/replies/" not in vars(e).get("asset", "")]
 
     archives, unlike = {shelf: run.archive(shelf) for shelf in new.requests}, list[bool]()
 

@@ -42,9 +42,9 @@ def opened(path: Path, folder: Path) -> Iterator[tuple[Manifest, Scope]]:
     with closing(Run(data)) as run:
         with progress.task("Rebuilding its tables"):
             results = attempt_each(config, run, nodes_of(config))
-        if error := next((result.error for result in results.values() if result.error), None):
+        if failure := next((result.error for result in results.values() if result.error), None):
             raise InputError(
-                f"its tables cannot be rebuilt: {error.splitlines()[0].replace(f'{folder}/', '')}\n"
+                f"its tables cannot be rebuilt: {failure.splitlines()[0].replace(f'{folder}/', '')}\n"
                 f"  It was made with medqa-pipeline {manifest.release}. Use that release, or ask for another copy."
             )
         yield manifest, Scope.of(config, run)

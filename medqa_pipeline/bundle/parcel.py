@@ -49,8 +49,9 @@ def benchmark_events(benchmark: Scope) -> list[Event]:
     sound = history.all(events.ItemsChecked, benchmark=name, error=None)[-1]
     taken = history.all(events.SnapshotTaken, benchmark=name)[-1]
     checked = history.all(events.ItemsChecked, benchmark=name, snapshot=taken.digest)[-1:]
+    stated: list[events.SnapshotTaken | events.ItemsChecked]
     stated = [*history.all(events.SnapshotTaken, benchmark=name, digest=sound.snapshot)[-1:], sound]
-    stated += [taken, *checked] if any(event.error for event in (taken, *checked)) else []
+    stated += [taken, *checked] if taken.error or any(event.error for event in checked) else []
     return [replace(event, settings=benchmark["benchmark"].settings.as_written()) for event in stated]
 
 

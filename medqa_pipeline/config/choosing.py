@@ -41,7 +41,7 @@ def _config(given: Given) -> Config | None:
         return parse_config(written, Path.cwd(), "the configuration")
     if given is not None and not isinstance(given, str | os.PathLike):
         raise ConfigError(f"a {type(given).__name__} is no configuration\n  Pass the path of a medqa.toml, or a dict.")
-    path = config_path(given and os.fspath(given))
+    path = config_path(os.fspath(given) if given else None)
     return load_config(path) if path else None
 
 

@@ -96,7 +96,7 @@ class Config(Section):
         own: dict[str, ModelSettings] = validate(written)
         if "protocols" not in info.data:
             return own  # They are faulty, and that is what is reported.
-        sections = {}
+        sections: dict[str, Any] = {}
         for name, model in own.items():
             if model.protocol:
                 raise ValueError(f'{name} has `protocol`; write protocols = ["{model.protocol}"]')

@@ -78,9 +78,10 @@ def _implied_count(opening: str, language: str) -> list[Quantity]:
 def _is_right(found: Fraction, key: NumberKey) -> bool:
     """A key is taken as the decimal that it was written as: in floats, 0.4 - 0.3 exceeds 0.1."""
     if key.lower is None and key.upper is None:
-        return math.isfinite(key.value) and abs(found - _exact(key.value)) <= abs(_exact(key.tolerance or 0))
-    low, high = sorted(key.value if limit is None else limit for limit in (key.lower, key.upper))
-    return _exact(low) <= found <= _exact(high)
+        margin = _exact(abs(key.tolerance or 0))
+        return math.isfinite(key.value) and -margin <= found - _exact(key.value) <= margin
+    limits = [_exact(key.value if limit is None else limit) for limit in (key.lower, key.upper)]
+    return min(limits) <= found <= max(limits)
 
 
 def _exact(value: float) -> Fraction | float:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing
 from itertools import groupby
-from typing import Any
+from typing import Any, cast
 
 import dagster as dg
 
@@ -43,7 +43,6 @@ def build_assets(config: Config) -> Iterator[dg.AssetsDefinition]:
 
 
 def _sources(config: Config, nodes: list[Node]) -> dg.AssetsDefinition:
-    @dg.multi_observable_source_asset(specs=list(map(source_spec, nodes)), can_subset=True)
     def sources(context: dg.AssetExecutionContext) -> Iterator[dg.ObserveResult]:
         with closing(Run(DataFolder.at(config.data_dir))) as run:
             for node in nodes:
@@ -56,7 +55,8 @@ def _sources(config: Config, nodes: list[Node]) -> dg.AssetsDefinition:
                         data_version=dg.DataVersion(str(seen.data_version)),
                     )
 
-    return sources
+    observed = dg.multi_observable_source_asset(specs=list(map(source_spec, nodes)), can_subset=True)
+    return cast(dg.AssetsDefinition, observed(sources))
 
 
 def _queue(config: Config, node: Node) -> dict[str, str]:

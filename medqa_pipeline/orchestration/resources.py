@@ -57,7 +57,6 @@ def run_config(**scope: Any) -> dict[str, Any]:
 
 
 def scope_resource(config: Config) -> dg.ResourceDefinition:
-    @dg.resource(config_schema=dict)
     def scope(context: dg.InitResourceContext) -> Iterator[Launch]:
         assert context.run
         chosen, data = context.resource_config, DataFolder.at(config.data_dir)
@@ -71,7 +70,7 @@ def scope_resource(config: Config) -> dg.ResourceDefinition:
             OPEN_RUNS.add(run)
             yield Launch(config, run, chosen)
 
-    return scope.configured(_checked, _schema(config), "What a run asks.")
+    return dg.ResourceDefinition(scope, dict).configured(_checked, _schema(config), "What a run asks.")
 
 
 def _start(config: Config, run: Run, chosen: dict[str, Any], launched: dg.DagsterRun) -> RunStarted:

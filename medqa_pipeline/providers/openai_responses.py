@@ -34,7 +34,8 @@ def _content(message: Message, image: ImageValue) -> Any:
 
 
 def decode(body: dict[str, Any]) -> Reply:
-    answer, thoughts = [], []
+    answer: list[dict[str, Any]] = []
+    thoughts: list[dict[str, Any]] = []
     for item in body["output"]:
         if item["type"] == "message" and item.get("phase") != "commentary":
             answer += item["content"]

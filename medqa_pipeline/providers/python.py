@@ -13,6 +13,7 @@ from base64 import b64encode
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, as_completed, wait
 from functools import cache, reduce
+from operator import attrgetter
 from pathlib import Path
 from types import CodeType
 from typing import Any
@@ -158,7 +159,7 @@ def _load(name: str, folder: str) -> Function:
             if (home := os.fspath(path.parent if path else folder)) not in sys.path:
                 sys.path.append(home)
             module = _module_in(path, path.read_bytes()) if path else importlib.import_module(place)
-        function: Function = reduce(getattr, attribute.split("."), module)
+        function: Function = attrgetter(attribute)(module)
     except (Exception, SystemExit) as error:
         raise ModelError(f"{name} cannot be loaded: {_described(error)}\n  Correct it, or `model`.") from None
     if not callable(function):
