@@ -16,7 +16,7 @@ from medqa_pipeline.cli import app
 from medqa_pipeline.config.reading import parse_config
 from medqa_pipeline.prompting.templates import NAMED
 from medqa_pipeline_tests.conftest import ROOT
-from medqa_pipeline_tests.study import Study
+from medqa_pipeline_tests.study import Study, questions
 
 PAGES = [ROOT / "README.md", ROOT / "data/README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -80,9 +80,10 @@ def test_the_commands_to_try_after_the_demo_work(demo):
     assert (demo.folder / "scores.csv").read_text("utf-8-sig").startswith("benchmark,model,")
 
 
-def test_the_python_example_works(demo, monkeypatch, capsys):
-    monkeypatch.setenv("MEDQA_CONFIG", str(demo.config))
-    [example] = blocks("docs/commands.md", "python")
+def test_the_python_example_works(study, monkeypatch, capsys):
+    study.write_questions(questions(4))
+    monkeypatch.chdir(study.folder)
+    [example] = blocks("docs/python.md", "python")
     exec(example, {})
     assert capsys.readouterr().out.startswith("True ()")
 
@@ -93,7 +94,7 @@ def test_each_example_query_finds_rows_in_the_demo(demo, query):
 
 
 def test_the_example_table_is_read(study):
-    study.write("questions.csv", blocks("docs/benchmarks.md", "csv")[0])
+    study.write("questions.csv", blocks("docs/questions.md", "csv")[0])
     study.configure()
     assert [(item["answer"], item["image_required"]) for item in study.items()] == [("A", False), ("left", True)]
 

@@ -9,8 +9,9 @@ from pathlib import Path
 import pytest
 
 from medqa_pipeline_tests.conftest import ROOT
+from medqa_pipeline_tests.dagster_ui import Ui
 from medqa_pipeline_tests.servers import free_port
-from medqa_pipeline_tests.services import eventually, graphql, running
+from medqa_pipeline_tests.services import running
 
 pytestmark = pytest.mark.services
 
@@ -37,5 +38,5 @@ def test_a_wheel_built_from_a_git_url_runs_the_demo_and_the_ui(tmp_path):
     assert "demo-medweave: 12 items" in output(site / "bin/medqa", "demo", **installed)
     assert "<svg" in (elsewhere / "data/demo/report.html").read_text("utf-8")
     with running([site / "bin/medqa", "ui", "--port", port], tmp_path / "ui.log", port, **installed):
-        assets = eventually(lambda: graphql(port, "{ assetNodes { assetKey { path } } }"))
+        assets = Ui(port).ask("{ assetNodes { assetKey { path } } }")
     assert {"assetKey": {"path": ["demo-head-qa", "scores"]}} in assets

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
+from medqa_pipeline_tests.asking.vendor import Vendor
 from medqa_pipeline_tests.conftest import ROOT
 from medqa_pipeline_tests.dagster_ui import ui_of
 from medqa_pipeline_tests.orchestration import week
@@ -74,6 +75,18 @@ def test_each_tick_of_a_day_asks_again_and_a_killed_run_ends_as_failed(study, se
         assert (ui.ended(run_id), "its process died" in error) == ("FAILURE", True)
     assert not listening(ui.port)
     assert len({asked.number for asked in server.asked if asked.body["model"] == "m"}) == 8
+
+
+def test_a_sensor_collects_and_publishes_a_batch(study):
+    with Vendor() as vendor:
+        vendor.have_ended = False
+        study.write_questions(questions(6))
+        study.configure({"m": served(vendor, batch=True)})
+        assert (study.medqa("run", "--limit", "4").status, study.outcomes()) == (0, {"not_asked": 6})
+        vendor.have_ended = True
+        with ui_of(study):
+            eventually(lambda: study.outcomes()["not_asked"] == 2, 240)
+        assert (len(vendor.batched), vendor.asked) == (4, [])
 
 
 def test_a_first_week(study, server):

@@ -7,7 +7,6 @@ import pytest
 
 from medqa_pipeline.core.errors import ModelError
 from medqa_pipeline.core.prompts import Message
-from medqa_pipeline.providers.local.model import Model
 from medqa_pipeline_tests.providers import test_local_text
 from medqa_pipeline_tests.providers.test_local_text import (
     CHAT,
@@ -33,6 +32,8 @@ def trained(base, folder, seed=1, config=None):
     import peft
     import torch
     import transformers
+
+    from medqa_pipeline.providers.local.model import Model
 
     torch.manual_seed(seed)
     config = config or peft.LoraConfig(r=4, target_modules=["q_proj", "v_proj"], init_lora_weights=False)
