@@ -13,7 +13,7 @@ demo: .venv/has-core
 test: .venv/has-dev
 	$(PYTEST) -n 2 --dist loadfile -m "not models and not services"
 
-# Needs Chromium, Redis and PostgreSQL on this machine; the tests start their own.
+# Needs the programs that .ci/run installs; the tests start their own servers.
 test-services: .venv/has-dev .venv/has-cluster
 	$(PYTEST) -n 2 --dist loadfile -m services
 
