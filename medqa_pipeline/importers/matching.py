@@ -61,7 +61,11 @@ class Matcher:
         """The items that fit best, or why there is none."""
         if entry.unmatched:
             return entry.unmatched
-        named = self._by_item_id.get(entry.id) or self._by_source_id.get(entry.id) or []
+        # pandas writes 7 as 7.0 in a column that has a gap.
+        ids = entry.id, entry.id.removesuffix(".0")
+        named = next(
+            (known[own] for own in ids for known in (self._by_item_id, self._by_source_id) if own in known), []
+        )
         texts = [text for text in map(plain, entry.texts) if text]
         prompt, listed = plain(entry.prompt), [plain(option) for option in entry.options]
         reason = None

@@ -58,6 +58,11 @@ def test_one_question_about_several_cases_or_images_needs_its_case_or_its_id(pla
     assert place([*items, items[0] | {"images": ["b"]}], [logged("Is it normal?")]) == {}
 
 
+def test_an_id_saved_as_a_float_is_the_whole_number_unless_an_item_has_it_as_written(place):
+    items = [{"question": question(n), "source_id": name} for n, name in enumerate(["1", "2", "2.0"])]
+    assert place(items, [{"id": "1.0"}, {"id": "2.0"}, {"id": "2.5"}]) == {0: 0, 1: 2}
+
+
 def test_repeated_items_each_get_a_reply(place):
     assert place([{"question": question(0)}] * 2, [logged(question(0), id=name) for name in "ab"]) == {0: 0, 1: 1}
 
