@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from medqa_pipeline.core.errors import ConfigError
+from medqa_pipeline.core.process import importing
 
 if TYPE_CHECKING:
     import duckdb
@@ -151,7 +152,8 @@ def publish(config: "Config") -> RunResult:
 def _launch(
     config: "Config", job: str, pairs: list[tuple[str, str]] | None, benchmarks: Sequence[str] = (), **scope: Any
 ) -> RunResult:
-    from medqa_pipeline.orchestration.launch import launch
+    with importing("dagster"):
+        from medqa_pipeline.orchestration.launch import launch
     from medqa_pipeline.stages.nodes import nodes_of
     from medqa_pipeline.storage.paths import DataFolder
 

@@ -14,6 +14,7 @@ from sqlalchemy.exc import OperationalError
 from medqa_pipeline.config.settings import Config
 from medqa_pipeline.core import progress
 from medqa_pipeline.core.errors import MedqaError
+from medqa_pipeline.orchestration.connections import reusing_engines
 from medqa_pipeline.orchestration.describing import key
 from medqa_pipeline.orchestration.instance import open_instance
 from medqa_pipeline.orchestration.jobs import build_definitions
@@ -35,7 +36,12 @@ def launch(config: Config, job: str, keys: Iterable[str], **scope: Any) -> tuple
             warnings.simplefilter("ignore", category)
         definitions = build_definitions(config)
         try:
-            with open_instance(config) as instance, closing(History(data)) as history, alive(data, tags[LAUNCHER_TAG]):
+            with (
+                open_instance(config) as instance,
+                reusing_engines(instance),
+                closing(History(data)) as history,
+                alive(data, tags[LAUNCHER_TAG]),
+            ):
 
                 def execute(job: str, assets: list[dg.AssetKey] | None, **scope: Any) -> Any:
                     settings = run_config(**scope) | _QUIET

@@ -13,6 +13,7 @@ import dagster as dg
 from medqa_pipeline.config.settings import Config
 from medqa_pipeline.config.values import night_label
 from medqa_pipeline.core.errors import ConfigError
+from medqa_pipeline.orchestration.connections import reusing_engines
 from medqa_pipeline.orchestration.liveness import alive
 from medqa_pipeline.orchestration.schedule import label_at
 from medqa_pipeline.stages import graph
@@ -58,13 +59,13 @@ def run_config(**scope: Any) -> dict[str, Any]:
 
 def scope_resource(config: Config) -> dg.ResourceDefinition:
     def scope(context: dg.InitResourceContext) -> Iterator[Launch]:
-        assert context.run
+        assert context.run and context.instance
         chosen, data = context.resource_config, DataFolder.at(config.data_dir)
         # A run that publishes for another counts in the history as a part of that one.
         run = Run(
             data, chosen.get("after") or context.run.run_id, chosen.get("limit"), None, bool(chosen.get("collect"))
         )
-        with closing(run), alive(data, context.run.run_id):
+        with closing(run), alive(data, context.run.run_id), reusing_engines(context.instance):
             started = run.history.latest(RunStarted, run_id=run.run_id) or _start(config, run, chosen, context.run)
             run.label = started.label
             OPEN_RUNS.add(run)
