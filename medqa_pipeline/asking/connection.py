@@ -26,7 +26,7 @@ from medqa_pipeline.providers.wire import parsed
 T = TypeVar("T")
 _RESPONSE_BYTES = 64_000_000
 _CONNECT_SECONDS = 5
-_JSON = {"Content-Type": "application/json"}
+_JSON = "application/json"
 # A batch's file may take any time, so long as it moves.
 _TRANSFER = aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS, sock_read=600)
 
@@ -81,7 +81,9 @@ class Connection:
     async def ask(self, body: bytes) -> Answered:
         provider, started = self._provider, time.monotonic()
         body = body[:-1] + b',"stream":true}' if provider.streams else body
-        async with self._response("POST", provider.endpoint, data=body, headers=_JSON) as response:
+        async with self._response(
+            "POST", provider.endpoint, data=aiohttp.BytesPayload(body, content_type=_JSON)
+        ) as response:
             text = await self._text(response)
         latency = time.monotonic() - started
         if provider.streams and response.content_type == "text/event-stream":
@@ -94,7 +96,7 @@ class Connection:
         return await self._json("GET", url)
 
     async def create(self, url: str, body: bytes | IO[bytes]) -> Any:
-        return await self._json("POST", url, data=body, headers=_JSON)
+        return await self._json("POST", url, data=body, headers={"Content-Type": _JSON})
 
     async def upload(self, url: str, file: IO[bytes], fields: Mapping[str, str]) -> Any:
         form = aiohttp.FormData(fields)

@@ -2,6 +2,7 @@
 
 import datetime
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -45,27 +46,33 @@ def record_of(item: Item) -> dict[str, Any]:
     return record
 
 
-def read_questions(path: Path) -> Iterator[tuple[str, Question, bool]]:
-    """Each item's id, its question, and whether the source lacks one of its images. No key is read."""
-    for row in read_rows(path, ["item_id", *_QUESTION, "image_required", "absent_images"]):
-        yield row["item_id"], _question(row), bool(row["absent_images"]) or len(row["images"]) < row["image_required"]
+@lru_cache(maxsize=1)
+def read_questions(path: Path) -> list[tuple[str, Question, bool]]:
+    """Each item's id, its question, and whether the source lacks one of its images. No key is read.
+
+    Several stages in a row need them, for each model, and a result's file never changes.
+    """
+    return [
+        (row["item_id"], _question(row), bool(row["absent_images"]) or len(row["images"]) < row["image_required"])
+        for row in read_rows(path, ["item_id", *_QUESTION, "image_required", "absent_images"])
+    ]
 
 
 def read_items(path: Path, with_strata: bool = False) -> Iterator[Item]:
     """Strata are slow to read, and grading needs none."""
-    links = ["cluster_id", "pair_id", "case_id"]
-    for row in read_rows(path, ["item_id", *_QUESTION, *_KEY, *links, *(["strata"] if with_strata else [])]):
-        strata = dict(row.get("strata", ()))
-        yield Item(row["item_id"], _question(row), _key(row), strata, row["cluster_id"], row["pair_id"], row["case_id"])
+    rows = read_rows(path, [*_KEY, "cluster_id", "pair_id", "case_id", *(["strata"] if with_strata else [])])
+    for (item_id, question, _), row in zip(read_questions(path), rows, strict=True):
+        key = ChoiceKey(row["answer"]) if question.options else _open_key(row)
+        yield Item(
+            item_id, question, key, dict(row.get("strata", ())), row["cluster_id"], row["pair_id"], row["case_id"]
+        )
 
 
 def _question(row: dict[str, Any]) -> Question:
     return Question(row["question"], tuple(row["options"]), row["language"], row["context"] or "", tuple(row["images"]))
 
 
-def _key(row: dict[str, Any]) -> Key:
-    if row["options"]:
-        return ChoiceKey(row["answer"])
+def _open_key(row: dict[str, Any]) -> Key:
     if row["answer_numeric"] is not None:
         return NumberKey(row["answer"], *(row[name] for name in _NUMBER))
     if row["answer_date"]:
