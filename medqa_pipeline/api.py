@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from medqa_pipeline.core.errors import ConfigError
-from medqa_pipeline.core.process import importing
 
 if TYPE_CHECKING:
     import duckdb
@@ -152,8 +151,7 @@ def publish(config: "Config") -> RunResult:
 def _launch(
     config: "Config", job: str, pairs: list[tuple[str, str]] | None, benchmarks: Sequence[str] = (), **scope: Any
 ) -> RunResult:
-    with importing("dagster"):
-        from medqa_pipeline.orchestration.launch import launch
+    from medqa_pipeline.orchestration.launch import launch
     from medqa_pipeline.stages.nodes import nodes_of
     from medqa_pipeline.storage.paths import DataFolder
 

@@ -5,7 +5,6 @@ import os
 from typing import Any
 
 from medqa_pipeline.core.items import LETTERS
-from medqa_pipeline.core.process import importing
 from medqa_pipeline.grading.reader import SUPPORTED
 
 Expectations = list[Any]
@@ -19,8 +18,7 @@ def gx() -> Any:
     """The module that holds Great Expectations' classes."""
     os.environ["GX_ANALYTICS_ENABLED"] = "false"
     logging.getLogger("great_expectations").setLevel(logging.CRITICAL)
-    with importing("great_expectations"):
-        from great_expectations import expectations
+    from great_expectations import expectations
 
     return expectations
 

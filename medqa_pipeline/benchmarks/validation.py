@@ -1,5 +1,6 @@
 """Running expectations with Great Expectations, which gives checks and a page of Data Docs."""
 
+import gc
 import html
 import re
 import threading
@@ -8,6 +9,8 @@ from copy import copy
 from functools import cache
 from pathlib import Path
 from typing import Any
+
+import pyarrow as pa
 
 from medqa_pipeline.benchmarks.expectations import Expectations
 from medqa_pipeline.benchmarks.suites import columns_of
@@ -44,6 +47,14 @@ def validate(suite: str, frame: Any, expected: Expectations, place: Callable[[in
         _name_rows(results[check.name].result, check.rows)
     _write_page(outcome, suite, folder / "data_docs" / f"{suite}.html")
     return checks
+
+
+def release_frames() -> None:
+    """Great Expectations holds on to the last frame that it checked. Freeing it takes half a second."""
+    with _one_at_a_time:
+        _batch_definition()
+    gc.collect()
+    pa.default_memory_pool().release_unused()
 
 
 def _by_name(outcome: Any) -> dict[str, Any]:

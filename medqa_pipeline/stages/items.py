@@ -8,6 +8,7 @@ from pathlib import Path
 from medqa_pipeline.benchmarks import Benchmark
 from medqa_pipeline.benchmarks.changes import changes_between
 from medqa_pipeline.benchmarks.loading import load_items
+from medqa_pipeline.benchmarks.validation import release_frames
 from medqa_pipeline.core import progress
 from medqa_pipeline.core.checks import NOT_ASKED, Check, faults_in
 from medqa_pipeline.core.errors import InputError
@@ -20,6 +21,8 @@ from medqa_pipeline.storage.parquet import read_rows
 from medqa_pipeline.storage.run import Run
 from medqa_pipeline.storage.store import Store
 
+_MANY_ITEMS = 50_000
+
 
 def loaded(out: Path, store: Store, reader: Benchmark, snapshot: str) -> Made:
     """`reader` is the benchmark with only the settings that decide which items there are."""
@@ -27,7 +30,10 @@ def loaded(out: Path, store: Store, reader: Benchmark, snapshot: str) -> Made:
     for name in taken.data_files:
         taken.path(name)  # A damaged copy is no fault of the rows, and must not be cached as one.
     try:
-        return load_items(reader, taken, out)
+        made = load_items(reader, taken, out)
+        if made.facts.get("items", 0) > _MANY_ITEMS:
+            release_frames()
+        return made
     except UnicodeEncodeError as error:
         passage = error.object[max(0, error.start - 40) : error.start].encode(errors="replace").decode()
         fault = f'the text after "{passage}" holds half a character\n  Correct its \\u escape.'

@@ -19,6 +19,7 @@ from medqa_pipeline.stages.figures import Scored
 from medqa_pipeline.storage import events, publishing
 from medqa_pipeline.storage.database import Connection, Row
 from medqa_pipeline.storage.digests import code_version
+from medqa_pipeline.storage.items import read_questions
 from medqa_pipeline.storage.manifests import Manifest, key_of
 from medqa_pipeline.storage.publishing import Insert
 from medqa_pipeline.storage.run import Run
@@ -83,6 +84,7 @@ def version(run: Run, contents: list[Insert]) -> Version:
 def publish(
     run: Run, standing: Each[Standing], results: Each[Results], contents: list[Insert], lineage: list[Row]
 ) -> StepResult:
+    read_questions.cache_clear()  # DuckDB needs the room.
     private = [name for name, own in results.items() if own.benchmark.private]
     published = events.Published(run_id=run.run_id, digest=version(run, contents).digest, private=private)
     of_runs = [Insert("lineage", lineage), Insert("runs", _runs(run))]

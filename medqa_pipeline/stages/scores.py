@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from functools import lru_cache
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
@@ -46,7 +45,7 @@ def verdicts_version(verdicts: Held | None) -> Version:
 def scores(
     out: Path, items: Manifest, replies: Manifest, circular: bool, judge_name: str | None, verdicts: Held | None
 ) -> Made:
-    keyed, said, draws = _keyed(items.file("items")), [], set()
+    keyed, said, draws = list(read_items(items.file("items"))), [], set()
     requests = verdicts.plan.requests() if verdicts else {}
 
     def verdict_on(item: Item, row: Row) -> Row:
@@ -79,12 +78,6 @@ def scores(
     if said:
         write_rows(out / "verdicts.parquet", REPLY_ROWS, said)
     return Made({"scores": count, "draws": sorted(draws)})
-
-
-@lru_cache(maxsize=1)
-def _keyed(items: Path) -> list[Item]:
-    """A benchmark's models are scored one after the other."""
-    return list(read_items(items))
 
 
 def _graded(item: Item, row: Row) -> Row:

@@ -4,6 +4,7 @@ import datetime
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
+from sys import intern
 from typing import Any
 
 import pyarrow as pa
@@ -69,7 +70,9 @@ def read_items(path: Path, with_strata: bool = False) -> Iterator[Item]:
 
 
 def _question(row: dict[str, Any]) -> Question:
-    return Question(row["question"], tuple(row["options"]), row["language"], row["context"] or "", tuple(row["images"]))
+    """Many questions share their options, language and image, so each is held once."""
+    options, images = tuple(map(intern, row["options"])), tuple(map(intern, row["images"]))
+    return Question(row["question"], options, intern(row["language"]), row["context"] or "", images)
 
 
 def _open_key(row: dict[str, Any]) -> Key:
