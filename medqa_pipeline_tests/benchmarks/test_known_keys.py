@@ -35,7 +35,11 @@ def read_by_the_server(data):
         return json.loads((data / name).read_text(encoding="utf-8"))
 
     def lettered(options):
-        return [f"{letter}. {text.strip()}" for letter, text in zip("ABCDEFGHIJ", options, strict=False)]
+        texts = dict(zip("ABCDEFGHIJ", map(str.strip, options), strict=False))
+        # Two of MedMCQA's questions have options with labels of their own.
+        if all(text[:2].upper() in (f"{letter}.", f"{letter})") for letter, text in texts.items()):
+            texts = {letter: text[2:].strip() for letter, text in texts.items()}
+        return [f"{letter}. {text}" for letter, text in texts.items()]
 
     for row in records(data / "medqa/phrases_no_exclude_test.jsonl") + records(data / "medqa/mainland_test.jsonl"):
         yield Known(row["answer_idx"], [row["question"], *lettered(row["options"].values())])
