@@ -4,7 +4,7 @@ WORDS = Words(
     answer="antwort|antworten|lösung|richtige antwort|richtigen antworten|richtige antworten|korrekte antwort"
     "|korrekten antworten|endgültige antwort|richtige option|korrekte option|richtige wahl|richtige lösung|meine wahl"
     "|richtige antwortmöglichkeit|richtige antwortoption",
-    choose="wähle|wähle ich|wählen|entscheide mich für|entscheide ich mich für|tippe auf|tendiere zu|ich denke"
+    choose="wähle|wähle ich|wählen|mich für|tippe auf|tendiere zu|ich denke"
     "|ich glaube|spricht für|sprechen für|entspricht|bleibt nur|es bleibt",
     best="am besten|am ehesten|am wahrscheinlichsten|wahrscheinlichste|wahrscheinlichsten|beste|geeignetste"
     "|sinnvollste|diagnose ist|diagnose lautet|diagnose:|buchstabe:|der wahl|wählen$",

@@ -85,7 +85,7 @@ def read_labels(
                 continue
         elif len(written) > 1:
             letters, certain = written, True
-            if not (is_run(written, options) and _is_cued(reply, start) and _is_complete(reply, end)):
+            if not (is_run(written, options) and is_cued(reply, start) and _is_complete(reply, end)):
                 continue
         else:
             letters, certain = written.upper(), not (_is_word(reply, start, end) or _is_name(reply, start, end))
@@ -110,7 +110,7 @@ def _numbers_in(options: tuple[str, ...]) -> frozenset[str]:
     return frozenset(found | {"" for option in options if _ONLY_NUMBERS.fullmatch(option)})
 
 
-def _is_cued(reply: Prose, start: int) -> bool:
+def is_cued(reply: Prose, start: int) -> bool:
     """Whether the place opens the reply, or follows "the answer is" or "I choose"."""
     before = reply.lower[max(0, start - 60) : start].rstrip(" \n")
     cue = reply.words.lead_in.strip_end(before)
@@ -149,14 +149,14 @@ def _is_word(reply: Prose, start: int, end: int) -> bool:
     if letter.islower() and after.startswith(":"):
         return before[-1:] not in ("", "\n")
     if letter.islower() and not after:  # The reply may have been cut off.
-        return not (_is_cued(reply, start) or words.joiner.ends(before) or words.option.ends(before))
+        return not (is_cued(reply, start) or words.joiner.ends(before) or words.option.ends(before))
     if not _NEXT_WORD.match(after) or reply.raw[end] != " " or after[1] == "(" or words.option.ends(before):
         return False
     after = after.lstrip(" ")
     is_pronoun = letter == "I" and words.after_pronoun.begins(after)
     stands_alone = words.never_after_word.begins(after) or (words.follows_letter.begins(after) and not is_pronoun)
     if letter.islower():
-        return not (stands_alone and (_is_cued(reply, start) or after.startswith(("is ", "and ", "or "))))
+        return not (stands_alone and (is_cued(reply, start) or after.startswith(("is ", "and ", "or "))))
     # The article has a capital only where a sentence begins; the pronoun always has one.
     return not (stands_alone or (letter != "I" and before[-1:].isalpha()))
 
@@ -185,8 +185,8 @@ def _is_number_label(reply: Prose, start: int, end: int, numbers: frozenset[str]
     if reply.words.names_number.ends(before.rstrip(" ")):
         return closed or reply.words.verb.begins(after.lstrip(" "))
     if written in _CIRCLED:
-        return _is_cued(reply, start)
-    if not (closed and _is_cued(reply, start)):
+        return is_cued(reply, start)
+    if not (closed and is_cued(reply, start)):
         return False
     # "1. First, ..." begins a list of steps.
     goes_on = after[:8].partition("\n")[0].strip(" .)]")

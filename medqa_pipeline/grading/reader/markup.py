@@ -32,6 +32,7 @@ _COMMAND = re.compile(
     r"|</(?:b|i|u|p)>|</?(?:em|strong)>|<(?P<tag>b|i|u|p)>(?=[^\n]{0,150}?</(?P=tag)>)|<p>(?=\w)",
     re.IGNORECASE,
 )
+_OPTIONAL_PLURAL = re.compile(r"\(s\)(?<=[a-z]...)")
 _OTHER_KEYS = ("choice", "choices", "option", "letter", "selected", "selection", "prediction", "result", "value")
 
 
@@ -47,6 +48,7 @@ def plain(text: str) -> str:
     if "\\" in text or "<" in text:
         text = _COMMAND.sub(_blank, text)
     text = _CHARACTER.sub(lambda match: _CHARACTERS[match[0]], text)
+    text = _OPTIONAL_PLURAL.sub("   ", text)
     for mark in "*_`$#{}":
         text = text.replace(mark, " ")
     return text

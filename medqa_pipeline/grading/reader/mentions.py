@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from string import ascii_uppercase
 
-from medqa_pipeline.grading.reader.labels import WORD, Label, closes_clause, find_candidates, read_labels
+from medqa_pipeline.grading.reader.labels import WORD, Label, closes_clause, find_candidates, is_cued, read_labels
 from medqa_pipeline.grading.reader.markup import Prose, plain
 
 _IN_WORD = re.compile(f"[{WORD}]").match
@@ -16,7 +16,10 @@ _BRACKET_GAP = re.compile(r"[ \".]{0,6}[(\[] {0,3}(?:\w{5,11} )?")
 _GLOSS = re.compile(r"[ .\"]{0,4}\([^()\n]{1,150}\)")
 _CLOSING = re.compile(r" {0,3}[)\]]")
 _LINE_GAP = re.compile(r"[ .]{0,6}\n[ •-]{0,6}\(?")
-_ONLY_LABELS = re.compile(r"(?:[ ;)]{1,4}\(?[A-Z]\b){0,9}[ .)\]]{0,6}(?:\n|\Z)|[ .]{0,3}; {0,3}[A-Z][.)]| {0,3};")
+_ONLY_LABELS = re.compile(
+    r"(?:[ ;)\]]{1,4}[(\[]?[A-Za-z]\b){0,9}[ .)\]]{0,6}(?:\n|\Z)|[ .]{0,3}; {0,3}[A-Z][.)]| {0,3};"
+)
+_MORE_LABELS = re.compile(r"[ ,)]*+(?:\(?[a-z](?![a-z])[ ,)]*+)*+")
 _UNKNOWN_TEXT = re.compile(r"[.)] [^.。\n:;]{1,120}")
 _UNKNOWN_TEXT_BEFORE = re.compile(r"\)? {0,4}(\w{1,3}) [^.。\n:;,()]{1,80}\(")
 _JOIN_MARKS = " ,()[]\"'"
@@ -158,9 +161,10 @@ def _joint(reply: Prose, left: Mention, right: Mention) -> str:
         listed = labels and left.letters[-1] < right.letters and _LINE_GAP.fullmatch(gap)
         ends_line = text[right.end : right.end + 8].lstrip(" .)")[:1] in ("", "\n")
         return "both" if listed and ends_line and _begins_line(text, left.start) else ""
-    # "B; C" and "B C", where nothing is said about the second.
-    if labels and gap.strip() in ("", ";") and left.letters[-1] < right.letters and left.by_text == right.by_text:
-        return "both" if _ONLY_LABELS.match(text, right.end) and (gap.strip() or not left.by_text) else ""
+    # "B; C", "B C" and "(b) (c)", where nothing is said about the second.
+    mark, in_order = gap.strip(" ()[]"), left.letters[-1] < right.letters
+    if labels and mark in ("", ";") and (in_order or "(" in gap) and left.by_text == right.by_text:
+        return "both" if _ONLY_LABELS.match(text, right.end) and (mark or not left.by_text) else ""
     # An option's text may be translated or shortened: "A. Adenoma and D. Meningioma", "adenoma (A) and cyst (D)".
     if labels and (bracketed := _UNKNOWN_TEXT_BEFORE.fullmatch(gap)):
         gap = bracketed[1]
@@ -176,11 +180,28 @@ def _joint(reply: Prose, left: Mention, right: Mention) -> str:
         return ""
     if words.padding.strip_start(word[both.end() :]) if both else word:
         return ""
+    if labels and not both and _others_are_rejected(reply, left, right):
+        return ""
     # In "C, and A is wrong" the second letter begins a clause of its own.
     after = lower[right.end : right.end + 30].lstrip(" ")
     goes_on = len(left.letters) == 1 and after[:1].isascii() and after[:1].isalpha()
     own_clause = goes_on and (words.verb.begins(after) or ("," in gap and not words.follows_letter.begins(after)))
     return "" if own_clause else "both"
+
+
+def _others_are_rejected(reply: Prose, left: Mention, right: Mention) -> bool:
+    """In "the answer is C, A and B are wrong", the comma ends the answer. Chinese has another comma for lists."""
+    words, rest = reply.words, reply.lower[right.end : right.end + 60]
+    comma, before = reply.raw[left.end : right.start], reply.lower[max(0, left.start - 30) : left.start].rstrip()
+    is_single = len(left.letters) == 1 and "、" not in comma and words.verb.ends(before)
+    turns = is_single or "，" in comma or right.letters < left.letters[-1]
+    if not turns or not is_cued(reply, left.start) or _begins_line(reply.text, left.start):
+        return False
+    while rest != (
+        shorter := words["both option_after verb plural_verb filler"].strip_start(_MORE_LABELS.sub("", rest, 1))
+    ):
+        rest = shorter
+    return words["wrong negation_after"].begins(rest)
 
 
 def _begins_line(text: str, start: int) -> bool:

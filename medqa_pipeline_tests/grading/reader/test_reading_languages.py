@@ -83,6 +83,9 @@ CHOICES = {
         "A. 肺炎: これは適切ではありません。\nB. 気管支拡張症: 画像が要ります。": None,
     },
     "zh": {
+        "答案为C，A、B、D均不符合。": "C",
+        "答案为A、C，B、D错误。": "A,C",
+        "答案是C，D项不正确": "C",
         "答案：C": "C",
         "【答案】C <eoa>": "C",
         "A. 肾上腺素不适用于本例。正确答案是C。": "C",
@@ -121,6 +124,7 @@ CHOICES = {
         "如果有发热，选A；否则选C。": None,
     },
     "ko": {
+        "정답은 C, A와 B는 틀렸습니다.": "C",
         "정답: C": "C",
         "A는 아나필락시스에, B는 폐부종에 사용합니다. 따라서 정답은 C입니다.": "C",
         "동공이 축소되어 있으므로 답은 (C) 입니다": "C",
@@ -146,6 +150,7 @@ CHOICES = {
         "C는 적절하지 않습니다.": None,
     },
     "fr": {
+        "Réponse(s) : (b) (d)": "B,D",
         "La bonne réponse est la C. La A traite l’anaphylaxie.": "C",
         "Réponse : C": "C",
         "C’est la C.": "C",
@@ -175,6 +180,7 @@ CHOICES = {
         "C'est difficile à dire.": None,
     },
     "de": {
+        "Ich würde mich für C entscheiden.": "C",
         "Option A ist falsch. Richtig ist die Granulomatose, also C.": "C",
         "Die richtige Antwort ist C. Antwort A wäre bei Anaphylaxie richtig.": "C",
         "Antwort: C": "C",
