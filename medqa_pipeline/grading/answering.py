@@ -60,9 +60,14 @@ def answering(said: list[Clause], expected: Expected, asked: list[Word], case: f
     return next(filter(takes_up, candidates), candidates[0])
 
 
-def inference(clause: Clause, said: list[Clause]) -> Clause | None:
-    """What the next sentences make of a description: "The appendix is dilated. This suggests appendicitis."."""
+def inference(clause: Clause, said: list[Clause], asked: list[Word]) -> Clause | None:
+    """What the next sentences make of a description: "The appendix is dilated. This suggests appendicitis.".
+
+    Asked why, it is the reason that the clause goes on to give.
+    """
     following = [each for each in said if each.words[0].start > clause.words[0].start][:3]
+    if following and following[0].opener == "because" and any(word.text == "why" for word in asked):
+        return following[0]
     inferred = next((each for each in following if _infers(each) and each.opener != "because"), None)
     return None if not clause.has("verb") or _infers(clause) else inferred
 

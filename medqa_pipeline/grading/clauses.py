@@ -1,10 +1,12 @@
 """A text as clauses, whose words know whether they are asserted, denied or only mentioned."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import pairwise
 
 from medqa_pipeline.grading.languages.clinical import IMPLIES, KIND_OF
+from medqa_pipeline.grading.vocabulary import phrases
 from medqa_pipeline.grading.words import Word, words
 
 JOINERS = ("comma", "both", "either")
@@ -49,11 +51,13 @@ def kind_of(term: str) -> str | None:
     return "number" if term[-1:].isdigit() and not term[0].isalpha() else KIND_OF.get(term)
 
 
-def clauses(text: str, language: str) -> list[Clause]:
+def clauses(text: str, language: str, asked: Sequence[Word] = ()) -> list[Clause]:
+    """`asked` are the words of the question that the text answers."""
     if len(text) > 2 * _REACH:
         # Blanks keep the places of the words that follow.
         text = text[:_REACH] + "\n".ljust(len(text) - 2 * _REACH) + text[-_REACH:]
     run = list(words(text + "\n", language))
+    _take_up_denials(run, asked, language)
     found, sentence = [], [Clause("stop")]
     for at, word in enumerate(run):
         clause = sentence[-1]
@@ -84,6 +88,19 @@ def clauses(text: str, language: str) -> list[Clause]:
             for word in clause.words:
                 word.doubted = True
     return found
+
+
+def _take_up_denials(run: list[Word], asked: Sequence[Word], language: str) -> None:
+    """Asked what is spared, or is not visible, "the spleen is spared" and "it is not visible" deny no answer."""
+    if any(word.role == "either" for word in asked):
+        return
+    own, shuns = {word.text for word in asked if word.role in ("absence", "rejection")}, phrases(language, "shuns")
+    negated = {second.text for first, second in pairwise(asked) if first.role == "negation"}
+    for word, following in pairwise(run):
+        if (word.text in shuns and not own.isdisjoint(shuns)) or (word.role == "absence" and word.text in own):
+            word.role = "filler"
+        elif word.role == "negation" and following.text in negated - {"a", "an", "the", "be"}:
+            word.role = "rejection"
 
 
 def _opens_statement(clause: Clause, joiner: Word, ahead: list[Word]) -> bool:
@@ -135,8 +152,8 @@ def _mark(run: list[Word], *, doubted: bool) -> bool:
             pending = False
         elif word.role in ("doubt", "guesses"):
             doubted, guessing = True, guessing or word.role == "guesses"
-        elif word.role in ("comma", "colon", "absence") and at > last_joiner:
-            # A comma ends a denial, unless it is one in a list: "no mass, cyst or stone".
+        elif word.role in ("comma", "colon", "absence") and at > last_joiner and run[at - 1].role != "doubt":
+            # A comma ends a denial, unless it is one in a list: "no mass, cyst or stone", or follows "for example".
             denied, doubted, start = False, guessing, at
     return guessing
 

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from medqa_pipeline.grading.clauses import clauses, kind_of, question_words
+from medqa_pipeline.grading.languages.clinical import CLOSED
 from medqa_pipeline.grading.reader.markup import plain
 from medqa_pipeline.grading.words import Word
 from medqa_pipeline.grading.words import words as words_of
@@ -29,6 +31,11 @@ class Expected(NamedTuple):
     def kinds(self) -> set[str]:
         return {kind for word in self.needed if (kind := kind_of(word.term))}
 
+    @property
+    def is_closed(self) -> bool:
+        """Whether all its rivals are known, as those of "left" or "axial" are, or were offered by the question."""
+        return all(word.term in self.offered or kind_of(word.term) in CLOSED for word in self.needed)
+
 
 @lru_cache(maxsize=256)
 def expectations(key: str, question: str, language: str) -> list[Expected]:
@@ -37,11 +44,21 @@ def expectations(key: str, question: str, language: str) -> list[Expected]:
     given = frozenset(word.term for word in asked if word.term) - offered
     found = []
     for variant in _variants(plain(key)):
-        words = [word for clause in clauses(variant, language) for word in clause.words]
+        words = [word for clause in clauses(variant, language, asked) for word in clause.words]
         terms = [word for word in words if word.role == "term"] or [word for word in words if word.term]
         needed = [word for word in terms if word.term not in given or word.denied] or terms
         found.append(Expected(words, needed, given, offered))
-    return found
+    return [*found, *_shorter(found[0], asked)]
+
+
+def _shorter(whole: Expected, asked: list[Word]) -> Iterator[Expected]:
+    """ "Frontal" says which lobe, and "right" answers "which side?", whatever else the key holds."""
+    if "lobe" in whole.kinds:
+        yield whole._replace(needed=[word for word in whole.needed if word.term != "lobe"])
+    for first, second in pairwise(asked):
+        of_kind = [word for word in whole.needed if kind_of(word.term) == second.term]
+        if first.text in ("which", "what") and second.term in CLOSED and len(of_kind) == 1 < len(whole.needed):
+            yield whole._replace(words=of_kind, needed=of_kind)
 
 
 def _variants(key: str) -> Iterator[str]:

@@ -98,14 +98,15 @@ def _is_list(parts: list[list[Word]], at: int, rivals: list[Word], expected: Exp
         return False
     kinds = {kind_of(word.term) for word in rivals}
     # "Amoxicillin, a penicillin" names one thing twice.
-    if (
-        len(parts) == 2
-        and right[0].role == "comma"
-        and right[1].text in ("a", "an")
-        and left[0].text not in ("a", "an")
-    ):
+    is_last = at + 1 == len(parts) or any(word.role == "verb" for word in parts[at + 1][:2])
+    is_aside = at == 1 and is_last and right[0].role == "comma"
+    if is_aside and right[1].text in ("a", "an") and left[0].text not in ("a", "an"):
         return False
-    if kinds & expected.kinds or any(word.role == "both" for word in right[:2]):
+    if kinds & expected.kinds or any(word.term in expected.offered for word in rivals):
+        return True
+    if (expected.is_closed and len(parts) == 2) or (is_aside and right[1].role == "narrows"):
+        return False
+    if any(word.role == "both" for word in right[:2]):
         return True
     # A comma alone also sets off an introduction, an adjective or a place: "pneumonia, right lower lobe".
     introduces = left[0].role in ("preposition", "doubt") or left[0].text.endswith("ing")

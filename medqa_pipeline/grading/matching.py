@@ -11,6 +11,7 @@ from medqa_pipeline.grading.words import Word
 
 # How many other terms may stand among those of one item of a key.
 _SLACK = 3
+_PLACES = {"side", "level", "lobe"}
 _RELATIONS = ("adjacent", "above", "below", "anterior", "posterior", "lateral", "medial")
 
 
@@ -39,7 +40,7 @@ def fault(clause: Clause, expected: Expected, question: list[Word]) -> str | Non
 
 def _is_another_place(clause: Clause, matched: list[Word], expected: Expected) -> bool:
     """ "Behind the liver" is not the liver. And "right" will do for "right lung" if asked which, but not "right arm"."""
-    run = [word for word in clause.words if word.role not in ("filler", "subject")]
+    run = [word for word in clause.words if word.role not in ("filler", "narrows", "subject")]
     known = expected.terms | expected.given
     first, last = run.index(min(matched, key=_place)), run.index(max(matched, key=_place))
     before = [word for word in run[max(0, first - 2) : first] if word.role == "term" or word.text == "to"]
@@ -48,7 +49,7 @@ def _is_another_place(clause: Clause, matched: list[Word], expected: Expected) -
         if relative and before[0].term in _RELATIONS:
             return True
     own = {word.term for word in expected.words if word.role == "term"}
-    if own <= {term for word in clause.terms for term in meanings(word)} or not expected.kinds & {"side", "level"}:
+    if own <= {term for word in clause.terms for term in meanings(word)} or not expected.kinds & _PLACES:
         return False
     named = [word for word in run[last + 1 : last + 2] if word.role == "term" and word.term not in known]
     return any(kind_of(word.term) not in ("level", "lobe") and word.term != "lobe" for word in named)

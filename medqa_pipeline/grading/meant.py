@@ -167,7 +167,7 @@ def _subject(question: str, language: str) -> tuple[str, ...]:
     start = next((at for at, word in enumerate(asked) if word.role == "asks"), 0)
     terms: list[str] = []
     for word in asked[start:]:
-        if terms and word.role not in ("term", "optional", "filler") and word.text != "of":
+        if terms and word.role not in ("term", "optional", "filler", "narrows") and word.text != "of":
             break
         terms += [word.term] * (word.role == "term")
     return tuple(dict.fromkeys(terms))

@@ -156,6 +156,9 @@ def _without_refusal(lower: str, language: str) -> tuple[int, int] | None:
     head = lower[: refusal.start()]
     if turn := words.but.forwards.search(head, max(1, len(head) - 25)):
         return 0, turn.start()
+    # "Pneumonia; a tumour cannot be excluded" doubts only something else.
+    if (semicolon := head.rfind(";")) > 0 and pattern(language, "weak").match(lower, refusal.start()):
+        return 0, semicolon
     if opening := pattern(language, "yes no maybe", r" *[,.](?! (?:i |i'm )?\Z)").match(head.lstrip()):
         return 0, head.index(opening[0]) + len(opening[0])
     for turn in words.but.forwards.finditer(lower, refusal.end(), _REACH):

@@ -49,9 +49,9 @@ def grade_text(statement: Statement, key: str, question: Question) -> Score:
         return Score(
             Outcome.of(correct), "yes_no", passage(statement.raw), answer_read=normal_form(key) if correct else answer
         )
-    every = clauses(statement.text, language)
-    said = [clause for clause in every if not clause.is_idle]
     ways, asked = expectations(key, question.text, language), question_words(question.text, language)
+    every = clauses(statement.text, language, asked)
+    said = [clause for clause in every if not clause.is_idle]
     if initials := initials_in(statement.text, key, language):
         ways = ways + expectations(initials, question.text, language)
     case = case_terms(question.context, question.text, language) if len(said) > 1 else frozenset()
@@ -68,7 +68,7 @@ def grade_text(statement: Statement, key: str, question: Question) -> Score:
         why = None if finds_nothing(said[0], ways[0]) else "other_answer"
     else:
         why = _fault(with_sequel(clause, said, ways[0]), ways, asked)
-        if why == "other_answer" and not ways[0].kinds and (inferred := inference(clause, said)):
+        if why == "other_answer" and not ways[0].kinds and (inferred := inference(clause, said, asked)):
             why, end = _fault(inferred, ways, asked), inferred.words[-1].end
     why = why or second_guess(clause, every, ways[0])
     quoted = passage(statement.raw, start, end)

@@ -31,8 +31,8 @@ _MARKS = {",": "comma", ":": "colon", "—": "colon"}
 _NAMED_BY_LETTER = re.compile(r"positi|negati|rh\Z|waves?\Z|lines?\Z|[+-]")
 _BRITISH = re.compile(r"[ao](?=e[a-z]{2})|(?<=[a-z]{3}o)u(?=rs?\Z)")
 _ROLES = (
-    *("filler", "subject", "verb", "preposition", "asks", "negation", "rejection", "prefix", "suffix", "absence"),
-    *("doubt", "weak", "guesses", "aside", "both", "either", "but", "because", "suggests", "therefore"),
+    *("filler", "narrows", "subject", "verb", "preposition", "asks", "negation", "rejection", "prefix", "suffix"),
+    *("absence", "doubt", "weak", "guesses", "aside", "both", "either", "but", "because", "suggests", "therefore"),
 )
 
 

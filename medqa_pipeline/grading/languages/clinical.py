@@ -6,9 +6,10 @@ The lists are model-written, and hold only what any clinician would take for gra
 SYNONYMS = {
     # Studies
     "xray": "x ray|xr|radiograph|radiography|radiographic|plain film|plain radiograph|roentgenogram",
-    "chest xray": "cxr",
+    "chest xray": "cxr|chest film",
     "abdomen xray": "axr|kub",
-    "ct": "computed tomography|computerized tomography|computer tomography|cat scan|computed axial tomography",
+    "ct": "computed tomography|computerized tomography|computer tomography|cat scan|computed axial tomography"
+    "|x ray computed tomography",
     "mri": "mr|magnetic resonance",
     "ultrasound": "us|ultrasonography|sonography|sonogram|ultrasonic",
     "pet": "positron emission tomography",
@@ -23,7 +24,7 @@ SYNONYMS = {
     "flair": "fluid attenuated inversion recovery|t2 flair|t2 weighted flair",
     "dwi": "diffusion weighted",
     "adc": "apparent diffusion coefficient",
-    "axial": "transverse|transaxial|horizontal plane",
+    "axial": "transverse|transaxial|horizontal plane|horizontal section|horizontal slice",
     "coronal": "frontal plane",
     "pa": "posteroanterior|postero anterior|posterior anterior|posterior to anterior",
     "ap": "anteroposterior|antero posterior|anterior posterior|anterior to posterior",
@@ -98,6 +99,8 @@ SYNONYMS = {
     "pleura": "pleural",
     "diaphragm": "hemidiaphragm|diaphragmatic",
     "vertebra": "vertebrae|vertebral",
+    "spine": "vertebral column|spinal column|backbone",
+    "psoas": "psoas major",
     "spinal_cord": "spinal cord",
     "bone": "bony|osseous",
     "fat": "fatty|adipose|adipose tissue",
@@ -140,7 +143,7 @@ SYNONYMS = {
     "cancer": "carcinoma|cancerous",
     "metastasis": "metastases|metastatic|mets",
     "hemorrhage": "bleed|hemorrhagic",
-    "edema": "edematous",
+    "edema": "edematous|swelling|swollen",
     "necrosis": "necrotic",
     "ischemia": "ischemic",
     "embolism": "embolus|emboli|thromboembolism",
@@ -230,12 +233,16 @@ KINDS = {
     "color": "black white gray",
 }
 KIND_OF = {term: kind for kind, terms in KINDS.items() for term in terms.split()}
+# The kinds whose lists are complete.
+CLOSED = ("side", "plane", "density", "signal", "nature", "sex")
 # What a reply often says of a picture before it answers.
 SCENERY = ("modality", "sequence", "plane", "projection", "technique", "region")
 
 _IMPLIED_BY = {
     "mri": "t1 t2 flair dwi adc",
     "bowel": "colon small_bowel",
+    "head": "brain skull",
+    "chest": "lung",
     "abnormal": "enlarged dilated mass lesion nodule tumor cancer metastasis fracture effusion pneumothorax pneumonia"
     " consolidation opacity atelectasis edema hemorrhage infarct aneurysm obstruction lymphadenopathy abscess",
 }

@@ -114,11 +114,13 @@ VOCABULARY = Vocabulary(
     "|let us|tell us|tells us|give us|gives us|allows us|not only|no doubt|without doubt|image above|above image"
     "|based|looking|according|most|you|me|them|itself"
     "|you're right|you are right",
+    narrows="likely|probably|specifically|particularly|especially|namely|mainly|mostly|primarily|predominantly",
     subject="there|it|this|the|they|he|she|i|we",
     verb="is|are|was|were|am|'m|'re|has|have|had|do|does|did|will|would|should|must|can|appear|appears|seem|seems"
     "|look|looks|show|shows|showing|see|contain|contains|include|includes|demonstrate|demonstrates|reveal|reveals"
     "|depict|depicts|display|displays|represent|represents|lies|lie|say|think"
-    "|believe|exist|exists|it's|there's|that's",
+    "|believe|exist|exists|it's|there's|that's|is due to|are due to|is likely due to|are likely due to"
+    "|is most likely due to|are most likely due to",
     preposition="of|in|on|at|to|from|with|within|by|for|as|into|inside|throughout|across|through|via|using",
     asks="what|where|how|when|why|calculate|compute|determine|estimate",
     optional="image|imaging|picture|photo|figure|scan|film|study|exam|examination|modality|technique|sequence"
@@ -131,11 +133,13 @@ VOCABULARY = Vocabulary(
     rejection="no|neither|nor|without|none|nothing|than|instead of|unlike|except|absence of|lack of|loss of|lacks|free of"
     "|negative for|rules out|rule out|ruling out|excludes|excluding|against|anything but|as opposed to|compared to"
     "|compared with|fails to|failed to|sparing|spares|doubt|less likely to"
-    "|cannot see any|can't see any|cannot identify any|cannot find any",
+    "|cannot see any|can't see any|cannot identify any|cannot find any|avoid|avoiding|avoidance of|withhold",
     prefix="non",
     suffix="-like|-free",
     absence="absent|unlikely|ruled out|excluded|less likely|incorrect|wrong|irrelevant|spared|cannot be seen"
-    "|can't be seen|cannot be identified|cannot be visualized|cannot be observed",
+    "|can't be seen|cannot be identified|cannot be visualized|cannot be observed|contraindicated|avoided"
+    "|avoidance|withheld",
+    shuns="avoid|avoiding|avoidance of|withhold|contraindicated|avoided|avoidance|withheld",
     doubt="if|whether|unless|such as|e.g|for example|for instance|which can|which may|which could|which might"
     "|that can|that may|that could|mimic|mimics|mimicking|mistaken for|confused with|at first|initially|some might"
     "|one might|to determine|to assess|to evaluate|to confirm|to exclude|to rule out|presence or absence"

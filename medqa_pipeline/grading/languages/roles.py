@@ -76,6 +76,7 @@ class Vocabulary(NamedTuple):
     asks_yes_no: str = ""  # marks a question whose key may repeat its verb or adjective, for yes
 
     filler: str = ""  # means nothing to a grader
+    narrows: str = ""  # of those, what says more of the answer before it: "pneumonia, LIKELY bacterial"
     subject: str = ""  # opens a statement: "no THERE is not"
     verb: str = ""
     preposition: str = ""
@@ -88,6 +89,7 @@ class Vocabulary(NamedTuple):
     prefix: str = ""  # denies only the next word
     suffix: str = ""  # denies only the word before
     absence: str = ""  # denies what went before
+    shuns: str = ""  # of the denials, those that deny nothing if the question has one: "which is CONTRAINDICATED?"
     doubt: str = ""  # mentions what follows without asserting it
     weak: str = ""  # too weak for a yes or a no
     guesses: str = ""  # opens a list of possibilities
