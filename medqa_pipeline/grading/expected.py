@@ -52,9 +52,12 @@ def expectations(key: str, question: str, language: str) -> list[Expected]:
 
 
 def _shorter(whole: Expected, asked: list[Word]) -> Iterator[Expected]:
-    """ "Frontal" says which lobe, and "right" answers "which side?", whatever else the key holds."""
+    """ "Frontal" says which lobe, "X-ray" which modality and "right" which side, whatever else the key holds."""
     if "lobe" in whole.kinds:
         yield whole._replace(needed=[word for word in whole.needed if word.term != "lobe"])
+    if "modality" in whole.kinds and any(word.text == "modality" for word in asked):
+        unasked = ("region", "projection", "plane")
+        yield whole._replace(needed=[word for word in whole.needed if kind_of(word.term) not in unasked])
     for first, second in pairwise(asked):
         of_kind = [word for word in whole.needed if kind_of(word.term) == second.term]
         if first.text in ("which", "what") and second.term in CLOSED and len(of_kind) == 1 < len(whole.needed):

@@ -138,7 +138,9 @@ def _is_rearranged(clause: Clause, expected: Expected) -> bool:
     ratio = _ratios(expected.words)
     if ratio and not ratio <= _ratios(clause.words):
         return True
-    for kind in expected.kinds:
+    # "Heart lungs" is a list without its comma, but "heart to lungs" has a direction.
+    is_directed = any(word.role == "preposition" for word in expected.words)
+    for kind in expected.kinds if is_directed else expected.kinds - {"organ"}:
         groups = [list(dict.fromkeys(term for term in part if kind_of(term) == kind)) for part in parts]
         rivals = [word.term for word in clause.asserted if kind_of(word.term) == kind == "side"]
         if len({term for group in (*groups, rivals) for term in group}) < 2:
