@@ -14,7 +14,7 @@ from medqa_pipeline.storage.database import Connection, Row, rows
 # Shown where a model has them. By metric: the column's heading, and what it means.
 BESIDE_ACCURACY = {
     "accuracy_corrected": ("Corrected", "accuracy with reviewers' keys, exclusions and verdicts on replies"),
-    "accuracy_answered": ("Answered", "accuracy on the replies that commit to an answer"),
+    "accuracy_answered": ("Accuracy if answered", "accuracy on the replies that commit to an answer"),
     "accuracy_mean": ("Mean", "the mean accuracy of the repeated draws"),
     "accuracy_sd": ("SD", "the standard deviation of the draws' accuracies"),
     "accuracy_vote": ("Vote", "the accuracy of the draws' commonest answer"),

@@ -12,7 +12,7 @@ def test_many_unread_replies_show_beside_the_score_with_a_remedy(study, server):
     server.answer = lambda asked: key_of(asked.number) if asked.number < 6 else "Hard to say."
     study.steps()
     text = study.medqa("results").text
-    assert line_of(text, "model").endswith("no answer answered macro F1")
+    assert line_of(text, "model").endswith("no answer accuracy if answered macro F1")
     assert " 100.0% 40.0% 100.0% " in line_of(text, "m")
     assert all(words in text for words in ("40.0% of its replies", "unread", "`judge`"))
 
