@@ -14,7 +14,7 @@ from medqa_pipeline.core import progress
 from medqa_pipeline.core.errors import ModelError
 from medqa_pipeline.core.items import Question
 from medqa_pipeline.core.prompts import ImageRef, Prompt
-from medqa_pipeline.providers.local import TransformersProvider
+from medqa_pipeline.providers.local import TransformersProvider, weights
 from medqa_pipeline.providers.local.settings import TransformersSettings
 
 COMMIT = "ab" * 20
@@ -42,26 +42,38 @@ def folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def hub(tmp_path, monkeypatch):
-    """A Hub on loopback that answers with `status` and `code`, and an empty cache."""
+    """A mirror on loopback that answers with `status` and `code`, serves `files` and lists no tree; an empty cache."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             server.agent = self.headers["User-Agent"]
-            body = json.dumps({"id": "owner/model", "sha": COMMIT}).encode()
-            self.send_response(server.status)
+            sha = COMMIT if COMMIT in self.path else server.head
+            siblings = [{"rfilename": name} for name in server.files if sha == COMMIT]
+            body = json.dumps({"id": "owner/model", "sha": sha, "siblings": siblings}).encode()
+            if name := self.path.partition(f"/resolve/{COMMIT}/")[2]:
+                body = server.files[name]
+            self.send_response(404 if "/tree/" in self.path or body is None else server.status)
             self.send_header("X-Error-Code", server.code)
-            self.send_header("Content-Length", str(len(body)))
+            self.send_header("X-Repo-Commit", COMMIT)
+            self.send_header("ETag", name.encode().hex())
+            self.send_header("Content-Length", str(len(body or b"")))
             self.end_headers()
-            self.wfile.write(body)
+            if self.command == "GET":
+                self.wfile.write(body or b"")
+
+        def do_HEAD(self):
+            self.do_GET()
 
         def log_message(self, *arguments):
             pass
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.status, server.code, server.cache = 200, "", tmp_path / "hub"
+        server.files, server.head = {}, COMMIT
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         api = huggingface_hub.HfApi(endpoint=f"http://127.0.0.1:{server.server_port}", token=False)
         monkeypatch.setattr(huggingface_hub, "model_info", api.model_info)
+        monkeypatch.setattr(huggingface_hub, "hf_hub_download", api.hf_hub_download)
         monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(server.cache))
         yield server
         server.shutdown()
@@ -155,6 +167,35 @@ def test_the_cached_commit_is_used_and_announced_when_the_hub_is_down(hub, monke
     hub.status = 503
     assert TransformersProvider.current_revision(settings()) == cached
     assert len(notices) == 1 and cached[:12] in notices[0]
+
+
+@pytest.mark.parametrize("head", [COMMIT, "cd" * 20], ids=["branch as it was", "branch moved"])
+def test_a_partly_cached_model_is_completed_with_one_copy_of_its_weights(hub, head):
+    hub.head = head
+    wanted = ["chat_template.jinja", "config.json", "model.safetensors"]
+    hub.files = dict.fromkeys([*wanted, "pytorch_model.bin", "onnx/config.json", "README.md"], b"{}")
+    huggingface_hub.hf_hub_download("owner/model", "config.json", revision=COMMIT)
+    folder = weights.fetch_descriptions("owner/model", None, COMMIT)
+    weights.fetch_weights("owner/model", None, COMMIT, folder)
+    assert sorted(path.name for path in folder.iterdir()) == wanted
+
+
+def test_a_listed_file_that_is_not_served_is_named(hub):
+    hub.files = {"config.json": b"{}", "chat_template.jinja": None}
+    with pytest.raises(ModelError, match=r"lists chat_template\.jinja but does not serve it"):
+        weights.fetch_descriptions("owner/model", None, COMMIT)
+
+
+@pytest.mark.parametrize(("status", "cause"), [(503, "is unreachable"), (404, "was not found")])
+def test_cached_files_outlast_the_hub_with_a_notice(hub, monkeypatch, status, cause):
+    hub.files, notices = {"config.json": b"{}"}, []
+    folder = weights.fetch_descriptions("owner/model", None, COMMIT)
+    monkeypatch.setattr(progress, "notice", notices.append)
+    hub.status = status
+    assert weights.fetch_descriptions("owner/model", None, COMMIT) == folder
+    assert len(notices) == 1 and cause in notices[0]
+    with pytest.raises(ModelError, match=cause):
+        weights.fetch_descriptions("owner/model", None, "cd" * 20)
 
 
 def test_only_answering_needs_torch_and_says_how_to_install_it(folder, hub):

@@ -50,7 +50,7 @@ def _silence() -> None:
 
 def _load(settings: TransformersSettings, revisions: str, device: torch.device) -> Model:
     name, revision = settings.model, revisions.split()[0]
-    folder = weights.fetch_descriptions(name, revision)
+    folder = weights.fetch_descriptions(name, settings.revision, revision)
     if not (folder / "config.json").is_file():
         raise ModelError(
             f"{name} has no config.json\n  {weights.remedy_for(folder, weights.MODEL)} For GGUF, {_SERVE_IT}."

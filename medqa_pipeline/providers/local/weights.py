@@ -4,15 +4,17 @@ import json
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from fnmatch import fnmatch
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from medqa_pipeline.core import progress
 from medqa_pipeline.core.errors import InputError, ModelError, UnreachableError
 from medqa_pipeline.providers.local.settings import TransformersSettings
 from medqa_pipeline.storage.digests import cached_sha256, digest_of
 
+T = TypeVar("T")
 # The configuration, the tokenizer, the chat template and the indexes of sharded weights.
 _DESCRIPTIONS = ["*.json", "*.txt", "*.jinja", "*.model", "*.spm", "*.tiktoken", "*.codes"]
 _WEIGHTS = ["*.safetensors", "pytorch_model*.bin"]
@@ -66,7 +68,7 @@ def fetch_piece(name: str, revisions: str, piece: Piece) -> Path:
         return Path(name)
     repository, _, revision = name.partition("@")
     commit = dict(stated.split("=") for stated in revisions.split()[1:])[piece.setting]
-    folder = _download(repository, commit, piece.patterns, piece)
+    folder = _download(repository, revision or None, commit, piece.patterns, piece)
     _remember(folder, revision or None, commit)
     return folder
 
@@ -110,9 +112,9 @@ def hub_commit(model: str, revision: str | None, piece: Piece = MODEL) -> str:
     return commit
 
 
-def fetch_descriptions(model: str, commit: str) -> Path:
+def fetch_descriptions(model: str, revision: str | None, commit: str) -> Path:
     """A folder with all but the weights, which is enough to tell whether they are worth fetching."""
-    return Path(model) if is_folder(model) else _download(model, commit, _DESCRIPTIONS)
+    return Path(model) if is_folder(model) else _download(model, revision, commit, _DESCRIPTIONS)
 
 
 def fetch_weights(model: str, revision: str | None, commit: str, folder: Path) -> None:
@@ -124,7 +126,7 @@ def fetch_weights(model: str, revision: str | None, commit: str, folder: Path) -
         names = sorted(set(json.loads(index.read_bytes())["weight_map"].values())) if index.is_file() else [name]
         if not all((folder / name).is_file() for name in names):
             with progress.task(f"Downloading {model}"):
-                _download(model, commit, names)
+                _download(model, revision, commit, names)
         if all((folder / name).is_file() for name in names):
             break
     _remember(folder, revision, commit)
@@ -140,19 +142,34 @@ def _remember(folder: Path, revision: str | None, commit: str) -> None:
                 reference.write_text(commit)
 
 
-def _download(model: str, commit: str, patterns: list[str], piece: Piece = MODEL) -> Path:
+def _download(model: str, revision: str | None, commit: str, patterns: list[str], piece: Piece = MODEL) -> Path:
+    """File by file: where a mirror lists no trees, `snapshot_download` passes off any cached part as the whole."""
     import huggingface_hub as hub
+    from huggingface_hub.file_download import repo_folder_name
 
-    download = partial(hub.snapshot_download, model, revision=commit, allow_patterns=patterns, ignore_patterns="*/*")
-    return Path(_ask(model, commit, piece, download))
+    folder = Path(hub.constants.HF_HUB_CACHE, repo_folder_name(repo_id=model, repo_type="model"), "snapshots", commit)
+    describe = partial(hub.model_info, model, timeout=_HUB_TIMEOUT)
+    try:
+        # Some mirrors describe a model only by its branch, which may have moved since the requests were named.
+        listing = _ask(model, revision, piece, partial(describe, revision=revision))
+        if listing.sha != commit:
+            listing = _ask(model, commit, piece, partial(describe, revision=commit))
+    except ModelError as error:
+        if not (folder / piece.marker).is_file():
+            raise
+        progress.notice(f"{str(error).splitlines()[0]}, so its cached files are used.")
+        return folder
+    for name in (file.rfilename for file in listing.siblings or ()):
+        if "/" not in name and any(fnmatch(name, pattern) for pattern in patterns):
+            _ask(model, commit, piece, partial(hub.hf_hub_download, model, name, revision=commit), name)
+    return folder
 
 
-def _ask(model: str, revision: str | None, piece: Piece, call: Callable[[], str]) -> str:
+def _ask(model: str, revision: str | None, piece: Piece, call: Callable[[], T], file: str | None = None) -> T:
     from medqa_pipeline.inputs.hub_calls import Repository
 
+    repository = Repository(model, revision, _MISNAMED.format(piece.setting), _OUT_OF_REACH.format(piece.setting))
     try:
-        return Repository(model, revision, _MISNAMED.format(piece.setting), _OUT_OF_REACH.format(piece.setting)).call(
-            call
-        )
+        return repository.call(call, file)
     except InputError as error:
         raise ModelError(str(error)) from error
