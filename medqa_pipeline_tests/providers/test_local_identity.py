@@ -180,6 +180,11 @@ def test_a_partly_cached_model_is_completed_with_one_copy_of_its_weights(hub, he
     assert sorted(path.name for path in folder.iterdir()) == wanted
 
 
+def test_a_malformed_name_is_explained_though_its_commit_is_pinned(hub):
+    with pytest.raises(ModelError, match="neither a folder nor a model on the Hub"):
+        weights.fetch_descriptions("models/owner/model", COMMIT, COMMIT)
+
+
 def test_a_listed_file_that_is_not_served_is_named(hub):
     hub.files = {"config.json": b"{}", "chat_template.jinja": None}
     with pytest.raises(ModelError, match=r"lists chat_template\.jinja but does not serve it"):

@@ -147,7 +147,8 @@ def _download(model: str, revision: str | None, commit: str, patterns: list[str]
     import huggingface_hub as hub
     from huggingface_hub.file_download import repo_folder_name
 
-    folder = Path(hub.constants.HF_HUB_CACHE, repo_folder_name(repo_id=model, repo_type="model"), "snapshots", commit)
+    stored_as = _ask(model, revision, piece, partial(repo_folder_name, repo_id=model, repo_type="model"))
+    folder = Path(hub.constants.HF_HUB_CACHE, stored_as, "snapshots", commit)
     describe = partial(hub.model_info, model, timeout=_HUB_TIMEOUT)
     try:
         # Some mirrors describe a model only by its branch, which may have moved since the requests were named.
