@@ -7,12 +7,15 @@ from contextlib import suppress
 from fnmatch import fnmatch
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from medqa_pipeline.core import progress
 from medqa_pipeline.core.errors import InputError, ModelError, UnreachableError
 from medqa_pipeline.providers.local.settings import TransformersSettings
 from medqa_pipeline.storage.digests import cached_sha256, digest_of
+
+if TYPE_CHECKING:
+    from huggingface_hub import ModelInfo
 
 T = TypeVar("T")
 # The configuration, the tokenizer, the chat template and the indexes of sharded weights.
@@ -98,9 +101,7 @@ def hub_commit(model: str, revision: str | None, piece: Piece = MODEL) -> str:
     import huggingface_hub as hub
 
     try:
-        return _ask(
-            model, revision, piece, lambda: str(hub.model_info(model, revision=revision, timeout=_HUB_TIMEOUT).sha)
-        )
+        return str(_describe(model, revision, piece).sha)
     except ModelError as error:
         cached = isinstance(error.__cause__, UnreachableError) and hub.try_to_load_from_cache(
             model, piece.marker, revision=revision
@@ -149,12 +150,11 @@ def _download(model: str, revision: str | None, commit: str, patterns: list[str]
 
     stored_as = _ask(model, revision, piece, partial(repo_folder_name, repo_id=model, repo_type="model"))
     folder = Path(hub.constants.HF_HUB_CACHE, stored_as, "snapshots", commit)
-    describe = partial(hub.model_info, model, timeout=_HUB_TIMEOUT)
     try:
         # Some mirrors describe a model only by its branch, which may have moved since the requests were named.
-        listing = _ask(model, revision, piece, partial(describe, revision=revision))
+        listing = _describe(model, revision, piece)
         if listing.sha != commit:
-            listing = _ask(model, commit, piece, partial(describe, revision=commit))
+            listing = _describe(model, commit, piece)
     except ModelError as error:
         if not (folder / piece.marker).is_file():
             raise
@@ -164,6 +164,12 @@ def _download(model: str, revision: str | None, commit: str, patterns: list[str]
         if "/" not in name and any(fnmatch(name, pattern) for pattern in patterns):
             _ask(model, commit, piece, partial(hub.hf_hub_download, model, name, revision=commit), name)
     return folder
+
+
+def _describe(model: str, revision: str | None, piece: Piece) -> "ModelInfo":
+    import huggingface_hub as hub
+
+    return _ask(model, revision, piece, partial(hub.model_info, model, revision=revision, timeout=_HUB_TIMEOUT))
 
 
 def _ask(model: str, revision: str | None, piece: Piece, call: Callable[[], T], file: str | None = None) -> T:
