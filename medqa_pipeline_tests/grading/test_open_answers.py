@@ -1,12 +1,8 @@
 import pytest
-from hypothesis import assume, given, settings
-from hypothesis import strategies as st
 
 from medqa_pipeline.core.items import TextKey
-from medqa_pipeline.grading.languages import LANGUAGES
+from medqa_pipeline.grading.reader import answer_part
 from medqa_pipeline_tests.grading.graded import graded
-
-QUICK = settings(derandomize=True, max_examples=150, deadline=None, database=None)
 
 
 @pytest.mark.parametrize(
@@ -347,63 +343,19 @@ def test_the_papers_figures_count_words_and_not_meaning(key, reply, figures):
     assert (score.exact_match, score.token_f1, score.token_recall) == pytest.approx(figures)
 
 
-KEYS = st.sampled_from(
+@pytest.mark.parametrize(
+    ("reply", "expected"),
     [
-        "spleen",
-        "left lower lobe",
-        "chest x-ray",
-        "pneumonia, effusion",
-        "5 cm",
-        "T2-weighted",
-        "non-contrast CT",
-        "no acute findings",
-        "yes",
-        "no",
-        "two",
-        "none",
-    ]
+        ("14\n\nQuestion: What is the normal sodium?\nAnswer: 140", "14"),
+        ("14\n\nQuestion: What is the anion gap?\nAnswer: 140", "14"),
+        ("The gap is 14 here.\n**Question 2:** What is the normal sodium?\nAnswer: 140", "The gap is 14 here."),
+        ("Question: What is the anion gap?\nAnswer with a number.\n14", "14"),
+        ("What is the anion gap? 14", "14"),
+        ("Question: What is the anion gap?\nAnswer: 14\nQuestion: And sodium?\nAnswer: 140", "Answer: 14"),
+    ],
 )
-
-
-@QUICK
-@given(
-    KEYS,
-    st.sampled_from(
-        ["not {}", "Not {}.", "It is not {}.", "Answer: not {}", "The answer is not {}.", "I don't think it is {}."]
-    ),
-)
-def test_not_before_the_key_never_earns_credit(key, form):
-    assert graded(form.format(key), key, question="What is shown?").outcome != "correct"
-
-
-@QUICK
-@given(KEYS, KEYS, st.sampled_from(["{} or {}", "It is either {} or {}.", "Answer: {} or {}"]))
-def test_two_answers_joined_by_or_earn_nothing_for_either(first, second, form):
-    assume(first != second and len({first, second} & {"yes", "no", "none", "two", "5 cm"}) == 0)
-    assert "correct" not in {graded(form.format(first, second), key).outcome for key in (first, second)}
-
-
-@QUICK
-@given(
-    KEYS,
-    st.sampled_from(["{}", "{}.", "**{}**", "The answer is {}.", "<think>It is not {0}.</think>{0}"]),
-    st.sampled_from([str.upper, str.title, str.lower]),
-)
-def test_the_key_is_right_in_any_case_and_dress(key, form, case):
-    assert graded(form.format(case(key)), key, question="What is shown?").outcome == "correct"
-
-
-@QUICK
-@given(st.text(max_size=60), st.text(max_size=20), st.text(max_size=30), st.sampled_from([*LANGUAGES, "it", "xx"]))
-def test_any_text_gets_a_consistent_score(reply, key, question, language):
-    score = graded(reply, key, language, question)
-    assert 0 <= score.exact_match <= score.token_f1 <= 1
-    assert (score.answer_read is None) == (score.outcome == "no_answer")
-
-
-@pytest.mark.parametrize("filler", [" ", "left ", "\\boxed{", "1,"])
-def test_a_long_degenerate_reply_is_read_to_its_end(filler):
-    assert graded(filler * (200_000 // len(filler)) + "\nAnswer: liver", "liver").outcome == "correct"
+def test_the_answer_part_of_an_open_reply(reply, expected):
+    assert answer_part(reply, "What is the anion gap?") == expected
 
 
 CASE = "A woman has acute dyspnea and pleuritic chest pain after hip surgery. What is the most likely diagnosis?"

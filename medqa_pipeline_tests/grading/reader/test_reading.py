@@ -3,7 +3,7 @@
 import pytest
 
 from medqa_pipeline.core.items import Question
-from medqa_pipeline.grading.reader import answer_part, read_choice
+from medqa_pipeline.grading.reader import read_choice
 from medqa_pipeline.prompting.templates import NAMED
 
 OPTIONS = ("Pneumonia", "Bronchiectasis", "Sarcoidosis", "Asthma")
@@ -422,21 +422,6 @@ EXAMPLE = "Question: Which causes a rash?\nOptions:\nA. Gout\nB. Lupus\nAnswer: 
 def test_an_echoed_prompt_is_not_read(name, before, after, expected):
     prompt = NAMED[name].render(Question(QUESTION, OPTIONS, "en"))
     assert choice(before + prompt + after, question=QUESTION) == expected
-
-
-@pytest.mark.parametrize(
-    ("reply", "expected"),
-    [
-        ("14\n\nQuestion: What is the normal sodium?\nAnswer: 140", "14"),
-        ("14\n\nQuestion: What is the anion gap?\nAnswer: 140", "14"),
-        ("The gap is 14 here.\n**Question 2:** What is the normal sodium?\nAnswer: 140", "The gap is 14 here."),
-        ("Question: What is the anion gap?\nAnswer with a number.\n14", "14"),
-        ("What is the anion gap? 14", "14"),
-        ("Question: What is the anion gap?\nAnswer: 14\nQuestion: And sodium?\nAnswer: 140", "Answer: 14"),
-    ],
-)
-def test_the_answer_part_of_an_open_reply(reply, expected):
-    assert answer_part(reply, "What is the anion gap?") == expected
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,67 @@
+"""What holds of every open answer, on generated replies."""
+
+import pytest
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+
+from medqa_pipeline.grading.languages import LANGUAGES
+from medqa_pipeline_tests.grading.graded import graded
+
+QUICK = settings(derandomize=True, max_examples=150, deadline=None, database=None)
+KEYS = st.sampled_from(
+    [
+        "spleen",
+        "left lower lobe",
+        "chest x-ray",
+        "pneumonia, effusion",
+        "5 cm",
+        "T2-weighted",
+        "non-contrast CT",
+        "no acute findings",
+        "yes",
+        "no",
+        "two",
+        "none",
+    ]
+)
+
+
+@QUICK
+@given(
+    KEYS,
+    st.sampled_from(
+        ["not {}", "Not {}.", "It is not {}.", "Answer: not {}", "The answer is not {}.", "I don't think it is {}."]
+    ),
+)
+def test_not_before_the_key_never_earns_credit(key, form):
+    assert graded(form.format(key), key, question="What is shown?").outcome != "correct"
+
+
+@QUICK
+@given(KEYS, KEYS, st.sampled_from(["{} or {}", "It is either {} or {}.", "Answer: {} or {}"]))
+def test_two_answers_joined_by_or_earn_nothing_for_either(first, second, form):
+    assume(first != second and len({first, second} & {"yes", "no", "none", "two", "5 cm"}) == 0)
+    assert "correct" not in {graded(form.format(first, second), key).outcome for key in (first, second)}
+
+
+@QUICK
+@given(
+    KEYS,
+    st.sampled_from(["{}", "{}.", "**{}**", "The answer is {}.", "<think>It is not {0}.</think>{0}"]),
+    st.sampled_from([str.upper, str.title, str.lower]),
+)
+def test_the_key_is_right_in_any_case_and_dress(key, form, case):
+    assert graded(form.format(case(key)), key, question="What is shown?").outcome == "correct"
+
+
+@QUICK
+@given(st.text(max_size=60), st.text(max_size=20), st.text(max_size=30), st.sampled_from([*LANGUAGES, "it", "xx"]))
+def test_any_text_gets_a_consistent_score(reply, key, question, language):
+    score = graded(reply, key, language, question)
+    assert 0 <= score.exact_match <= score.token_f1 <= 1
+    assert (score.answer_read is None) == (score.outcome == "no_answer")
+
+
+@pytest.mark.parametrize("filler", [" ", "left ", "\\boxed{", "1,"])
+def test_a_long_degenerate_reply_is_read_to_its_end(filler):
+    assert graded(filler * (200_000 // len(filler)) + "\nAnswer: liver", "liver").outcome == "correct"
