@@ -7,35 +7,61 @@ import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from decimal import ROUND_HALF_UP, Decimal, localcontext
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from medqa_pipeline.core.errors import InputError
 from medqa_pipeline.inputs.snapshot import open_archive
 
 Sheet = Callable[[], Iterator[tuple[int, list[Any]]]]
 _MERGE = re.compile(rb"""mergeCell\s+ref=["']([A-Z]+)(\d+):[A-Z]+(\d+)["']\s*/?>""")
-_PLAIN_FORMAT = re.compile(r"(?P<grouped>#,##)?(?P<whole>0+)(?:\.(?P<decimals>0+))?(?P<percent>%)?")
+# A table that pandas has read and saved again has its carriage returns escaped twice.
+_ESCAPE = re.compile(r"(?:_x005[Ff])+_x(000[Dd])_|_x([0-9A-Fa-f]{4})_")
+_LITERAL = r"""(?:"[^"]*"|\\.|[ $€£()+-])*"""
+_NUMBER_FORMAT = re.compile(
+    rf"(?P<before>{_LITERAL})(?P<whole>[#,]*[#0]+)(?:\.(?P<fixed>0*)(?P<optional>#*))?(?P<after>{_LITERAL}%?{_LITERAL})"
+)
+_LAYOUT = re.compile(r"""("[^"]*"|\\.)|[_*].|\[[A-Za-z]+\d*\]""")
 
 
 @contextmanager
 def sheets_of(path: Path, name: str) -> Iterator[dict[str, Sheet]]:
     """Each sheet by title, as a function that yields its numbered rows."""
-    import openpyxl
-
     open_archive(path, name).close()
     with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
         try:
-            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-            yield {sheet.title: partial(_rows, sheet) for sheet in book.worksheets}
+            reader = _read(file)
+            parts = {sheet.name: partial(reader.archive.open, to.target) for sheet, to in reader.parser.find_sheets()}
+            yield {sheet.title: partial(_rows, sheet, parts[sheet.title]) for sheet in reader.wb.worksheets}
         except (KeyError, ValueError, SyntaxError, zipfile.BadZipFile, zlib.error, OSError):
             raise InputError(f"{name} is not a whole xlsx workbook\n  Save it again.") from None
 
 
-def _rows(sheet: Any) -> Iterator[tuple[int, list[Any]]]:
+def _read(file: IO[bytes]) -> Any:
+    from openpyxl.cell.text import Text
+    from openpyxl.reader.excel import ExcelReader
+    from openpyxl.xml.constants import SHARED_STRINGS
+    from openpyxl.xml.functions import iterparse
+
+    class Reader(ExcelReader):  # type: ignore[misc]
+        def read_strings(self) -> None:
+            """Keep them escaped. openpyxl drops `_x005F`, which alone tells `tile_x0512_y0` from an escape."""
+            if part := self.package.find(SHARED_STRINGS):
+                with self.archive.open(part.PartName[1:]) as xml:
+                    for node in (node for _, node in iterparse(xml) if node.tag.endswith("}si")):
+                        self.shared_strings.append(Text.from_tree(node).content)
+                        node.clear()
+
+    reader = Reader(file, read_only=True, data_only=True)
+    reader.read()
+    return reader
+
+
+def _rows(sheet: Any, open_xml: Callable[[], IO[bytes]]) -> Iterator[tuple[int, list[Any]]]:
     sheet.reset_dimensions()  # Some writers state a smaller range than they fill.
-    merges = _merged_down(sheet)
+    merges = _merged_down(open_xml)
     carried: dict[int, tuple[int, Any]] = {}
     for number, row in enumerate(sheet.iter_rows(), 1):
         cells = [_shown(cell) for cell in row]
@@ -49,12 +75,12 @@ def _rows(sheet: Any) -> Iterator[tuple[int, list[Any]]]:
         yield number, cells
 
 
-def _merged_down(sheet: Any) -> dict[int, set[tuple[int, int]]]:
+def _merged_down(open_xml: Callable[[], IO[bytes]]) -> dict[int, set[tuple[int, int]]]:
     """By first row, the column and the last row of each merged range. openpyxl's streaming reader does not tell."""
     from openpyxl.utils import column_index_from_string
 
     merges, overlap = defaultdict(set), b""
-    with sheet._get_source() as xml:
+    with open_xml() as xml:
         for chunk in iter(partial(xml.read, 1 << 20), b""):
             for column, first, last in _MERGE.findall(overlap + chunk):
                 merges[int(first)].add((column_index_from_string(column.decode()) - 1, int(last)))
@@ -65,15 +91,30 @@ def _merged_down(sheet: Any) -> dict[int, set[tuple[int, int]]]:
 def _shown(cell: Any) -> Any:
     value = cell.value
     if isinstance(value, str):
-        return value.replace("_x000D_", "\r")
+        return _unescaped(value) if "_x" in value else value
     if isinstance(value, bool):
         return str(value).upper()
     if isinstance(value, int | float):
-        form = _PLAIN_FORMAT.fullmatch(cell.number_format or "")
-        if form is None:
-            return f"{value:.15g}" if isinstance(value, float) else str(value)
-        decimals = len(form["decimals"] or "")
-        width = len(form["whole"]) + (decimals + 1 if decimals else 0)
-        grouping = "," if form["grouped"] else ""
-        return f"{value * (100 if form['percent'] else 1):0{width}{grouping}.{decimals}f}{form['percent'] or ''}"
+        return _formatted(f"{value:.15g}" if isinstance(value, float) else str(value), cell.number_format or "")
     return value
+
+
+def _unescaped(text: str) -> str:
+    """The text with each `_xHHHH_` replaced by that UTF-16 code unit."""
+    units = _ESCAPE.sub(lambda found: chr(int(found[1] or found[2], 16)), text)
+    return units.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def _formatted(digits: str, number_format: str) -> str:
+    """A number as a spreadsheet shows it, with halves rounded away from zero. Under other formats, all its digits."""
+    form = _NUMBER_FORMAT.fullmatch(_LAYOUT.sub(r"\1", number_format).partition(";")[0])
+    if form is None:
+        return digits
+    number = Decimal(digits) * (100 if "%" in _LAYOUT.sub("", form["after"]) else 1)
+    fixed, optional = len(form["fixed"] or ""), len(form["optional"] or "")
+    with localcontext(rounding=ROUND_HALF_UP):
+        rounded = f"{abs(number):{',' if ',' in form['whole'] else ''}.{fixed + optional}f}"
+    whole, _, decimals = rounded.partition(".")
+    shown = f"{whole.zfill(form['whole'].count('0'))}.{decimals.rstrip('0').ljust(fixed, '0')}".rstrip(".")
+    before, after = (re.sub(r'"([^"]*)"|\\(.)', r"\1\2", form[side]) for side in ("before", "after"))
+    return f"{'-' if number < 0 and rounded.strip('0.') else ''}{before}{shown}{after}"

@@ -1,10 +1,12 @@
 import io
 import json
+import zipfile
 
 import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import xlsxwriter
 
 from medqa_pipeline.core.errors import InputError
 from medqa_pipeline.inputs import limits
@@ -115,3 +117,53 @@ def test_a_parquet_file_offers_the_hubs_features(table):
         pq.write_table(pa.table({"Right Label": [1]}, metadata=metadata), out)
         file = table(out.getvalue(), "test.parquet")
         assert (file.features(), cells(file)) == (features, [{"right_label": 1}])
+
+
+@pytest.mark.parametrize(
+    ("stored", "shown"),
+    [
+        ("one_x000d_\ntwo_x000D_\nthree", "one\r\ntwo\r\nthree"),
+        ("a_x0009_b_x000a_c_x00e9_", "a\tb\ncé"),
+        ("_xD83D__xDE00_ and half of one: _xD83D_", "😀 and half of one: \ufffd"),
+        ("tile_x005F_x0512_y0256.png", "tile_x0512_y0256.png"),
+        ("saved again_x005F_x000D_\nby pandas", "saved again\r\nby pandas"),
+        ("chest_xray_1", "chest_xray_1"),
+    ],
+)
+@pytest.mark.parametrize("inline", [False, True])
+def test_a_cells_escapes_are_read_as_their_characters(table, stored, shown, inline):
+    written, out = io.BytesIO(), io.BytesIO()
+    with xlsxwriter.Workbook(written, {"constant_memory": inline}) as book:
+        book.add_worksheet().write_column(0, 0, ["question", "PLACE"])
+    with zipfile.ZipFile(written) as before, zipfile.ZipFile(out, "w") as after:
+        for member in before.namelist():
+            after.writestr(member, before.read(member).replace(b"PLACE", stored.encode()))
+    assert cells(table(out.getvalue(), "questions.xlsx")) == [{"question": shown}]
+
+
+def test_numbers_are_read_as_the_sheet_shows_them(table):
+    numbers = [
+        (2.5, "0", "3"),
+        (-2.5, "0", "-3"),
+        (-0.4, "0", "0"),
+        (0.125, "0.00", "0.13"),
+        (1.005, "0.00", "1.01"),
+        (0.145, "0%", "15%"),
+        (1234.5, "#,##0", "1,235"),
+        (1234.5, "#,##0_);[Red](#,##0)", "1,235"),
+        (2.5, "#", "3"),
+        (7, "000", "007"),
+        (2.345, "0.0#", "2.35"),
+        (2, "0.0#", "2.0"),
+        (2.25, '0.0" mg"', "2.3 mg"),
+        (12.5, '0"%"', "13%"),
+        (0.1 + 0.2, "General", "0.3"),
+        (1500, "0.0E+00", "1500"),
+    ]
+    out = io.BytesIO()
+    with xlsxwriter.Workbook(out) as book:
+        sheet = book.add_worksheet()
+        sheet.write(0, 0, "question")
+        for row, (number, form, _) in enumerate(numbers, 1):
+            sheet.write(row, 0, number, book.add_format({"num_format": form}))
+    assert [row["question"] for row in cells(table(out.getvalue(), "q.xlsx"))] == [shown for _, _, shown in numbers]
