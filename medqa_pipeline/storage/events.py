@@ -62,6 +62,16 @@ class DefaultRejected(Event):
 
 
 @dataclass(frozen=True, kw_only=True)
+class FunctionSeen(Event):
+    """A function in a file was first seen. Replies that were stored without its file's hash count for `file_hash`."""
+
+    kind = "function"
+    shelf: str
+    revision: str | None
+    file_hash: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
 class SnapshotTaken(Event):
     kind = "snapshot"
     benchmark: str
