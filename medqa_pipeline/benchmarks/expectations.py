@@ -129,21 +129,16 @@ def of_all_items() -> Expectations:
         expect.ExpectColumnPairValuesToBeEqual(
             column_A="item_id",
             column_B="first_copy",
-            **blemish("no_repeated_items", "no item repeats another", "Each copy is scored.", "first_copy"),
+            **blemish(
+                "no_repeated_items",
+                "no item repeats another",
+                "Each is scored; intervals count them once.",
+                "first_copy",
+            ),
         ),
         expect.ExpectColumnValuesToBeUnique(
             column="stated_id",
             **blemish("no_reused_ids", "no source id is used twice", "The question tells them apart."),
-        ),
-        expect.ExpectColumnValuesToBeBetween(
-            column="right_options",
-            max_value=1,
-            **blemish(
-                "several_right",
-                "each question has one right option, as the usual prompts tell the model",
-                'Set `prompt = "letters-v1"`, which allows several without saying which questions have them.',
-                "answer",
-            ),
         ),
         expect.ExpectColumnValuesToBeInSet(
             column="language",

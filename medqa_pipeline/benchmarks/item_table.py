@@ -15,7 +15,7 @@ from medqa_pipeline.core.items import LETTERS, Item
 from medqa_pipeline.storage.items import SCHEMA, record_of
 from medqa_pipeline.storage.parquet import BATCH_ROWS
 
-_COUNTS = ("option_count", "distinct_options", "shortest_option", "key_position", "right_options")
+_COUNTS = ("option_count", "distinct_options", "shortest_option", "key_position")
 _COUNTED = pa.struct([*SCHEMA, *((name, pa.int32()) for name in _COUNTS)])
 _POSITIONS = {"": 0} | {letter: n for n, letter in enumerate(LETTERS, 1)}
 
@@ -32,7 +32,7 @@ class ItemTable:
         record = record_of(item) | {"source_file": row.file, "source_row": row.number}
         if options := item.question.options:
             letters = [_POSITIONS.get(letter, len(options) + 1) for letter in item.key.text.split(",")]
-            counts = len(options), len(set(options)), min(map(len, options)), max(letters), len(letters)
+            counts = len(options), len(set(options)), min(map(len, options)), max(letters)
             record.update(zip(_COUNTS, counts, strict=True))
         self._waiting.append(record)
         self._contents.append(hash((item.question, item.absent_images)))

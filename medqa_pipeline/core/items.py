@@ -17,6 +17,10 @@ class Question(NamedTuple):
     context: str = ""
     images: tuple[str, ...] = ()
 
+    def as_stated(self) -> tuple[str, tuple[str, ...], str, str, tuple[str, ...]]:
+        """Return what hashes and seeds are made from. A detector's guess must not change them, so it counts as `en`."""
+        return self.text, self.options, self.language, self.context, self.images
+
 
 @dataclass(slots=True)
 class ChoiceKey:

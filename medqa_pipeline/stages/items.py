@@ -60,7 +60,7 @@ def record(run: Run, benchmark: Benchmark, snapshot: str, loaded: Manifest) -> S
         shutil.copytree(loaded.folder / "data_docs", docs, dirs_exist_ok=True)
     fault = "\n  ".join(faults_in(loaded.checks)) or None
     changes = [] if fault else _changes(run, benchmark.name, snapshot, loaded)
-    checks = [check for check in loaded.checks if not _settled(check, benchmark)] + changes
+    checks = [*loaded.checks, *changes]
     if loaded.run_id == run.run_id:
         for check in (check for check in checks if check.name == "understood"):
             progress.notice(f"{benchmark.name}: {check.message}")
@@ -86,11 +86,6 @@ def record(run: Run, benchmark: Benchmark, snapshot: str, loaded: Manifest) -> S
 
 def version(items: Manifest) -> Version:
     return Version(items.digest, items.run_id)
-
-
-def _settled(check: Check, benchmark: Benchmark) -> bool:
-    """Loading does not know the prompt, so it warns of keys with several letters whatever that is."""
-    return check.name == "several_right" and benchmark.settings.prompt == "letters-v1"
 
 
 def _changes(run: Run, name: str, snapshot: str, items: Manifest) -> list[Check]:

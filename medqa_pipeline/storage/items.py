@@ -54,7 +54,7 @@ def read_questions(path: Path) -> list[tuple[str, Question, bool]]:
     Several stages in a row need them, for each model, and a result's file never changes.
     """
     return [
-        (row["item_id"], _question(row), bool(row["absent_images"]) or len(row["images"]) < row["image_required"])
+        (row["item_id"], question_of(row), bool(row["absent_images"]) or len(row["images"]) < row["image_required"])
         for row in read_rows(path, ["item_id", *_QUESTION, "image_required", "absent_images"])
     ]
 
@@ -69,8 +69,8 @@ def read_items(path: Path, with_strata: bool = False) -> Iterator[Item]:
         )
 
 
-def _question(row: dict[str, Any]) -> Question:
-    """Many questions share their options, language and image, so each is held once."""
+def question_of(row: dict[str, Any]) -> Question:
+    """Return the question of a row of `items`. Texts that many questions share are interned."""
     options, images = tuple(map(intern, row["options"])), tuple(map(intern, row["images"]))
     return Question(row["question"], options, intern(row["language"]), row["context"] or "", images)
 

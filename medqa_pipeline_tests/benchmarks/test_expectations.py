@@ -23,7 +23,6 @@ TABLE_DAMAGE = {
     "key_among_options": ({"answer": "E"}, {}),
     "tolerance": (dict.fromkeys("ABCD", "") | {"answer": "5", "tolerance": "-1"}, {}),
     "key_within_limits": (dict.fromkeys("ABCD", "") | {"answer": "5", "upper": "4"}, {}),
-    "several_right": ({"answer": "A,C"}, {}),
     "language_supported": ({"language": "fi"}, {}),
     "language_code": ({"language": "Klingon"}, {}),
     "translations_share_key": ({"id": "q0", "language": "es"}, {}),
