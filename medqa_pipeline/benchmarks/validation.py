@@ -1,4 +1,4 @@
-"""Running expectations with Great Expectations, which gives checks and a page of Data Docs."""
+"""Running expectations with Great Expectations, and writing their results as checks and as a page."""
 
 import gc
 import html
@@ -6,7 +6,6 @@ import re
 import threading
 from collections.abc import Callable, Mapping
 from copy import copy
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -19,13 +18,16 @@ from medqa_pipeline.core.checks import ROWS_NAMED, Check
 # Great Expectations passes over nulls, so a cell that is null or not there is given to it as this.
 ABSENT = ("absent",)
 _one_at_a_time = threading.Lock()
-_STYLE = """<meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; img-src data:">
-<style>body{font:15px/1.5 system-ui,sans-serif;max-width:70rem;margin:2rem auto;padding:0 1rem}
-table{border-collapse:collapse}td,th{border-bottom:1px solid #ddd;padding:.3rem .7rem;text-align:left;vertical-align:top}
-nav,footer,.modal,.navbar,.col-lg-2,.col-md-2,button{display:none}.badge{background:#eee;padding:0 .3em}
-.fa-check-circle:before{content:"passed";color:#176b3a;font-style:normal}
-.fa-times:before{content:"failed";color:#b3261e;font-style:normal}</style>"""
+# Great Expectations' own pages load scripts from the internet, and show offending values as raw HTML.
+_PAGE = """<!doctype html><html lang="en"><meta charset="utf-8"><title>Checks of the {suite}</title>
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<style>body{{font:15px/1.5 system-ui,sans-serif;max-width:70rem;margin:2rem auto;padding:0 1rem}}
+table{{border-collapse:collapse}}td,th{{border-bottom:1px solid #ddd;padding:.3rem .7rem;text-align:left;
+vertical-align:top;white-space:pre-wrap}}.passed{{color:#176b3a}}.warning{{color:#8a5a00}}.error{{color:#b3261e}}</style>
+<h1>Checks of the {suite}</h1>
+<table><tr><th>Result<th>Check<th>Expectation<th>Finding
+{rows}</table></html>
+"""
 
 
 def validate(suite: str, frame: Any, expected: Expectations, place: Callable[[int], str], folder: Path) -> list[Check]:
@@ -41,11 +43,8 @@ def validate(suite: str, frame: Any, expected: Expectations, place: Callable[[in
         if failed := [copy(each) for each in expected if not results[each.meta["name"]].success]:
             in_detail = {"result_format": "SUMMARY", "partial_unexpected_count": ROWS_NAMED}
             results |= _by_name(batch.validate(ExpectationSuite(suite, expectations=failed), result_format=in_detail))
-    outcome.results = list(results.values())
     checks = [_check(suite, expectation, results[expectation.meta["name"]], frame, place) for expectation in expected]
-    for check in checks:
-        _name_rows(results[check.name].result, check.rows)
-    _write_page(outcome, suite, folder / "data_docs" / f"{suite}.html")
+    _write_page(suite, checks, expected, folder / "data_docs" / f"{suite}.html")
     return checks
 
 
@@ -116,29 +115,11 @@ def _shown(value: Any, expectation: Any) -> str:
     return f"{value:g}" if isinstance(value, float) else str(value)[:300]
 
 
-def _name_rows(found: dict[str, Any], rows: list[str]) -> None:
-    """GX puts offending values into its page as raw HTML, so it is given them escaped, each with its place."""
-    for field in ("partial_unexpected_counts", "partial_unexpected_index_list"):
-        found.pop(field, None)
-    if "partial_unexpected_list" in found:
-        found["partial_unexpected_list"] = [html.escape(row).replace("$", "&#36;") for row in rows]
-
-
-@cache
-def _page_view() -> Any:
-    """Compiling its templates takes longer than most validations."""
-    from great_expectations.render.view import DefaultJinjaPageView
-
-    return DefaultJinjaPageView()
-
-
-def _write_page(outcome: Any, suite: str, page: Path) -> None:
-    from great_expectations.core import RunIdentifier
-    from great_expectations.render.renderer import ValidationResultsPageRenderer
-
-    outcome.meta["run_id"] = RunIdentifier(run_name=suite)
-    text = _page_view().render(ValidationResultsPageRenderer().render(outcome))
-    # As GX writes it, the page loads styles and scripts from the internet.
-    text = re.sub(r"<script\b.*?</script>|<link\b[^>]*>|<img\b[^>]*>", "", text, flags=re.DOTALL)
+def _write_page(suite: str, checks: list[Check], expected: Expectations, page: Path) -> None:
+    rows = []
+    for check, expectation in sorted(zip(checks, expected, strict=True), key=lambda pair: pair[0].passed):
+        result = "passed" if check.passed else check.severity
+        cells = (check.name, type(expectation).__name__, check.describe(ROWS_NAMED))
+        rows.append(f'<tr><td class="{result}">{result}' + "".join(f"<td>{html.escape(c)}" for c in cells) + "</tr>")
     page.parent.mkdir(parents=True, exist_ok=True)
-    page.write_text(text.replace("<head>", f"<head>{_STYLE}", 1), encoding="utf-8")
+    page.write_text(_PAGE.format(suite=suite, rows="\n".join(rows)), encoding="utf-8")

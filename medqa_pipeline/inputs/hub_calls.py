@@ -8,7 +8,7 @@ from itertools import count
 from typing import NamedTuple, TypeVar
 
 from huggingface_hub import constants, errors, get_token
-from huggingface_hub.utils._http import parse_ratelimit_headers
+from huggingface_hub.utils import parse_ratelimit_headers
 from huggingface_hub.utils.tqdm import are_progress_bars_disabled, disable_progress_bars
 
 from medqa_pipeline.core import progress
@@ -86,16 +86,16 @@ class Repository(NamedTuple):
 def _quieten_client() -> None:
     """No telemetry, and none of the client's own progress bars or warnings."""
     constants.HF_HUB_DISABLE_TELEMETRY = True
-    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     if not are_progress_bars_disabled():
         disable_progress_bars()
-    transfers = logging.getLogger("huggingface_hub.utils._http")
-    transfers.setLevel(logging.WARNING)
-    transfers.addFilter(_tell_of_waits)
+    logger = logging.getLogger("huggingface_hub")
+    logger.setLevel(logging.WARNING)
+    logger.handlers, logger.propagate = [_WaitNotices()], False
 
 
-def _tell_of_waits(record: logging.LogRecord) -> bool:
+class _WaitNotices(logging.Handler):
     """The client waits out the rate limits of listings and downloads itself, for minutes, and only logs that."""
-    if waiting := re.match(r"Rate limited. Waiting (\d+)", record.getMessage()):
-        progress.notice(_WAITING.format(waiting[1]))
-    return False
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if waiting := re.match(r"Rate limited. Waiting (\d+)", record.getMessage()):
+            progress.notice(_WAITING.format(waiting[1]))

@@ -6,7 +6,7 @@ from pathlib import Path
 from medqa_pipeline.benchmarks import Benchmark
 from medqa_pipeline.benchmarks.expectations import INTACT
 from medqa_pipeline.config.values import HUB_PREFIX
-from medqa_pipeline.core import asset_keys, progress
+from medqa_pipeline.core import asset_keys
 from medqa_pipeline.core.checks import NOT_ASKED, ROWS_NAMED, Check, faults_in
 from medqa_pipeline.core.errors import InputError, UnreachableError
 from medqa_pipeline.core.steps import StepResult, Version
@@ -121,8 +121,6 @@ def _verify(benchmark: Benchmark, source: Source, snapshot: Snapshot) -> list[Ch
         checks.append(_compare("configured_digests", snapshot, "`sha256` in the configuration", stated))
     if not checks:
         message = "There was nothing to verify against: the source states no digests. They are recorded as found."
-        if not benchmark.is_pool:
-            progress.notice(f"{benchmark.name}: nothing to verify the files against; `sha256` can pin them.")
         checks.append(Check("snapshot", "nothing_to_verify", "warning", True, message))
     return checks
 
