@@ -2,24 +2,36 @@
 
 import io
 import warnings
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
 
 from medqa_pipeline.inputs import limits
 
-# In place of a centre and a width: the file's own look-up table, the range of values that it uses, and colour.
-TABLE, RANGE, COLOUR = "table", "range", "colour"
+# Windows other than a centre and a width. Request hashes cover them, so a new way to draw needs a new name.
+TABLE, RANGE, TRIMMED, COLOUR = "table", "range", "trimmed", "colour"
+# A picture that spans less of the grey scale than this looks blank.
+_VISIBLE = 1 / 16
+# Each gives a pixel's height, then its width.
+_SPACINGS = ("PixelSpacing", "ImagerPixelSpacing", "NominalScannedPixelSpacing", "PixelAspectRatio")
 _FRAME_GROUPS = ("SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence")
+
+
+class Rendering(NamedTuple):
+    """An 8-bit picture, the window that it was drawn with, and whether it was stretched to make its pixels square."""
+
+    image: Image.Image
+    window: str
+    is_stretched: bool
 
 
 def is_dicom(content: bytes) -> bool:
     return content[128:132] == b"DICM"
 
 
-def render(content: bytes) -> tuple[Image.Image, str]:
-    """The picture in 8 bits, and the window that it was drawn with. Raises ValueError if there is none."""
+def render(content: bytes) -> Rendering:
+    """Raises ValueError if the file has no picture to show."""
     import pydicom
 
     # Its warnings quote the values of tags, which may be a patient's.
@@ -36,36 +48,97 @@ def render(content: bytes) -> tuple[Image.Image, str]:
     except (RuntimeError, NotImplementedError):
         stored = file.file_meta.TransferSyntaxUID.name
         raise ValueError(f"its pixels ({stored}) cannot be decoded; export it as uncompressed DICOM or PNG") from None
-    shades, window = _grey(values, file) if "MONOCHROME" in file.PhotometricInterpretation else _colour(values, file)
-    return Image.fromarray(np.rint(shades.clip(0, 1) * 255).astype(np.uint8)), window
-
-
-def _grey(values: Any, file: Any) -> tuple[Any, str]:
-    from pydicom.pixels.processing import apply_modality_lut, apply_voi, apply_windowing
-
-    # An enhanced file states its rescale and its window for each frame.
+    # An enhanced file states its rescale, its window and its spacing for each frame.
     for group in (group for name in _FRAME_GROUPS for group in file.get(name, ())):
-        for stated in (*group.get("PixelValueTransformationSequence", ()), *group.get("FrameVOILUTSequence", ())[:1]):
-            file.update(stated)
-    values = np.nan_to_num(apply_modality_lut(values, file), posinf=0, neginf=0)
-    centre, width = (np.ravel(file.get(name))[0] for name in ("WindowCenter", "WindowWidth"))
-    if file.get("VOILUTSequence"):
-        values, window = apply_voi(np.rint(values).astype(np.int64), file), TABLE
-        low, high = 0.0, 2 ** file.VOILUTSequence[0].LUTDescriptor[2] - 1
-    elif centre is not None and width:
-        values, window = apply_windowing(values, file), f"{float(centre):g}/{float(width):g}"
-        # Which values come out as black and white depends on the file's depth and rescale.
-        low, high = apply_windowing(np.array([centre - 100 * width, centre + 100 * width]), file)
+        for name in ("PixelValueTransformationSequence", "FrameVOILUTSequence", "PixelMeasuresSequence"):
+            for stated in group.get(name, ())[:1]:
+                file.update(stated)
+    shades, window = _grey(values, file) if "MONOCHROME" in file.PhotometricInterpretation else _colour(values, file)
+    pixels = np.rint(shades.clip(0, 1) * 255).astype(np.uint8)
+    if (pixels == pixels[0, 0]).all():
+        raise ValueError("it is a DICOM file whose pixels all have one value; export it again")
+    image, size = Image.fromarray(pixels), _true_size(file)
+    limits.refuse_pixels(*size)
+    return Rendering(image.resize(size, Image.Resampling.BICUBIC), window, size != image.size)
+
+
+def _true_size(file: Any) -> tuple[int, int]:
+    """The width and height at which pixels are square. Neither side shrinks, and 1% of difference is let pass."""
+    for name in _SPACINGS:
+        try:
+            tall, wide = map(float, file.get(name))
+        except (TypeError, ValueError):
+            continue
+        if tall > 0 and wide > 0 and np.isfinite(ratio := tall / wide):
+            if abs(ratio - 1) <= 0.01:
+                break
+            return round(file.Columns * max(1, 1 / ratio)), round(file.Rows * max(1, ratio))
+    return file.Columns, file.Rows
+
+
+def _grey(stored: Any, file: Any) -> tuple[Any, str]:
+    """Shades from 0 to 1, by the first window that shows the picture: the file's own, its range, or that trimmed."""
+    from pydicom.pixels.processing import apply_modality_lut
+
+    values = np.nan_to_num(apply_modality_lut(stored, file), posinf=0, neginf=0)
+    padding = _padding(stored, file)
+    levels = np.unique(values[~padding])
+    if len(levels) < 2:
+        padding, levels = np.zeros_like(padding), np.unique(values)
+    # Padding that the file does not declare, hot pixels and burnt-in text are a few levels at either end.
+    outliers = 1 + len(levels) // 100 if len(levels) > 32 else 0
+    bulk = levels[outliers : len(levels) - outliers]
+
+    stated = _stated_window(bulk, file)
+    if stated and np.ptp(stated[0].clip(0, 1)) >= _VISIBLE:
+        shades, window = _stated_window(values, file) or stated
     else:
-        low, high, window = float(values.min()), float(values.max()), RANGE
-    shades = (values.astype(np.float32) - low) / (high - low or 1)
-    return 1 - shades if file.PhotometricInterpretation == "MONOCHROME1" else shades, window
+        shown = levels if _span(bulk) >= _VISIBLE * _span(levels) else bulk
+        shown, window = (values, RANGE) if _span(shown) >= 0.9 * _span(values) else (shown, TRIMMED)
+        shades = _scaled(values, float(shown.min()), float(shown.max()))
+    shades = 1 - shades if file.PhotometricInterpretation == "MONOCHROME1" else shades
+    return np.where(padding, 0, shades) if window == TRIMMED else shades, window
+
+
+def _stated_window(values: Any, file: Any) -> tuple[Any, str] | None:
+    """The values' shades by the file's first look-up table or window, if it has one."""
+    from pydicom.pixels.processing import apply_voi, apply_windowing
+
+    if file.get("VOILUTSequence"):
+        white = 2 ** file.VOILUTSequence[0].LUTDescriptor[2] - 1
+        return _scaled(apply_voi(np.rint(values).astype(np.int64), file), 0.0, white), TABLE
+    centre, width = (np.ravel(file.get(name))[0] for name in ("WindowCenter", "WindowWidth"))
+    if centre is None or not width:
+        return None
+    # Which values come out as black and white depends on the file's depth and rescale.
+    black, white = apply_windowing(np.array([centre - 100 * width, centre + 100 * width]), file)
+    return _scaled(apply_windowing(values, file), black, white), f"{float(centre):g}/{float(width):g}"
+
+
+def _padding(stored: Any, file: Any) -> Any:
+    """A mask of the pixels that the file declares to be no part of the picture."""
+    kinds, ends = ("", "Float", "DoubleFloat"), ("Value", "RangeLimit")
+    stated = [file.get(f"{kind}PixelPadding{end}") for kind in kinds for end in ends]
+    # The cast mends a negative value that was written as unsigned.
+    bounds = np.array([value for value in stated if isinstance(value, int | float)]).astype(stored.dtype)
+    return (stored >= bounds.min()) & (stored <= bounds.max()) if bounds.size else np.zeros(stored.shape, bool)
 
 
 def _colour(values: Any, file: Any) -> tuple[Any, str]:
     from pydicom.pixels.processing import apply_color_lut
 
+    white = 2**file.BitsStored - 1
     if file.PhotometricInterpretation == "PALETTE COLOR":
         values = apply_color_lut(values, file)[..., :3]
-        return values / np.iinfo(values.dtype).max, COLOUR
-    return values / (2**file.BitsStored - 1), COLOUR
+        white = np.iinfo(values.dtype).max
+    if _span(values) < _VISIBLE * white:
+        return _scaled(values, float(values.min()), float(values.max())), RANGE
+    return values / white, COLOUR
+
+
+def _span(values: Any) -> float:
+    return float(values.max()) - float(values.min())
+
+
+def _scaled(values: Any, black: float, white: float) -> Any:
+    return (values.astype(np.float32) - black) / (white - black or 1)

@@ -49,8 +49,9 @@ def _open(content: bytes) -> Image.Image:
 def inspect(content: bytes) -> ImageFacts:
     try:
         if dicom.is_dicom(content):
-            drawn, window = dicom.render(content)
-            return ImageFacts("DICOM", *drawn.size, len(content), "format", dicom_window=window)
+            drawn = dicom.render(content)
+            faults = "format,proportions" if drawn.is_stretched else "format"
+            return ImageFacts("DICOM", *drawn.image.size, len(content), faults, dicom_window=drawn.window)
         with _open(content) as image:
             kind, (width, height) = "JPEG" if image.format == "MPO" else image.format or "", image.size
             if image.format != "MPO" and getattr(image, "n_frames", 1) > 1:
@@ -82,6 +83,7 @@ def reference(sha256: str, facts: ImageFacts, allowed: ImageLimits) -> ImageRef:
     if not facts.faults and scale == 1 and facts.bytes <= allowed.bytes:
         return ImageRef(sha256, ORIGINAL, _MEDIA_TYPES[facts.format])
     steps = f":window={facts.dicom_window}" if facts.dicom_window else ""
+    steps += ":square=1" if "proportions" in facts.faults else ""
     steps += f":side={allowed.side}" if scale < 1 else ""
     # Three bytes a pixel bound a PNG's size, so this lossless choice can never exceed the limit.
     if facts.width * facts.height * scale**2 * 3.1 + 1000 <= allowed.bytes:
@@ -103,7 +105,7 @@ def prepare(content: bytes, recipe: str) -> bytes:
     _, kind, *rest = recipe.split(":")
     bounds = {name: int(value) for name, value in (part.split("=") for part in rest) if name != "window"}
     try:
-        with dicom.render(content)[0] if dicom.is_dicom(content) else _open(content) as original:
+        with dicom.render(content).image if dicom.is_dicom(content) else _open(content) as original:
             image = _flat(ImageOps.exif_transpose(original))
     except (OSError, ValueError) as error:
         raise InputError(f"the image cannot be prepared: {error}") from None

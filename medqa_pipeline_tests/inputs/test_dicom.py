@@ -78,6 +78,76 @@ def test_the_usual_compressions_give_the_same_picture(plain, packed):
     assert np.abs(found - expected).max() <= (8 if packed.endswith("dcmtk") else 0)
 
 
+RAMP = np.tile(np.linspace(1000, 1200, 64), (8, 1))
+MISSING = {"WindowCenter": 3000, "WindowWidth": 600}
+
+
+def topped(*values):
+    """The ramp, with these values along its first row."""
+    return np.vstack([np.resize(values, 64), RAMP[1:]])
+
+
+def padded(value, limit=None, stored=None, **more):
+    file = pydicom.dcmread(io.BytesIO(scan(topped(*stored or [value]), **more)))
+    file.add_new("PixelPaddingValue", "US", value)
+    if limit:
+        file.add_new("PixelPaddingRangeLimit", "US", limit)
+    out = io.BytesIO()
+    file.save_as(out)
+    return out.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("content", "window"),
+    [
+        (scan(RAMP, **MISSING), "range"),
+        (scan(RAMP, shown="MONOCHROME1", WindowCenter=10, WindowWidth=10), "range"),
+        (scan(RAMP, WindowCenter=2048, WindowWidth=65536), "range"),
+        (scan(RAMP, VOILUTSequence=[LOOK_UP], RescaleSlope=1, RescaleIntercept=-1000), "range"),
+        (padded(0), "trimmed"),
+        (padded(4095, **HOUNSFIELD), "trimmed"),
+        (padded(0, 500, stored=range(0, 500, 10)), "trimmed"),
+        (padded(0, WindowCenter=200, WindowWidth=400), "trimmed"),
+        (scan(topped(5095) - 1000), "trimmed"),
+        (scan(topped(5095) - 1000, **MISSING), "trimmed"),
+    ],
+    ids=range(10),
+)
+def test_a_window_that_misses_and_padding_leave_the_picture_visible(content, window):
+    assert sent(content)[0] == f"v1:png:window={window}"
+    assert np.ptp(pixels(content)[-1]) == 255
+
+
+def test_a_colour_picture_in_a_small_part_of_its_depth_is_visible():
+    assert np.ptp(pixels(scan(np.dstack([RAMP - 1000] * 3), shown="RGB"))) == 255
+
+
+@pytest.mark.parametrize(
+    ("stated", "shape"),
+    [
+        ({"PixelSpacing": [1, 0.5]}, (16, 64)),
+        ({"PixelSpacing": [0.5, 1]}, (8, 128)),
+        ({"ImagerPixelSpacing": [0.3, 0.1]}, (24, 64)),
+        ({"PixelSpacing": [0, 0], "PixelAspectRatio": [2, 1]}, (16, 64)),
+        ({"SharedFunctionalGroupsSequence": [tags(PixelMeasuresSequence=[tags(PixelSpacing=[2, 1])])]}, (16, 64)),
+    ],
+)
+def test_pixels_that_are_not_square_are_stretched_under_a_new_recipe(stated, shape):
+    content = scan(RAMP, **stated)
+    assert pixels(content).shape[:2] == shape
+    assert sent(content)[0] == "v1:png:window=range:square=1"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [scan(topped(999), PixelSpacing=[0.7, 0.7001]), scan(topped(999), PixelSpacing=0.5), padded(999)],
+    ids=range(3),
+)
+def test_a_picture_that_needs_no_correction_keeps_its_recipe_and_bytes(content):
+    assert sent(content) == sent(scan(topped(999)))
+    assert sent(content)[0] == "v1:png:window=range"
+
+
 @pytest.mark.parametrize("allowed", [{}, {"bytes": 10_000, "side": 100}])
 def test_only_pixels_leave(allowed):
     content = scan(np.arange(40_000).reshape(200, 200) % 4096, ImageComments="Invented remark")
@@ -91,6 +161,8 @@ def test_what_cannot_be_shown_is_named(monkeypatch):
     assert "with 2 frames; save those that are meant" in images.inspect(scan([STORED, STORED])).error
     assert "without pixels" in images.inspect((INSTALLED / "waveform_ecg.dcm").read_bytes()).error
     assert "less than expected" in images.inspect(scan()[:-4]).error
+    assert "pixels all have one value" in images.inspect(scan([[7, 7]])).error
+    assert "the limit is" in images.inspect(scan(RAMP, PixelSpacing=[1e6, 1])).error
     monkeypatch.setattr(limits, "IMAGE_PIXELS", 4)
     assert "the limit is 4" in images.inspect(scan()).error
 
