@@ -13,10 +13,12 @@ from medqa_pipeline.importers.entry import Entry, SavedFile, text_in
 from medqa_pipeline.inputs.json_files import json_values
 
 _IDS = ("id", "question_id", "qid", "pubid", "index")
+# A log gives only a filter's name. These take the first of several replies; any other may be a vote among them.
+_TAKES_FIRST = re.compile(r"none|strict-match|flexible-extract|(?!.*(maj|vot)).*first.*", re.IGNORECASE)
 
 
 def recognises(first: dict[str, Any]) -> bool:
-    return {"doc", "resps"} <= first.keys() or {"results", "configs"} <= first.keys()
+    return {"doc", "arguments", "resps"} <= first.keys() or {"results", "configs"} <= first.keys()
 
 
 def entries(file: SavedFile) -> Iterator[Entry]:
@@ -35,7 +37,10 @@ def entries(file: SavedFile) -> Iterator[Entry]:
 
 
 def _entries(place: str, sample: dict[str, Any]) -> Iterator[Entry]:
-    calls, doc = list(sample["arguments"].values()), sample["doc"]
+    arguments, doc = sample["arguments"], sample["doc"]
+    # Early releases list each call's arguments without names.
+    is_named = isinstance(arguments, dict)
+    calls = list(arguments.values()) if is_named else [{"arg_0": call[0], "arg_1": call[1]} for call in arguments]
     prompt = _prompt(calls[0]["arg_0"])
     fields = [value for value in doc.values() if isinstance(value, str) and value.strip()]
     # A document may also hold explanations and other versions of its question, which were not shown.
@@ -45,8 +50,11 @@ def _entries(place: str, sample: dict[str, Any]) -> Iterator[Entry]:
     if isinstance(calls[0]["arg_1"], str):
         yield _by_likelihood(entry, [call["arg_1"].strip() for call in calls], sample["resps"], calls)
         return
-    first, *repeats = sample["resps"][0]
+    replies = sample["resps"][0]
+    first, *repeats = [replies] if isinstance(replies, str) else replies
     extracted = sample["filtered_resps"][0]
+    if set(repeats) - {first} and not _TAKES_FIRST.fullmatch(sample.get("filter", "none")):
+        entry, extracted = replace(entry, correct=None), None
     yield replace(entry, reply=first, choice=extracted if isinstance(extracted, str) and extracted != first else None)
     yield from (replace(entry, reply=reply, draw=n, correct=None) for n, reply in enumerate(repeats, 1))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import permutations
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,18 +17,52 @@ class Placed(NamedTuple):
     file: int
 
 
+class MatchedFile(NamedTuple):
+    """A file's replies with the items that each fits, and why each of the others fits none."""
+
+    name: str
+    condition: str
+    found: list[tuple[Entry, list[Match]]]
+    missed: list[str]
+
+    @property
+    def share(self) -> float:
+        return len(self.found) / (len(self.found) + len(self.missed))
+
+
+def _logs_of_other_benchmarks(files: list[MatchedFile], item_count: int) -> set[int]:
+    """The indexes of logs that match only because their benchmark shares questions with this one, as MMLU-Pro does."""
+    logs = {
+        n: {matches[0].item for _, matches in file.found}
+        for n, file in enumerate(files)
+        if file.found and file.found[0][0].is_log
+    }
+    others = set()
+    for condition in {file.condition for file in files}:
+        shares = {n: files[n].share for n in logs if files[n].condition == condition}
+        # Another log answers some of the same items and more besides, and a greater share of it fits.
+        others |= {
+            n
+            for n, rival in permutations(shares, 2)
+            if shares[rival] > shares[n] and logs[rival] & logs[n] and logs[rival] - logs[n]
+        }
+        # Logs that barely fit, beside one that does, are kept only if the benchmark is largely a sample of them.
+        stray = [n for n in shares if shares[n] < 0.2]
+        if max(shares.values(), default=0) >= 0.9 and len({item for n in stray for item in logs[n]}) < item_count / 2:
+            others.update(stray)
+    return others
+
+
 class Placing:
     """`placed` is by item, condition and draw."""
 
     def __init__(self, items: Path) -> None:
-        self._matcher, self._file = Matcher(items), 0
+        self._matcher = Matcher(items)
         self.items = self._matcher.items
         self.placed: dict[tuple[int, str, int], Placed] = {}
         self.unmatched: list[str] = []
 
-    def add(self, name: str, condition: str, entries: Iterable[Entry]) -> str | None:
-        """If nothing in the file matches, returns why."""
-        self._file += 1
+    def match(self, name: str, condition: str, entries: Iterable[Entry]) -> MatchedFile:
         found, missed = [], []
         for entry in entries:
             if isinstance(matches := self._matcher.match(entry), str):
@@ -36,22 +71,34 @@ class Placing:
                 found.append((replace(entry, texts=(), options=(), prompt=""), matches))
         # A question may read the same in two languages. The rest of its file then says which it is.
         languages = {self.items[matches[0].item].language for _, matches in found if len(matches) == 1}
-        ambiguous = 0
+        file = MatchedFile(name, condition, [], missed)
         for entry, matches in found:
             fitting = [one for one in matches if {self.items[one.item].language} == languages] or matches
             if len({self.items[match.item] for match in fitting}) == 1:
-                self._place(entry, fitting, condition)
+                file.found.append((entry, fitting))
             else:
-                ambiguous += 1
                 missed.append(f"{entry.place}: it fits {len(matches)} items; add their ids, questions or languages")
-        if len(found) == ambiguous:
-            return missed[0] if missed else f"{name} has no rows"
-        self.unmatched += missed
-        return None
+        return file
 
-    def _place(self, entry: Entry, repeats: list[Match], condition: str) -> None:
+    def place(self, files: list[MatchedFile]) -> list[str | None]:
+        """Give the files' replies to their items. Returns why each file is not used, or None where it is."""
+        others = _logs_of_other_benchmarks(files, len(self.items))
+        reasons: list[str | None] = []
+        for n, file in enumerate(files):
+            if n in others:
+                reasons.append(f"{file.name} is of other questions, though it shares {len(file.found):,} with these")
+            elif not file.found:
+                reasons.append(file.missed[0] if file.missed else f"{file.name} has no rows")
+            else:
+                for entry, fitting in file.found:
+                    self._place(entry, fitting, file.condition, n)
+                self.unmatched += file.missed
+                reasons.append(None)
+        return reasons
+
+    def _place(self, entry: Entry, repeats: list[Match], condition: str, file: int) -> None:
         match = next((one for one in repeats if (one.item, condition, entry.draw) not in self.placed), repeats[0])
-        trial, new = (match.item, condition, entry.draw), Placed(entry, match, self._file)
+        trial, new = (match.item, condition, entry.draw), Placed(entry, match, file)
         earlier = self.placed.setdefault(trial, new)
         is_another_sample = earlier.file == new.file and earlier.entry.id != entry.id
         if earlier.match.evidence[:2] != match.evidence[:2] or is_another_sample:

@@ -60,11 +60,13 @@ def read_recorded(
 ) -> Made:
     """Write `replies.parquet`: a row for each item under each condition. If no reply fits, the fact `misfit` says why."""
     placing, notes = Placing(items), list[str]()
-    misfits: dict[str, str | None] = {}
+    matched = []
     for condition, name, sha256 in files:
         file = saved_file(store, name, sha256, settings)
-        misfits[extract.original_of(file.path) or sha256] = placing.add(name, condition, entries_of(file))
+        matched.append((extract.original_of(file.path) or sha256, placing.match(name, condition, entries_of(file))))
         notes += file.notes
+    reasons = placing.place([one for _, one in matched])
+    misfits = {sha256: reason for (sha256, _), reason in zip(matched, reasons, strict=True)}
     if files and not placing.placed:
         write_rows(folder / "replies.parquet", REPLY_ROWS, [])
         return Made({"misfit": list(misfits.values())[:3]})
@@ -110,7 +112,8 @@ def entries_of(file: SavedFile) -> Iterator[Entry]:
     values = json_values(file.path, file.name, file.encoding) if kind in JSON else iter(())
     first = next((found.value for found in values), None)
     first = first if isinstance(first, dict) else {}
-    if kind != ".eval" and not inspect_ai.recognises(first) and not lm_eval.recognises(first):
+    is_log = kind == ".eval" or inspect_ai.recognises(first) or lm_eval.recognises(first)
+    if not is_log or str(file.columns.get("reply")) in first:
         yield from (vlmevalkit.amended(entry, cells) for entry, cells in table.rows(file))
         return
     try:
@@ -121,7 +124,7 @@ def entries_of(file: SavedFile) -> Iterator[Entry]:
     except (LookupError, TypeError, AttributeError, ValueError, RecursionError) as error:
         raise InputError(
             f"{file.name} is not laid out as its tool's logs are known to be ({type(error).__name__}: {error})\n"
-            "  Use an intact log, or save its questions and replies as a table."
+            '  Use an intact log, or read it as a table: `columns = { question = "...", reply = "..." }`.'
         ) from None
 
 

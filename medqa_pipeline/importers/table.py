@@ -63,6 +63,9 @@ def rows(file: SavedFile) -> Iterator[tuple[Entry, Cells]]:
 
 def _entry(place: str, cells: Cells, roles: dict[str, tuple[str, ...]], has_nulls: bool) -> Entry:
     found = {role: cells[name] for role, names in roles.items() for name in reversed(names) if name in cells}
+    # Tools that can sample several replies save a single one in a list.
+    while isinstance(listed := found.get("reply"), list) and len(listed) == 1:
+        found["reply"] = listed[0]
     reply, error = _verbatim(found.get("reply")), text_of(found.get("error"))
     if isinstance(found.get("reply"), dict | list):
         raise InputError(f"{place}: the reply is not text\n  Name the column that holds its text in `columns.reply`.")

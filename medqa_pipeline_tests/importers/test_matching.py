@@ -6,11 +6,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from medqa_pipeline.core.errors import InputError
 from medqa_pipeline.importers.entry import Entry, SavedFile
 from medqa_pipeline.importers.placing import Placing
 from medqa_pipeline.importers.recorded import entries_of
 from medqa_pipeline.importers.shown import Shown, as_prompted, plain
-from medqa_pipeline_tests.importers.logs import prompt, question
+from medqa_pipeline_tests.importers.logs import generated, lines, prompt, question
 from medqa_pipeline_tests.study import OPTIONS
 
 
@@ -21,7 +22,8 @@ def place(tmp_path):
         rows = [usual | {"item_id": f"q{n}", "source_id": str(n)} | item for n, item in enumerate(items)]
         pq.write_table(pa.Table.from_pylist(rows), tmp_path / "items.parquet")
         placing = Placing(tmp_path / "items.parquet")
-        placing.add("file", "without_image", [Entry(f"row {n}", str(n), **one) for n, one in enumerate(entries)])
+        saved = [Entry(f"row {n}", str(n), **one) for n, one in enumerate(entries)]
+        placing.place([placing.match("file", "without_image", saved)])
         return {int(one.entry.reply): trial[0] for trial, one in placing.placed.items()}
 
     return placed
@@ -103,3 +105,65 @@ def test_published_logs_are_read_with_their_own_verdicts(shared_data, pattern, r
     entries = list(entries_of(SavedFile(path, path.name)))
     assert sum(bool(entry.reply and entry.texts[0] and entry.prompt) for entry in entries) == replies
     assert sum(entry.correct is True for entry in entries) == right
+
+
+def saved(tmp_path, name, content, **settings):
+    (tmp_path / name).write_text(content)
+    return list(entries_of(SavedFile(tmp_path / name, name, **settings)))
+
+
+@pytest.mark.parametrize(
+    ("reply", "has_failed"),
+    [
+        ("Failed to obtain answer via API.", True),
+        ("Failed to obtain answer. Rate limit", True),
+        ("Fail to obtain answer", True),
+        ("Fail to call the model", True),
+        ("Fail to close", False),
+        ("Fail to thrive", False),
+        ("Failure to obtain consent", False),
+    ],
+)
+def test_vlmevalkits_error_messages_are_failures_and_answers_like_them_are_not(tmp_path, reply, has_failed):
+    [entry] = saved(tmp_path, "r.tsv", f"index\tA\tB\tprediction\n1\tFail to close\tOpen\t{reply}\n")
+    assert (entry.reply is None) == has_failed
+
+
+@pytest.mark.parametrize(
+    ("by", "grading"), [("maj@3", (None, None)), ("consensus", (None, None)), ("score-first", ("B", True))]
+)
+def test_the_grading_of_a_vote_is_not_given_to_its_first_reply(tmp_path, by, grading):
+    sample = generated(0, prompt(0), "", "B", True, by) | {"resps": [["It is C.", "It is B.", "It is B."]]}
+    first, *_ = saved(tmp_path, "samples.jsonl", lines([sample]))
+    assert (first.choice, first.correct) == grading
+
+
+@pytest.mark.parametrize("more", [{}, {"arguments": [{"until": []}]}])
+def test_a_log_like_the_harnesss_names_columns_and_is_read_with_them(tmp_path, more):
+    content = lines([{"doc_id": 0, "doc": {}, "input": prompt(0), "resps": [["B"]]} | more])
+    with pytest.raises(InputError, match="`columns = "):
+        saved(tmp_path, "samples.jsonl", content)
+    [entry] = saved(tmp_path, "samples.jsonl", content, columns={"question": "input", "reply": "resps"})
+    assert entry.reply == "B"
+
+
+@pytest.mark.parametrize(
+    ("asked", "used"),
+    [
+        ([range(8, 14), range(10)], [False, True]),
+        ([range(5), range(9, 30)], [True, False]),
+        ([range(5), [*range(5, 10), *range(20, 70)]], [True, True]),
+        ([[0, 1, *range(20, 50)], [2, *range(50, 80)]], [True, True]),
+    ],
+    ids=["shares items", "strays in", "is sampled", "all are sampled"],
+)
+def test_a_log_of_another_benchmark_is_not_used_for_the_questions_that_it_shares(tmp_path, asked, used):
+    usual = {"language": "en", "options": [], "context": None, "images": []}
+    rows = [usual | {"item_id": f"q{n}", "source_id": str(n), "question": question(n)} for n in range(10)]
+    pq.write_table(pa.Table.from_pylist(rows), tmp_path / "items.parquet")
+    placing = Placing(tmp_path / "items.parquet")
+    files = [
+        placing.match("log", "without_image", [Entry("", str(file), **logged(question(n))) for n in numbers])
+        for file, numbers in enumerate(asked)
+    ]
+    assert [reason is None for reason in placing.place(files)] == used

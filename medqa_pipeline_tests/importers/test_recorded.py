@@ -173,3 +173,18 @@ def test_a_reply_to_numbered_options_is_read_by_its_number(study):
     saved = study.write("r.csv", f"id,1,2,3,4,reply\nq1,{shown},La respuesta es la opción 2\n")
     study.configure({"r": model(saved)})
     assert (study.steps(), study.sql("SELECT choice FROM scores WHERE item_id = 'q1'")) == ([], [("B",)])
+
+
+def test_one_run_on_benchmarks_that_share_questions_gives_each_its_own_files(study):
+    study.write_questions(questions(6), "mmlu.csv")
+    study.write_questions(questions(9)[4:], "pro.csv")
+    tasks = {"mmlu_a": ([0, 1, 4], "A"), "mmlu_b": ([2, 3, 5], "A"), "pro": (range(4, 9), "B")}
+    for task, (numbers, reply) in tasks.items():
+        samples = [logs.generated(n, logs.prompt(n), reply, reply, False) for n in numbers]
+        study.write(f"samples_{task}.jsonl", logs.lines(samples))
+    benchmarks = {name: {"format": "table", "source": f"{name}.csv"} for name in ("mmlu", "pro")}
+    study.configure({"r": model("samples_*.jsonl")}, benchmarks)
+    assert study.medqa("run").status == 0
+    replies = study.sql("SELECT benchmark, reply, count(*) FROM scores GROUP BY ALL ORDER BY ALL")
+    assert replies == [("mmlu", "A", 6), ("pro", "B", 5)]
+    assert study.sql("SELECT name FROM checks WHERE NOT passed") == []
