@@ -25,6 +25,7 @@ _WORKBOOKS = (".xlsx", ".xlsm")
 _PLAIN = (*_DELIMITED, *_WORKBOOKS, *JSON, ".parquet")
 SUFFIXES = (*_PLAIN, *(kind + packed for kind in (*JSON, ".csv", ".tsv") for packed in COMPRESSIONS))
 _HEADER_WITHIN = 50
+_ID = re.compile(r"(^|_)(q?id|index)$")
 Cells = dict[str, Any]
 _Lines = Iterator[tuple[int, list[Any]]]
 
@@ -42,6 +43,15 @@ def text_of(value: Any) -> str:
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+
+
+def _are_lists(values: list[Any]) -> bool:
+    """Whether all are lists of one length."""
+    return all(isinstance(value, list) and len(value) == len(values[0]) for value in values)
+
+
+def _is_split(names: Any, rows: Any) -> bool:
+    return isinstance(rows, list) and _are_lists([names, *rows])
 
 
 @dataclass(frozen=True)
@@ -158,8 +168,34 @@ class TableFile:
 
     def _json(self) -> Iterator[tuple[int, Cells]]:
         for line, value, is_document in json_values(self.path, self.name, self.encoding):
-            for number, record in enumerate(self._records(value), 1) if is_document else [(line, value)]:
+            records = self._by_column(value, is_document) or (self._records(value) if is_document else None)
+            for number, record in [(line, value)] if records is None else enumerate(records, 1):
                 yield number, self._record(number, record)
+
+    def _by_column(self, value: Any, is_document: bool) -> list[Cells] | None:
+        """The records of a table that is stored by column, or split into `columns` and `data`, as pandas writes it."""
+        if not isinstance(value, dict) or not value:
+            return None
+        names, columns = list(value), list(value.values())
+        first = columns[0]
+        if {"columns", "data"} <= value.keys() and _is_split(value["columns"], value["data"]):
+            names, rows = list(map(str, value["columns"])), value["data"]
+            index = value["index"] if isinstance(value.get("index"), list) else ()
+        elif is_document and _are_lists(columns) and self._heads(names):
+            rows, index = list(zip(*columns, strict=True)), ()
+        elif all(isinstance(column, dict) and column.keys() == first.keys() for column in columns) and (
+            (is_document and self._heads(names)) or all(map(str.isdecimal, first))
+        ):
+            rows, index = [[column[label] for column in columns] for label in first], first
+        else:
+            return None
+        records = [dict(zip(names, row, strict=True)) for row in rows]
+        labels = list(map(str, index))
+        # An index other than 0, 1, 2 holds the rows' ids, unless a column does.
+        is_default = labels == list(map(str, range(len(labels))))
+        if is_default or len(labels) != len(records) or any(_ID.search(column_name(name)) for name in names):
+            return records
+        return [{"id": label} | record for label, record in zip(labels, records, strict=True)]
 
     def _records(self, value: Any) -> list[Any]:
         if isinstance(value, list):

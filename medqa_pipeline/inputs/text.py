@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache, partial
-from itertools import islice
+from itertools import dropwhile
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -24,12 +24,11 @@ else:
 
 COMPRESSIONS: dict[str, Callable[..., Any]] = {".bz2": bz2.open, ".gz": gzip.open, ".xz": lzma.open, ".zst": zstd.open}
 DAMAGED = (OSError, EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError)
-_CANDIDATES = (
-    "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 "
+# Those that users' systems write.
+_ENCODINGS = (
+    "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 "
     "cp1252 mac-roman cp1250 cp1251 cp1253 cp1254 cp1255 cp1256 cp932 gb18030 big5 cp949"
 )
-# A few accents or curly quotes fit several encodings almost equally, and Western ones are the most common.
-_PRIOR = {"cp1252": 1.3, "mac-roman": 1.29}
 
 
 def kind_of(name: str) -> str:
@@ -55,11 +54,15 @@ def open_text(path: Path, name: str, encoding: str | None = None) -> Iterator[Te
 
 def refuse_larger(path: Path, name: str, limit: int) -> None:
     """A compressed file counts by what it unpacks to, which is measured without being kept."""
-    if Path(name).suffix.lower() in COMPRESSIONS:
-        with _opened(path, name, "rb") as file:
-            limits.refuse_above(limit, file.seek(limit + 1), name, "bytes or more, unpacked", limits.SMALLER)
-    else:
-        limits.refuse_above(limit, path.stat().st_size, name, "bytes", limits.SMALLER)
+    size = path.stat().st_size
+    if Path(name).suffix.lower() not in COMPRESSIONS:
+        limits.refuse_above(limit, size, name, "bytes", limits.SMALLER)
+        return
+    plausible = max(limits.ALWAYS_UNPACKED_BYTES, limits.UNPACKED_RATIO * size)
+    remedy = limits.SMALLER if limit <= plausible else "Tables seldom shrink so much. If this is one, unpack it first."
+    with _opened(path, name, "rb") as file:
+        limit = min(limit, plausible)
+        limits.refuse_above(limit, file.seek(limit + 1), name, "bytes or more, unpacked", remedy)
 
 
 def bounded_lines(file: TextIO, name: str) -> Iterator[str]:
@@ -96,12 +99,11 @@ def _opened(path: Path, name: str, mode: str, **options: str) -> Iterator[Any]:
 
 @lru_cache(maxsize=64)
 def _detected(path: Path, name: str, modified: int) -> str:
-    """A table is read several times, and this may have to pass over all of it."""
-    import chardet
+    """The file's encoding. Cached, since a table is opened several times."""
+    from chardet import DEFAULT_MAX_BYTES, detect
 
     with _opened(path, name, "rb") as file:
-        # Only what is not ASCII tells encodings apart, and it may lie far behind a base64 image.
-        pieces = enumerate(iter(partial(file.readline, 2048), b""))
-        sample = b"".join(islice((piece for n, piece in pieces if not n or not piece.isascii() or 0 in piece), 200))
-    found = chardet.detect_all(sample, ignore_threshold=True, compat_names=False, include_encodings=_CANDIDATES.split())
-    return max(found, key=lambda one: one["confidence"] * _PRIOR.get(one["encoding"] or "", 1))["encoding"] or "utf-8"
+        # chardet weighs only the first 16 KB, so a plain ASCII opening is skipped.
+        blocks = dropwhile(lambda block: block.isascii() and 0 not in block, iter(partial(file.read, 2048), b""))
+        content = next(blocks, b"") + file.read(DEFAULT_MAX_BYTES)
+    return detect(content, compat_names=False, include_encodings=_ENCODINGS.split())["encoding"] or "utf-8"

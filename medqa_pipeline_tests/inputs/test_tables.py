@@ -1,8 +1,10 @@
+import gzip
 import io
 import json
 import zipfile
 
 import openpyxl
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -47,9 +49,9 @@ def cells(file):
         ("가장 적절한 진단은?", "cp949"),
     ],
 )
-def test_anything_but_unicode_is_read_and_announced_with_a_line(table, text, encoding):
-    # The telling line lies further in than chardet looks.
-    content = f"id,question,image\n1,Plain?,{'QUJD' * 100_000}\n2,{text},\n"
+@pytest.mark.parametrize(("image", "rows"), [("", 1), ("QUJD" * 100_000, 20)], ids=["short", "behind an image"])
+def test_anything_but_unicode_is_read_and_announced_with_a_line(table, text, encoding, image, rows):
+    content = f"id,question,image\n1,Plain?,{image}\n" + f"2,{text},\n" * rows
     file = table(content.encode(encoding))
     assert cells(file)[1]["question"] == text
     assert f'read as {encoding}, and line 3 has "2,{text},"' in file.announcement()
@@ -88,6 +90,43 @@ def test_compressed_lines_read_like_plain_ones_and_count_by_their_unpacked_size(
     monkeypatch.setattr(limits, "FILE_BYTES", 1000)
     with pytest.raises(InputError, match="unpacked; the limit is 1,000"):
         cells(table(out.getvalue(), f"test.jsonl{packed}"))
+
+
+@pytest.mark.parametrize("filling", [b"x", b"\n", b"{}\n"])
+@pytest.mark.parametrize("name", ["q.jsonl.gz", "q.json.gz", "q.csv.gz"])
+def test_a_small_file_that_unpacks_to_gigabytes_is_refused_long_before_its_end(table, monkeypatch, name, filling):
+    monkeypatch.setattr(limits, "ALWAYS_UNPACKED_BYTES", 1000)
+    content = gzip.compress(filling * 1_000_000) * 5 + b"damaged, and never reached"
+    with pytest.raises(InputError, match=f"unpacked; the limit is {100 * len(content):,}"):
+        cells(table(content, name))
+
+
+@pytest.mark.parametrize("count", [1, 12])
+@pytest.mark.parametrize("orient", ["columns", "index", "records", "split", "table", "list"])
+def test_every_layout_that_pandas_writes_gives_the_same_rows(table, orient, count):
+    rows = [
+        {"id": f"q{n}", "question": f"Case {n}?", "options": [{"text": "x"}, {"text": "y"}], "hint": None}
+        for n in range(count)
+    ]
+    frame = pd.DataFrame(rows)
+    if orient == "list":
+        assert cells(table(json.dumps(frame.to_dict("list")), "q.json")) == rows
+    elif orient == "records":
+        assert cells(table(frame.to_json(orient=orient), "q.json")) == rows
+    else:
+        assert cells(table(frame.set_index("id").to_json(orient=orient), "q.json")) == rows
+
+
+@pytest.mark.parametrize("name", ["q.json", "q.jsonl"])
+def test_the_row_numbers_of_a_table_by_column_are_no_ids(table, name):
+    assert cells(table(pd.DataFrame(ROWS).to_json(), name)) == ROWS
+    filtered = [row | {"qid": n} for n, row in enumerate(ROWS)]
+    assert cells(table(pd.DataFrame(filtered, index=[7, 3]).to_json(), name)) == filtered
+
+
+def test_one_nested_record_is_not_taken_for_columns(table):
+    record = {"question": {"stem": "Which?"}, "options": {"1": "x", "2": "y"}}
+    assert cells(table(json.dumps(record), "q.json")) == [record]
 
 
 def test_the_size_is_checked_before_the_content(table, monkeypatch):
