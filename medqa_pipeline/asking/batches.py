@@ -1,10 +1,11 @@
 """Collecting the batches that a vendor has ended. It can be cut short at any moment, and done again."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Collection, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from itertools import count
 from typing import Any, TypeVar
 
@@ -14,16 +15,18 @@ from medqa_pipeline.asking.connection import Connection, run_to_end
 from medqa_pipeline.asking.defaults import drop_default
 from medqa_pipeline.asking.ledger import Ledger, Sent
 from medqa_pipeline.asking.pacing import backoff
+from medqa_pipeline.config.models import ModelSettings
 from medqa_pipeline.config.settings import model_settings
 from medqa_pipeline.core import progress
-from medqa_pipeline.core.errors import ModelError, StartOverError
+from medqa_pipeline.core.errors import InputError, ModelError
 from medqa_pipeline.core.replies import UNWORKED
 from medqa_pipeline.providers import PROVIDERS
 from medqa_pipeline.providers.base import RequestError, ServedProvider
 from medqa_pipeline.providers.batches import BatchService, Found, Result
 from medqa_pipeline.providers.faults import read_response
+from medqa_pipeline.providers.settings import ServedSettings
 from medqa_pipeline.storage import journal
-from medqa_pipeline.storage.batches import Batch, discard, folder_of, keep, open_batches
+from medqa_pipeline.storage.batches import Batch, discard, folder_of, keep, listings, open_batches
 from medqa_pipeline.storage.files import locked
 from medqa_pipeline.storage.paths import DataFolder
 from medqa_pipeline.storage.run import Run
@@ -34,20 +37,79 @@ SETTLE_SECONDS = 10.0
 _RETRIES = 3
 
 
-def has_ended(data: DataFolder, batch: Batch) -> bool:
+def collect_waiting(run: Run, configured: Collection[ModelSettings] = ()) -> list[str]:
+    """Store the results of every ended batch in the study. Returns an error for each that cannot be collected.
+
+    A batch holds the settings that it was submitted with. `configured` only supplies newer addresses and credentials.
+    """
+    errors = []
+    for shelf in dict.fromkeys(path.parents[1].name for path in listings(run.data)):
+        try:
+            with alone_with_batches(run, shelf):
+                errors += [error for one in open_batches(run.data, shelf) if (error := _try(run, one, configured))]
+        except InputError as error:
+            errors.append(str(error))
+    return errors
+
+
+def _try(run: Run, batch: Batch, configured: Collection[ModelSettings]) -> str | None:
+    """Collect one batch if it has ended. Returns the error, if there is one."""
+    try:
+        refusal = _with_service(run.data, batch, configured, partial(_collect, run, batch))
+    except ModelError as error:
+        return f"{batch.model}: {error}"
+    if refusal and (provider := _provider(batch).adapted(run.history)).fingerprint()[:16] == batch.asker:
+        drop_default(run, provider, run.archive(batch.shelf), refusal)
+    return None
+
+
+def has_ended(data: DataFolder, batch: Batch, configured: Collection[ModelSettings] = ()) -> bool:
     """Whether a run could collect it now. Raises ModelError if the vendor cannot be asked."""
-    settings = model_settings(batch.settings)
+
+    async def ask(service: BatchService) -> bool:
+        found = Found(batch.id) if batch.id else await _find(service, data, batch)
+        return await service.ended(found.id) is not None if found.id else found.is_sure
+
+    return _with_service(data, batch, configured, ask)
+
+
+def _provider(batch: Batch) -> ServedProvider:
+    return _served(model_settings(batch.settings))
+
+
+def _served(settings: ModelSettings) -> ServedProvider:
     provider = PROVIDERS[settings.provider](settings)
     assert isinstance(provider, ServedProvider)
+    return provider
 
-    async def ask() -> bool:
+
+def _with_service(
+    data: DataFolder, batch: Batch, configured: Collection[ModelSettings], work: Callable[[BatchService], Awaitable[T]]
+) -> T:
+    """Connect with the batch's own settings and, if that fails, with each configured section of the same server."""
+
+    async def connected(provider: ServedProvider) -> T:
         async with Connection(provider) as connection:
-            service = provider.Batches(provider.endpoint, connection)
-            found = Found(batch.id) if batch.id else await _find(service, data, batch)
-            return await service.ended(found.id) is not None if found.id else found.is_sure
+            return await _patiently(provider, work, provider.Batches(provider.endpoint, connection))
 
-    with _explained(data, batch):
-        return run_to_end(ask())
+    own, errors = _provider(batch), []
+    sections = [_served(one) for one in configured if isinstance(one, ServedSettings)]
+    # Another account would not list a batch whose id was lost, and it would be taken for never made.
+    others = [one for one in sections if batch.id and (one.place == own.place or one.endpoint == own.endpoint)]
+    routes = {_route(one): one for one in [*others, own]}
+    for provider in [routes.pop(_route(own)), *routes.values()]:
+        try:
+            with _explained(data, batch):
+                return run_to_end(connected(provider))
+        except ModelError as error:
+            errors.append(error)
+    raise errors[0]
+
+
+def _route(provider: ServedProvider) -> str:
+    return repr(
+        [provider.endpoint, provider.key_variable(), provider.settings.headers_env, provider.settings.query_env]
+    )
 
 
 def alone_with_batches(run: Run, shelf: str) -> AbstractContextManager[None]:
@@ -61,24 +123,7 @@ def alone_with_batches(run: Run, shelf: str) -> AbstractContextManager[None]:
 
 
 async def collect(run: Run, provider: ServedProvider, may_drop_default: bool) -> None:
-    """Store the results of each of the model's batches that has ended."""
-    errors, is_stale = [], False
-    with alone_with_batches(run, provider.shelf):
-        async with Connection(provider) as connection:
-            service = provider.Batches(provider.endpoint, connection)
-            for batch in open_batches(run.data, provider.shelf):
-                try:
-                    with _explained(run.data, batch):
-                        refusal = await _patiently(provider, _collect, run, provider, service, batch)
-                except ModelError as error:
-                    errors.append(error)
-                    continue
-                if refusal and may_drop_default and batch.asker == provider.fingerprint()[:16]:
-                    is_stale |= drop_default(run, provider, run.archive(provider.shelf), refusal)
-    if errors:
-        raise errors[0]
-    if is_stale and not run.collect_only:
-        raise StartOverError
+    """Each run has called `collect_waiting` before it asks."""
 
 
 async def recovered(service: BatchService, data: DataFolder, batch: Batch) -> Batch | None:
@@ -114,6 +159,8 @@ async def _patiently(provider: ServedProvider, work: Callable[..., Awaitable[T]]
 def _explained(data: DataFolder, batch: Batch) -> Iterator[None]:
     try:
         yield
+    except ModelError as error:
+        raise ModelError(f"the batch {batch.name} cannot be collected: {error}") from None
     except (RequestError, LookupError, TypeError, AttributeError, ValueError) as error:
         why = error if isinstance(error, RequestError) else f"its server's answer has an unknown form ({error!r})"
         raise ModelError(
@@ -122,13 +169,13 @@ def _explained(data: DataFolder, batch: Batch) -> Iterator[None]:
         ) from None
 
 
-async def _collect(run: Run, provider: ServedProvider, service: BatchService, listed: Batch) -> RequestError | None:
+async def _collect(run: Run, listed: Batch, service: BatchService) -> RequestError | None:
     """Returns an error that a default of ours caused, if there was one."""
     batch = listed if listed.id else await recovered(service, run.data, listed)
     if batch is None or batch.id is None or (ended := await service.ended(batch.id)) is None:
         return None
     folder, refusal, cause = folder_of(run.data, batch.shelf, batch.token), service.refusal(ended), None
-    [path] = journal.journals(folder)
+    [path], provider = journal.journals(folder), _provider(batch)
     left = {f"{batch.token}-{n}": (start, n) for n, (start, _, _) in enumerate(journal.read(path))}
     with progress.task(f"Collecting the batch {batch.id}", len(left)) as advance, path.open("rb") as requests:
         ledger = Ledger(run, provider, batch.account, advance, batch)
@@ -147,9 +194,17 @@ async def _collect(run: Run, provider: ServedProvider, service: BatchService, li
 
         with closing(ledger.archive):
             if refusal is None:
+                statuses = []
                 async for result in service.results(ended):
+                    statuses.append(result.status)
                     if result.custom_id in left and result.status and (taken := take(result.custom_id)):
                         cause = _store(provider, ledger, result, *taken) or cause
+                if (unseen := service.missing_results(ended, len(batch.requests), statuses)) > 0:
+                    progress.notice(
+                        f"{batch.model}: the batch {batch.id} has ended, but {unseen:,} of its results are not there "
+                        f"yet. Run again later. To give them up, and pay for them again, remove {folder}."
+                    )
+                    return cause
             for sent, _ in filter(None, map(take, list(left))):
                 ledger.failed(sent, f"its batch failed: {refusal}" if refusal else UNWORKED)
     discard(folder)

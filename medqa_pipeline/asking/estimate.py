@@ -12,6 +12,7 @@ from medqa_pipeline.core.prompts import MAIN_DRAW
 from medqa_pipeline.core.replies import BATCH_PRICE
 from medqa_pipeline.prompting.prompter import Prompter
 from medqa_pipeline.providers.base import Provider
+from medqa_pipeline.providers.local import TransformersProvider
 from medqa_pipeline.providers.settings import GeneratingSettings, ServedSettings
 from medqa_pipeline.storage.manifests import Manifest
 from medqa_pipeline.storage.parquet import read_columns
@@ -25,6 +26,7 @@ class Estimate:
     """One model on one benchmark. Costs are None without prices.
 
     `most_cost` has every reply use `max_tokens`. `likely` is the range of the cost, by the `basis` stored replies.
+    `refusal` says why the model cannot take some of the requests that are `not_runnable`.
     """
 
     benchmark: str
@@ -39,6 +41,7 @@ class Estimate:
     likely: tuple[float, float] | None = None
     basis: int = 0
     waiting: int = 0
+    refusal: str | None = None
 
 
 def estimate(
@@ -57,8 +60,13 @@ def estimate(
     to_make, once = missing(archive, wanted), {one.key: one for one in wanted}
     stored = [(one, entry) for key, one in once.items() if (entry := archive.find(key))]
     trials = zip(*read_columns(planned.file("plan"), "item_id", "request_sha256"), strict=True)
-    counts = len(stored), len(to_make), sum(not sha256 and (items is None or item in items) for item, sha256 in trials)
-    waiting = len(once) - len(stored) - len(to_make)
+    not_runnable = sum(not sha256 and (items is None or item in items) for item, sha256 in trials)
+    waiting, refusal = len(once) - len(stored) - len(to_make), None
+    if isinstance(provider, TransformersProvider) and prompter.pictures:
+        texts = [one for one in to_make if not ((prompt := prompter.prompt(one.trial)) and prompt.images)]
+        if len(texts) < len(to_make) and (refusal := provider.image_refusal):
+            to_make, not_runnable = texts, not_runnable + len(to_make) - len(texts)
+    counts = len(stored), len(to_make), not_runnable
     if not isinstance(settings, GeneratingSettings):
         return Estimate(name, model, *counts, waiting=waiting)
 
@@ -81,7 +89,8 @@ def estimate(
     least, dearest = cost(tokens_in, low), cost(most_in, high)
     likely = None if least is None or dearest is None else (least, dearest)
     costs = cost(tokens_in, usual), cost(most_in, most), likely
-    return Estimate(name, model, *counts, tokens_in, round(len(to_make) * usual), *costs, len(lengths), waiting)
+    tokens_out = round(len(to_make) * usual)
+    return Estimate(name, model, *counts, tokens_in, tokens_out, *costs, len(lengths), waiting, refusal)
 
 
 def _mean_length(lengths: list[int], replies: int, most: int) -> tuple[float, float, float]:

@@ -35,6 +35,8 @@ def show(
         terminal.say(f"\n{prompt}\n")
     terminal.table(_HEAD, map(_row, forecast.estimates), left=2)
     for one in forecast.estimates:
+        if one.refusal:
+            terminal.warn(f"{one.benchmark}, {one.model}: questions with images are not runnable: {one.refusal}")
         if one.waiting:
             terminal.say(f"{one.benchmark}, {one.model}: {one.waiting:,} more wait in a batch.")
     terminal.say(

@@ -80,18 +80,19 @@ def build_sensors(config: Config) -> list[dg.SensorDefinition]:
         """Collects and publishes the batches that their vendors have finished."""
         for batch in open_batches(data):
             try:
-                if (
-                    batch.benchmark not in config.benchmarks
-                    or batch.model not in config.models
-                    or not has_ended(data, batch)
-                ):
+                if not has_ended(data, batch, config.models.values()):
                     continue
             except MedqaError as error:
                 context.log.warning(for_terminal(str(error)))
                 continue
-            pair = {"benchmarks": [batch.benchmark], "models": [batch.model]}
-            chosen = run_config(collect=True, nightly=bool(batch.label), label=batch.label, limit=batch.limit, **pair)
             # If collecting fails, it is tried again in the next hour.
-            yield dg.RunRequest(f"{batch.token}-{time.time() // 3600:.0f}", chosen)
+            run_key = f"{batch.token}-{time.time() // 3600:.0f}"
+            if batch.benchmark in config.benchmarks and batch.model in config.models:
+                pair = {"benchmarks": [batch.benchmark], "models": [batch.model]}
+                night = {"nightly": bool(batch.label), "label": batch.label}
+                yield dg.RunRequest(run_key, run_config(collect=True, limit=batch.limit, **night, **pair))
+            else:
+                publishing = [key(stage.key()) for stage in (graph.METRICS, graph.REPORT)]
+                yield dg.RunRequest(run_key, run_config(collect=True), asset_selection=publishing)
 
     return [publish_the_rest, observe_sources, collect_batches]

@@ -9,6 +9,15 @@ from medqa_pipeline.core.items import Item, Question
 
 # A shorter stem, such as "Which of these is true?", may stand before many different questions.
 _TELLING_STEM = 80
+# "23.", "(23)", "Q23:", "Question 23 -", "第23题", or a bare number before a capital; not "60-year-old" or "2.5 mg".
+_NUMBERING = re.compile(
+    r"^\W{0,4}(?:(?i:q|question|item|no|nr|pregunta|frage|questão|問題?|问题|第|문제)\W{0,3})?\d{1,5}(?:[.-]\d{1,3})?[a-z]?"
+    r"(?: ?[.):\]、题題](?!\d)| ?[-\u2013\u2014]\s|\s+(?=[A-Z¿]))"
+)
+# A heading such as "Cardiology:" or "[MIR 2019]" may stand before a copy, and a note in brackets or an order after it.
+_BREAK = re.compile(r"[.:?()\[\]\n。]| [-\u2013\u2014] ")
+_LONGEST_ADDITION = 60
+_SHORTEST_COPY = 30
 Stem = tuple[str, tuple[str, ...]]
 
 
@@ -23,21 +32,28 @@ def leaks(pool: list[Item], scored: Iterable[Item]) -> dict[str, str]:
 class _Seen:
     def __init__(self, items: Iterable[Item]) -> None:
         self._options: dict[Stem, set[str]] = defaultdict(set)
+        self._trimmed: dict[Stem, set[str]] = defaultdict(set)
         self._pairs: dict[str | None, bool] = defaultdict(bool)
         self._cases, self._contexts, self._images = set[str | None](), set[str](), set[str]()
         for item in items:
-            self._options[_stem(item.question)].update(map(_bare, item.question.options))
+            options = set(map(_bare, item.question.options))
+            whole, trimmed = _stems(item.question)
+            for index, stems in ((self._options, whole), (self._trimmed, trimmed)):
+                for stem in stems:
+                    index[stem] |= options
             self._pairs[item.pair_id] |= item.pair_id != item.item_id
             self._cases.add(item.case_id)
             self._contexts.add(_bare(item.question.context))
             self._images.update(item.question.images)
 
     def shared_with(self, item: Item) -> str | None:
-        question, stem = item.question, _stem(item.question)
-        if (options := self._options.get(stem)) is not None:
-            own = set(map(_bare, question.options))
-            if own & options or not (own and options) or len(stem[0]) >= _TELLING_STEM:
-                return "a question"
+        question, own = item.question, set(map(_bare, item.question.options))
+        whole, trimmed = _stems(question)
+        for index, stems in ((self._options, whole | trimmed), (self._trimmed, whole)):
+            for stem in stems:
+                options = index.get(stem)
+                if options is not None and (own & options or not (own and options) or len(stem[0]) >= _TELLING_STEM):
+                    return "a question"
         # Without a stated pair an item's own id stands in, and two files may well both count from 1.
         if item.pair_id in self._pairs and (self._pairs[item.pair_id] or item.pair_id != item.item_id):
             return "a translation"
@@ -47,8 +63,18 @@ class _Seen:
         return None if self._images.isdisjoint(question.images) else "an image"
 
 
-def _stem(question: Question) -> Stem:
-    return _bare(question.context + question.text), question.images
+def _stems(question: Question) -> tuple[set[Stem], set[Stem]]:
+    """Its context and text, with and without their numbering; and those without a short opening or ending."""
+    parts = [unicodedata.normalize("NFKC", part) for part in (question.context, question.text) if part]
+    text = "\n".join(_NUMBERING.sub("", part) for part in parts).strip()
+    starts = [0, *(match.end() for match in _BREAK.finditer(text, 0, _LONGEST_ADDITION))][:5]
+    ends = [*(match.start() for match in _BREAK.finditer(text, max(0, len(text) - _LONGEST_ADDITION))), len(text)][-4:]
+    whole = {_bare(text), _bare("".join(parts))}
+    trimmed = {_bare(text[start:end]) for start in starts for end in ends} - whole
+    return (
+        {(stem, question.images) for stem in whole},
+        {(stem, question.images) for stem in trimmed if len(stem) >= _SHORTEST_COPY},
+    )
 
 
 def _bare(text: str) -> str:

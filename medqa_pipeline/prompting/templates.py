@@ -91,6 +91,14 @@ NAMED = {
             "Answer with the letter of each correct option, separated by commas.",
             _SHORT_ANSWER,
         ),
+        Template(
+            "sentence-v1",
+            _LETTER.choice,
+            "Question: {question}\nAnswer briefly but completely, in one or more sentences if the question needs them.",
+        ),
+        Template(
+            "number-v1", _LETTER.choice, "Question: {question}\nAnswer with a number, and its unit if it has one."
+        ),
         Template.by_language(
             "native-v1", {"en": _LETTER} | {code: _translated(*words) for code, words in TRANSLATIONS.items()}
         ),

@@ -69,6 +69,10 @@ class BatchService(ABC):
     @abstractmethod
     def results(self, batch: dict[str, Any]) -> AsyncIterator[Result]: ...
 
+    def missing_results(self, batch: dict[str, Any], size: int, statuses: list[int | None]) -> int:
+        """How many results of an ended batch are still to come, given the statuses of those that were read."""
+        return size - len(statuses)
+
     def refusal(self, batch: dict[str, Any]) -> str | None:
         """Why the whole batch was turned down, if it was."""
         return None

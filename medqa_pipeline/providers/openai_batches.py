@@ -63,6 +63,12 @@ class OpenAiBatches(BatchService):
                     was_left = (line.get("error") or {}).get("code") in ("batch_expired", "batch_cancelled")
                     yield Result(line["custom_id"], None if was_left else 400, {"error": line.get("error")})
 
+    def missing_results(self, batch: dict[str, Any], size: int, statuses: list[int | None]) -> int:
+        if batch["status"] == "completed":
+            return super().missing_results(batch, size, statuses)
+        # One that expired or was cancelled may have no file at all, so only the replies that it counts are awaited.
+        return int((batch.get("request_counts") or {}).get("completed") or 0) - statuses.count(200)
+
     def refusal(self, batch: dict[str, Any]) -> str | None:
         if batch["status"] != "failed":
             return None

@@ -1,4 +1,4 @@
-"""The examples for `shots`: a pool, read like any benchmark, less all that it shares with what is scored."""
+"""What shapes a model's prompts: their wording, and the examples for `shots` less those that leak a scored item."""
 
 from collections import Counter
 from pathlib import Path
@@ -6,15 +6,55 @@ from typing import NamedTuple
 
 from medqa_pipeline.benchmarks import Benchmark
 from medqa_pipeline.config.models import ModelSettings
+from medqa_pipeline.config.settings import model_settings
 from medqa_pipeline.core import progress
+from medqa_pipeline.core.checks import Check
 from medqa_pipeline.core.errors import InputError
 from medqa_pipeline.core.items import Item, NumberKey
 from medqa_pipeline.prompting.examples import SCHEMA, Pool
+from medqa_pipeline.prompting.fitting import KeyKinds, fitted, kinds_of, misfit_warning
 from medqa_pipeline.prompting.leaks import leaks
+from medqa_pipeline.prompting.settings import PromptSettings
+from medqa_pipeline.prompting.templates import Template, template_for
+from medqa_pipeline.stages.replies import shaping
+from medqa_pipeline.storage.events import ModelAsked
 from medqa_pipeline.storage.items import read_items
 from medqa_pipeline.storage.manifests import Made, Manifest, derive
 from medqa_pipeline.storage.parquet import read_columns, write_rows
 from medqa_pipeline.storage.run import Run
+
+
+def key_kinds(out: Path, items: Manifest) -> Made:
+    return Made(kinds_of(item.key for item in read_items(items.file("items")))._asdict())
+
+
+def template(
+    run: Run, benchmark: Benchmark, model: str, settings: ModelSettings, key_kinds: Manifest, asks: bool
+) -> Template:
+    """The prompt to ask with or, unless `asks`, the one that the model's stored replies were asked with."""
+    if stated := _own_prompt(settings) or benchmark.settings.prompt:
+        return template_for(stated)
+    default, kinds = template_for(benchmark.prompt), KeyKinds(**key_kinds.facts)
+    # A short answer may be a number, so a benchmark that was asked for one keeps its wording and its replies.
+    fitting = [fitted(default, kinds), fitted(default, kinds._replace(only_numbers=False))]
+    if fitting[0] == default:
+        return default
+    events = run.history.all(ModelAsked, benchmark=benchmark.name)
+    for event in sorted(events, key=lambda event: (event.model == model, event.at), reverse=True):
+        then = model_settings(event.settings)
+        if then.generates and not _own_prompt(then):
+            for one in fitting if asks or event.model != model else [*fitting, default]:
+                if event.shaping == shaping(benchmark, then, one) or (event.shaping is None and one == default):
+                    return one
+    return fitting[0]
+
+
+def _own_prompt(settings: ModelSettings) -> str | dict[str, str] | None:
+    return settings.own_prompt if isinstance(settings, PromptSettings) else None
+
+
+def misfit(settings: ModelSettings, template: Template, key_kinds: Manifest) -> Check | None:
+    return misfit_warning(template, KeyKinds(**key_kinds.facts)) if settings.generates else None
 
 
 class Source(NamedTuple):

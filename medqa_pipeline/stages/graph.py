@@ -55,12 +55,13 @@ GIVEN = {
         "shard",
         "lineage",
         "configured",
+        "sections",
         "extra_roots",
         "copy",
         "looks",
     ),
     Per.BENCHMARK: ("name", "benchmark", "reader", "store", "watched"),
-    Per.MODEL: ("model", "settings", "judge_name", "judge_settings", "example_source"),
+    Per.MODEL: ("model", "settings", "judge_name", "judge_settings", "example_source", "asks"),
     Per.PART: ("part",),
 }
 
@@ -155,8 +156,9 @@ REPLIES = Stage(
     description="What the model said, from the archive. One row is a request and its reply.",
     table="scores",
     results={
+        Per.BENCHMARK: (examples.key_kinds,),
         Per.MODEL: (
-            *(replies.template, replies.conditions, replies.circular, replies.shaping),
+            *(examples.template, examples.misfit, replies.conditions, replies.circular, replies.shaping),
             *(examples.usable, examples.pool),
             *(requests.provider, requests.prompter, requests.planned, requests.setup, ask.draws, ask.wanted),
             *(replies.asked, replies.plan, replies.parts, replies.shared, replies.main_replies),

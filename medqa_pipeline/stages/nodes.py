@@ -1,23 +1,29 @@
 """The graph of one configuration: each stage, for each benchmark and model that it applies to."""
 
+import threading
 import traceback
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
+from weakref import WeakSet
 
 from medqa_pipeline.asking.selection import night_selection
 from medqa_pipeline.config.settings import Config
 from medqa_pipeline.core import asset_keys, progress
 from medqa_pipeline.core.errors import MedqaError, StartOverError
 from medqa_pipeline.core.steps import StepResult
-from medqa_pipeline.stages.graph import CORPUS, STAGES, Per, Stage
+from medqa_pipeline.stages.graph import CORPUS, JUDGEMENTS, REPLIES, SNAPSHOT, STAGES, Per, Stage
 from medqa_pipeline.stages.walk import Scope
-from medqa_pipeline.storage.events import StepEnded
+from medqa_pipeline.storage.batches import listings
+from medqa_pipeline.storage.events import RunStarted, StepEnded
 from medqa_pipeline.storage.history import History
 from medqa_pipeline.storage.run import Run
 
 Pair = tuple[str, str]
 """A benchmark and a model."""
+_BATCHES = "batches"
+_collecting = threading.Lock()
+_collected: WeakSet[Run] = WeakSet()
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +65,8 @@ class Node:
         return result
 
     def _run(self, config: Config, run: Run, steps: slice | None, given: dict[str, Any]) -> StepResult:
+        if steps and (run.collect_only or self.stage in (SNAPSHOT, REPLIES, JUDGEMENTS)):
+            _collect_once(config, run)
         scope = Scope.of(config, run, self.benchmark, self.model, **given)
         if steps is None:
             return replace(scope.call(self.stage.recheck), digest="") if self.stage.recheck else StepResult()
@@ -66,6 +74,17 @@ class Node:
             return scope.materialize(self.stage, steps)
         except StartOverError:
             return self._run(config, run, slice(steps.stop), given)
+
+
+def _collect_once(config: Config, run: Run) -> None:
+    """Collect the study's batches at the start of a run. A dry run has no RunStarted, and collects nothing."""
+    with _collecting:
+        if run not in _collected and listings(run.data) and run.history.all(RunStarted, run_id=run.run_id):
+            from medqa_pipeline.asking.batches import collect_waiting
+
+            error = "\n".join(collect_waiting(run, config.models.values())) or None
+            run.history.add(StepEnded(run_id=run.run_id, asset=_BATCHES, error=error))
+        _collected.add(run)
 
 
 def nodes_of(config: Config, pairs: Collection[Pair] | None = None, benchmarks: Iterable[str] = ()) -> list[Node]:
@@ -122,4 +141,6 @@ def attempt_each(config: Config, run: Run, nodes: Iterable[Node], **given: Any) 
             if not results[node.key].error or (node.model and node.benchmark):
                 continue
         blocked.add(node.key)
+    if (collected := run.history.latest(StepEnded, run_id=run.run_id, asset=_BATCHES)) and collected.error:
+        results[_BATCHES] = StepResult(error=collected.error)
     return results

@@ -63,7 +63,7 @@ class Scope:
         """As the configuration has it now. A model on no benchmark is all that a corpus needs."""
         run.history.refresh()
         settings = {"seed": config.seed, "nightly": config.nightly, "max_items": config.report.max_items}
-        settings["configured"] = list(config.benchmarks)
+        settings["configured"], settings["sections"] = list(config.benchmarks), config.benchmarks
         scope = cls(
             config,
             run,
@@ -76,7 +76,7 @@ class Scope:
         if not benchmark:
             return scope._child(scope.home)._child(scope.home, settings=config.models[model]) if model else scope
         scope = scope._benchmark(benchmark, config.benchmarks[benchmark])
-        return scope._model(model, config.models[model]) if model else scope
+        return scope._model(model, config.models[model], asks=True) if model else scope
 
     def _child(self, home: Path, /, **given: Any) -> "Scope":
         return Scope(self.config, self.run, self, home, **given)
@@ -87,12 +87,11 @@ class Scope:
         watched = list(self.config.models_of(name))
         return self._child(self.run.data.benchmark(name), store=self.run.store(name), watched=watched, **given)
 
-    def _model(self, model: str, settings: ModelSettings) -> "Scope":
+    def _model(self, model: str, settings: ModelSettings, asks: bool = False) -> "Scope":
         name, judge = self["name"], self["benchmark"].settings.judge
         judging = self.config.models.get(judge) or (self._last_judge(name, model) if judge else None)
-        return self._child(
-            self.run.data.model(name, model), model=model, settings=settings, judge_name=judge, judge_settings=judging
-        )
+        home = self.run.data.model(name, model)
+        return self._child(home, model=model, settings=settings, judge_name=judge, judge_settings=judging, asks=asks)
 
     def _last_judge(self, benchmark: str, model: str) -> ModelSettings | None:
         """For a benchmark that is no longer configured."""

@@ -5,17 +5,21 @@ import subprocess
 import sys
 from collections import Counter
 
+import dagster as dg
 import pytest
 
 from medqa_pipeline.asking import batches, submitting
+from medqa_pipeline.config.reading import load_config
 from medqa_pipeline.core.errors import ModelError
 from medqa_pipeline.core.replies import WAITING
+from medqa_pipeline.orchestration.instance import open_instance
+from medqa_pipeline.orchestration.jobs import build_definitions
 from medqa_pipeline.providers.batches import BatchService
 from medqa_pipeline.storage.batches import open_batches
 from medqa_pipeline.storage.paths import DataFolder
 from medqa_pipeline_tests.asking.vendor import Vendor, answer
 from medqa_pipeline_tests.servers import failure, valid_for
-from medqa_pipeline_tests.study import picture, questions, served
+from medqa_pipeline_tests.study import LONGEST, picture, questions, served
 
 PRICES = {"input_price": 1000, "output_price": 10_000}  # 0.2 a direct reply
 APIS = {"chat": {}, "responses": {"api": "responses"}, "anthropic": {"provider": "anthropic"}}
@@ -135,6 +139,55 @@ def test_a_default_that_a_batch_rejects_is_dropped(study, vendor):
     vendor.answer = lambda asked: failure(400, **rejection) if "temperature" in asked.body else answer(asked)
     configure(study, vendor)
     assert (ask(study), ask(study), study.steps(), study.metric(column="coverage")) == ("", "", [], 1)
+
+
+@pytest.mark.parametrize("reaches", [None, 4])
+def test_a_batch_that_has_ended_without_its_file_is_awaited(study, vendor, reaches):
+    configure(study, vendor)
+    ask(study)
+    vendor.batches["batch_0"].has_files, vendor.batches["batch_0"].reaches = False, reaches
+    assert ask(study) == ""
+    assert len(vendor.batched) == 6
+    vendor.batches["batch_0"].has_files = True
+    ask(study)
+    assert len(vendor.batched) == (8 if reaches else 6)
+
+
+@pytest.mark.parametrize("change", ["model", "provider", "name", "removed", "key"])
+def test_a_batch_is_collected_whatever_became_of_its_section(study, vendor, monkeypatch, change):
+    monkeypatch.setenv("OLD_KEY", "the-old-secret")
+    section = served(vendor, batch=True, api_key_env="OLD_KEY")
+    study.write_questions(questions(3))
+    study.configure({"m": section})
+    ask(study)
+    if change == "key":
+        monkeypatch.delenv("OLD_KEY")
+        monkeypatch.setenv("NEW_KEY", "the-new-secret")
+    changed = {
+        "model": {"m": section | {"model": "other", "batch": False}},
+        "provider": {"m": LONGEST},
+        "name": {"renamed": section},
+        "removed": {},
+        "key": {"m": section | {"api_key_env": "NEW_KEY"}},
+    }
+    study.configure(changed[change])
+    assert ask(study) == ""
+    assert open_batches(DataFolder(study.data)) == []
+    study.configure({"m": served(vendor, batch=True)})
+    assert ask(study) == ""
+    assert len(vendor.batched) == 3
+
+
+def test_the_sensor_collects_a_batch_whose_model_and_benchmark_are_gone(study, vendor):
+    configure(study, vendor)
+    assert study.medqa("run").status == 0
+    study.configure(benchmarks={"other": {"format": "table", "source": "absent.csv"}})
+    definitions = build_definitions(config := load_config(study.config))
+    with open_instance(config) as instance:
+        [asked] = definitions.resolve_sensor_def("collect_batches")(dg.build_sensor_context(instance))
+        job = definitions.resolve_job_def("evaluate")
+        assert job.execute_in_process(asked.run_config, instance, asset_selection=asked.asset_selection).success
+    assert study.outcomes() == {"correct": 4, "incorrect": 2}
 
 
 def test_a_batch_that_the_vendor_has_lost_is_not_paid_for_again_unasked(study, vendor):

@@ -29,6 +29,7 @@ class Held:
     at: float
     reaches: int | None = None
     refusal: str | None = None
+    has_files: bool = True
 
 
 class Vendor(ModelServer):
@@ -94,13 +95,15 @@ class Vendor(ModelServer):
             }
         status = "failed" if held.refusal else "completed" if held.reaches is None else "expired"
         files = {"output_file_id": f"{held.id}.out", "error_file_id": f"{held.id}.err"}
+        worked = [status for _, status, _ in self._results(held) if status == 200]
         return held.created | {
             "id": held.id,
             "object": "batch",
             "created_at": int(held.at),
             "status": status if self.have_ended else "in_progress",
             "errors": held.refusal and {"data": [{"message": held.refusal}]},
-            **(files if self.have_ended and not held.refusal else {}),
+            "request_counts": {"total": size, "completed": len(worked) * self.have_ended, "failed": 0},
+            **(files if self.have_ended and not held.refusal and held.has_files else {}),
         }
 
     def _results(self, held):

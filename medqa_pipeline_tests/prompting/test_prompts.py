@@ -4,6 +4,9 @@ import base64
 
 import pytest
 
+from medqa_pipeline.core.items import ChoiceKey, NumberKey, TextKey
+from medqa_pipeline.prompting.fitting import fitted, kinds_of
+from medqa_pipeline.prompting.templates import NAMED
 from medqa_pipeline.storage.journal import Journal
 from medqa_pipeline_tests.study import picture, questions, served
 
@@ -72,13 +75,61 @@ def test_options_that_refer_to_others_are_not_rotated_in_any_language(study, ser
     assert study.sql("FROM metrics WHERE metric = 'accuracy_circular'") == []
 
 
-def test_several_right_options_get_a_warning_and_a_prompt_that_does_not_tell_which(study, server):
-    rows, warned = [row("One?"), row("Two?", answer="A,B")], "SELECT message FROM checks WHERE NOT passed"
-    prompts(study, server, rows)
-    assert any("letters-v1" in message for (message,) in study.sql(warned))
-    one, two = prompts(study, server, rows, {"prompt": "letters-v1"})
-    assert one.replace("One?", "Two?") == two and "One or more options" in one
-    assert not any("letters-v1" in message for (message,) in study.sql(warned))
+SENTENCE = "Stop the warfarin and give vitamin K by mouth, then check the INR again."
+
+
+@pytest.mark.parametrize(
+    ("keys", "name"),
+    [
+        ([ChoiceKey("A")] * 99 + [ChoiceKey("A,C")], "letters-v1"),
+        ([ChoiceKey("A"), TextKey("left upper lobe"), NumberKey("3", 3)], "letter-v1"),
+        ([TextKey("yes")] * 4 + [TextKey(SENTENCE)], "sentence-v1"),
+        ([TextKey("yes")] * 50 + [TextKey(SENTENCE)], "letter-v1"),
+        ([TextKey(SENTENCE, ("vitamin K",))], "letter-v1"),
+        ([TextKey("It is safe in pregnancy.")], "sentence-v1"),
+        ([TextKey("停用华法林并口服维生素，然后再次复查凝血功能")], "sentence-v1"),
+        ([TextKey("右肺上叶")], "letter-v1"),
+        ([ChoiceKey("B"), NumberKey("3", 3), TextKey("2.5 mg/kg")], "number-v1"),
+        ([NumberKey("3", 3), TextKey("5-fluorouracil")], "letter-v1"),
+        ([ChoiceKey("A,B"), TextKey(SENTENCE)], "letters-v1+sentence-v1"),
+    ],
+)
+def test_default_prompt_fits_the_keys(keys, name):
+    assert fitted(NAMED["letter-v1"], kinds_of(keys)).name == name
+
+
+def test_every_question_gets_the_wording_that_some_keys_need(study, server):
+    rows = [row("One?"), row("Two?", answer="A,B")]
+    rows += [row("Why?", "", "", answer=SENTENCE), row("Yes?", "", "", answer="no")]
+    one, two, why, yes = prompts(study, server, rows)
+    assert one.replace("One?", "Two?") == two
+    assert "One or more options" in one
+    assert why.replace("Why?", "Yes?") == yes
+    assert "sentences" in why
+
+
+def test_replies_to_an_unfit_prompt_are_shown_with_its_name_until_they_are_asked_again(study, server):
+    rows = [row("One?"), row("Two?", answer="A,B")]
+    prompts(study, server, rows, {"prompt": "letter-v1"})
+    study.configure({"m": served(server)})
+    study.walk(lambda node: node.stage.name in ("snapshot", "items", "metrics"))
+    assert study.sql("SELECT prompt FROM models") == [("letter-v1",)]
+    assert study.metric(column="coverage") == 1
+    assert len(prompts(study, server, rows)) == 2
+    assert study.sql("SELECT prompt FROM models") == [("letters-v1",)]
+
+
+def test_numbers_that_were_asked_for_as_short_answers_keep_that_prompt_for_every_model(study, server):
+    rows = [{"question": f"How many in case {n}?", "answer": n + 20} for n in range(2)]
+    before = prompts(study, server, rows, {"prompt": "letter-v1"})
+    assert prompts(study, server, rows) == []
+    assert prompts(study, server, rows, model="another") == before
+
+
+@pytest.mark.parametrize("name", ["vqa-rad", "slake", "medcalc"])
+def test_built_in_benchmarks_of_short_answers_keep_their_prompt(study, server, shared_data, name):
+    study.configure({"m": served(server, conditions=["without_image"])}, {name: {"source": shared_data / name}})
+    assert "a short phrase" in study.medqa("run", "--show-prompt").text
 
 
 def test_sample_keeps_a_case_s_questions_together(study, server):

@@ -9,6 +9,8 @@ from collections import Counter
 import pytest
 from PIL import Image
 
+from medqa_pipeline.core.items import ChoiceKey, Item, Question
+from medqa_pipeline.prompting.leaks import leaks
 from medqa_pipeline_tests.prompting.test_prompts import SHADES, shown
 from medqa_pipeline_tests.study import LONGEST, OPTIONS, key_of, picture, questions, served
 
@@ -155,6 +157,37 @@ def examples_in(asked):
     *turns, _ = asked.body["messages"]
     assert [turn["role"] for turn in turns] == ["user", "assistant"] * (len(turns) // 2)
     return [(shown(question), shown(answer)) for question, answer in zip(turns[::2], turns[1::2], strict=True)]
+
+
+STEM = "A man of sixty wakes with a red, tender big toe. Which diagnosis fits?"
+
+
+def leaks_into(example, scored):
+    example, scored = (
+        Item(name, Question(text, ("Gout", "Lupus"), "en"), ChoiceKey("A"), cluster=name, pair_id=name)
+        for name, text in (("example", example), ("scored", scored))
+    )
+    return bool(leaks([example], [scored]))
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        *("23. {}", "23) {}", "(23) {}", "23 {}", "23.{}", "Q23: {}", "Question 23 - {}", "#23 {}", "**4.2b.** {}"),
+        *("第２３题 {}", "Pregunta 23.- {}", "[MIR 2019] {}", "Rheumatology: {}", "{} (2 marks)", "3. {} Choose one."),
+    ],
+)
+def test_a_copy_with_a_number_or_a_heading_is_no_example(form):
+    assert leaks_into(form.format(STEM), STEM)
+    assert leaks_into(STEM, form.format(STEM))
+    assert leaks_into(form.format(STEM), f"7. {STEM}")
+
+
+@pytest.mark.parametrize(
+    "form", ["{}-year-old with a hot toe: which is it?", "{}.5 mg was given for what?", "Case {}: which is it?"]
+)
+def test_questions_that_differ_in_a_number_that_counts_are_no_copies(form):
+    assert not leaks_into(form.format(20), form.format(60))
 
 
 def test_examples_come_with_their_images_and_keys_and_share_nothing_with_what_is_scored(study, server, capsys):

@@ -16,6 +16,7 @@ from medqa_pipeline.core.items import Question
 from medqa_pipeline.core.prompts import ImageRef, Prompt
 from medqa_pipeline.providers.local import TransformersProvider, weights
 from medqa_pipeline.providers.local.settings import TransformersSettings
+from medqa_pipeline_tests.study import picture, questions
 
 COMMIT = "ab" * 20
 IMAGE = ImageRef("0" * 64, "original", "image/png")
@@ -226,3 +227,15 @@ except ModelError as error:
     env = os.environ | {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HF_HUB_DISABLE_IMPLICIT_TOKEN": "1"}
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, env=env)
     assert 'pip install ".[local]"' in done.stdout, done.stderr
+
+
+@pytest.mark.parametrize(("files", "counts"), [([], "0 2 1"), (["preprocessor_config.json"], "0 3 0")])
+def test_dry_run_counts_images_for_a_text_model_as_not_runnable(study, files, counts):
+    for name in ("config.json", *files):
+        study.write(f"model/{name}", "{}")
+    study.write("a.png", picture())
+    study.write_questions(questions(3, image=lambda n: "a.png" * (n == 0)))
+    study.configure({"m": {"provider": "transformers", "model": "./model"}})
+    said = " ".join(study.medqa("run", "--dry-run").text.split())
+    assert f"exam m {counts} " in said
+    assert ('conditions = ["without_image"]' in said) == (not files)

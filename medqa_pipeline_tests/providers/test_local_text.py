@@ -150,8 +150,10 @@ def test_a_question_without_options_is_generated():
 
 
 def test_an_image_for_a_text_model_names_the_condition_to_set():
-    with pytest.raises(ModelError, match=r'conditions = \["without_image"\]'):
-        ask(GPT2, [prompt("What is this?", images=(ImageRef("0" * 64, "original", "image/png"),))])
+    pictured = prompt("What is this?", images=(ImageRef("0" * 64, "original", "image/png"),))
+    refused, answered = ask(GPT2, [pictured, PROMPTS[0]], max_tokens=2)
+    assert 'conditions = ["without_image"]' in str(refused)
+    assert answered.text
 
 
 def test_a_cached_model_answers_without_the_hub_and_prints_nothing():

@@ -48,9 +48,7 @@ class Encoder:
         """Raises RequestError for what concerns this request alone."""
         prompt, model = request.prompt, self._model
         if prompt.images and not model.processor:
-            raise ModelError(
-                f'{model.name} reads only text, and was sent an image\n  Set conditions = ["without_image"] for it.'
-            )
+            raise RequestError("item", 'it reads only text. Set conditions = ["without_image"] for it.')
         is_scored = request.content["payload"]["method"] == "likelihood"
         # lm-evaluation-harness scores a text model without its chat template.
         is_chat = bool((model.processor or model.tokenizer).chat_template) and (model.processor or not is_scored)

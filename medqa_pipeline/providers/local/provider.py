@@ -3,11 +3,12 @@
 import os
 import threading
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import Any
 
 from medqa_pipeline.core.errors import ModelError
 from medqa_pipeline.core.prompts import Prompt
-from medqa_pipeline.providers.base import ImageBytes, ImageValue, LocalProvider, LocalResult, Request
+from medqa_pipeline.providers.base import ImageBytes, ImageValue, LocalProvider, LocalResult, Request, RequestError
 from medqa_pipeline.providers.local import weights
 from medqa_pipeline.providers.local.settings import TransformersSettings
 
@@ -27,6 +28,15 @@ class TransformersProvider(LocalProvider[TransformersSettings]):
     def model_identity(self) -> str:
         # The revision already says what a folder holds, so it may move or be renamed.
         return "folder" if weights.is_folder(self.settings.model) else self.settings.model
+
+    @cached_property
+    def image_refusal(self) -> str | None:
+        """Why it cannot be sent images, if so. This needs neither the weights nor torch."""
+        model, commit = self.settings.model, (self.revision or self.current_revision(self.settings)).split()[0]
+        folder = weights.fetch_descriptions(model, self.settings.revision, commit)
+        if any((folder / name).is_file() for name in ("preprocessor_config.json", "processor_config.json")):
+            return None
+        return 'it has no image processor, so it reads only text. Set conditions = ["without_image"] for it.'
 
     def payload(self, prompt: Prompt, image: ImageValue) -> dict[str, Any]:
         settings = self.settings
@@ -64,4 +74,14 @@ class TransformersProvider(LocalProvider[TransformersSettings]):
                 f"{self.settings.model} needs torch and transformers: {error}\n"
                 '  Install the extra `local`: run `pip install ".[local]"` in a checkout of medqa-pipeline.'
             ) from None
-        yield from answer_all(self.settings, self.revision or self.current_revision(self.settings), requests, image)
+        refused: list[LocalResult] = []
+
+        def readable() -> Iterator[Request]:
+            for request in requests:
+                if request.prompt.images and self.image_refusal:
+                    refused.append(LocalResult(request, RequestError("item", self.image_refusal)))
+                else:
+                    yield request
+
+        yield from answer_all(self.settings, self.revision or self.current_revision(self.settings), readable(), image)
+        yield from refused
