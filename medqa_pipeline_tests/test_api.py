@@ -2,12 +2,15 @@
 
 import asyncio
 import re
+import shutil
+import sys
 
 import pytest
 
 import medqa_pipeline
 from medqa_pipeline import ConfigError, ModelInput
-from medqa_pipeline_tests.study import key_of, picture, questions
+from medqa_pipeline.providers.python import PythonProvider
+from medqa_pipeline_tests.study import Study, key_of, picture, questions
 
 AGENT = """
 import asyncio, re
@@ -71,6 +74,35 @@ def test_a_function_in_a_file_is_a_model_by_day_and_by_night(study, config):
     assert study.sql("SELECT draw, n FROM drift") == [("monday", 4)]
     study.configure({"agent": {"provider": "python", "model": "agent.py:absent"}})
     assert "agent.py:absent cannot be loaded: AttributeError" in study.steps()[0]
+
+
+def ask_agent(study, model, reply, ending="\n"):
+    """Write the function's file, run, and return how many replies were asked for."""
+    study.write("wards/edited.py", f"def answer(prompt):{ending}    return '{reply}'{ending}")
+    study.configure({"agent": {"provider": "python", "model": model}})
+    return int(re.search(r"(\d+) new replies", study.medqa("run").text)[1])
+
+
+@pytest.mark.parametrize("model", ["wards/edited.py:answer", "wards.edited:answer"])
+def test_a_function_is_asked_again_when_its_file_changes(study, monkeypatch, model):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    study.write_questions(questions(2))
+    assert ask_agent(study, model, "A") == 2
+    assert ask_agent(study, model, "B") == 2
+    assert study.sql("SELECT DISTINCT reply FROM scores") == [("B",)]
+
+
+def test_replies_without_a_files_hash_count_for_the_file_as_first_seen(study, monkeypatch, tmp_path_factory):
+    model = "wards/edited.py:answer"
+    study.write_questions(questions(2))
+    with monkeypatch.context() as patch:
+        patch.setattr(PythonProvider, "adapted", lambda self, history: self)
+        assert ask_agent(study, model, "A") == 2
+    assert ask_agent(study, model, "A") == 0
+    assert ask_agent(study, model, "B") == 2
+    copy = Study(shutil.copytree(study.folder, tmp_path_factory.mktemp("copy") / "study"))
+    assert ask_agent(copy, model, "A", ending="\r\n") == 0
+    assert copy.sql("SELECT DISTINCT reply FROM scores") == [("A",)]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """The user's own function, plain or async, as a model."""
 
 import asyncio
+import hashlib
 import importlib
 import importlib.util
 import inspect
@@ -13,16 +14,18 @@ from base64 import b64encode
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, as_completed, wait
 from functools import cache, reduce
+from importlib.machinery import PathFinder
 from operator import attrgetter
 from pathlib import Path
 from types import CodeType
-from typing import Any
+from typing import Any, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from medqa_pipeline.config.secrets import secrets_in_environment
 from medqa_pipeline.config.section import incidental
 from medqa_pipeline.config.values import Place, folder_of
+from medqa_pipeline.core import progress
 from medqa_pipeline.core.errors import ModelError
 from medqa_pipeline.core.model_input import ModelInput
 from medqa_pipeline.core.prompts import Prompt
@@ -32,10 +35,14 @@ from medqa_pipeline.providers.base import ImageBytes, ImageValue, LocalProvider,
 from medqa_pipeline.providers.openai import chat_messages
 from medqa_pipeline.providers.settings import BudgetedSettings
 from medqa_pipeline.storage.digests import digest_of
+from medqa_pipeline.storage.events import FunctionSeen, JudgeAsked, ModelAsked
+from medqa_pipeline.storage.history import History
 
 Function = Callable[..., Any]
 _given: dict[str, Function] = {}
 _loading = threading.Lock()
+_recording = threading.Lock()
+_imported: dict[str, bytes | None] = {}
 
 
 def with_functions(models: Mapping[str, Any]) -> dict[str, Any]:
@@ -64,7 +71,7 @@ def _code_digest(function: Function) -> str | None:
 
 
 class PythonSettings(BudgetedSettings):
-    revision: str | None = Field(None, description="Change it when the function changes, to have it asked again.")
+    revision: str | None = Field(None, description="Change it when something outside its file changes, to ask again.")
     folder: Place = incidental(".", description="Where the file or module is sought. Default: the configuration's.")
     concurrency: int | None = incidental(None, gt=0, description="Calls at once. Default: 1, or 16 if it is async.")
 
@@ -83,10 +90,38 @@ class PythonSettings(BudgetedSettings):
 
 class PythonProvider(LocalProvider[PythonSettings]):
     Settings = PythonSettings
+    _source: bytes | None = None
 
     @classmethod
     def current_revision(cls, settings: PythonSettings, corpus: str | None = None) -> str | None:
         return settings.revision
+
+    def adapted(self, history: History) -> Self:
+        """With its file's hash in the revision. The source that was hashed is the one that runs."""
+        source, revision = _read_source(self.settings.model, self.settings.folder), self.settings.revision
+        if source is not None:
+            file_hash = hashlib.sha256(source).hexdigest()[:12]
+            if file_hash != self._hash_of_older_replies(history, file_hash):
+                revision = f"{revision or ''} file-{file_hash}".lstrip()
+        adapted = type(self)(self.settings, revision, self.index)
+        adapted._source = source
+        return adapted
+
+    def _hash_of_older_replies(self, history: History, file_hash: str) -> str | None:
+        """Replies that were stored without a file's hash are taken to come from the file as it was first seen."""
+        shelf, revision = self.shelf, self.settings.revision
+        with _recording:
+            if seen := history.latest(FunctionSeen, shelf=shelf, revision=revision):
+                return seen.file_hash
+            judged = any(one.settings.get("revision") == revision for one in history.all(JudgeAsked, shelf=shelf))
+            older = file_hash if judged or history.all(ModelAsked, shelf=shelf, revision=revision) else None
+            history.add(FunctionSeen(shelf=shelf, revision=revision, file_hash=older))
+        if older:
+            progress.notice(
+                f"{self.model_identity}: its stored replies are kept. If its file has changed since they were asked, "
+                "change `revision` once. Later changes to the file are detected."
+            )
+        return older
 
     @property
     def model_identity(self) -> str:
@@ -98,7 +133,7 @@ class PythonProvider(LocalProvider[PythonSettings]):
         return {"messages": chat_messages(self.settings.system, prompt, image)}
 
     def answer(self, requests: Iterable[Request], image: ImageBytes) -> Iterator[LocalResult]:
-        function = _load(self.settings.model, self.settings.folder)
+        function = _load(self.settings.model, self.settings.folder, self._source)
         at_once = self.settings.concurrency or (16 if inspect.iscoroutinefunction(function) else 1)
         running = set[Future[LocalResult]]()
         with ThreadPoolExecutor(at_once) as pool:
@@ -147,7 +182,29 @@ def _described(error: BaseException) -> str:
     return f"{type(error).__name__}: {' '.join(said.split())[:400]}".encode(errors="replace").decode()
 
 
-def _load(name: str, folder: str) -> Function:
+def _read_source(name: str, folder: str) -> bytes | None:
+    """The function's file, without a byte order mark and with Unix line endings. Nothing is imported."""
+    place = name.rpartition(":")[0]
+    if name.startswith("<"):
+        return None
+    path = Path(folder, Path(place).expanduser()) if place.endswith(".py") else _file_of_module(place, folder)
+    try:
+        return path and re.sub(rb"\r\n?", b"\n", path.read_bytes().removeprefix(b"\xef\xbb\xbf"))
+    except OSError as error:
+        raise ModelError(f"{name} cannot be loaded: {_described(error)}\n  Correct it, or `model`.") from None
+
+
+def _file_of_module(module: str, folder: str) -> Path | None:
+    """None if it has no source file on the import path."""
+    folders, spec = [*sys.path, folder], None
+    for part in module.split("."):
+        if (spec := PathFinder.find_spec(part, folders)) is None:
+            return None
+        folders = [os.path.join(one, part) for one in folders if os.path.isdir(os.path.join(one, part))]
+    return Path(spec.origin) if spec and spec.origin and spec.origin.endswith(".py") else None
+
+
+def _load(name: str, folder: str, source: bytes | None) -> Function:
     if name.startswith("<"):
         if name not in _given:
             raise ModelError(f"{name} was passed from Python, in another process\n  Put it in a file, and name that.")
@@ -158,7 +215,11 @@ def _load(name: str, folder: str) -> Function:
         with _loading:
             if (home := os.fspath(path.parent if path else folder)) not in sys.path:
                 sys.path.append(home)
-            module = _module_in(path, path.read_bytes()) if path else importlib.import_module(place)
+            module = _module_in(path, source or path.read_bytes()) if path else importlib.import_module(place)
+            if source and not path and _imported.setdefault(place, source) != source:
+                # It was edited while this process ran. A reload could use bytecode from the same second.
+                exec(compile(source, module.__file__ or place, "exec"), vars(module))
+                _imported[place] = source
         function: Function = attrgetter(attribute)(module)
     except (Exception, SystemExit) as error:
         raise ModelError(f"{name} cannot be loaded: {_described(error)}\n  Correct it, or `model`.") from None
