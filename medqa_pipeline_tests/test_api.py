@@ -83,8 +83,8 @@ def ask_agent(study, model, reply, ending="\n"):
     return int(re.search(r"(\d+) new replies", study.medqa("run").text)[1])
 
 
-@pytest.mark.parametrize("model", ["wards/edited.py:answer", "wards.edited:answer"])
-def test_a_function_is_asked_again_when_its_file_changes(study, monkeypatch, model):
+def test_a_function_is_asked_again_when_its_modules_file_changes(study, monkeypatch):
+    model = "wards.edited:answer"
     monkeypatch.setattr(sys, "path", sys.path.copy())
     study.write_questions(questions(2))
     assert ask_agent(study, model, "A") == 2

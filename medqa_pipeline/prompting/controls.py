@@ -10,7 +10,7 @@ from medqa_pipeline.prompting.lots import Ring, lot
 def shuffled(question: Question, seed: int) -> list[int]:
     """For each place, the option that is shown there: any order but their own. It needs two options."""
     own = list(range(len(question.options)))
-    orders = (sorted(own, key=lambda n: lot(seed, question, attempt, n)) for attempt in count())
+    orders = (sorted(own, key=lambda n: lot(seed, question.as_stated(), attempt, n)) for attempt in count())
     return next(order for order in orders if order != own)
 
 

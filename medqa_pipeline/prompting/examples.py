@@ -11,12 +11,12 @@ import pyarrow as pa
 
 from medqa_pipeline.core.items import LETTERS, Question
 from medqa_pipeline.prompting.lots import Ring, lot
+from medqa_pipeline.storage.items import question_of
 from medqa_pipeline.storage.parquet import read_rows
 
 _TEXTS = pa.list_(pa.string())
-SCHEMA = pa.schema(
-    [(name, _TEXTS if name in ("options", "images") else pa.string()) for name in (*Question._fields, "key", "group")]
-)
+_TYPES = {"options": _TEXTS, "images": _TEXTS, "language_detected": pa.bool_()}
+SCHEMA = pa.schema([(name, _TYPES.get(name, pa.string())) for name in (*Question._fields, "key", "group")])
 # What an example has in common with its question, at best and then at least: its kind, its language and its group.
 _LIKENESS = (3, 2, 1, 0)
 
@@ -48,17 +48,15 @@ class Pool:
     def _alike(self) -> dict[tuple[object, ...], Ring[Example]]:
         lots: dict[tuple[object, ...], list[tuple[bytes, Example]]] = defaultdict(list)
         for place, row in enumerate(read_rows(self.examples)):
-            question = Question(
-                row["text"], tuple(row["options"]), row["language"], row["context"], tuple(row["images"])
-            )
-            own = place.to_bytes(8) if self.fixed else lot(self.seed, question)
+            question = question_of(row | {"question": row["text"]})
+            own = place.to_bytes(8) if self.fixed else lot(self.seed, question.as_stated())
             for likeness in _LIKENESS:
                 lots[_traits(question, row["group"])[:likeness]].append((own, Example(question, row["key"])))
         return {traits: Ring(some) for traits, some in lots.items()}
 
     def draw(self, question: Question, group: str | None) -> tuple[list[Example], bool]:
         """Its examples, and whether all are of its own kind, language and group. Others fill up what those lack."""
-        start = b"" if self.fixed else lot(self.seed, question)
+        start = b"" if self.fixed else lot(self.seed, question.as_stated())
         chosen: dict[Example, int] = {}
         for likeness, example in self._candidates(_traits(question, group), start):
             chosen.setdefault(example, likeness)

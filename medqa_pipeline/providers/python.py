@@ -200,7 +200,7 @@ def _file_of_module(module: str, folder: str) -> Path | None:
     for part in module.split("."):
         if (spec := PathFinder.find_spec(part, folders)) is None:
             return None
-        folders = [os.path.join(one, part) for one in folders if os.path.isdir(os.path.join(one, part))]
+        folders = [str(Path(one, part)) for one in folders]
     return Path(spec.origin) if spec and spec.origin and spec.origin.endswith(".py") else None
 
 
