@@ -43,8 +43,10 @@ def template(
     for event in sorted(events, key=lambda event: (event.model == model, event.at), reverse=True):
         then = model_settings(event.settings)
         if then.generates and not _own_prompt(then):
-            for one in fitting if asks or event.model != model else [*fitting, default]:
-                if event.shaping == shaping(benchmark, then, one) or (event.shaping is None and one == default):
+            if event.shaping in (None, shaping(benchmark, then, default)):
+                return fitting[1] if asks or event.model != model else default
+            for one in fitting:
+                if event.shaping == shaping(benchmark, then, one):
                     return one
     return fitting[0]
 
