@@ -1,7 +1,7 @@
 """One reply against one key."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 
 from medqa_pipeline.core.items import LETTERS, ChoiceKey, DateKey, Item, NumberKey, Question, TextKey
@@ -28,10 +28,12 @@ def grade(
     *,
     order: Sequence[int] | None = None,
     numbered: bool = False,
+    allows_several: bool = False,
 ) -> Score:
     """`order` holds, for each place, the option that was shown there. Without it they moved up by `rotation`.
 
-    `numbered` says that they were labelled 1, 2, 3 and not A, B, C.
+    `numbered` says that they were labelled 1, 2, 3 and not A, B, C. `allows_several` says that the benchmark
+    asks for one or more options, so that too many picks are a wrong answer, and not a hedge.
     """
     key, question, cut_off = item.key, item.question, finish == "length"
     reply = _composed(reply)
@@ -39,12 +41,15 @@ def grade(
         return Score(Outcome.BLOCKED, "blocked", **Overlap()._asdict() if isinstance(key, TextKey) else {})
     if isinstance(key, ChoiceKey):
         count = len(question.options)
-        score = _grade_choice(
-            item, reply, order or [(place + rotation) % count for place in range(count)], cut_off, numbered
-        )
+        order = order or [(place + rotation) % count for place in range(count)]
+        score = _grade_choice(item, reply, order, cut_off, numbered, allows_several or "," in key.text)
     else:
         score = _grade_without_options(key, _as_spoken(question, reply), reply, cut_off)
     return score._replace(outcome=Outcome.TRUNCATED) if cut_off and score.outcome == Outcome.NO_ANSWER else score
+
+
+def has_several_letters(items: Iterable[Item]) -> bool:
+    return any(isinstance(item.key, ChoiceKey) and "," in item.key.text for item in items)
 
 
 def _as_spoken(question: Question, reply: str) -> Question:
@@ -60,14 +65,14 @@ def _grade_without_options(key: TextKey | DateKey | NumberKey, question: Questio
     return graded_by(partial(grade_numeric, key=key, question=question), with_plain_signs(reply), question, cut_off)[0]
 
 
-def _grade_choice(item: Item, reply: str, order: Sequence[int], cut_off: bool, numbered: bool) -> Score:
+def _grade_choice(item: Item, reply: str, order: Sequence[int], cut_off: bool, numbered: bool, several: bool) -> Score:
     question = item.question
     shown, asked = tuple(_composed(question.options[option]) for option in order), _composed(question.text)
     reading = read_choice(reply, shown, asked, truncated=cut_off, language=question.language, numbered=numbered)
     if reading.choice is None:
         fallback = _grade_yes_no_options(item, reply, cut_off) if reading.rule in ("no_pick", "declined") else None
         return fallback or Score(Outcome.NO_ANSWER, reading.rule, reading.passage)
-    if "," in reading.choice and "," not in item.key.text:
+    if "," in reading.choice and not several:
         return Score(Outcome.NO_ANSWER, "several_picks", reading.passage)
     choice = ",".join(sorted(LETTERS[order[LETTERS.index(part)]] for part in reading.choice.split(",")))
     return Score(Outcome.of(choice == item.key.text), reading.rule, reading.passage, choice)

@@ -14,7 +14,7 @@ from medqa_pipeline.core.items import Item, Question
 from medqa_pipeline.core.prompts import MAIN_DRAW
 from medqa_pipeline.core.scores import REPLIED, Outcome
 from medqa_pipeline.core.steps import Version
-from medqa_pipeline.grading.grade import grade
+from medqa_pipeline.grading.grade import grade, has_several_letters
 from medqa_pipeline.grading.judge import judge_prompt, judged_outcome, needs_judge
 from medqa_pipeline.storage.database import Row
 from medqa_pipeline.storage.events import JudgeAsked, ModelAsked
@@ -46,6 +46,7 @@ def scores(
     out: Path, items: Manifest, replies: Manifest, circular: bool, judge_name: str | None, verdicts: Held | None
 ) -> Made:
     keyed, said, draws = list(read_items(items.file("items"))), [], set()
+    several = has_several_letters(keyed)
     requests = verdicts.plan.requests() if verdicts else {}
 
     def verdict_on(item: Item, row: Row) -> Row:
@@ -62,7 +63,7 @@ def scores(
 
     def rows() -> Iterator[Row]:
         for (n, _, draw), group in groupby(read_rows(replies.file("replies")), itemgetter("item", "condition", "draw")):
-            rotations = [_graded(keyed[n], row) for row in group]
+            rotations = [_graded(keyed[n], row, several) for row in group]
             first = rotations[0]
             draws.add(draw)
             if draw == MAIN_DRAW and circular:
@@ -80,11 +81,13 @@ def scores(
     return Made({"scores": count, "draws": sorted(draws)})
 
 
-def _graded(item: Item, row: Row) -> Row:
+def _graded(item: Item, row: Row, several: bool) -> Row:
     row["item_id"], row["language"] = item.item_id, item.question.language
     if row["outcome"] is None:
         order, numbered = row.get("order"), bool(row.get("numbered"))
-        score = grade(item, row["reply"], row["finish"], row["rotation"], order=order, numbered=numbered)
+        score = grade(
+            item, row["reply"], row["finish"], row["rotation"], order=order, numbered=numbered, allows_several=several
+        )
         row |= score._asdict()
         if order and row.get("likelihoods"):  # They came in the order in which the options were shown.
             row["likelihoods"] = [row["likelihoods"][order.index(option)] for option in range(len(order))]
