@@ -10,7 +10,7 @@ import orjson
 
 from medqa_pipeline.core import progress
 from medqa_pipeline.core.errors import InputError
-from medqa_pipeline.inputs.text import COMPRESSIONS, announcement, open_text
+from medqa_pipeline.inputs.text import COMPRESSIONS, announcement, bounded_lines, open_text
 
 _PASSAGE_CHARACTERS = 1200
 _UNSPACED = "぀-ヿ㐀-鿿"
@@ -70,7 +70,7 @@ def _paragraphs(path: Path, encoding: str | None) -> Iterator[tuple[str, str]]:
     with open_text(path, str(path), encoding) as file:
         if not encoding and (notice := announcement(file, str(path))):
             progress.notice(notice)
-        for number, line in enumerate(map(str.strip, file), 1):
+        for number, line in enumerate(map(str.strip, bounded_lines(file, str(path))), 1):
             if is_json is None and line:
                 is_json = line.startswith("{") and path.suffix not in (".txt", ".md")
             if is_json and line:

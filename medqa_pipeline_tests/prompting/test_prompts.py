@@ -8,6 +8,7 @@ from medqa_pipeline.core.items import ChoiceKey, NumberKey, TextKey
 from medqa_pipeline.prompting.fitting import fitted, kinds_of
 from medqa_pipeline.prompting.templates import NAMED
 from medqa_pipeline.storage.journal import Journal
+from medqa_pipeline_tests.servers import completion
 from medqa_pipeline_tests.study import picture, questions, served
 
 LETTER = "Answer with the letter of the correct option."
@@ -101,7 +102,9 @@ def test_default_prompt_fits_the_keys(keys, name):
 def test_every_question_gets_the_wording_that_some_keys_need(study, server):
     rows = [row("One?"), row("Two?", answer="A,B")]
     rows += [row("Why?", "", "", answer=SENTENCE), row("Yes?", "", "", answer="no")]
+    server.answer = lambda asked: completion("A, B")
     one, two, why, yes = prompts(study, server, rows)
+    assert study.outcomes("choice = 'A,B'") == {"correct": 1, "incorrect": 1}
     assert one.replace("One?", "Two?") == two
     assert "One or more options" in one
     assert why.replace("Why?", "Yes?") == yes

@@ -84,6 +84,18 @@ def test_adapter_that_does_not_fit_is_refused(make, tmp_path):
         ask(base, PROMPTS, adapter=str(tmp_path))
 
 
+def test_adapter_that_was_trained_with_another_chat_template_needs_its_tokenizer_named(make, tmp_path):
+    base, same, other = make(), tmp_path / "same", tmp_path / "other"
+    trained(base, same).tokenizer.save_pretrained(same)
+    tokenizer = trained(base, other, seed=2).tokenizer
+    tokenizer.chat_template = "{{ messages[0].content }}"
+    tokenizer.save_pretrained(other)
+    assert ask(base, PROMPTS[:1], max_tokens=2, adapter=str(same))[0].output_tokens
+    with pytest.raises(ModelError, match="as `tokenizer` too"):
+        ask(base, PROMPTS[:1], max_tokens=2, adapter=str(other))
+    assert ask(base, PROMPTS[:1], max_tokens=2, adapter=str(other), tokenizer=str(other))[0].output_tokens
+
+
 def test_checkpoint_without_a_tokenizer_takes_one_from_a_folder_or_the_hub(make, tmp_path):
     whole = make()
     expected = [reply.likelihoods for reply in ask(whole, PROMPTS, method="likelihood")]

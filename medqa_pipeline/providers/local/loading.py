@@ -59,6 +59,7 @@ def _load(settings: TransformersSettings, revisions: str, device: torch.device) 
     loader = _loader(name, config)
     processor = _processor(folder) if loader is transformers.AutoModelForImageTextToText else None
     tokenizer = _tokenizer(settings, revisions, folder, processor)
+    _check_adapters_tokenizer(settings, tokenizer)
     weights.fetch_weights(name, settings.revision, revision, folder)
     dtype = devices.choose_dtype(settings.dtype, device, config.dtype)
     with progress.task(f"Loading {name}"):
@@ -87,11 +88,6 @@ def _load(settings: TransformersSettings, revisions: str, device: torch.device) 
 
 
 def _tokenizer(settings: TransformersSettings, revisions: str, folder: Path, processor: Any) -> Any:
-    if settings.adapter and not settings.tokenizer and (Path(settings.adapter) / weights.TOKENIZER.marker).is_file():
-        progress.notice(
-            f"{settings.adapter} holds a tokenizer, which is not used. If training changed its tokens or its chat "
-            "template, name that folder as `tokenizer` too."
-        )
     if settings.tokenizer:
         folder = weights.fetch_piece(settings.tokenizer, revisions, weights.TOKENIZER)
     elif processor:
@@ -109,6 +105,18 @@ def _tokenizer(settings: TransformersSettings, revisions: str, folder: Path, pro
     if processor:
         processor.tokenizer = tokenizer
     return tokenizer
+
+
+def _check_adapters_tokenizer(settings: TransformersSettings, tokenizer: Any) -> None:
+    """Refuse an adapter that was saved with other tokens or another chat template, unless `tokenizer` is set."""
+    if settings.tokenizer or not settings.adapter or not (Path(settings.adapter) / weights.TOKENIZER.marker).is_file():
+        return
+    own = transformers.AutoTokenizer.from_pretrained(settings.adapter, **_SAFELY)
+    if own.get_vocab() != tokenizer.get_vocab() or own.chat_template not in (None, tokenizer.chat_template):
+        raise ModelError(
+            f"{settings.adapter} holds a tokenizer whose tokens or chat template differ from the model's\n"
+            "  Name that folder as `tokenizer` too, or name the model to use its own."
+        )
 
 
 def _loader(name: str, config: Any) -> Any:
