@@ -1,5 +1,8 @@
 """What `medqa_pipeline` exports. Dagster and the steps are imported on use, so that reading results stays quick."""
 
+import os
+import tempfile
+import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -142,6 +145,24 @@ def opened(config: "Config", limit: int | None = None) -> "closing[Run]":
     from medqa_pipeline.storage.run import Run
 
     return closing(Run(DataFolder.at(config.data_dir), limit=limit))
+
+
+@contextmanager
+def writable(config: "Config") -> Iterator["Config"]:
+    """Yield the configuration, or for a read-only study one with a temporary data folder that links to its files."""
+    from medqa_pipeline.storage.files import link_tree, scratch
+    from medqa_pipeline.storage.paths import DataFolder
+
+    data = DataFolder.at(config.data_dir)
+    if all(os.access(path, os.W_OK, effective_ids=True) for path in (data.root, data.derived) if path.exists()):
+        yield config
+        return
+    with scratch(Path(tempfile.gettempdir(), f"medqa-{uuid.uuid4().hex}")) as root:
+        root.mkdir(mode=0o700)
+        for folder in (data.archive, data.inputs):
+            link_tree(folder, root / folder.name)
+        DataFolder(root).database.symlink_to(data.database)
+        yield config.model_copy(update={"data_dir": str(root)})
 
 
 def publish(config: "Config") -> RunResult:

@@ -124,7 +124,7 @@ class Parcel:
         for shelf, hashes in self.requests.items():
             archive = self.run.archive(shelf)
             with closing(Journal(aside.archive / "replies" / shelf)) as journal:
-                for record in (record for record in _replies(archive, hashes) if wanted(shelf, record)):
+                for record in (record for record in stored_replies(archive, hashes) if wanted(shelf, record)):
                     journal.append(record)
                     self.replies += 1
                     shown.update(image[name] for image in record["images"] for name in ("sha256", "sent_sha256"))
@@ -149,7 +149,7 @@ class Parcel:
             yield listing, file_sha256(listing)
 
 
-def _replies(archive: ReplyArchive, hashes: set[str]) -> Iterator[Record]:
+def stored_replies(archive: ReplyArchive, hashes: set[str]) -> Iterator[Record]:
     """The reply that counts for each of these requests, in every draw."""
     keys = dict.fromkeys((e.request_sha256, e.draw) for e in archive.entries() if e.request_sha256 in hashes)
     for record in archive.fetch(key for key in keys if key in archive):

@@ -2,19 +2,22 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import asdict, replace
 from pathlib import PurePath
 from typing import Any
 
 from medqa_pipeline.config.secrets import secrets_in_environment
+from medqa_pipeline.core.checks import Check
+from medqa_pipeline.core.sharing import shared_check, shared_error
 from medqa_pipeline.prompting.templates import NAMED
-from medqa_pipeline.storage.events import Written
+from medqa_pipeline.storage.events import ItemsChecked, SnapshotTaken, Written
 
 # Requests depend on the last part of a path at most, so that is kept.
 ELSEWHERE = "/elsewhere"
 # A suite is something to run; what it found is in the history.
 _LEFT_OUT = ("expectations", "search_roots")
 _WORDS = ("prompt", "system", "extra", "columns", "display_name", "identity", "revision", "sheet", "strata")
-_FOLDERS = re.compile(r"""(?<![^\s"'(\[=`])(?:/[^\s/"']+)+(?=/[^\s/])""")
+_ABOUT_SOURCES = (SnapshotTaken.kind, ItemsChecked.kind)
 
 
 def portable(settings: Written) -> Written:
@@ -26,7 +29,7 @@ def portable(settings: Written) -> Written:
 
 def is_inert(settings: Written) -> bool:
     """Whether reading these settings opens no file, and publishing with them runs nothing."""
-    prompts = _strings(settings.get("prompt"))
+    prompts = strings_in(settings.get("prompt"))
     return portable(settings) == settings and all(prompt in NAMED or "{" in prompt for prompt in prompts)
 
 
@@ -38,20 +41,21 @@ def _moved(value: Any) -> Any:
     return f"{ELSEWHERE}/{PurePath(value).name}" if isinstance(value, str) and value.startswith(("/", "~")) else value
 
 
-def _strings(value: Any) -> Iterator[str]:
+def strings_in(value: Any) -> Iterator[str]:
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list):
         for inner in value.values() if isinstance(value, dict) else value:
-            yield from _strings(inner)
+            yield from strings_in(inner)
 
 
 class Scrubber:
-    """Takes paths and keys out of messages. A study's own folders are known by name, since they may hold spaces."""
+    """Applies the allow-list to records, and takes paths and keys out of the messages that it lets through."""
 
-    def __init__(self, settings: Iterable[Written], *places: str) -> None:
+    def __init__(self, settings: Iterable[Written], *places: str, beside_private: bool) -> None:
+        self._beside_private = beside_private
         stated = [value for one in settings for name, value in one.items() if name not in _WORDS]
-        folders = {str(PurePath(path).parent) for path in (*_strings(stated), *places) if path.startswith("/")}
+        folders = {str(PurePath(path).parent) for path in (*strings_in(stated), *places) if path.startswith("/")}
         longest_first = sorted(folders - {"/"}, key=len, reverse=True)
         self._known = re.compile(rf"(?<![\w/])(?:{'|'.join(map(re.escape, [*longest_first, ELSEWHERE]))})\b")
         self.secrets = secrets_in_environment()
@@ -61,20 +65,18 @@ class Scrubber:
             text = text.replace(secret, "[secret]")
         return self._known.sub(ELSEWHERE, text)
 
-    def error(self, text: str) -> str:
-        """An error may also name any other path, such as a library's."""
-        return _FOLDERS.sub(ELSEWHERE, self.message(text))
-
     def record(self, record: dict[str, Any]) -> dict[str, Any]:
-        """An event, or a failure."""
+        """An event or a failure, as it may leave."""
         changed: dict[str, Any] = {}
         if record.get("settings"):
             changed["settings"] = portable(record["settings"])
-        if record.get("error"):
-            changed["error"] = self.error(record["error"])
+        if error := record.get("error"):
+            is_quotable = record.get("kind") in _ABOUT_SOURCES and not self._beside_private
+            changed["error"] = self.message(error) if is_quotable else shared_error(error)
         if record.get("checks"):
-            changed["checks"] = [
-                check | {"message": self.message(check["message"]), "rows": list(map(self.message, check["rows"]))}
-                for check in record["checks"]
-            ]
+            changed["checks"] = [self._check(Check(**check)) for check in record["checks"]]
         return record | changed
+
+    def _check(self, check: Check) -> dict[str, Any]:
+        check = shared_check(check, is_private=False, beside_private=self._beside_private)
+        return asdict(replace(check, message=self.message(check.message), rows=list(map(self.message, check.rows))))

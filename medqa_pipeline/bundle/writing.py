@@ -1,28 +1,29 @@
 """Writing a bundle: what is published of the chosen benchmarks, less all that must not leave this machine."""
 
-import shutil
 import zipfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from medqa_pipeline.bundle import parcel, zipped
+from medqa_pipeline.bundle import parcel, private_files, zipped
 from medqa_pipeline.bundle.parcel import Parcel
-from medqa_pipeline.bundle.portable import Scrubber
+from medqa_pipeline.bundle.portable import Scrubber, strings_in
 from medqa_pipeline.config.settings import Config
 from medqa_pipeline.core import asset_keys
 from medqa_pipeline.core.errors import ConfigError, InputError, MedqaError, unknown
+from medqa_pipeline.core.sharing import shared_error
 from medqa_pipeline.importers import extract
 from medqa_pipeline.importers.entry import Entry
 from medqa_pipeline.importers.matching import Matcher
 from medqa_pipeline.importers.recorded import entries_of, saved_file
-from medqa_pipeline.inputs.snapshot import Snapshot
 from medqa_pipeline.stages.walk import Scope
 from medqa_pipeline.storage import events
 from medqa_pipeline.storage.digests import DigestCache, file_sha256
-from medqa_pipeline.storage.files import locked
+from medqa_pipeline.storage.files import locked, scratch
+from medqa_pipeline.storage.items import read_questions
 from medqa_pipeline.storage.paths import DataFolder
+from medqa_pipeline.storage.plans import Plan
 from medqa_pipeline.storage.run import Run
 from medqa_pipeline.storage.store import Store
 
@@ -43,13 +44,8 @@ class Bundled:
 @contextmanager
 def workplace(data: DataFolder) -> Iterator[Path]:
     """An empty folder inside the study, for one bundle at a time."""
-    folder = data.derived / "bundle"
-    with locked(data.lock("bundle")):
-        shutil.rmtree(folder, ignore_errors=True)
-        try:
-            yield folder
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
+    with locked(data.lock("bundle")), scratch(data.derived / "bundle") as folder:
+        yield folder
 
 
 def write_bundle(
@@ -61,11 +57,15 @@ def write_bundle(
     chosen, left_out = _benchmarks(study, benchmarks, include_private)
     scopes = _models(chosen, models)
     every = [event.settings for kind in parcel.STATES for event in run.history.all(kind) if hasattr(event, "settings")]
-    scrubber = Scrubber(every, config.data_dir, str(Path.home() / "_"))
-    # A message about the whole study, or about a row that fits none of these questions, may quote the others.
-    is_partial = any(e.benchmark.removesuffix("/examples") not in chosen for e in run.history.all(events.SnapshotTaken))
+    private = [] if include_private else private_files.private_benchmarks(config, run)
+    # A message about a row that fits none of these questions may quote the others.
+    stored = {event.benchmark.removesuffix("/examples") for event in run.history.all(events.SnapshotTaken)}
+    is_partial = bool({*private, *stored} - chosen.keys())
+    scrubber = Scrubber(every, config.data_dir, str(Path.home() / "_"), beside_private=bool(private))
 
     with workplace(run.data) as folder:
+        if private:
+            _refuse_private_files(study, private, chosen, scopes, folder)
         aside, packed = DataFolder(folder), Parcel(run)
         extracts = Store(aside, DigestCache(folder / "digests.json"))
         for benchmark in chosen.values():
@@ -73,13 +73,13 @@ def write_bundle(
             packed.add_images(benchmark)
         for model in scopes:
             asked, judged = parcel.model_asked(model), parcel.judge_asked(model)
-            asked = replace(asked, files=list(_extracts(model, asked, extracts, scrubber, is_partial)))
+            asked = replace(asked, files=list(_extracts(model, asked, extracts, is_partial)))
             askings: list[events.ModelAsked | events.JudgeAsked] = [asked, judged] if judged else [asked]
             for event in askings:
                 packed.history.append(replace(event, settings=_covering(event.settings, chosen)))
                 packed.add_replies(event)
             packed.history += parcel.model_past(run, asked.benchmark, asked.model)
-        packed.history += _runs(run, chosen, is_partial)
+        packed.history += _runs(run, chosen)
         packed.write_archive(aside, scrubber.record, lambda shelf, record: True)
 
         members = {str(file.relative_to(run.data.root)): (file, sha256) for file, sha256 in packed.files()}
@@ -117,24 +117,37 @@ def _benchmarks(study: Scope, named: Collection[str], include_private: bool) -> 
             "Add --include-private, if its readers may see the questions." if withheld else "Run `medqa run` first."
         )
         raise ConfigError("\n  ".join(["no bundle was written", *reasons, remedy]))
-    for private in withheld:
-        _refuse_shared_files(private, chosen)
     return chosen, left_out
 
 
-def _refuse_shared_files(private: Scope, chosen: dict[str, Scope]) -> None:
-    """A benchmark's files travel whole, and its examples travel in its requests."""
-    run, store = private.run, private["store"]
-    own = Snapshot.load(run.data, store, private["snapshot"])
-    secret = {own.files[name]: name for name in own.data_files}
+def _refuse_private_files(
+    study: Scope, private: list[str], chosen: dict[str, Scope], models: list[Scope], folder: Path
+) -> None:
+    run, used = study.run, {}
     for name, benchmark in chosen.items():
-        pools = run.history.all(events.SnapshotTaken, benchmark=f"{name}/examples", error=None)[-1:]
-        for digest in (benchmark["snapshot"], *(pool.digest for pool in pools if pool.digest)):
-            if shared := secret.keys() & Snapshot.load(run.data, store, digest).files.values():
-                raise ConfigError(
-                    f"{name} reads {secret[min(shared)]}, which holds the questions of the private {private['name']}\n"
-                    "  Give each a file of its own, choose others with --benchmark, or add --include-private."
-                )
+        used[name] = list(private_files.snapshot_files(run, name, benchmark["snapshot"]))
+        if read := benchmark["workbook"]:
+            used[name].append(private_files.UsedFile(read.name, read.workbook, None))
+            private_files.refuse_shared_verdicts(run, read, private)
+    for model in models:
+        if asked := model["asked"]:
+            settings = model["settings"]
+            used[model["name"]] += private_files.files_in_requests(run, asked, settings.shots, settings.retrieves_from)
+    with scratch(folder.with_name("bundle-private")) as copies:
+        store = Store(DataFolder(copies), DigestCache(copies / "digests.json"))
+        found = [private_files.files_of_private(name, study.config, run, store) for name in private]
+        private_files.refuse_shared(found, used)
+        if shown := [model for model in models if model["settings"].shots or model["settings"].retrieves_from]:
+            public = (row[1] for one in chosen.values() for row in read_questions(one["items"].file("items")))
+            private_files.refuse_quoted(found, public, _prompts(run, shown))
+
+
+def _prompts(run: Run, models: list[Scope]) -> Iterator[tuple[str, str]]:
+    """The text of each request that travels, with its model's name."""
+    for model in models:
+        if (asked := model["asked"]) and asked.plan:
+            for record in parcel.stored_replies(run.archive(asked.shelf), Plan(run.data, asked.plan).hashes):
+                yield model["model"], "\n".join(strings_in(record["request"]))
 
 
 def _models(chosen: dict[str, Scope], named: Collection[str]) -> list[Scope]:
@@ -160,9 +173,7 @@ def _covering(settings: events.Written, benchmarks: Collection[str]) -> events.W
     return settings | {"benchmarks": [name for name in named if name in benchmarks]} if named else settings
 
 
-def _extracts(
-    model: Scope, asked: events.ModelAsked, store: Store, scrubber: Scrubber, is_partial: bool
-) -> Iterator[list[str]]:
+def _extracts(model: Scope, asked: events.ModelAsked, store: Store, is_partial: bool) -> Iterator[list[str]]:
     """A recorded model's files, each cut down to its replies to this benchmark."""
     if not asked.files:
         return
@@ -173,7 +184,7 @@ def _extracts(
             if isinstance(reason := matcher.match(entry), str):
                 kept.append(Entry(entry.place, None, unmatched="it is of no question here" if is_partial else reason))
             else:
-                kept.append(replace(entry, error=scrubber.error(entry.error)))
+                kept.append(replace(entry, error=entry.error and shared_error(entry.error)))
         if not is_partial or not all(entry.unmatched for entry in kept):
             content = extract.written(extract.original_of(file.path) or sha256, [] if is_partial else file.notes, kept)
             yield [condition, name, store.add_bytes(content)]
@@ -190,7 +201,7 @@ def _refuse_secrets(file: Path, name: Path, secrets: list[str]) -> None:
             )
 
 
-def _runs(run: Run, benchmarks: Collection[str], is_partial: bool) -> Iterator[events.Event]:
+def _runs(run: Run, benchmarks: Collection[str]) -> Iterator[events.Event]:
     """All but the steps that asked a model, which travel with that model."""
     yield from run.history.all(events.RunStarted)
     for published in run.history.all(events.Published):
@@ -198,7 +209,5 @@ def _runs(run: Run, benchmarks: Collection[str], is_partial: bool) -> Iterator[e
     own = set(map(asset_keys.part, benchmarks))
     for step in run.history.all(events.StepEnded):
         first, *rest = step.asset.split("/")
-        if not rest:
-            yield replace(step, error="it failed") if step.error and is_partial else step
-        elif first in own and rest[0] != "replies":
+        if not rest or (first in own and rest[0] != "replies"):
             yield step

@@ -17,7 +17,7 @@ from medqa_pipeline.core import progress
 from medqa_pipeline.core.errors import InputError
 from medqa_pipeline.inputs import limits
 from medqa_pipeline.storage.digests import code_version
-from medqa_pipeline.storage.files import replacing
+from medqa_pipeline.storage.files import saving
 
 FORMAT = 1
 SHELF = "[a-z0-9_-]+"
@@ -61,7 +61,7 @@ def pack(path: Path, members: Sequence[tuple[str, Path, str]], accuracies: Accur
         files={name: sha256 for name, _, sha256 in members},
     )
     with (
-        replacing(path) as aside,
+        saving(path) as aside,
         zipfile.ZipFile(aside, "w", zipfile.ZIP_DEFLATED, compresslevel=3) as archive,
         progress.task("Packing", len(members)) as advance,
     ):

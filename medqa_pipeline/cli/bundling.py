@@ -27,7 +27,7 @@ def bundle(
     chosen = stored_config(config)
     if not DataFolder.at(chosen.data_dir).archive.exists():
         raise ConfigError(f"nothing is stored in {chosen.data_dir}\n  Run `medqa run` first.")
-    with terminal.showing_progress(), api.opened(chosen) as run:
+    with terminal.showing_progress(), api.writable(chosen) as chosen, api.opened(chosen) as run:
         bundled = write_bundle(chosen, run, output, benchmarks or [], models or [], include_private)
     for name, own in bundled.models.items():
         terminal.say(f"{name}: {', '.join(own) or 'no model'}")

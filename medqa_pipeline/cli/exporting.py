@@ -42,11 +42,16 @@ def export(
     condition: Annotated[Condition | None, Option(help="summary: this one, where a benchmark has both.")] = None,
     language: Annotated[str | None, Option(metavar="CODE", help="summary: only questions in this language.")] = None,
     metric: Annotated[str | None, Option(metavar="NAME", help="summary: this figure, and not accuracy.")] = None,
+    include_private: Annotated[
+        bool, Option("--include-private", help="Also private benchmarks' questions, keys and replies.")
+    ] = False,
     config: ConfigFile = None,
 ) -> None:
     """Write the table of models by benchmarks, the leaderboard or any published table."""
-    from medqa_pipeline.results.queries import require_known
-    from medqa_pipeline.storage.files import replacing
+    from medqa_pipeline.config.choosing import stored_config
+    from medqa_pipeline.report.exports import shareable
+    from medqa_pipeline.results.queries import require_current, require_known
+    from medqa_pipeline.storage.files import saving
 
     if table not in (*_TYPESET, *TABLES):
         raise unknown("table", table, [*_TYPESET, *TABLES])
@@ -65,15 +70,23 @@ def export(
         )
     with api.connect(config) as connection, ExitStack() as stack:
         require_known(connection, benchmarks or (), models or ())
+        source = f'FROM "{table}"'
+        if table not in _TYPESET:
+            require_current(connection, [table])
+            if not include_private:
+                source, notices = shareable(connection, table, stored_config(config).benchmarks, benchmarks or ())
+                for notice in notices:
+                    terminal.warn(notice)
         file = sys.stdout
         if output is not None:
-            file = stack.enter_context(stack.enter_context(replacing(output)).open("w", encoding="utf-8", newline=""))
+            file = stack.enter_context(stack.enter_context(saving(output)).open("w", encoding="utf-8", newline=""))
         if table == "summary":
             _summary(file, form, connection, benchmarks=benchmarks or (), models=models or (), **choices)
         elif table == "leaderboard":
             _leaderboard(file, form, connection, benchmarks or (), models or ())
         else:
-            _table(file, form, connection, table, benchmarks or (), models or ())
+            _table(file, form, connection, table, source, benchmarks or (), models or ())
+        file.flush()
     if output is not None:
         terminal.say(f"Wrote {output}.")
 
@@ -89,19 +102,29 @@ def _form_of(output: Path | None, table: str) -> Saved:
 
 
 def _table(
-    file: TextIO, form: Saved, connection: Any, table: str, benchmarks: Sequence[str], models: Sequence[str]
+    file: TextIO,
+    form: Saved,
+    connection: Any,
+    table: str,
+    source: str,
+    benchmarks: Sequence[str],
+    models: Sequence[str],
 ) -> None:
+    import duckdb
+
     from medqa_pipeline.results import queries
     from medqa_pipeline.storage.database import streamed
 
     for column, names in (("benchmark", benchmarks), ("model", models)):
         if names and column not in TABLES[table].names:
             raise ConfigError(f"the table {table} has no column {column}\n  Leave out --{column}.")
-    queries.require_current(connection, [table])
     of_models = queries.involving(models) if table == "comparisons" else queries.where(model=models)
-    query = f'FROM "{table}" WHERE {queries.where(benchmark=benchmarks)} AND {of_models}'
+    query = f"FROM ({source}) WHERE {queries.where(benchmark=benchmarks)} AND {of_models}"
     if form == Saved.parquet:
-        connection.sql(query).write_parquet(file.name)
+        try:
+            connection.sql(query).write_parquet(file.name)
+        except duckdb.IOException as error:
+            raise OSError(str(error).rpartition(": ")[2]) from None
     else:
         write_rows(file, form, *streamed(connection.execute(query)))
 

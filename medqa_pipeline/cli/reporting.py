@@ -1,5 +1,7 @@
 """The commands that draw the published tables: the report, and figures for a paper."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,7 +15,6 @@ from medqa_pipeline.core.errors import ConfigError, MedqaError
 
 if TYPE_CHECKING:
     from medqa_pipeline.config.settings import Config
-    from medqa_pipeline.storage.paths import DataFolder
 
 _KINDS = (
     "leaderboard, summary, outcomes, strata, exams, languages, image, protocols, controls, reliability, abstention "
@@ -29,20 +30,27 @@ def report(
     config: ConfigFile = None,
 ) -> None:
     """Write the HTML report of the published tables."""
+    from medqa_pipeline.config.choosing import stored_config
     from medqa_pipeline.report import write_report
-    from medqa_pipeline.storage.files import locked, replacing
+    from medqa_pipeline.storage.files import locked, saving
+    from medqa_pipeline.storage.paths import DataFolder
 
     if output and output.suffix.lower() not in (".html", ".htm", ""):
         raise ConfigError(
             f"the report is an HTML page, and {output} would be taken for something else\n"
             "  End its name in .html. A browser prints the page as a PDF, and `medqa plot` draws its charts."
         )
-    settings, data = _published(config)
+    data = DataFolder.at(stored_config(config).data_dir)
     # report.html is the one that can always be shared.
     output = output or (data.root / "report-private.html" if include_private else data.report)
-    with api.opened(settings) as run, locked(data.lock("publish")), replacing(output) as aside:
+    with (
+        _published(config) as settings,
+        api.opened(settings) as run,
+        locked(run.data.lock("publish")),
+        saving(output) as aside,
+    ):
         write_report(
-            data.database,
+            run.data.database,
             aside,
             run.store("").path,
             max_items=settings.report.max_items,
@@ -70,10 +78,10 @@ def plot(
     """Draw one of the report's charts as a figure for a paper."""
     from medqa_pipeline.report.plots import Filters, write_plot
     from medqa_pipeline.storage.database import open_published
+    from medqa_pipeline.storage.paths import DataFolder
 
-    settings, data = _published(config)
     filters = Filters(tuple(benchmarks or ()), tuple(models or ()), condition and condition.value, by)
-    with open_published(data.database) as connection:
+    with _published(config) as settings, open_published(DataFolder.at(settings.data_dir).database) as connection:
         for warning in write_plot(
             connection, kind, output, filters, settings.benchmarks, width=width, include_private=include_private
         ):
@@ -81,16 +89,16 @@ def plot(
     terminal.say(f"Wrote {output}.")
 
 
-def _published(config: Path | None) -> tuple["Config", "DataFolder"]:
+@contextmanager
+def _published(config: Path | None) -> Iterator["Config"]:
     """Tables that an earlier release published are first built again, which asks nothing."""
     from medqa_pipeline.config.choosing import stored_config
     from medqa_pipeline.results.queries import require_current
-    from medqa_pipeline.storage.paths import DataFolder
 
-    settings = stored_config(config)
-    with api.connect(config) as connection, terminal.showing_progress():
-        try:
-            require_current(connection)
-        except MedqaError:
-            api.publish(settings)
-    return settings, DataFolder.at(settings.data_dir)
+    with api.writable(stored_config(config)) as settings:
+        with api.connect(config) as connection, terminal.showing_progress():
+            try:
+                require_current(connection)
+            except MedqaError:
+                api.publish(settings)
+        yield settings

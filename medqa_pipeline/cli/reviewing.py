@@ -37,14 +37,19 @@ def review(
     from medqa_pipeline.review.queue import Queue, Wanted
     from medqa_pipeline.review.workbook import write_workbook
     from medqa_pipeline.stages.walk import Scope
-    from medqa_pipeline.storage.files import replacing
+    from medqa_pipeline.storage.files import saving
 
     if output and output.suffix.lower() != ".xlsx":
         raise ConfigError(f"the workbook cannot be called {output.name}\n  End its name in .xlsx.")
     if output and output.exists():
         raise ConfigError(f"{output} exists, and may hold verdicts\n  Give the new workbook another name.")
     wanted, chosen = Wanted(suspicion, limit, credited, models or ()), stored_config(config)
-    with api.connect(config) as connection, terminal.showing_progress(), api.opened(chosen) as run:
+    with (
+        api.connect(config) as connection,
+        terminal.showing_progress(),
+        api.writable(chosen) as chosen,
+        api.opened(chosen) as run,
+    ):
         require_current(connection, ["items", "scores", "models", "item_stats"])
         require_known(connection, benchmarks or (), models or ())
         published = {name for (name,) in connection.execute("SELECT DISTINCT benchmark FROM item_stats").fetchall()}
@@ -68,7 +73,7 @@ def review(
             [line for part in ("new", "filled") for own in sheets.values() for line in getattr(own[n], part)]
             for n in range(2)
         )
-        with replacing(output) as aside:
+        with saving(output) as aside:
             write_workbook(aside, keys, replies, run.store("").path)
     terminal.say(f"Wrote {output}." + " It holds private questions." * is_private)
     path = output.absolute()

@@ -8,6 +8,7 @@ import urllib.request
 import orjson
 
 from medqa_pipeline.core import progress
+from medqa_pipeline.core.sharing import shared_problems
 
 
 def notify(variable: str | None, label: str, problems: list[str]) -> None:
@@ -17,8 +18,7 @@ def notify(variable: str | None, label: str, problems: list[str]) -> None:
     if not url.startswith(("https://", "http://")):
         progress.notice(f"The webhook was not called: {variable} does not hold a URL.")
         return
-    # First lines only: the rest may quote a private benchmark's rows.
-    lines = [f"medqa, night {label}:", *(f"• {problem.splitlines()[0]}" for problem in problems)]
+    lines = [f"medqa, night {label}:", *(f"• {line}" for line in shared_problems(problems))]
     body = orjson.dumps({"text": html.escape("\n".join(lines), quote=False)[:3500]})
     try:
         urllib.request.urlopen(

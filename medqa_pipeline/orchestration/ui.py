@@ -5,16 +5,25 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
+import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from medqa_pipeline.config.settings import Config
 from medqa_pipeline.core.errors import ConfigError
+from medqa_pipeline.orchestration import files_server
 from medqa_pipeline.orchestration.files_server import HOST as HOST
 from medqa_pipeline.orchestration.files_server import serving_files
 from medqa_pipeline.orchestration.instance import home, open_instance
 from medqa_pipeline.orchestration.jobs import build_definitions
+from medqa_pipeline.storage.files import write_json
 from medqa_pipeline.storage.paths import DataFolder
+
+_DEFINITIONS = "medqa_pipeline.definitions"
+# The command `dagster-daemon`, which need not be on the PATH.
+_DAEMON = "from importlib.metadata import distribution as d; d('dagster').entry_points['dagster-daemon'].load()()"
 
 
 def prepare(config: Config, port: int) -> None:
@@ -35,23 +44,55 @@ def serve(config: Config, config_file: Path, port: int) -> int:
 
 
 def _run_dagster(config: Config, config_file: Path, port: int) -> int:
+    """Start the three services that `dagster dev` would, which offers no way to check the web server's requests."""
     folder = home(config)
-    command = [sys.executable, "-m", "dagster", "dev", "-m", "medqa_pipeline.definitions"]
-    command += ["--host", HOST, "--port", str(port), "--log-level", "warning", "--code-server-log-level", "warning"]
     own = {"DAGSTER_HOME": str(folder), "MEDQA_CONFIG": str(config_file), "PYTHONWARNINGS": "ignore"}
     # Under nohup a closed terminal must not end the schedule.
     hangup = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]
     for number in (signal.SIGINT, signal.SIGTERM, *hangup):
         signal.signal(number, signal.default_int_handler)
-    # Dagster's children outlive a signal to their parent alone, so they get a group of their own to be ended by.
-    child = subprocess.Popen(command, env=os.environ | own, cwd=folder, start_new_session=True)
-    try:
-        return child.wait()
-    except KeyboardInterrupt:
-        child.send_signal(signal.SIGINT)
-        with suppress(subprocess.TimeoutExpired, KeyboardInterrupt):
-            child.wait(20)
-        return 0
-    finally:
+    children: list[subprocess.Popen[bytes]] = []
+
+    def start(*arguments: str) -> None:
+        # Dagster's children outlive a signal to their parent alone, so each gets a group of its own to be ended by.
+        command = [sys.executable, *arguments]
+        children.append(subprocess.Popen(command, env=os.environ | own, cwd=folder, start_new_session=True))
+
+    def wait(until: Callable[[], bool]) -> bool:
+        """Return False if a service ends first."""
+        while all(child.poll() is None for child in children):
+            if until():
+                return True
+            time.sleep(0.1)
+        return False
+
+    with tempfile.TemporaryDirectory() as temporary:
+        address, workspace = Path(temporary, "code"), Path(temporary, "workspace.yaml")
+        write_json(workspace, {"load_from": [{"grpc_server": {"socket": str(address), "location_name": _DEFINITIONS}}]})
+        quiet, shared = ["--log-level", "warning"], ["--workspace", str(workspace)]
+        try:
+            code = ["-m", _DEFINITIONS, "--location-name", _DEFINITIONS, "--socket", str(address)]
+            start("-m", "dagster", "code-server", "start", *code, *quiet)
+            if wait(address.exists):
+                start("-c", _DAEMON, "run", *shared, *quiet)
+                start(
+                    "-m", files_server.__name__, *shared, "-h", HOST, "-p", str(port), "--dagster-log-level", "warning"
+                )
+                wait(lambda: False)
+            return 1
+        except KeyboardInterrupt:
+            return 0
+        finally:
+            _stop(children)
+
+
+def _stop(children: list[subprocess.Popen[bytes]]) -> None:
+    """The code server was started first, and ends last."""
+    with suppress(KeyboardInterrupt):
+        for child in reversed(children):
+            child.send_signal(signal.SIGINT)
+            with suppress(subprocess.TimeoutExpired):
+                child.wait(8)
+    for child in children:
         with suppress(ProcessLookupError):
             os.killpg(child.pid, signal.SIGTERM)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from medqa_pipeline.core.sharing import shared_evidence
 from medqa_pipeline.report.published import Published, grouped
 from medqa_pipeline.storage.database import Row
 
@@ -38,7 +39,10 @@ class History:
 
 
 def histories(benchmark: Published) -> list[History]:
-    return [History(model, own, _drifts(own)) for model, own in grouped(benchmark.rows(_NIGHTS), "model").items()]
+    nights = benchmark.rows(_NIGHTS)
+    if benchmark.withheld:
+        nights = [night | {"evidence": shared_evidence(night["evidence"])} for night in nights]
+    return [History(model, own, _drifts(own)) for model, own in grouped(nights, "model").items()]
 
 
 def _drifts(nights: list[Row]) -> list[list[Row]]:

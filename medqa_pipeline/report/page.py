@@ -84,7 +84,9 @@ def _section(benchmark: Published) -> Row:
         "count": about["items"],
         "private": benchmark.private,
         "withheld": benchmark.withheld,
-        "error": None if benchmark.withheld else about["error"],
+        "error": about["error"]
+        if benchmark.unabridged or not (benchmark.private or benchmark.beside_private)
+        else None,
         "source": provenance.public_source(benchmark),
         "leaderboard": board,
         "reviewed": reviewed(benchmark.connection, benchmark.name),

@@ -66,7 +66,7 @@ def replies_to(benchmark: Published, item_ids: Sequence[str], without_places: Ca
         reply, passage = score.pop("reply"), score.pop("passage") or ""
         if score["rule"] in _OF_NO_PASSAGE:
             passage = ""
-        error = clipped(without_places(score["error"]), _ERROR_CHARACTERS) if score["error"] else ""
+        error = clipped(without_places(benchmark.error(score["error"])), _ERROR_CHARACTERS) if score["error"] else ""
         yield score | {"texts": (error, "", "") if reply is None else _around(passage, reply)}
 
 

@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 import shutil
+import subprocess
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,6 +13,8 @@ from typing import Any
 
 import orjson
 from filelock import FileLock, Timeout
+
+from medqa_pipeline.core.errors import MedqaError
 
 
 @contextmanager
@@ -24,6 +27,39 @@ def replacing(path: Path) -> Iterator[Path]:
         aside.replace(path)
     finally:
         aside.unlink(missing_ok=True)
+
+
+@contextmanager
+def scratch(path: Path) -> Iterator[Path]:
+    """Yield a path that is free, and remove what is there afterwards, even if this process is killed."""
+    shutil.rmtree(path, ignore_errors=True)
+    # The shell waits for the end of its input, which comes however this process ends.
+    command = ["/bin/sh", "-c", 'read -r _; exec rm -rf -- "$0"', str(path)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True, env={"PATH": os.defpath}):
+        yield path
+
+
+@contextmanager
+def saving(path: Path) -> Iterator[Path]:
+    """Like `replacing`, for a file in the user's own folders, which nothing sweeps."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with scratch(path.with_name(f".{uuid.uuid4().hex}.part")) as aside:
+            yield aside
+            aside.replace(path)
+    except OSError as error:
+        raise MedqaError(
+            f"{path} was not written: {error.strerror or error}\n  Free some space, or name another place with -o."
+        ) from None
+
+
+def link_tree(source: Path, target: Path) -> None:
+    """Make a writable copy of a folder, in which each file is a link to the original."""
+    for folder, _, names in os.walk(source, followlinks=True):
+        copy = target / Path(folder).relative_to(source)
+        copy.mkdir(parents=True, exist_ok=True)
+        for name in names:
+            (copy / name).symlink_to(Path(folder, name).absolute())
 
 
 def sweep(folder: Path) -> None:

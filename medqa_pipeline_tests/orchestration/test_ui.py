@@ -3,7 +3,8 @@
 import asyncio
 import shutil
 import sys
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
 from pathlib import Path
 
 import pytest
@@ -75,6 +76,37 @@ def test_each_tick_of_a_day_asks_again_and_a_killed_run_ends_as_failed(study, se
         assert (ui.ended(run_id), "its process died" in error) == ("FAILURE", True)
     assert not listening(ui.port)
     assert len({asked.number for asked in server.asked if asked.body["model"] == "m"}) == 8
+
+
+def status_of(port, path, headers):
+    with closing(HTTPConnection("127.0.0.1", port)) as connection:
+        connection.request("GET", path, headers=headers)
+        return connection.getresponse().status
+
+
+def test_both_servers_refuse_a_foreign_host_or_origin(study):
+    study.write_questions(questions(1))
+    study.configure()
+    study.write("data/report.html", "a report")
+    socket = {"Connection": "Upgrade", "Upgrade": "websocket", "Sec-WebSocket-Version": "13"}
+    socket |= {"Sec-WebSocket-Key": "A" * 22 + "==", "Sec-WebSocket-Protocol": "graphql-ws"}
+    hosts = ["example.test", "example.test:3000", "localhost.example.test", "127.0.0.1:1@example.test", ""]
+    foreign = [*({"Host": host} for host in hosts), {"Origin": "http://example.test"}, {"Origin": "null"}]
+    with ui_of(study) as ui:
+        files = int((study.data / "dagster/files-port.json").read_text())
+        for port, path, more, answered, refused in [
+            (ui.port, "/graphql?query={version}", {}, 200, 403),
+            (ui.port, "/graphql", socket, 101, 403),
+            (ui.port, "/server_info", {}, 200, 403),
+            (ui.port, "/runs", {}, 200, 403),
+            (files, "/report.html", {}, 200, 404),
+        ]:
+            for local in ({}, {"Host": "localhost:8080", "Origin": "http://localhost:8080"}):
+                assert status_of(port, path, more | local) == answered, (path, local)
+            for headers in foreign:
+                assert status_of(port, path, more | headers) == refused, (path, headers)
+        assert ui.ended(ui.launch("evaluate")) == "SUCCESS"
+    assert not listening(ui.port)
 
 
 def test_a_sensor_collects_and_publishes_a_batch(study):

@@ -17,7 +17,7 @@ from medqa_pipeline.core.errors import ConfigError
 from medqa_pipeline.report.leaderboard import Leaderboard
 from medqa_pipeline.report.published import Published
 from medqa_pipeline.results.summary import CONDITIONS
-from medqa_pipeline.storage.files import replacing
+from medqa_pipeline.storage.files import saving
 
 # Okabe and Ito's colours, which the colour-blind can tell apart. Markers differ too, for print in grey.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
@@ -122,7 +122,7 @@ def save(panels: list[Panel], out: Path, width: float | None) -> list[str]:
         raise ConfigError(f"the figure would be {height:,.0f} mm tall\n  Narrow it with --benchmark, --model or --by.")
     installed, kind = get_font_names(), out.suffix[1:].lower()
     fonts = [face for face in (*_FACES, *_OTHER_SCRIPTS) if face in installed]
-    with matplotlib.rc_context(), warnings.catch_warnings(record=True) as caught, replacing(out) as aside:
+    with matplotlib.rc_context(), warnings.catch_warnings(record=True) as caught, saving(out) as aside:
         warnings.simplefilter("always", UserWarning)
         matplotlib.rcdefaults()
         matplotlib.rcParams.update(_STYLE | {"font.family": [*fonts, "sans-serif"]})

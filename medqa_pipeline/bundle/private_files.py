@@ -1,0 +1,214 @@
+"""Refusing a bundle that would hold a file which a private benchmark reads, or text that was drawn from one.
+
+A benchmark's files travel whole, and examples and retrieved passages travel inside requests. A file is recognised by its
+hash, which finds copies, and by its path or its sheets, which find other versions of it.
+"""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path, PurePath
+from typing import NamedTuple
+
+from medqa_pipeline.benchmarks import Benchmark, benchmark_for
+from medqa_pipeline.bundle.private_text import QuestionIndex, questions_in
+from medqa_pipeline.config.benchmarks import BenchmarkSettings
+from medqa_pipeline.config.settings import Config
+from medqa_pipeline.config.values import HUB_PREFIX
+from medqa_pipeline.core.errors import ConfigError, MedqaError
+from medqa_pipeline.core.items import Question
+from medqa_pipeline.inputs.snapshot import Snapshot
+from medqa_pipeline.inputs.sources import LocalSource, local_path
+from medqa_pipeline.inputs.workbooks import sheets_of
+from medqa_pipeline.prompting.retrieval import corpus_files
+from medqa_pipeline.review.entries import stored_entries
+from medqa_pipeline.storage import events
+from medqa_pipeline.storage.digests import file_sha256
+from medqa_pipeline.storage.run import Run
+from medqa_pipeline.storage.store import Store
+
+
+class UsedFile(NamedTuple):
+    """A file behind a bundle. `place` is its real path or its address on the Hub, where that is known."""
+
+    name: str
+    sha256: str | None
+    place: str | None
+    other_sheets: frozenset[str] = frozenset()
+
+
+@dataclass
+class PrivateFiles:
+    """What one private benchmark reads, or has read. A place may be a folder, and then stands for all that is in it."""
+
+    name: str
+    hashes: set[str] = field(default_factory=set)
+    places: set[str] = field(default_factory=set)
+    sheets: set[str] = field(default_factory=set)
+    versions: list[tuple[Benchmark, Snapshot]] = field(default_factory=list)
+    """Its last snapshot, and its files as they are now."""
+
+    def includes(self, file: UsedFile) -> bool:
+        if file.sha256 in self.hashes or self.sheets & file.other_sheets:
+            return True
+        return file.place is not None and not self.places.isdisjoint([file.place, *_folders_of(file.place)])
+
+
+def private_benchmarks(config: Config, run: Run) -> list[str]:
+    """Those that are configured as private, and those that were private when their section was removed."""
+    last = {event.benchmark: event for event in run.history.all(events.ItemsChecked)}
+    stated = {name: BenchmarkSettings.model_validate(event.settings) for name, event in last.items()}
+    found = {name for name, own in (stated | config.benchmarks).items() if benchmark_for(name, own).private}
+    published = {name for event in run.history.all(events.Published) for name in event.private}
+    return sorted(found | (published - config.benchmarks.keys()))
+
+
+def files_of_private(name: str, config: Config, run: Run, scratch: Store) -> PrivateFiles:
+    """Every stored snapshot of the benchmark and of its examples, and the files that its section names today."""
+    found, history = PrivateFiles(name), run.history
+    taken = [event for own in (name, f"{name}/examples") for event in history.all(events.SnapshotTaken, benchmark=own)]
+    snapshots = []
+    for event in taken:
+        reader = _reader(event)
+        found.sheets.update(filter(None, [reader.settings.sheet]))
+        if event.digest:
+            snapshot = Snapshot.load(run.data, run.store(name), event.digest)
+            snapshots.append((reader.settings.for_reading(), snapshot))
+            found.hashes.update(snapshot.files.values())
+            if not reader.is_pool:
+                found.versions = [(reader, snapshot)]
+            # A workbook that has lost the private sheet is safe again, so its sheets decide, and not its path.
+            if not reader.settings.sheet:
+                found.places.update(_place(reader.source, file) for file in snapshot.data_files)
+    if name in config.benchmarks:
+        benchmark = benchmark_for(name, config.benchmarks[name])
+        pool = benchmark.pool_settings() if benchmark.settings.examples else None
+        readers = [benchmark, *([benchmark_for(*pool)] if pool else [])]
+    else:
+        readers = [_reader(event) for event in history.all(events.SnapshotTaken, benchmark=name)[-1:]]
+    for reader in readers:
+        found.sheets.update(filter(None, [reader.settings.sheet]))
+        known = [snapshot for settings, snapshot in snapshots if settings == reader.settings.for_reading()]
+        _add_source(found, reader, known, scratch)
+    return found
+
+
+def _add_source(found: PrivateFiles, reader: Benchmark, known: list[Snapshot], scratch: Store) -> None:
+    """Add the files that a run would read now. Where they cannot be told, add the whole source."""
+    if not reader.source.startswith(HUB_PREFIX):
+        with suppress(MedqaError, OSError, RecursionError):
+            source = LocalSource(local_path(reader.source), scratch)
+            names = reader.data_files(source.listing(), source.single_file is not None)
+            found.places.update(_place(reader.source, name) for name in names)
+            now = Snapshot(scratch, None, names, source.fetch(names, f"{reader.name}: checking its files"))
+            found.hashes.update(now.files.values())
+            if not any(now.files.items() <= snapshot.files.items() for snapshot in known):
+                found.versions += [] if reader.is_pool else [(reader, now)]
+                root = reader.settings.image_root or reader.source
+                linked = {_place(root, name) for name in reader.linked_files(now)}
+                found.places |= linked
+                found.hashes.update(file_sha256(path) for path in linked if Path(path).is_file())
+            return
+    elif known:
+        found.places.update(_place(reader.source, name) for name in known[-1].data_files)
+        return
+    found.places.update(_place(place) for place in (reader.source, reader.settings.image_root) if place)
+
+
+def snapshot_files(run: Run, name: str, digest: str) -> Iterator[UsedFile]:
+    """The files of a benchmark's snapshot, under each source that they were read from."""
+    snapshot = Snapshot.load(run.data, run.store(name), digest)
+    for event in run.history.all(events.SnapshotTaken, benchmark=name, digest=digest)[-1:]:
+        reader, tables = _reader(event), set(snapshot.data_files)
+        for file, sha256 in snapshot.files.items():
+            root = reader.source if file in tables else reader.settings.image_root or reader.source
+            sheets = _other_sheets(snapshot, file, reader.settings.sheet) if file in tables else frozenset[str]()
+            yield UsedFile(file, sha256, _place(root, file), sheets)
+
+
+def files_in_requests(run: Run, asked: events.ModelAsked, shots: int, corpus: str | None) -> Iterator[UsedFile]:
+    """The files that a model's examples, retrieved passages or recorded replies come from."""
+    yield from (UsedFile(name, sha256, None) for _, name, sha256 in asked.files)
+    if shots:
+        pools = run.history.all(events.SnapshotTaken, benchmark=f"{asked.benchmark}/examples", error=None)
+        for pool in (*pools[-1:], *[pool for pool in pools if pool.at < asked.at][-1:]):
+            yield from snapshot_files(run, pool.benchmark, str(pool.digest))
+    if corpus:
+        yield UsedFile(PurePath(corpus).name, None, _place(corpus))
+        with suppress(MedqaError):
+            yield from (
+                UsedFile(path.name, file_sha256(path), _place(str(path))) for path in corpus_files(Path(corpus))
+            )
+
+
+def refuse_shared(private: Iterable[PrivateFiles], used: Mapping[str, list[UsedFile]]) -> None:
+    """`used` holds the files behind each benchmark of the bundle."""
+    for own in private:
+        for name, files in used.items():
+            if shared := next(filter(own.includes, files), None):
+                raise ConfigError(
+                    f"{name} reads {shared.name}, which holds the questions of the private {own.name}\n"
+                    f"  No bundle was written. Save what {name} needs in a file of its own, and run it again.\n"
+                    "  Or choose others with --benchmark or --model, or add --include-private."
+                )
+
+
+def refuse_quoted(
+    private: Iterable[PrivateFiles], public: Iterable[Question], prompts: Iterable[tuple[str, str]]
+) -> None:
+    """`prompts` are pairs of a model's name and a text that it was sent."""
+    index = QuestionIndex()
+    for own in private:
+        for version in own.versions:
+            for question in questions_in(*version):
+                index.add(own.name, question)
+    for question in public:
+        index.allow(question)
+    for model, text in prompts:
+        if name := index.quoted_in(text):
+            raise ConfigError(
+                f"the examples or passages that {model} was shown hold a question of the private {name}\n"
+                "  No bundle was written. Take it out of `examples` or `corpus`, and run again.\n"
+                "  Or choose other models with --model, or add --include-private."
+            )
+
+
+def refuse_shared_verdicts(run: Run, read: events.CorrectionsRead, private: Iterable[str]) -> None:
+    """A reviewed row that names no benchmark is stored with each that reads its file, and may quote a private one."""
+    for name in private:
+        is_shared = any(event.name == read.name for event in run.history.all(events.CorrectionsRead, benchmark=name))
+        entries = stored_entries(run.store(read.benchmark), read.entries) if is_shared and read.entries else []
+        if unnamed := [entry.place for entry in entries if not entry["benchmark"]]:
+            raise ConfigError(
+                f"{read.name}, {unnamed[0]}, names no benchmark, and may be about the private {name}\n"
+                "  No bundle was written. Fill in the column Benchmark, and run `medqa publish`."
+            )
+
+
+def _reader(event: events.SnapshotTaken) -> Benchmark:
+    return benchmark_for(event.benchmark, BenchmarkSettings.model_validate(event.settings))
+
+
+def _place(source: str, name: str = "") -> str:
+    """Where a source, or its file `name`, lies. A source that is one file has its other files beside it."""
+    if source.startswith(HUB_PREFIX):
+        # The path inside the repository is left out: names in a snapshot start from wherever the source points.
+        repository = "/".join(re.sub(r"@[^/]*", "", source.removeprefix(HUB_PREFIX)).split("/")[:2]).lower()
+        return f"hub:/{repository}/{PurePath(name).name}".rstrip("/")
+    path = local_path(source)
+    is_file = path.is_file() or (path.suffix and not path.exists())
+    return os.path.realpath((path.parent if is_file and name else path) / name)
+
+
+def _folders_of(place: str) -> Iterator[str]:
+    while place := place.rpartition("/")[0]:
+        yield place
+
+
+def _other_sheets(snapshot: Snapshot, name: str, own: str | None) -> frozenset[str]:
+    if not name.lower().endswith((".xlsx", ".xlsm")):
+        return frozenset()
+    with sheets_of(snapshot.path(name), name) as sheets:
+        return frozenset(sheets) - {own} if len(sheets) > 1 else frozenset()
