@@ -100,7 +100,9 @@ def _other_asking(study: Scope, benchmark: Scope | None, theirs: Scope) -> str |
     if settings is None:
         return None
     config = study.config.model_copy(update={"benchmarks": {name: settings}, "models": {model: theirs["settings"]}})
-    if (here := Scope.of(config, study.run, name, model))["shaping"] != theirs["shaping"]:
+    # The default prompt depends on the keys, and this study may have no items yet.
+    taken = "key_kinds" if settings.prompt or theirs["benchmark"].settings.prompt else "template"
+    if (here := Scope.of(config, study.run, name, model, **{taken: theirs[taken]}))["shaping"] != theirs["shaping"]:
         return f"it was asked with another `prompt` or other `examples` than {name} has here"
     own, other = study.run.history.latest(ModelAsked, benchmark=name, model=model), theirs["asked"]
     if benchmark is None or own is None or own.forgotten or own.shaping != here["shaping"]:

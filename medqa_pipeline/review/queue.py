@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from medqa_pipeline.core.items import Question
 from medqa_pipeline.core.reasoning import without_reasoning
 from medqa_pipeline.core.scores import Outcome
 from medqa_pipeline.grading.yes_no import bare_answer
@@ -13,6 +12,7 @@ from medqa_pipeline.review import references
 from medqa_pipeline.review.entries import Entry
 from medqa_pipeline.review.verdicts import EXCLUDE, word_of
 from medqa_pipeline.storage.database import Connection, Row, each_row
+from medqa_pipeline.storage.items import question_of
 
 # Translations follow their question, since a verdict on one does not reach the others.
 _KEYS = """
@@ -118,8 +118,7 @@ class Queue:
 
     def _reference(self, item_id: str) -> str:
         item = self._items[item_id]
-        question = Question(item["question"], item["options"], item["language"], item["context"] or "", item["images"])
-        return references.of_question(question, item["answer"])
+        return references.of_question(question_of(item), item["answer"])
 
     def _reference_of(self, entry: Entry) -> str:
         if entry["reference"] or entry["item"] not in self._items:

@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+from medqa_pipeline.config.benchmarks import BenchmarkSettings
 from medqa_pipeline.core import progress
 from medqa_pipeline.core.steps import StepResult, Version
 from medqa_pipeline.report import write_report
@@ -19,9 +20,10 @@ def published(run: Run) -> str:
         return version_of(connection)
 
 
-def page(out: Path, store: Store, published: str, max_items: int) -> Made:
+def page(out: Path, store: Store, published: str, max_items: int, sections: dict[str, BenchmarkSettings]) -> Made:
     with progress.task("Writing the report"):
-        return Made(write_report(store.data.database, out / "report.html", store.path, max_items=max_items))
+        file = out / "report.html"
+        return Made(write_report(store.data.database, file, store.path, max_items=max_items, configured=sections))
 
 
 def place(run: Run, page: Manifest) -> StepResult:

@@ -127,7 +127,7 @@ def test_a_public_table_shows_no_path_or_address(marked, server):
     report = Page(marked.data / "report.html")
     assert "baseline:kept" in report.text_of("leaderboard", "exam")
     assert "served on exam: its last run failed" in report.text_of("summary", "all")
-    assert "cannot read [a local path]" in report.html
+    assert "(HTTP 400)" in report.html
     assert leaks(report.path) == []
     source.write_text("question,answer\n")
     marked.steps()

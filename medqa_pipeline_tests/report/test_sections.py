@@ -37,7 +37,7 @@ def test_a_model_without_a_reply_is_only_mentioned(report):
 
 def test_replies_that_failed_to_load_are_said_to_have_failed(shown, report):
     assert "its replies failed to load" in report.text_of("leaderboard", "ward").partition("lost")[2][:45]
-    assert "lost: No file matches [a local path]" in report.text_of("warnings", "ward")
+    assert "lost: A file is missing" in report.text_of("warnings", "ward")
     assert "lost on ward: its replies failed to load" in report.text_of("summary", "all")
     [line] = [line for line in shown.medqa("results").text.splitlines() if "lost" in line]
     assert line.startswith("For lost, replies are missing: no file matches")

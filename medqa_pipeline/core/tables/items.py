@@ -23,7 +23,11 @@ ITEMS = table(
     ("image_sha256", "VARCHAR", "Its first image's hash."),
     ("images", "VARCHAR[]", "All its images' hashes."),
     ("pair_id", "VARCHAR", "Shared by the translations of a question."),
-    ("cluster_id", "VARCHAR", "Shared by items that are linked by a translation, a case or an image."),
+    (
+        "cluster_id",
+        "VARCHAR",
+        "Shared by items that are linked by a translation, a case, an image or the same wording.",
+    ),
     ("strata", "MAP(VARCHAR, VARCHAR)", "What it is reported by, as in `strata['country']`."),
     ("source_id", "VARCHAR", "Its id in the source."),
     ("source_file", "VARCHAR", "The snapshot's file that holds it."),
@@ -38,6 +42,7 @@ ITEMS = table(
         "VARCHAR",
         "Shared by the questions on one case, and their translations. A sample keeps them together.",
     ),
+    ("language_detected", "BOOLEAN", "Whether the language was detected, since the table states none."),
 )
 CHECKS = table(
     "checks",
