@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from medqa_pipeline.importers.entry import Entry
-from medqa_pipeline.importers.shown import Shown, as_listed, as_prompted, lists_options, plain
+from medqa_pipeline.importers.shown import Shown, are_retyped, as_listed, as_prompted, lists_options, plain
 from medqa_pipeline.storage.parquet import read_rows
 
 # A question inside a longer text is found by its first characters. A very short one needs options to vouch for it.
@@ -108,7 +108,7 @@ class Matcher:
         # What looks like a question inside a longer text may be another question's option.
         others_listed = lists_options(after if item.question in texts else prompt)
         options_fit = shown is not None or not (listed or entry.likelihoods or (item.options and others_listed))
-        if not options_fit and not own_id:
+        if not options_fit and not (own_id and are_retyped(item.options, listed)):
             return "its options are not the benchmark's"
         words = "".join([*texts, prompt])
         context = sum(bool(part) and part in words for part in (item.context, item.context[-_CONTEXT_ENDING:]))

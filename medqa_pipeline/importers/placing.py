@@ -1,5 +1,6 @@
 """Giving each item at most one of the saved replies, and accounting for the rest."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import permutations
@@ -61,6 +62,8 @@ class Placing:
         self.items = self._matcher.items
         self.placed: dict[tuple[int, str, int], Placed] = {}
         self.unmatched: list[str] = []
+        self.by_number_alone: str | None = None
+        """The place of a reply that only a row number ties to its item, and that other benchmarks may fit too."""
 
     def match(self, name: str, condition: str, entries: Iterable[Entry]) -> MatchedFile:
         found, missed = [], []
@@ -68,6 +71,8 @@ class Placing:
             if isinstance(matches := self._matcher.match(entry), str):
                 missed.append(f"{entry.place}: {matches}")
             else:
+                if not entry.texts and re.fullmatch(r"\d{1,5}(\.0)?", entry.id):
+                    self.by_number_alone = self.by_number_alone or entry.place
                 found.append((replace(entry, texts=(), options=(), prompt=""), matches))
         # A question may read the same in two languages. The rest of its file then says which it is.
         languages = {self.items[matches[0].item].language for _, matches in found if len(matches) == 1}

@@ -31,6 +31,7 @@ from medqa_pipeline.storage.store import Store
 
 FILES = "files"
 """The fact that says, by each file's hash, why nothing in it fits, or else None."""
+_BY_NUMBER = "matched_by_number"
 _PICKED = re.compile(r"\(?[A-Z]\)?(?:, ?\(?[A-Z]\)?)*")
 
 
@@ -80,13 +81,23 @@ def read_recorded(
         if ending_by(word).finish == "unknown"
     ]
     return Made(
-        {"replies": len(placing.placed), FILES: misfits},
+        {"replies": len(placing.placed), FILES: misfits}
+        | ({_BY_NUMBER: placing.by_number_alone} if placing.by_number_alone else {}),
         [
             warning("replies", "rows_match", "recorded rows match no item, and are not scored", placing.unmatched),
             warning("replies", "options_match", "recorded rows list other options, and are read against ours", altered),
             warning("replies", "files_read", "remarks on how the recorded files were read", list(dict.fromkeys(notes))),
         ],
     )
+
+
+def refuse_ambiguous(matched: Manifest, settings: RecordedSettings, benchmark_count: int) -> None:
+    """Refuse replies known only by row numbers, unless it is clear which benchmark they are of."""
+    if (place := matched.facts.get(_BY_NUMBER)) and benchmark_count > 1 and not settings.benchmarks:
+        raise InputError(
+            f"{place} has a number and no question, so it could be of any benchmark\n"
+            "  Name its benchmark in the model's `benchmarks`, or add a column of questions."
+        )
 
 
 def unused_files(own: Manifest, everyones: Iterable[Manifest]) -> list[Check]:

@@ -38,6 +38,14 @@ def as_listed(options: Sequence[str], listed: Sequence[str]) -> Shown | None:
     return Shown(order)
 
 
+def are_retyped(options: Sequence[str], listed: Sequence[str]) -> bool:
+    """Whether a letter means the same in both: as many options, none moved, and at least half of them unchanged."""
+    if len(options) != len(listed):
+        return False
+    changed = [text for option, text in zip(options, listed, strict=True) if text != option]
+    return len(changed) <= len(options) / 2 and not set(changed) & set(options)
+
+
 def as_prompted(options: Sequence[str], prompt: str) -> Shown | None:
     """None unless the prompt lists just these options, each after its label."""
     longest_first = sorted(range(len(options)), key=lambda n: -len(options[n]))

@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from medqa_pipeline.config.recorded import RecordedSettings
-from medqa_pipeline.core import asset_keys, progress
+from medqa_pipeline.core import asset_keys
 from medqa_pipeline.core.checks import Check
 from medqa_pipeline.core.errors import InputError
 from medqa_pipeline.core.prompts import Condition
 from medqa_pipeline.core.steps import StepResult
-from medqa_pipeline.importers.recorded import FILES, read_recorded, store_recorded
+from medqa_pipeline.importers.recorded import FILES, read_recorded, refuse_ambiguous, store_recorded
 from medqa_pipeline.storage.events import ModelAsked, Selected, StepEnded
 from medqa_pipeline.storage.manifests import Made, Manifest, derive
 from medqa_pipeline.storage.run import Run
@@ -36,7 +36,9 @@ def store_files(
     # Files that cannot be read must not displace those that could.
     home = run.data.model(name, model) / "matched"
     given = {"store": store, "items": items, "files": files, "conditions": conditions, "settings": settings}
-    if why := derive(home, run.run_id, matched, **given).facts.get(MISFIT):
+    found_in_files = derive(home, run.run_id, matched, **given)
+    refuse_ambiguous(found_in_files, settings, len(configured))
+    if why := found_in_files.facts.get(MISFIT):
         others = (asset_keys.key_of(other, "replies", model) for other in configured if other != name)
         if settings.benchmarks or all(
             run.history.all(StepEnded, run_id=run.run_id, asset=other, digest=MISFIT) for other in others
@@ -44,7 +46,6 @@ def store_files(
             anywhere = " of any benchmark" if len(configured) > 1 and not settings.benchmarks else ""
             found = [f"no recorded reply matches an item{anywhere}:", *why, "Check `files` and `benchmarks`."]
             raise InputError("\n  ".join(found))
-        progress.notice(f"{model} has no replies to the questions of {name}, and is left out there.")
     event = ModelAsked(benchmark=name, model=model, settings=settings.as_written(), files=files, shaping=shaping)
     run.history.update(event, "benchmark", "model")
     run.history.update(Selected(benchmark=name, model=model, limit=None, seed=0), "benchmark", "model")

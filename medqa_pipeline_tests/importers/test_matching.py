@@ -167,3 +167,18 @@ def test_a_log_of_another_benchmark_is_not_used_for_the_questions_that_it_shares
         for file, numbers in enumerate(asked)
     ]
     assert [reason is None for reason in placing.place(files)] == used
+
+
+@pytest.mark.parametrize(
+    ("listed", "fits"),
+    [
+        ([*OPTIONS[:3], "Astma"], True),
+        (["Gout", *OPTIONS], False),
+        (["Gout", *OPTIONS[:3]], False),
+        ([*OPTIONS[:2], "Gout", OPTIONS[2]], False),
+        (["w", "x", "y", "z"], False),
+    ],
+)
+def test_a_row_with_the_items_id_is_kept_only_if_its_letters_mean_the_same(place, listed, fits):
+    items = [{"question": "Which?", "options": OPTIONS}]
+    assert bool(place(items, [{"id": "0", "texts": ["Which?"], "options": listed}])) == fits

@@ -188,3 +188,13 @@ def test_one_run_on_benchmarks_that_share_questions_gives_each_its_own_files(stu
     replies = study.sql("SELECT benchmark, reply, count(*) FROM scores GROUP BY ALL ORDER BY ALL")
     assert replies == [("mmlu", "A", 6), ("pro", "B", 5)]
     assert study.sql("SELECT name FROM checks WHERE NOT passed") == []
+
+
+def test_replies_known_by_row_number_alone_must_name_their_benchmark(study):
+    study.write_questions(questions(2, id=lambda n: n), "one.csv")
+    study.write_questions(questions(4, id=lambda n: n - 2)[2:], "two.csv")
+    vague, named = (study.write(name, "index,reply\n0,A\n1,B\n") for name in ("vague.csv", "named.csv"))
+    benchmarks = {name: {"format": "table", "source": f"{name}.csv"} for name in ("one", "two")}
+    study.configure({"vague": model(vague), "named": model(named, benchmarks=["one"])}, benchmarks)
+    assert "could be of any benchmark" in study.medqa("run").text
+    assert study.sql("SELECT DISTINCT model, benchmark FROM scores WHERE reply NOTNULL") == [("named", "one")]

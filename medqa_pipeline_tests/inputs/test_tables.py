@@ -49,15 +49,25 @@ def cells(file):
         ("가장 적절한 진단은?", "cp949"),
     ],
 )
-@pytest.mark.parametrize(("image", "rows"), [("", 1), ("QUJD" * 100_000, 20)], ids=["short", "behind an image"])
-def test_anything_but_unicode_is_read_and_announced_with_a_line(table, text, encoding, image, rows):
-    content = f"id,question,image\n1,Plain?,{image}\n" + f"2,{text},\n" * rows
+def test_anything_but_unicode_is_read_and_announced_with_a_line(table, text, encoding):
+    content = f"id,question,image\n1,Plain?,\n2,{text},\n"
     file = table(content.encode(encoding))
     assert cells(file)[1]["question"] == text
     assert f'read as {encoding}, and line 3 has "2,{text},"' in file.announcement()
     for unicode in ("utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"):
         file = table(content.encode(unicode))
         assert (cells(file)[1]["question"], file.announcement()) == (text, None)
+
+
+@pytest.mark.parametrize(
+    ("country", "encoding"),
+    [("spain", "cp1252"), ("spain", "mac-roman"), ("israel", "cp1255"), ("japan", "cp932"), ("japan", "utf-8")],
+)
+def test_text_far_behind_an_ascii_opening_decides_the_encoding(table, shared_data, country, encoding):
+    texts = pd.read_csv(shared_data / f"worldmedqa-v/snapshot/{country}_local_processed.tsv", sep="\t").question[:5]
+    texts = ["QUJD" * 100_000, *(text.encode(encoding, "ignore").decode(encoding) for text in texts)]
+    content = pd.DataFrame({"question": texts}).to_csv(index=False).encode(encoding)
+    assert [row["question"] for row in cells(table(content))] == texts
 
 
 def test_a_stated_encoding_overrules_and_must_fit(table):
