@@ -8,7 +8,7 @@ from itertools import count
 from typing import NamedTuple, TypeVar
 
 from huggingface_hub import constants, errors, get_token
-from huggingface_hub.utils import parse_ratelimit_headers
+from huggingface_hub.utils import parse_ratelimit_headers  # type: ignore[attr-defined]
 from huggingface_hub.utils.tqdm import are_progress_bars_disabled, disable_progress_bars
 
 from medqa_pipeline.core import progress
