@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from medqa_pipeline.analysis.codes import ANSWERED, NONE, codes_in, encode
+from medqa_pipeline.analysis.codes import ANSWERED, NONE, codes_in, encode, in_bands
 from medqa_pipeline.analysis.samples import question_codes, sample_places, votes
 from medqa_pipeline.analysis.statistics import Array
 from medqa_pipeline.core.items import LETTERS
@@ -37,7 +37,7 @@ class Items:
         strata = table["strata"].combine_chunks()
         self.strata: dict[str, tuple[Array, list[str]]] = {}
         for name in pc.unique(strata.keys).to_pylist():
-            codes, values = encode(pc.map_lookup(strata, name, "first"))
+            codes, values = in_bands(*encode(pc.map_lookup(strata, name, "first")))
             if len(values) <= most_values and name != "all":
                 self.strata[name] = codes, values
 

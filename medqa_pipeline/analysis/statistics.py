@@ -38,14 +38,21 @@ def _variance_of_mean(sums: Array, sizes: Array) -> float:
     return float((residuals**2).sum() / sizes.sum() ** 2 * len(sums) / (len(sums) - 1))
 
 
+def _are_copies(values: Array, sums: Array, sizes: Array) -> bool:
+    """Whether the clusters are of one size and each is all 0, all 1 or all -1, and so is a single observation."""
+    return bool(
+        (sizes == sizes[0]).all()
+        and (np.abs(values).sum() == sizes[0] * np.count_nonzero(sums))
+        and np.isin(sums / sizes, (-1, 0, 1)).all()
+    )
+
+
 def share_interval(values: Array, clusters: Array) -> tuple[float, float]:
     """Wilson's interval for a mean of values from 0 to 1. Where items share clusters, on their effective number."""
     n, share = len(values), float(values.mean())
     sums, sizes = _by_cluster(values, clusters)
-    if len(sums) == n:
-        return wilson(share, n)
-    if len(sums) == 1:
-        return wilson(share, 1)
+    if len(sums) in (1, n) or _are_copies(values, sums, sizes):
+        return wilson(share, len(sums))
     variance = _variance_of_mean(sums, sizes)
     # Without any spread the data cannot show that a cluster's items differ, so each cluster counts once.
     effective = min(n, share * (1 - share) / variance) if variance > 1e-18 else n**2 / float((sizes**2).sum())
@@ -77,9 +84,9 @@ def paired_difference(a: Array, b: Array, clusters: Array) -> Difference:
     steps = a.astype(np.float64) - b
     value = float(steps.mean())
     sums, sizes = _by_cluster(steps, clusters)
-    if len(sums) == len(steps):
-        only_a, only_b = int((steps > 0).sum()), int((steps < 0).sum())
-        return Difference(value, *_agresti_min(only_a, only_b, len(steps)), mcnemar(only_a, only_b), "mcnemar")
+    if _are_copies(steps, sums, sizes):
+        only_a, only_b = int((sums > 0).sum()), int((sums < 0).sum())
+        return Difference(value, *_agresti_min(only_a, only_b, len(sums)), mcnemar(only_a, only_b), "mcnemar")
     # No test that flips the signs of whole clusters could give less than this.
     least_p = min(1.0, 2.0 ** (1 - int(np.count_nonzero(sums))))
     error = math.sqrt(_variance_of_mean(sums, sizes)) if len(sums) > 1 else 0.0

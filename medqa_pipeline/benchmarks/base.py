@@ -38,7 +38,8 @@ class Contents:
     """A snapshot's rows, and the way to make an item of one or raise RowError.
 
     `columns` says which of the rows' columns play each role. `notes` speak of the files as a whole.
-    `counts` are facts that grow as items are made.
+    `counts` are facts that grow as items are made, and so do `key_texts`: the rows whose key has a label, each with
+    the text beside the label if that is no option's.
     """
 
     rows: Iterable[Row]
@@ -46,6 +47,7 @@ class Contents:
     columns: dict[str, list[str]]
     notes: Sequence[Check] = ()
     counts: dict[str, int] = field(default_factory=dict)
+    key_texts: Sequence[tuple[Row, str]] = ()
 
 
 class Benchmark(ABC):

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,7 @@ class ItemTable:
         self._batches: list[pa.RecordBatch] = []
         self._waiting: list[dict[str, Any]] = []
         self._contents: list[int] = []
+        self._meanings: list[int] = []
 
     def add(self, item: Item, row: Row) -> None:
         record = record_of(item) | {"source_file": row.file, "source_row": row.number}
@@ -36,6 +37,7 @@ class ItemTable:
             record.update(zip(_COUNTS, counts, strict=True))
         self._waiting.append(record)
         self._contents.append(hash((item.question, item.absent_images)))
+        self._meanings.append(_meaning(item))
         if len(self._waiting) == BATCH_ROWS:
             self._flush()
 
@@ -51,7 +53,7 @@ class ItemTable:
         if reuses_ids:
             _tell_apart(table, ids, pairs)
         pairs = [pair or item_id for pair, item_id in zip(pairs, ids, strict=True)]
-        cases, clusters = _linked(table, ids, pairs)
+        cases, clusters = _linked(table, ids, pairs, self._meanings)
         for name, values in (("item_id", ids), ("pair_id", pairs), ("case_id", cases), ("cluster_id", clusters)):
             table = table.set_column(table.schema.get_field_index(name), name, pa.array(values, pa.string()))
         frame = table.select([field.name for field in table.schema if not pa.types.is_nested(field.type)]).to_pandas()
@@ -65,6 +67,14 @@ class ItemTable:
         by_pair = frame["answer"].where(frame["option_count"].notna(), "").groupby(frame["pair_id"], sort=False)
         frame["pair_size"], frame["pair_keys"] = by_pair.transform("size"), by_pair.transform("nunique")
         return table.select(SCHEMA.names), frame
+
+
+def _meaning(item: Item) -> int:
+    """Return a hash that copies of a question share, whatever their case, spacing and order of options."""
+    question, right = item.question, item.key.text.split(",")
+    options = sorted(f"{text}\0{letter in right}" for letter, text in zip(LETTERS, question.options, strict=False))
+    words = " ".join([question.context, question.text, *(options or [item.key.text])]).casefold()
+    return hash((" ".join(words.split()), question.images, item.absent_images))
 
 
 def _tell_apart(table: pa.Table, ids: list[str], pairs: list[str | None]) -> None:
@@ -88,10 +98,12 @@ def _tell_apart(table: pa.Table, ids: list[str], pairs: list[str | None]) -> Non
             ids[n] += "-" + hashlib.sha256("\0".join(content).encode()).hexdigest()[:8]
 
 
-def _linked(table: pa.Table, ids: list[str], pairs: list[str]) -> tuple[list[str | None], list[str]]:
+def _linked(
+    table: pa.Table, ids: list[str], pairs: list[str], meanings: list[int]
+) -> tuple[list[str | None], list[str]]:
     """For each item, its case, which its translations share, and the id of the first item of its cluster.
 
-    A cluster is all that translations, cases and images link, however indirectly.
+    A cluster is all that translations, cases, images and copies link, however indirectly.
     """
     parents = list(range(len(ids)))
 
@@ -101,7 +113,7 @@ def _linked(table: pa.Table, ids: list[str], pairs: list[str]) -> tuple[list[str
             n = parents[n]
         return n
 
-    def link(owners: list[int] | range, shared: list[Hashable] | list[str]) -> None:
+    def link(owners: list[int] | range, shared: Sequence[Hashable]) -> None:
         first: dict[Hashable, int] = {}
         for n, thing in zip(owners, shared, strict=True):
             if (other := first.setdefault(thing, n)) != n:
@@ -115,4 +127,5 @@ def _linked(table: pa.Table, ids: list[str], pairs: list[str]) -> tuple[list[str
     cases = [firsts.get(root(n)) if firsts else None for n in range(len(ids))]
     for column in (table["images"].combine_chunks(), table["absent_images"].combine_chunks()):
         link(pc.list_parent_indices(column).to_pylist(), column.flatten().dictionary_encode().indices.to_pylist())
+    link(range(len(ids)), meanings)
     return cases, [ids[root(n)] for n in range(len(ids))]

@@ -8,6 +8,7 @@ from medqa_pipeline.benchmarks import expectations, suites
 from medqa_pipeline.benchmarks.base import Benchmark, Contents, Row, RowError
 from medqa_pipeline.benchmarks.validation import ABSENT, validate
 from medqa_pipeline.core import progress
+from medqa_pipeline.core.checks import warning
 from medqa_pipeline.core.items import Item
 from medqa_pipeline.inputs.snapshot import Snapshot
 from medqa_pipeline.inputs.text import kind_of
@@ -44,6 +45,11 @@ def load_items(benchmark: Benchmark, snapshot: Snapshot, folder: Path) -> Made:
         frame = pd.DataFrame(checked | {"fault": faults}, dtype=object)
         of_rows = [*of_rows, expectations.readable()] if places else [expectations.has_rows()]
         checks = [*validate("rows", frame, of_rows, lambda n: _place(*places[n]), folder), *contents.notes]
+        if differing := [f"{_place(row.file, row.number)}: {text[:300]}" for row, text in contents.key_texts]:
+            what = (
+                "key(s) have a text that is not that of the option with their label. The label counts; check these rows"
+            )
+            checks.append(warning("rows", "key_text_differs", what, differing))
         del frame, checked
         if any(check.blocks for check in checks):
             return Made(checks=checks)

@@ -35,6 +35,7 @@ def read(study):
         contents = benchmark.read(snapshot)
         found = Read(filter(benchmark.keeps, map(contents.item, contents.rows)))
         found.notes = {check.name: check.message for check in contents.notes}
+        found.blocked = [check.name for check in contents.notes if check.blocks]
         return found
 
     return items

@@ -100,7 +100,7 @@ def test_an_image_feature_of_any_name_is_sent_unless_there_are_two(read):
         parquet([row | {"mask": row["xray"]}], xray={"_type": "Image"}, mask={"_type": "Image"}), "test.parquet"
     )
     assert not items[0].question.images
-    assert "xray, mask" in items.notes["unused_pictures"]
+    assert '`columns.image = ["xray"]`' in items.notes["unused_pictures"]
 
 
 METADATA = "file_name,question,answer\n1.png,Which?,left\n"

@@ -8,7 +8,7 @@ import openpyxl
 import pytest
 
 from medqa_pipeline.benchmarks.base import RowError
-from medqa_pipeline.benchmarks.table.options import own_labels, without_listing
+from medqa_pipeline.benchmarks.table.labels import own_labels, without_listing
 from medqa_pipeline.core.errors import InputError
 from medqa_pipeline.core.items import DateKey, NumberKey, TextKey
 from medqa_pipeline_tests.study import picture
@@ -239,13 +239,3 @@ def test_a_table_of_examples_need_not_have_the_questions_columns(read, study):
 )
 def test_a_language_goes_by_its_codes_and_names(read, name, code):
     assert [item.question.language for item in read([row(language=name)], JSONL)] == [code]
-
-
-@pytest.mark.parametrize(
-    ("text", "code"),
-    [("¿Cuál es la dosis?", "es"), ("Wie hoch ist die Dosis?", "de"), ("Какая доза?", "it"), ("剂量是多少？", "zh")],
-)
-def test_english_is_not_assumed_in_silence(read, text, code):
-    assert f'language = "{code}"' in read([row(question=text)], JSONL).notes["language_assumed"]
-    assert "language_assumed" not in read(source=JSONL, language="es").notes
-    assert "language_assumed" not in read([row(question="What is the dose of β-blocker in Ménière's?")], JSONL).notes

@@ -1,15 +1,17 @@
 """Questions in a table: a user's own, or a built-in benchmark's. All the guessing about such files is in this folder."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from posixpath import dirname
 from typing import Any, ClassVar
 
-from medqa_pipeline.benchmarks.base import TABLE_SETTINGS, Benchmark, Contents, Row
+from medqa_pipeline.benchmarks.base import TABLE_SETTINGS, Benchmark, Contents, Row, RowError
 from medqa_pipeline.benchmarks.table import files, notes
 from medqa_pipeline.benchmarks.table.archives import zips_for
 from medqa_pipeline.benchmarks.table.columns import Columns, explains, is_header, mapped_names, recognise
 from medqa_pipeline.benchmarks.table.images import entries, paths_of
+from medqa_pipeline.benchmarks.table.options import options_of
 from medqa_pipeline.benchmarks.table.questions import Questions
 from medqa_pipeline.benchmarks.table.rows import NEEDED, TableRows
 from medqa_pipeline.config import BenchmarkSettings
@@ -60,12 +62,12 @@ class Table(Benchmark):
         if rows.survey.values:
             self._refuse_wrong_columns(rows, columns)
         said = [*notes.on_files(rows), *([] if self.hub else notes.on_guesses(rows, columns, self.settings))]
-        questions = Questions(snapshot, rows, columns, settings, self.image_folders)
+        questions = Questions(snapshot, rows, columns, settings, self.image_folders, guesses=not self.hub)
 
         def item(row: Row) -> Item:
             return self.amend(questions.item(row), row)
 
-        return Contents(questions.rows(), item, columns.by_role(), said, questions.counts)
+        return Contents(questions.rows(), item, columns.by_role(), said, questions.counts, questions.key_texts)
 
     def image_folders(self, file: str) -> list[str]:
         """Where the image paths of this file may start, likeliest first."""
@@ -105,8 +107,15 @@ class Table(Benchmark):
 
     def _refuse_wrong_columns(self, rows: TableRows, columns: Columns) -> None:
         file, found, mapped = next(iter(rows.files)), rows.survey.values, self.settings.columns
+        for name in sorted(rows.survey.messages - set(columns.roles["ignore"])):
+            raise InputError(
+                f"{file}: the column {name} holds a chat's messages, and conversations are not supported\n"
+                f'  Put the question in a column of plain text. If there is one, set `columns.ignore = ["{name}"]`.'
+            )
         for role in ("question", "answer"):
-            if not any(name in found for name in columns.roles[role]):
+            if not any(name in found for name in columns.roles[role]) and not (
+                role == "answer" and _flags_keys(rows, columns)
+            ):
                 raise InputError(f"{file}: no column holds the {role}\n  found: {', '.join(found)}\n  {NEEDED}")
         named = [name for role in mapped for name in mapped_names(mapped, role)]
         for name in [] if self.is_pool else [*named, *map(column_name, self.settings.strata or ())]:
@@ -120,3 +129,12 @@ class Table(Benchmark):
                     f"the column {name} would give the key away, so it is never sent\n"
                     "  Take it out of `columns`. If it is part of the question, give it another name in the table."
                 )
+
+
+def _flags_keys(rows: TableRows, columns: Columns) -> bool:
+    """Whether the options say which of them are right, so that no column needs to."""
+    for cells in rows.survey.sample:
+        with suppress(RowError):
+            if options_of(cells, [], columns.roles["options"]).flagged:
+                return True
+    return False

@@ -3,23 +3,26 @@
 import datetime
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
-from medqa_pipeline.benchmarks.base import Row, RowError
+from medqa_pipeline.benchmarks.base import RowError
 from medqa_pipeline.benchmarks.table import keys
 from medqa_pipeline.benchmarks.table.cells import number_of, or_nothing, shown, text_in
 from medqa_pipeline.benchmarks.table.columns import Columns
-from medqa_pipeline.benchmarks.table.options import options_of, own_labels
-from medqa_pipeline.benchmarks.table.rows import ClassName
+from medqa_pipeline.benchmarks.table.labels import LABEL, listing_in, look_like_species
+from medqa_pipeline.benchmarks.table.options import Options
+from medqa_pipeline.benchmarks.table.rows import ClassName, TableRows
 from medqa_pipeline.config import BenchmarkSettings
-from medqa_pipeline.core.items import ChoiceKey, Key, NumberKey, TextKey
+from medqa_pipeline.core.items import LETTERS, ChoiceKey, Key, NumberKey, TextKey
 from medqa_pipeline.grading.keys import key_of
 from medqa_pipeline.inputs.tables import Cells, text_of
 
 _QUANTITY = re.compile(r"(?P<number>[-+−]?(?:\d[\d.,]*|[.,]\d+)(?:[eE][-+]?\d+)?)\s*(?P<unit>[^\d\s].*)?")
 _PLAIN_NUMBER = re.compile(r"-?\d+(\.\d+)?")
+_INDEX = re.compile(r"\d+(\.0)?")
+_SMALL_NUMBER = re.compile(r"[0-5](\.0)?")
 _MEASURES = ("unit", "tolerance", "lower", "upper")
 _DAY_COUNT = re.compile(r"[2-5]\d{4}(\.0)?")
 _WHAT_DATE = re.compile(r"(?i)\b(what|which)\b( \S+){0,5} date\b")
@@ -29,41 +32,81 @@ _ASKS_A_DATE = re.compile(r"(?i)\b(dates?|when|due|edd|fecha|cuándo|data|quando
 class Answers:
     """`rows` are read again only where a key is ambiguous and the whole column may settle it."""
 
-    def __init__(self, rows: Iterable[Row], columns: Columns, settings: BenchmarkSettings) -> None:
-        self._rows, self._columns, self._roles = rows, columns, columns.roles
+    def __init__(
+        self, rows: TableRows, columns: Columns, settings: BenchmarkSettings, options: Callable[[Cells], Options]
+    ) -> None:
+        self._rows, self._columns, self._roles, self._options = rows, columns, columns.roles, options
         self._base, self._kind = settings.index_base, settings.answer_type
         self._answers_named = len(self._roles["answer"]) > 1 and "answer" in settings.columns
 
-    def choice_key(self, cells: Cells, labels: Sequence[str], options: list[str]) -> ChoiceKey:
-        """A key that cannot be read is left as it is, for validation to refuse."""
-        key, cell, kind = text_in(cells, self._roles["answer"]), cells.get(self._roles["answer"][0]), self._kind
-        if not key:
-            return ChoiceKey("")
+    def choice_key(self, cells: Cells, options: Options) -> tuple[ChoiceKey, str | None]:
+        """Return the key, and any text beside its label that is no option's.
+
+        Where a row gives its key twice, the label counts. A key that cannot be read is kept, for validation to refuse.
+        """
+        stated = {name: key for name in self._roles["answer"] if (key := text_in(cells, [name]))}
+        if not stated:
+            return ChoiceKey(options.flagged), None
+        first = next(iter(stated.values()))
+        # A number in a further column may count from 0 or from 1.
+        stated = {
+            n: key for n, key in stated.items() if key is first or self._base is not None or not _INDEX.fullmatch(key)
+        }
+        read = {key: self._letters(key, cells[name], options) for name, key in stated.items()}
+        found = set(filter(None, [*read.values(), options.flagged]))
+        if len(found) > 1:
+            raise RowError(
+                f"the row gives two keys, {' and '.join(sorted(found))}; correct one, or name the right column in `columns.answer`"
+            )
+        if found:
+            return ChoiceKey(found.pop()), next((key for key, letters in read.items() if not letters), None)
+        if self._base is not None:
+            return ChoiceKey(f"index {first}"), None
+        if _INDEX.fullmatch(first):
+            raise RowError(f"the key {first} looks like an index; set `index_base = 0` or `index_base = 1`")
+        label, text = keys.label_and_text(first) or ("", "")
+        if (
+            self._kind != "text"
+            and label
+            and not keys.by_text(text, options.texts)
+            and (letter := keys.both_ways(label, options)[0])
+        ):
+            return ChoiceKey(letter), text
+        return ChoiceKey(f'"{first}"'), None
+
+    def _letters(self, key: str, cell: Any, options: Options) -> str | None:
+        texts, kind = options.texts, self._kind
         if isinstance(cell, ClassName):
-            named = not key.isdigit() and (keys.by_label(key, options, labels) or keys.by_text(key, options))
-            return ChoiceKey(named or keys.by_index(str(cell.number), options, 0) or f'"{key}"')
+            by_label, by_text = (None, None) if key.isdigit() else keys.both_ways(key, options)
+            return by_label or by_text or keys.by_index(str(cell.number), texts, 0)
         if kind in (None, "index") and self._base is not None:
-            return ChoiceKey(keys.by_index(key, options, self._base) or f"index {key}")
-        by_label, by_text = _both_ways(key, labels, options)
+            if options.labels[0] == str(self._base):
+                return keys.by_label(re.sub(r"\.0+\b", "", key), texts, options.labels)
+            if options.reordered:
+                raise RowError(
+                    "the options' labels are out of order, so an index is ambiguous; write the key as a label"
+                )
+            return keys.by_index(key, texts, self._base)
+        by_label, by_text = keys.both_ways(key, options)
+        if isinstance(cell, list) and not by_text:
+            by_text = keys.joined([keys.both_ways(text_of(part), options)[1] for part in cell])
         if kind is None and by_label and by_text and by_label != by_text and (kind := self._kind_of_all_keys) is None:
             raise RowError(
                 f'the key {key} is both a letter and an option\'s text; set `answer_type = "letter"` or "text"'
             )
         letters = {"letter": by_label, "text": by_text, "index": None, None: by_label or by_text}[kind]
-        if letters is None and re.fullmatch(r"\d+(\.0)?", key):
-            raise RowError(f"the key {key} looks like an index; set `index_base = 0` or `index_base = 1`")
-        return ChoiceKey(letters or f'"{key}"')
+        if letters and letters != by_text and options.texts is options.written:
+            _refuse_stray_labels(letters, texts)
+        return letters
 
     def open_key(self, cells: Cells, question: str, language: str) -> Key:
         key, *accepted = self._accepted(cells, question) or [""]
         if not key:
             return TextKey("")
-        lone_letter = len(key) == 1 and key.upper() in "ABCDEFGHIJ" and self._kind != "text"
-        has_options = self._columns.option_columns or self._roles["options"]
-        if self._base is not None or (lone_letter and (has_options or self._keys_are_letters)):
+        if self._base is not None or (self._kind != "text" and self._names_an_option(key, cells)):
             raise RowError(
                 f"the key {key} names an option, but no options were found; "
-                'name their columns in `columns = { options = [...] }`, or set `answer_type = "text"`'
+                'name their columns in `columns = { options = [...] }`, or set `answer_type = "text"` if the question is open'
             )
         unit, *bounds = [or_nothing(text_in(cells, self._roles[role])) for role in _MEASURES]
         plain = _PLAIN_NUMBER.fullmatch(key)
@@ -89,28 +132,64 @@ class Answers:
         ]
         return list(dict.fromkeys(answers + others)) if answers else []
 
+    def _names_an_option(self, key: str, cells: Cells) -> bool:
+        """Whether the key of a row without options is a label, going by the rest of the table."""
+        if _SMALL_NUMBER.fullmatch(key):
+            return not any(text_in(cells, self._roles[role]) for role in _MEASURES) and self._keys_are_indices
+        if len(key) == 1 and key.upper() in "ABCDEFGHIJ" and (self._columns.option_columns or self._roles["options"]):
+            return True
+        return self._has_label(cells) and self._keys_are_labels
+
+    def _has_label(self, cells: Cells) -> bool:
+        return any(keys.looks_like_label(text_of(cells.get(name))) for name in self._roles["answer"])
+
     @cached_property
-    def _keys_are_letters(self) -> bool:
-        return all(len(text_in(row.cells, self._roles["answer"])) <= 1 for row in self._rows)
+    def _keys_are_labels(self) -> bool:
+        keyed = (
+            cells for cells in self._rows.survey.sample if any(text_of(cells.get(n)) for n in self._roles["answer"])
+        )
+        labels = [self._has_label(cells) for cells in keyed]
+        return 2 * sum(labels) >= len(labels)
+
+    @cached_property
+    def _keys_are_indices(self) -> bool:
+        """Whether all keys are 0 to 5, and either there are many or the options seem to be somewhere in the table."""
+        survey = self._rows.survey
+        stated = [key for cells in survey.sample if (key := text_of(cells.get(self._roles["answer"][0])))]
+        if not all(map(_SMALL_NUMBER.fullmatch, stated)):
+            return False
+        asked = [text_in(cells, self._roles["question"]) for cells in survey.sample]
+        spare = [name for name in self._columns.spare if len(survey.values[name]) > max(1, min(len(stated), 200) / 2)]
+        return (
+            (len(stated) >= 10 and len(set(stated)) > 2)
+            or len([name for name in spare if not survey.has_ids(name)]) > 2
+            or any(name in survey.nested for name in spare)
+            or 2 * sum(listing_in(text) is not None for text in asked) > len(asked)
+        )
 
     @cached_property
     def _kind_of_all_keys(self) -> Any:
         fits = {"letter": True, "text": True}
         for row in self._rows:
-            labels, options = options_of(row.cells, self._columns)
-            if options and (key := text_in(row.cells, self._roles["answer"])):
-                by_label, by_text = _both_ways(key, labels, options)
+            options = self._options(row.cells)
+            if options.texts and (key := text_in(row.cells, self._roles["answer"])):
+                by_label, by_text = keys.both_ways(key, options)
                 fits = {"letter": fits["letter"] and bool(by_label), "text": fits["text"] and bool(by_text)}
         return max(fits, key=fits.__getitem__) if fits["letter"] != fits["text"] else None
 
 
-def _both_ways(key: str, labels: Sequence[str], options: list[str]) -> tuple[str | None, str | None]:
-    """The key read as labels, and as an option's text."""
-    by_label, by_text = keys.by_label(key, options, labels), keys.by_text(key, options)
-    if not by_label and not by_text and (labelled := own_labels(options)):
-        own, texts = labelled
-        return keys.by_label(key, texts, own) or keys.by_label(key, texts), keys.by_text(key, texts)
-    return by_label, by_text
+def _refuse_stray_labels(letters: str, texts: Sequence[str]) -> None:
+    """Refuse a key that was read by position, if most options have labels of their own and one says otherwise."""
+    own = [
+        label[2].upper() if (label := LABEL.match(text)) and label[2] and not look_like_species([text]) else ""
+        for text in texts
+    ]
+    if "A" in own and 2 * sum(map(bool, own)) > len(own):
+        for letter in letters.split(","):
+            if [n for n, label in enumerate(own) if label == letter] not in ([], [LETTERS.index(letter)]):
+                raise RowError(
+                    f"the options' labels are repeated or incomplete, so the key {letter} is ambiguous; give each its own"
+                )
 
 
 def _dated(key: str, bounds: list[str], question: str, language: str) -> Key | None:

@@ -31,6 +31,8 @@ def text_in(cells: Cells, columns: Sequence[str]) -> str:
     """The first of these cells that is filled."""
     for name in columns:
         value = cells.get(name)
+        if isinstance(value, dict) or (isinstance(value, list) and any(isinstance(inner, dict) for inner in value)):
+            raise RowError(f"{name} holds records where text is needed; name another column in `columns`")
         if text := ",".join(map(text_of, value)) if isinstance(value, list) else shown(value, name):
             return text
     return ""

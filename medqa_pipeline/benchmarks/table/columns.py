@@ -5,6 +5,11 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from medqa_pipeline.benchmarks.base import RowError
+from medqa_pipeline.benchmarks.table import keys
+from medqa_pipeline.benchmarks.table.cells import text_in
+from medqa_pipeline.benchmarks.table.labels import listing_in
+from medqa_pipeline.benchmarks.table.options import options_of
 from medqa_pipeline.benchmarks.table.survey import Survey
 from medqa_pipeline.core.items import LETTERS
 from medqa_pipeline.inputs.tables import column_name
@@ -16,7 +21,8 @@ USUAL_NAMES = {
     "case_presentation case_vignette scenario passage abstract patient_note clinical_note contexto caso_clinico "
     "caso_clínico stem",
     "question": "question question_text qtext lead_in stem query prompt pregunta pergunta",
-    "options": "options choices answer_options answer_choices option_texts opciones",
+    "options": "options choices answer_options answer_choices option_texts opciones alternatives "
+    "alternativas opções opcoes opzioni optionen 选项",
     "answer": "correct_option answer_letter correct_answer answer_key answer key correct answer_idx answer_index "
     "correct_index correct_idx ground_truth ground_truth_answer gold gold_answer solution target label respuesta "
     "resposta correct_answers answers",
@@ -34,7 +40,10 @@ USUAL_NAMES = {
 # These often mean something else, so they never stand in for another column's empty cell.
 _DOUBTFUL = {"stem", "query", "prompt", "key", "correct", "solution", "target", "label", "answers"}
 _IF_PICTURES = ("file_name", "file_names", "filename", "image_filename", "image_files", "img_name", "img_path")
-_EXPLANATION = re.compile(r"explanation|explicaci|rationale|justification|^(exp|reasoning|long_answer|cot(_content)?)$")
+_EXPLANATION = re.compile(
+    r"explanation|explicaci|rationale|justification|rubric|^(exp|reasoning|(long|ideal|reference|model)_answer|cot(_content)?)$"
+)
+_OPTION_LIST = re.compile(r"option|choice|candidate|possible|alternativ|propos")
 _OPTION = re.compile(r"(?:(?:option|opt|op|choice|answer|ans|alternative|opci[oó]n)_?)?([a-z])")
 _NUMBERED_OPTION = re.compile(r"(?:option|opt|op|choice|answer|ans|alternative|ending|opci[oó]n)_?(\d\d?)")
 NUMBERED_IMAGE = re.compile(r"(?:image|img)_?(\d+)")
@@ -44,11 +53,12 @@ Mapped = Mapping[Any, str | list[str]]
 
 @dataclass(frozen=True)
 class Columns:
-    """`prose` and `pictures` are the columns that look so, and that have no role."""
+    """`spare` are the columns that have no role. `prose` and `pictures` are those of them that look so."""
 
     roles: dict[str, list[str]]
     option_columns: list[str]
     strata: list[str]
+    spare: list[str]
     prose: list[str]
     pictures: list[str]
 
@@ -67,7 +77,11 @@ def mapped_names(mapped: Mapped, role: str) -> list[str]:
 
 
 def is_header(mapped: Mapped, names: list[str]) -> bool:
-    return all(set(names) & set(mapped_names(mapped, r) or USUAL_NAMES[r].split()) for r in ("question", "answer"))
+    def has(role: str) -> bool:
+        return not set(names).isdisjoint(mapped_names(mapped, role) or USUAL_NAMES[role].split())
+
+    # Options may carry the key.
+    return has("question") and (has("answer") or (has("options") and "answer" not in mapped))
 
 
 def explains(name: str) -> bool:
@@ -92,6 +106,14 @@ def recognise(survey: Survey, mapped: Mapped, strata: Sequence[str] | None, hub_
     option_columns = roles["options"] if len(mapped_names(mapped, "options")) > 1 else _option_columns(free)
     if "options" in mapped and len(roles["options"]) < 2:
         option_columns = []
+    lettered = {match[1]: name for name in option_columns if (match := _OPTION.fullmatch(name))}
+    if lettered and "".join(sorted(lettered)).upper() == LETTERS[: len(option_columns)]:
+        option_columns = [lettered[letter] for letter in sorted(lettered)]
+    if not option_columns and not roles["options"] and "options" not in mapped:
+        taken = {name for role in roles if role != "answer" for name in roles[role]}
+        candidates = [name for name in free if name not in taken and not explains(name)]
+        roles["options"] = [name for name in candidates if _holds_options(survey, name, roles)][:1]
+        roles["answer"] = [name for name in roles["answer"] if name not in roles["options"]]
 
     named = [column_name(name) for name in strata or ()]
     used = {name for names in [*roles.values(), option_columns, named, usual["answer"]] for name in names}
@@ -103,7 +125,36 @@ def recognise(survey: Survey, mapped: Mapped, strata: Sequence[str] | None, hub_
         pictures = [name for name in pictures if name not in (*usual["image"], *_IF_PICTURES)]
     taken = {*prose, *survey.nested, *(name for role in usual if role != "context" for name in usual[role])}
     guessed = [name for name in spare if name not in taken and name not in hub_images and not survey.has_pictures(name)]
-    return Columns(roles, option_columns, guessed if strata is None else named, prose, pictures)
+    return Columns(roles, option_columns, guessed if strata is None else named, spare, prose, pictures)
+
+
+def _holds_options(survey: Survey, name: str, roles: dict[str, list[str]]) -> bool:
+    """Whether a column of any name holds lists that flag their right entry, or that the keys point into."""
+    if name not in survey.nested and not any(re.match(r"[\[{]|\(?[Aa1][.:)]", value) for value in survey.values[name]):
+        return False
+    answers = [other for other in roles["answer"] if other != name]
+    # Beside a plain `answer`, a list of `answers` has other wordings of it.
+    named_so = bool(_OPTION_LIST.search(name) or (name == "answers" and answers and answers[0].startswith("correct")))
+    fits = []
+    for cells in survey.sample:
+        try:
+            options, key = options_of(cells, [], [name]), text_in(cells, answers)
+            by_label, by_text = keys.both_ways(key, options)
+            if len(options.texts) < 2 or not (key or options.flagged):
+                fits += [False] if options.texts else []
+            elif options.flagged or (named_so and (by_text or key.isdigit())):
+                fits.append(True)
+            elif named_so or name == "answers" or options.labels is not LETTERS:
+                fits.append(
+                    bool(by_label)
+                    and not (key.isdigit() and by_text)
+                    and not listing_in(text_in(cells, roles["question"]))
+                )
+            else:
+                fits.append(False)
+        except RowError:
+            fits.append(False)
+    return 2 * sum(fits) > len(fits)
 
 
 def _image_columns(survey: Survey, free: list[str], usual: list[str], hub_images: Collection[str]) -> list[str]:

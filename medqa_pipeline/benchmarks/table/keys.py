@@ -4,11 +4,16 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
+from medqa_pipeline.benchmarks.table.labels import LABEL, listing_in, look_like_species
+from medqa_pipeline.benchmarks.table.options import Options
 from medqa_pipeline.core.items import LETTERS
 
 _SEPARATORS = re.compile(r"\s*(?:[,;/|&+、]|\band\b)\s*|\s+")
 _LABEL = re.compile(r"[(\[]?['\"]?(\w{1,2})['\"]?[)\].:]?")
 _LABELLED_TEXT = re.compile(r"\(?(\w{1,2})\s*[).:\-]\s*(.+)", re.DOTALL)
+_ONLY_LABELS = re.compile(
+    r"(?i)(?:option )?[(\[]*['\"]?[a-j]['\"]?[).\]]*(?:(?:\s*[,;/|&+、]\s*|\s+and\s+|\s+)\(?['\"]?[a-j]['\"]?[).\]]*)*"
+)
 
 
 def by_label(key: str, options: Sequence[str], labels: Sequence[str] = LETTERS) -> str | None:
@@ -37,6 +42,42 @@ def by_text(key: str, options: Sequence[str]) -> str | None:
 
 def by_index(key: str, options: Sequence[str], base: int) -> str | None:
     return by_label(re.sub(r"\.0+\b", "", key), options, [str(base + n) for n in range(len(options))])
+
+
+def both_ways(key: str, options: Options) -> tuple[str | None, str | None]:
+    """Return the option letters that the key gives if it is read as labels, and if it is read as an option's text."""
+    texts = options.texts
+    labelled = by_label(key, texts, options.labels) or by_label(key, texts, options.other_labels)
+    in_place = not options.reordered and len(options.written) == len(texts)
+    worded = by_text(key, texts) or (by_text(key, options.written) if in_place else None)
+    if not labelled and not worded:
+        if re.fullmatch(r"[A-Z]{2,10}|[a-z]{2,10}", key) and list(key) == sorted(set(key)):
+            labelled = by_label(",".join(key), texts, options.labels)
+        elif LABEL.match(key):
+            parts = re.split(r"[\s,;]+(?=\(?\w[.:)]\s)", key)
+            each = [by_label(part, texts, options.labels) for part in parts]
+            labelled = joined(each)
+    return labelled, worded
+
+
+def joined(letters: Sequence[str | None]) -> str | None:
+    """Return several options' letters as one key, or None if one of them is unknown."""
+    return ",".join(sorted(set(filter(None, letters)))) if letters and all(letters) else None
+
+
+def label_and_text(key: str) -> tuple[str, str] | None:
+    """Split a key such as `b) Phrenic nerve`. None if it has no label, or several."""
+    label = LABEL.match(key)
+    if not label or look_like_species([key]) or re.search(r"[\s,;]\(?\w[:)]\s", key) or listing_in(f"?\n{key}"):
+        return None
+    return label["letter"] or label["number"], key[label.end() :]
+
+
+def looks_like_label(key: str) -> bool:
+    """Whether it reads as `C`, `(c)`, `A, C` or `c) Gout` do."""
+    if _ONLY_LABELS.fullmatch(unicodedata.normalize("NFKC", key)):
+        return True
+    return bool(re.match(r"\(?[A-Ja-j][.:)]\s", key) and label_and_text(key))
 
 
 def _plain(text: str) -> str:

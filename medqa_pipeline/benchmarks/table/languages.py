@@ -1,35 +1,39 @@
-"""Languages as tables name them."""
+"""Languages as tables name them, and as a detector finds them."""
 
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Sequence
 from functools import cache, lru_cache
 
+import pycld2
 from babel import Locale
 from babel.core import get_global
 
 from medqa_pipeline.grading.languages import LANGUAGES
-from medqa_pipeline.grading.spoken import language_of
 
 _INFORMAL = {"jp": "ja", "castellano": "es", "espanol": "es", "portugues": "pt"}
-_ENGLISH = re.compile(r"\b(?:the|of|is|are|with|and|what|which|how|does|this|for)\b")
-_FOREIGN = re.compile(
-    r"\b(?:el|la|las|los|le|les|de|del|da|est|es|que|qual|quel|quelle|une?|der|das|ist|und|welche[rs]?|wie|il|di|het|van)\b"
-    r"|[¿à-öø-ž]|[^\W\x00-\u03ff]"
-)
+_ENOUGH_TEXT = 200
 
 
-def look_foreign(texts: Collection[str]) -> bool:
-    """Whether most have more signs of another language than of English."""
-    lowers = map(str.lower, texts)
-    return 2 * sum(len(_FOREIGN.findall(text)) > len(_ENGLISH.findall(text)) for text in lowers) > len(texts)
+def languages_in(texts: Sequence[str]) -> list[str]:
+    """Return the languages of a table's questions, the commonest first. Empty if there is too little text to tell."""
+    counts = Counter(filter(None, map(detect, texts)))
+    several = [code for code, count in counts.most_common() if count >= max(2, len(texts) / 10)]
+    if len(several) > 1:
+        return several
+    whole = " ".join(text[:_ENOUGH_TEXT] for text in texts)
+    # Latin terms mislead a best guess, so one is accepted only for a language whose replies can be read.
+    code = detect(whole) or (guess if (guess := detect(whole, best_effort=True)) in LANGUAGES else None)
+    return [code] if code else []
 
 
-def common_language(texts: Collection[str]) -> str | None:
-    """The supported language, other than English, that three in four are plainly in."""
-    counts = Counter(map(language_of, texts))
-    return next((code for code, count in counts.items() if 4 * count >= 3 * len(texts)), None)
+def detect(text: str, best_effort: bool = False) -> str | None:
+    """Return the ISO 639-1 code of the text's language, or None if that is unclear."""
+    printable = "".join(filter(str.isprintable, " ".join(text[:50_000].split())))
+    reliable, _, ((_, code, _, _), *_) = pycld2.detect(printable, isPlainText=True, bestEffort=best_effort)
+    code = language_code(code)
+    return code if reliable and len(code) == 2 and code not in ("un", "xx", "la", "ia", "ie") else None
 
 
 @lru_cache

@@ -1,13 +1,37 @@
 """What a run tells the user about their table: how it was understood, and what of it is left out."""
 
+import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import NamedTuple
 
+from medqa_pipeline.benchmarks.base import RowError
+from medqa_pipeline.benchmarks.table import keys
+from medqa_pipeline.benchmarks.table.cells import passage_in, text_in
 from medqa_pipeline.benchmarks.table.columns import Columns
-from medqa_pipeline.benchmarks.table.languages import common_language, look_foreign
+from medqa_pipeline.benchmarks.table.options import options_of
 from medqa_pipeline.benchmarks.table.rows import TableRows
+from medqa_pipeline.benchmarks.table.survey import Survey, word_count
 from medqa_pipeline.config.benchmarks import BenchmarkSettings
 from medqa_pipeline.core.checks import Check
+from medqa_pipeline.core.items import LETTERS
+from medqa_pipeline.inputs.tables import Cells
+
+_GIVES_KEY = re.compile(
+    r"answer|correct|distractor|solu[ctz]|respuesta|resposta|r[eé]ponse|antwort|l[oö]sung|explica|expla[in]|erkl[aä]r"
+    r"|predict|答案|解析|解説|ground_?truth|segmentation"
+    r"|(^|_)(reasons?(?!_for)|reasoning|why|ideal|gold|hints?|completion|expected|grading|marking|must|mask)(_|$)"
+)
+_MAY_GIVE_KEY = re.compile(
+    r"criteri|feedback|diagnos|coment|comment|(^|_)(key|support|evidence|discussion|conclusions?|impression|summary"
+    r"|response|reply|output|target|label|reference|analysis)(_|$)"
+)
+_ABOUT_THE_ROW = re.compile(
+    r"(^|_)(source|references|citation|url|link|title|topic|subject|category|tags|book|exam|licen[cs]e|meta|metadata)(_|$)"
+)
+_COMMON_WORDS = ("the", "for", "and", "question", "patient", "diagnosis", "type", "text", "data", "name")
 
 
 def on_files(rows: TableRows) -> Iterator[Check]:
@@ -17,10 +41,7 @@ def on_files(rows: TableRows) -> Iterator[Check]:
 
 def on_guesses(rows: TableRows, columns: Columns, settings: BenchmarkSettings) -> Iterator[Check]:
     yield _understood(rows, columns)
-    if columns.prose:
-        yield _without_role("unused_prose", columns.prose, "prose", "context", columns)
-    if columns.pictures:
-        yield _without_role("unused_pictures", columns.pictures, "pictures", "image", columns)
+    yield from _on_unsent(rows.survey, columns, settings)
     for name in columns.strata:
         if alike := _alike(rows.survey.values.get(name, ())):
             yield _warning(
@@ -29,20 +50,6 @@ def on_guesses(rows: TableRows, columns: Columns, settings: BenchmarkSettings) -
                 "If they are one, spell them alike.",
             )
             break
-    if not columns.roles["language"] and "language" not in settings.model_fields_set:
-        texts = [text for name in columns.roles["question"] for text in rows.survey.values.get(name, ())]
-        if spoken := common_language(texts):
-            yield _warning(
-                "language_assumed",
-                f"the questions state no language and look like {spoken}. Replies are read so, but the results stand "
-                f'under en, and so do prompts by language. Set `language = "{spoken}"`.',
-            )
-        elif look_foreign(texts):
-            yield _warning(
-                "language_assumed",
-                "the questions state no language and do not look English, so replies may be misread. "
-                'Set `language`, as in `language = "it"`.',
-            )
     if rows.splits is not None and not settings.splits:
         left = [f"{n:,} of {split or 'no split'}" for split, n in rows.split_sizes.items() if split not in rows.splits]
         yield _warning(
@@ -74,18 +81,98 @@ def _understood(rows: TableRows, columns: Columns) -> Check:
     return Check("rows", "understood", "warning", True, "\n  ".join(lines))
 
 
-def _without_role(check: str, names: list[str], kind: str, role: str, columns: Columns) -> Check:
-    subject = (
-        f"the column {names[0]} looks like {kind}, and is"
-        if len(names) == 1
-        else f"the columns {', '.join(names)} look like {kind}, and are"
+def _on_unsent(survey: Survey, columns: Columns, settings: BenchmarkSettings) -> Iterator[Check]:
+    """Refuse the columns without a role that the questions need, and warn of other prose and pictures."""
+    pictures = [name for name in columns.pictures if not _GIVES_KEY.search(name)]
+    if pictures:
+        yield _without_role("unused_pictures", pictures, "pictures", "image", columns, "image" not in settings.columns)
+    asked = []
+    for cells in survey.sample:
+        with suppress(RowError):
+            asked.append(_asked(cells, columns))
+    guessing = "context" not in settings.columns
+    spare = [name for name in columns.spare if name not in columns.pictures and not _GIVES_KEY.search(name)]
+    prose = [name for name in spare if name in columns.prose]
+    doubtful = [name for name in prose if _MAY_GIVE_KEY.search(name) or _tells_key(name, asked)]
+    offered = [name for name in prose if name not in doubtful]
+    if needed := [n for n in offered if _is_referred_to(n, asked) or (guessing and _is_the_case(n, asked))]:
+        yield _without_role("unused_prose", needed, "prose", "context", columns, True)
+    elif needed := [n for n in doubtful if _is_referred_to(n, asked) or (guessing and _decides_key(n, asked))]:
+        message = (
+            f"the questions seem to need the column {needed[0]}, which is not sent, since it may give the key away. "
+            f"Give it a role in `columns`, or set `columns.ignore = {_listed([*columns.roles['ignore'], *needed])}`."
+        )
+        yield Check("rows", "unused_prose", "error", False, message)
+    elif guessing and (needed := [n for n in spare if _is_referred_to(n, asked) and _decides_key(n, asked)]):
+        yield _without_role("unused_columns", needed, "data", "context", columns, True)
+    elif offered:
+        yield _without_role("unused_prose", offered, "prose", "context", columns, False)
+
+
+class _Asked(NamedTuple):
+    """A sampled row: its question, all that is sent before the options, those, and its key as text."""
+
+    cells: Cells
+    question: str
+    sent: str
+    options: str
+    key: str
+
+
+def _asked(cells: Cells, columns: Columns) -> _Asked:
+    roles, options = columns.roles, options_of(cells, columns.option_columns, columns.roles["options"])
+    question, key = text_in(cells, roles["question"]), text_in(cells, roles["answer"])
+    if (letter := keys.both_ways(key, options)[0]) and len(letter) == 1:
+        key = options.texts[LETTERS.index(letter)]
+    sent = [passage_in(cells, name) for name in roles["context"] + roles["image"]]
+    return _Asked(cells, question.casefold(), " ".join([*sent, question]), "\n".join(options.texts), key.casefold())
+
+
+def _filled(name: str, asked: list[_Asked]) -> list[tuple[_Asked, str]]:
+    return [(row, text) for row in asked if (text := passage_in(row.cells, name)) and text not in row.sent]
+
+
+def _is_referred_to(name: str, asked: list[_Asked]) -> bool:
+    """Whether a fifth of the questions that have this cell mention its column, as "Summarise the note" does."""
+    words = [word.removesuffix("s") for word in name.split("_") if word not in _COMMON_WORDS]
+    words = [word for word in words if len(word) > 2 or not word.isascii()]
+    mention = re.compile(rf"(?<![a-z])(?:{'|'.join(map(re.escape, words))})(?:e?s)?(?![a-z])")
+    filled = _filled(name, asked)
+    return bool(words and filled) and 5 * sum(bool(mention.search(row.question)) for row, _ in filled) >= len(filled)
+
+
+def _tells_key(name: str, asked: list[_Asked]) -> bool:
+    filled = _filled(name, asked)
+    telling = sum(len(row.key) > 3 and row.key in text.casefold() for row, text in filled)
+    return 2 * telling > len(filled)
+
+
+def _decides_key(name: str, asked: list[_Asked]) -> bool:
+    """Whether most rows with this cell send what another row sends, though the cell and the key differ."""
+    filled, alike = _filled(name, asked), defaultdict(list)
+    for row, text in filled:
+        alike[row.sent, row.options].append((text, row.key))
+    differing = [own for own in alike.values() if all(len(set(part)) > 1 for part in zip(*own, strict=True))]
+    return 2 * sum(map(len, differing)) > len(filled)
+
+
+def _is_the_case(name: str, asked: list[_Asked]) -> bool:
+    """Whether the cell is what tells the rows apart, or is usually longer than a question too short to tell a case."""
+    if _ABOUT_THE_ROW.search(name):
+        return False
+    filled = _filled(name, asked)
+    longer = sum(word_count(row.sent) < min(25, word_count(text)) for row, text in filled)
+    return 2 * longer > len(filled) or _decides_key(name, asked)
+
+
+def _without_role(check: str, names: list[str], kind: str, role: str, columns: Columns, blocks: bool) -> Check:
+    subject = f"the column {names[0]} looks" if len(names) == 1 else f"the columns {', '.join(names)} look"
+    message = (
+        f"{subject} like {kind}{' that the questions need' if blocks else ''}, and would not be sent to the model. To send "
+        f"{'it' if len(names) == 1 else 'them'}, set `columns.{role} = {_listed([*columns.roles[role], *names])}`; "
+        f"to do without, `columns.ignore = {_listed([*columns.roles['ignore'], *names])}`."
     )
-    return _warning(
-        check,
-        f"{subject} not sent to the model. If the questions need {'it' if len(names) == 1 else 'them'}, set "
-        f"`columns.{role} = {_listed([*columns.roles[role], *names])}`; "
-        f"if not, `columns.ignore = {_listed([*columns.roles['ignore'], *names])}`.",
-    )
+    return Check("rows", check, "error" if blocks else "warning", False, message)
 
 
 def _listed(names: list[str]) -> str:

@@ -1,92 +1,109 @@
-"""A row's options, each to be shown once: without a label of its own, and not in the question again."""
+"""A row's options with their labels, from columns, a list, a mapping, records or lines of text."""
 
 import ast
 import re
-import unicodedata
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from medqa_pipeline.benchmarks.base import RowError
 from medqa_pipeline.benchmarks.table.cells import shown
-from medqa_pipeline.benchmarks.table.columns import Columns
+from medqa_pipeline.benchmarks.table.labels import LABEL, listing_in, own_labels
 from medqa_pipeline.core.items import LETTERS
-from medqa_pipeline.inputs.tables import Cells, text_of
+from medqa_pipeline.inputs.tables import Cells, column_name, text_of
 
-# "1.5 mg", "1: 100" and "A-wave" have no label.
-_LABEL = r"[(（\[]?(?:([A-Za-zＡ-Ｚ])(?:\s?[.:)\]．：）、]|\s[-–]\s|\t)|(\d\d?)(?:[)\]）、]|\.\s(?!\d)))\s*"
-_OWN_LABEL = re.compile(_LABEL + r"(?=\S)")
-_FIRST_LABEL = re.compile(r"(?<![A-Za-z0-9])(?=[(（\[]?[AaＡ1])" + _LABEL)
-_NEXT_LABEL = re.compile(r"[\s,;.，；。]*" + _LABEL)
-_LINE_END = re.compile(r"[ \t.;。]*(?:\r?\n|$)")
-_HEADING = re.compile(r"(?i)(?:(?:answer )?(?:choices|options)|opciones|opções|选项)\s*[:：]?\s*$")
+_TEXT_FIELDS = ("text", "content", "value", "atext", "option_text", "answer_text", "option", "answer", "choice")
+_LABEL_FIELDS = ("label", "letter", "key", "id", "aid", "option")
+_FLAG_FIELDS = ("correct", "is_correct", "iscorrect", "is_right", "is_answer", "is_true", "correcta", "right")
+_FLAGS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False, "": False}
 
 
-def options_of(cells: Cells, columns: Columns) -> tuple[Sequence[str], list[str]]:
-    """The options' labels, and their texts as written."""
-    texts = [shown(cells.get(name), name) for name in columns.option_columns]
+class _Lines(list[str]):
+    """The lines of one cell, where an option may run on to the next."""
+
+
+class Options(NamedTuple):
+    """Options in the order that they are asked in.
+
+    `written` has them as the file does, with any labels of their own. `labels` is what a key may call them, and
+    `other_labels` too, where a column or mapping and the texts both label them. `flagged` is the key that they carry.
+    """
+
+    texts: Sequence[str] = ()
+    written: Sequence[str] = ()
+    labels: Sequence[str] = LETTERS
+    other_labels: Sequence[str] = ()
+    reordered: bool = False
+    flagged: str = ""
+
+
+def options_of(cells: Cells, letter_columns: Sequence[str], list_columns: Sequence[str]) -> Options:
+    """Read the options from one column each, or else from the first filled column that holds them all."""
+    texts = [shown(cells.get(name), name) for name in letter_columns]
     while texts and not texts[-1]:
         texts.pop()
     if texts:
-        return LETTERS, texts
-    value: Any = next((cells[name] for name in columns.roles["options"] if text_of(cells.get(name))), [])
+        return _unlabelled(texts, LETTERS)
+    value: Any = next((cells[name] for name in list_columns if text_of(cells.get(name))), [])
     if isinstance(value, str):
         value = _parse_options(value.strip())
+    if isinstance(value, dict) and value and all(isinstance(flag, bool) for flag in value.values()):
+        value = [{"text": text, "correct": flag} for text, flag in value.items()] if max(map(len, value)) > 1 else value
+    elif isinstance(value, dict) and value and all(isinstance(inner, dict) for inner in value.values()):
+        value = [{"label": label} | record for label, record in value.items()]
+    elif isinstance(value, dict) and isinstance(value.get("text"), list):
+        lists = {name: inner for name, inner in value.items() if isinstance(inner, list) and inner}
+        value = [dict(zip(lists, fields, strict=True)) for fields in zip(*lists.values(), strict=False)]
     if isinstance(value, list) and value and all(isinstance(option, dict) for option in value):
-        value = _from_records(value)
-    if isinstance(value, dict) and isinstance(value.get("text"), list):
-        value = dict(zip(value.get("label") or LETTERS, value["text"], strict=False))
+        return _from_records([{column_name(str(name)): field for name, field in own.items()} for own in value])
     if isinstance(value, dict):
-        filled = {str(label): text_of(text) for label, text in value.items() if text is not None}
-        labels = sorted(filled, key=lambda label: (len(label), label.upper()))
-        return labels, [filled[label] for label in labels]
+        return _from_mapping(value)
     if not isinstance(value, list) or any(isinstance(text, list | dict) for text in value):
         raise RowError("the options are neither a list of texts nor a mapping from label to text")
-    return LETTERS, [text_of(text) for text in value]
+    texts = [text_of(text) for text in value]
+    # In a real list, an entry after the last label is more likely an option that lacks one.
+    return _unlabelled(texts, None, wrapped=isinstance(value, _Lines) or bool(texts and LABEL.match(texts[-1])))
 
 
-def own_labels(options: Sequence[str]) -> tuple[list[str], list[str]] | None:
-    """The labels and the texts without them, if every option begins with the label of its place."""
-    labels, texts = [], []
-    for place, option in enumerate(options):
-        if not (label := _OWN_LABEL.match(option)) or _place_of(label) != place:
-            return None
-        labels.append(label[2] or LETTERS[place])
-        texts.append(option[label.end() :])
-    return (labels, texts) if texts else None
+def _unlabelled(written: list[str], labels: Sequence[str] | None, wrapped: bool = False) -> Options:
+    """Take off the options' own labels. `labels` are those of their columns or their mapping."""
+    own = own_labels(written, wrapped)
+    if own is None or (labels and own.reordered and own.labels[0].isdigit()):
+        return Options(written, written, labels or LETTERS)
+    others = () if own.reordered else labels or (LETTERS if own.labels[0].isdigit() else ())
+    return Options(own.texts, written, own.labels, others, own.reordered)
 
 
-def without_listing(question: str, options: Sequence[str]) -> str:
-    """The question, less a list of exactly these options that runs to the end of a line."""
-    if len(options) < 2 or options[-1] not in question:
-        return question
-    for first in _FIRST_LABEL.finditer(question):
-        end = first.start()
-        for place, option in enumerate(options):
-            label = _NEXT_LABEL.match(question, end)
-            if not label or _place_of(label) != place or not question.startswith(option, label.end()):
-                break
-            end = label.end() + len(option)
-        else:
-            before = question[: first.start()].rstrip()
-            # A heading stands on a line of its own or after a sentence; else the word ends the question.
-            if (heading := _HEADING.search(before)) and re.search(r"[\n.?!。？]\s*$", before[: heading.start()]):
-                before = before[: heading.start()].rstrip()
-            if before and (line_end := _LINE_END.match(question, end)):
-                return f"{before}\n{question[line_end.end() :].strip()}".strip()
-    return question
+def _from_mapping(mapping: dict[Any, Any]) -> Options:
+    filled = {str(label).strip(): text_of(text) for label, text in mapping.items() if text is not None}
+    labels = sorted(filled, key=_label_order)
+    while labels and not filled[labels[-1]]:
+        labels.pop()
+    return _unlabelled([filled[label] for label in labels], labels)
 
 
-def _place_of(label: re.Match[str]) -> int:
-    return int(label[2]) - 1 if label[2] else LETTERS.index(unicodedata.normalize("NFKC", label[1]).upper())
+def _label_order(label: str) -> tuple[int, str]:
+    return len(label), label.upper()
 
 
-def _from_records(options: list[dict[str, Any]]) -> Any:
-    """Options such as {"letter": "A", "content": "Gout"}."""
-    text = next((name for name in ("text", "content", "value") if name in options[0]), None)
-    label = next((name for name in ("label", "letter", "key") if name in options[0]), None)
+def _from_records(records: list[dict[str, Any]]) -> Options:
+    """Read options such as {"letter": "A", "content": "Gout"} and {"text": "Gout", "correct": true}."""
+    fields = {name for record in records for name in record}
+    text = next((name for name in _TEXT_FIELDS if name in fields), None)
     if text is None:
-        return options
-    return {option[label]: option[text] for option in options} if label else [option[text] for option in options]
+        raise RowError(f"the options are records with none of the fields {', '.join(_TEXT_FIELDS[:3])}; rename one")
+    named = ([text_of(record.get(name)) for record in records] for name in _LABEL_FIELDS if name != text)
+    labels = next((own for own in named if len(set(own)) == len(own) and all(0 < len(n) < 3 for n in own)), None)
+    flag = next((name for name in _FLAG_FIELDS if name in fields), "")
+    flags = [_FLAGS.get(text_of(record.get(flag)).lower().replace("null", "")) for record in records]
+    if None in flags:
+        raise RowError(f"an option's field {flag} is neither true nor false")
+    texts = [text_of(record.get(text)) for record in records]
+    options = _from_mapping(dict(zip(labels, texts, strict=True))) if labels else _unlabelled(texts, None)
+    right = [own for own, is_right in zip(texts, flags, strict=True) if is_right]
+    if options.reordered:
+        right = [LABEL.sub("", own, count=1) for own in right]
+    lettered = zip(LETTERS, options.texts if options.reordered else options.written, strict=False)
+    return options._replace(flagged=",".join(letter for letter, own in lettered if own in right))
 
 
 def _parse_options(text: str) -> Any:
@@ -96,8 +113,13 @@ def _parse_options(text: str) -> Any:
             return _literal(tree, text)
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             pass
-    elif len(parts := re.split(r"\n" if "\n" in text else r"\|", text)) > 1:
-        return parts
+    if not text.startswith(("[", "{")) or LABEL.match(text):
+        lines = [part.strip() for part in re.split(r"\n" if "\n" in text else r"\|", text)]
+        listing = listing_in(f"?\n{text}") if LABEL.match(text) else None
+        if listing and listing[0] == "?" and len(listing[1].texts) > len(lines):
+            return dict(zip(listing[1].labels, listing[1].texts, strict=True))
+        if len(lines) > 1:
+            return _Lines(filter(None, lines) if "\n" in text else lines)
     raise RowError('the options cannot be told apart; write them as ["one", "two"], or in the columns A, B, ...')
 
 

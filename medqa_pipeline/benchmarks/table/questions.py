@@ -3,22 +3,26 @@
 import hashlib
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cached_property, partial
+from statistics import mode
 from typing import Any
 
-from medqa_pipeline.benchmarks.base import Row
+from medqa_pipeline.benchmarks.base import Row, RowError
+from medqa_pipeline.benchmarks.table import keys
 from medqa_pipeline.benchmarks.table.answers import Answers
 from medqa_pipeline.benchmarks.table.archives import Archives
 from medqa_pipeline.benchmarks.table.cells import passage_in, text_in
 from medqa_pipeline.benchmarks.table.columns import Columns, as_list
 from medqa_pipeline.benchmarks.table.images import ImageCells
+from medqa_pipeline.benchmarks.table.labels import listing_in, look_like_species, without_listing
 from medqa_pipeline.benchmarks.table.languages import language_code
-from medqa_pipeline.benchmarks.table.options import options_of, own_labels, without_listing
+from medqa_pipeline.benchmarks.table.options import Options, options_of
 from medqa_pipeline.benchmarks.table.placeholders import with_images
 from medqa_pipeline.benchmarks.table.rows import TableRows
 from medqa_pipeline.benchmarks.table.survey import is_label
 from medqa_pipeline.config import BenchmarkSettings
-from medqa_pipeline.core.items import Item, Question
+from medqa_pipeline.core.items import LETTERS, Item, Key, Question
 from medqa_pipeline.inputs.snapshot import Snapshot
 from medqa_pipeline.inputs.tables import Cells, column_name, text_of
 
@@ -26,7 +30,10 @@ _TEXTS = ("id", "language", "pair_id", "cluster")
 
 
 class Questions:
-    """Lasts for one reading of one snapshot. `folders` says where a file's image paths may start."""
+    """Lasts for one reading of one snapshot. `folders` says where a file's image paths may start.
+
+    With `guesses`, as for a user's own table, options are also looked for in the questions.
+    """
 
     def __init__(
         self,
@@ -35,9 +42,14 @@ class Questions:
         columns: Columns,
         settings: BenchmarkSettings,
         folders: Callable[[str], list[str]],
+        guesses: bool,
     ) -> None:
         self._rows, self._columns, self._roles, self._language = rows, columns, columns.roles, settings.language
-        self._answers, self._archives = Answers(rows, columns, settings), Archives(snapshot)
+        self._answers = Answers(rows, columns, settings, lambda cells: self._options(cells, self._wording(cells)[2])[1])
+        self._archives, self._base = Archives(snapshot), settings.index_base
+        self._reads_listings = guesses and settings.answer_type != "text"
+        self.key_texts: list[tuple[Row, str]] = []
+        """The rows whose key has a label, and a text that is no option's."""
         self._images = {
             name: ImageCells(snapshot, self._archives, folders(name), partial(self._images_by_id, name))
             for name in rows.files
@@ -56,21 +68,25 @@ class Questions:
         cells = row.cells
         stated_id, stated_language, pair_id, cluster = [text_in(cells, self._roles[role]) for role in _TEXTS]
         language = language_code(stated_language or self._language)
-        (case, context, text), (labels, written) = self._wording(cells), options_of(cells, self._columns)
-        options = self._unlabelled(written)
-        shown = without_listing(text, options)
+        case, context, text = self._wording(cells)
+        shown, found = self._options(cells, text)
+        options, written = tuple(found.texts), list(found.written)
         if shown != text or list(options) != written:
             self.counts["options_rewritten"] += 1
         pictures = {name: self._images[row.file].resolve(cells.get(name)) for name in self._roles["image"]}
         question, absent = with_images(Question(shown, options, language, context), pictures)
         source_id = stated_id or self._id_from([text, *written, *question.images, *absent, *filter(None, [context])])
         translated = bool(stated_language) and source_id in self._ids_in_several_languages
+        key: Key
+        if options:
+            key, other_text = self._answers.choice_key(cells, found)
+            self.key_texts += [(Row(row.file, row.number, {}), other_text)] if other_text else []
+        else:
+            key = self._answers.open_key(cells, text, language)
         return Item(
             f"{source_id}-{language}" if translated else source_id,
             question,
-            self._answers.choice_key(cells, labels, written)
-            if options
-            else self._answers.open_key(cells, text, language),
+            key,
             strata={
                 name: value
                 for name in self._columns.strata
@@ -94,12 +110,29 @@ class Questions:
         untold = [text for text in case if is_label(text) or text not in question]
         return "\n\n".join(case), "\n\n".join(untold), question
 
-    def _unlabelled(self, options: list[str]) -> tuple[str, ...]:
-        if (labelled := own_labels(options)) is None:
-            return tuple(options)
-        # A. baumannii, B. cereus and C. difficile have no labels, unless that is the table's habit.
-        species = all(option[1:3] == ". " and option[3].islower() for option in options)
-        return tuple(options if species and not self._labels_are_usual else labelled[1])
+    def _options(self, cells: Cells, question: str) -> tuple[str, Options]:
+        """Return the question without any list of its options, and the options."""
+        options = options_of(cells, self._columns.option_columns, self._roles["options"])
+        if options.texts is not options.written and look_like_species(options.written) and not self._labels_are_usual:
+            options = Options(options.written, options.written, flagged="" if options.reordered else options.flagged)
+        if options.texts or not self._reads_listings:
+            return without_listing(question, options.texts), options
+        # An open question may list things too, so the key or the rest of the table must speak for options.
+        listed = _listed(question, self._usual_listing)
+        if listed and (
+            self._usual_listing or (not listed[1].labels[0].isdigit() and self._key_is_in(cells, listed[1]))
+        ):
+            return listed
+        return question, options
+
+    def _key_is_in(self, cells: Cells, options: Options) -> bool:
+        key = text_in(cells, self._roles["answer"])
+        label, _ = keys.label_and_text(key) or (key, "")
+        return (
+            any(keys.both_ways(key, options))
+            or bool(keys.both_ways(label, options)[0])
+            or (self._base is not None and key.isdigit())
+        )
 
     def _images_by_id(self, file: str) -> Iterator[tuple[str, Any]]:
         for row in (row for row in self._rows if row.file == file):
@@ -121,9 +154,28 @@ class Questions:
 
     @cached_property
     def _labels_are_usual(self) -> bool:
-        every = (options_of(row.cells, self._columns)[1] for row in self._rows)
-        labelled = Counter(own_labels(options) is not None for options in every if options)
+        every = (options_of(row.cells, self._columns.option_columns, self._roles["options"]) for row in self._rows)
+        labelled = Counter(options.texts is not options.written for options in every if options.texts)
         return labelled[True] > labelled[False]
+
+    @cached_property
+    def _usual_listing(self) -> int:
+        """The commonest number of options that questions list, or 0 unless most list some and their keys name one."""
+        counts = []
+        for cells in self._rows.survey.sample:
+            with suppress(RowError):
+                has_options = options_of(cells, self._columns.option_columns, self._roles["options"]).texts
+                if not has_options and text_in(cells, self._roles["answer"]):
+                    listed = _listed(self._wording(cells)[2], 0)
+                    counts.append(len(listed[1].texts) if listed and self._key_is_in(cells, listed[1]) else 0)
+        return mode(filter(None, counts)) if 2 * counts.count(0) < len(counts) else 0
+
+
+def _listed(question: str, usual_count: int) -> tuple[str, Options] | None:
+    if (listing := listing_in(question, usual_count)) is None:
+        return None
+    stem, (labels, texts, reordered) = listing
+    return stem, Options(texts, (), labels, LETTERS if labels[0].isdigit() else (), reordered)
 
 
 def _digest(content: list[str]) -> str:

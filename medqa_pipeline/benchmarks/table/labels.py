@@ -1,0 +1,177 @@
+"""Finding options' labels, such as `A:`, `(b)` and `3.`, in a list of options or in a question's text."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+_ALPHABETS = ("abcdefghijklmnopqrstuvwxyz", "абвгдеж", "αβγδε", "אבגדה", "أبجده", "アイウエオ")
+_LETTER = "[A-Za-zＡ-Ｚａ-ｚА-ЖΑ-Ε" + "".join(_ALPHABETS[1:]) + "]"
+# "1.5 mg", "1: 100" and "A-wave" have no label.
+_LABEL = (
+    rf"(?P<open>[(（\[]?)(?:(?P<letter>{_LETTER})(?:\s?[.:)\]．：）、]|\s[-–]\s|\t)"
+    r"|(?P<number>\d\d?)(?:\.?[)\]）、]|[.．]-?(?!\d)|(?:[:：]|\s[-–]\s)(?!\s*\d)))"
+)
+LABEL = re.compile(_LABEL + r"\s*")
+_IN_TEXT = re.compile(rf"(?<![^\s,;:?!，；。：？）\u3040-\u9fff])(?:{_LABEL}|(?P<circled>[①-⑩]))\s*")
+_SPECIES = re.compile(r"[A-Z]\. ?[a-z]")
+_ANOTHER_LABEL = re.compile(r"\d|[A-Z]\s*(?:$|[,、])")
+_HEADING = re.compile(r"(?i)(?:(?:answer )?(?:choices|options)|opciones|opções|选项)\s*[:：]?\s*$")
+_NEXT_LABEL = re.compile(r"[\s,;.，；。]*" + LABEL.pattern)
+_LINE_END = re.compile(r"[ \t.;。]*(?:\r?\n|$)")
+
+
+class Label(NamedTuple):
+    """`place` counts from 0 for A and for 1. `style` is its spelling with the first label in place of its own."""
+
+    name: str
+    place: int
+    style: str
+    start: int
+    end: int
+
+
+class Labelled(NamedTuple):
+    """Options in their labels' order. `reordered` says that they were written in another."""
+
+    labels: list[str]
+    texts: list[str]
+    reordered: bool = False
+
+
+def _label(match: re.Match[str]) -> Label:
+    written = match["letter"] or match["number"] or match["circled"]
+    name = unicodedata.normalize("NFKC", written)
+    if name.isdigit():
+        place, first = int(name) - 1, "1"
+    else:
+        alphabet = next(own for own in _ALPHABETS if name.lower() in own)
+        place, first = alphabet.index(name.lower()), alphabet[0].upper() if name.isupper() else alphabet[0]
+    style = "".join(unicodedata.normalize("NFKC", match[0].replace(written, first)).split())
+    return Label(name, place, style, *match.span())
+
+
+def _are_a_series(labels: Sequence[Label], gaps: int) -> bool:
+    """Whether they are distinct, of one kind, and consecutive but for some `gaps` after the first label."""
+    places = sorted({label.place for label in labels})
+    if len(places) < max(2, len(labels)) or len({label.name.isdigit() for label in labels}) > 1:
+        return False
+    return places[-1] - places[0] < len(places) + (gaps if places[0] == 0 else 0)
+
+
+def _sorted(labels: Sequence[Label], texts: Sequence[str]) -> Labelled:
+    order = sorted(range(len(labels)), key=lambda n: labels[n].place)
+    return Labelled([labels[n].name for n in order], [texts[n] for n in order], order != sorted(order))
+
+
+def own_labels(options: Sequence[str], wrapped: bool = False) -> Labelled | None:
+    """Split options from the labels that they begin with. If they are `wrapped`, a line may continue the one before."""
+    if not options or not LABEL.match(options[0]):
+        return None
+    found = {n: _label(match) for n, text in enumerate(options) if (match := LABEL.match(text))}
+    alike = {n: label for n, label in found.items() if label.style == found[0].style}
+    mixed = {n: label for n, label in found.items() if n in alike or not _SPECIES.match(options[n])}
+    tries = ((mixed, 0), (alike, 2)) if wrapped else ((found, 2),)
+    labels = next((own for own, gaps in tries if _are_a_series(list(own.values()), gaps)), None)
+    if labels is None or (len(labels) < len(options) and not wrapped):
+        return None
+    ends = [*list(labels)[1:], len(options)]
+    texts = [
+        " ".join([options[n][label.end :], *options[n + 1 : end]]).strip()
+        for (n, label), end in zip(labels.items(), ends, strict=True)
+    ]
+    in_place = all(label.place == place for place, label in enumerate(labels.values()))
+    # "2、3" and "B, C" combine statements.
+    if not all(texts) or (
+        not in_place and all("、" in options[n][:3] for n in labels) and any(map(_ANOTHER_LABEL.match, texts))
+    ):
+        return None
+    return _sorted(list(labels.values()), texts)
+
+
+def look_like_species(options: Sequence[str]) -> bool:
+    """Whether what seem labels may be initials, as in A. baumannii, B. cereus and C. difficile."""
+    return all(map(_SPECIES.match, options))
+
+
+def listing_in(question: str, usual_count: int = 0) -> tuple[str, Labelled] | None:
+    """Split a question into its stem and the last list of labelled options in it.
+
+    `usual_count`, the number of options that the table's questions have, settles whether a last "5." is a label.
+    """
+    question, styles = re.sub(r"\r+\n?", "\n", question), defaultdict(list)
+    for label in map(_label, _IN_TEXT.finditer(question)):
+        styles[label.style].append(label)
+    lists = [own for labels in styles.values() if (own := _list_of(question, labels, usual_count))]
+    # A list may lie inside one option of another, or before it, as numbered statements do.
+    lists = [own for own in lists if not any(o[0].start < own[0].start and own[-1].start < o[-1].start for o in lists)]
+    if not lists:
+        return None
+    labels = max(lists, key=lambda own: own[0].start)
+    ends = [label.start for label in labels[1:]] + [len(question)]
+    texts = [question[label.end : end].strip().rstrip(",;，；") for label, end in zip(labels, ends, strict=True)]
+    # An instruction may follow, after an empty line or on a line that starts a sentence.
+    wraps = any("\n" in text for text in texts[:-1])
+    texts[-1], *after = re.split(r"\n\s*\n" if wraps else r"\n\s*\n|\n(?=[A-Z])", texts[-1], maxsplit=1)
+    stem = _without_heading(question[: labels[0].start])
+    if not stem or not all(texts):
+        return None
+    return "\n".join([stem, *after]).strip(), _sorted(labels, [" ".join(text.split()) for text in texts])
+
+
+def _list_of(question: str, labels: list[Label], usual_count: int) -> list[Label]:
+    """Choose among labels of one style. Some are none, as in "1. Diabetes type 2. 2. Gout"."""
+    ranks = {label: _rank(question, label) for label in labels}
+    lines = [label for label in labels if ranks[label] == 2]
+    runs = [lines] if _are_a_series(lines, 2) and min(label.place for label in lines) <= 0 else []
+    firsts = [label for label in labels if label.place == 0]
+    for first in firsts[-5:]:
+        run = [first]
+        # A second list starts again from the first label, as clearly as this one.
+        end = next(
+            (o.start for o in firsts if o.start > first.start and ranks[o] >= max(1, ranks[first])), len(question)
+        )
+        while following := [
+            o for o in labels if o.place == len(run) and run[-1].end < o.start < end and o.end < len(question)
+        ]:
+            run.append(max(following, key=ranks.__getitem__))
+        if len(run) > 2 and len(run) != usual_count and not ranks[run[-1]] and all(ranks[o] for o in run[1:-1]):
+            run.pop()
+        runs += [run] if len(run) > 1 else []
+    last = max((run[0].start for run in runs), default=0)
+    overlapping = [run for run in runs if run[-1].start >= last]
+    return max(overlapping, key=lambda run: (len(run), ranks[run[0]], run[0].start), default=[])
+
+
+def _rank(question: str, label: Label) -> int:
+    """Rank how clearly it is a label: 2 at the start of a line, 1 after punctuation or in brackets, else 0."""
+    before = question[max(0, label.start - 20) : label.start].rstrip(" \t\xa0")
+    if not before or before[-1] == "\n":
+        return 2
+    return int(before[-1] in ".,;:?!)，；。：？）" or label.style[0] in "([")
+
+
+def without_listing(question: str, options: Sequence[str]) -> str:
+    """Return the question without a list of exactly these options that runs to the end of a line."""
+    if len(options) < 2 or options[-1] not in question:
+        return question
+    for first in re.finditer(r"(?<![A-Za-z0-9])(?=[(（\[]?[AaＡ1])" + _LABEL, question):
+        end = first.start()
+        for place, option in enumerate(options):
+            label = _NEXT_LABEL.match(question, end)
+            if not label or _label(label).place != place or not question.startswith(option, label.end()):
+                break
+            end = label.end() + len(option)
+        else:
+            if (before := _without_heading(question[: first.start()])) and (line_end := _LINE_END.match(question, end)):
+                return f"{before}\n{question[line_end.end() :].strip()}".strip()
+    return question
+
+
+def _without_heading(stem: str) -> str:
+    """Remove "Options:" where it stands on a line of its own or after a sentence."""
+    stem = stem.rstrip()
+    if (heading := _HEADING.search(stem)) and re.search(r"[\n.?!。？]\s*$", stem[: heading.start()]):
+        return stem[: heading.start()].rstrip()
+    return stem
