@@ -53,7 +53,8 @@ def letters(rows: Outcomes) -> Iterator[Figure]:
     keys, choices, width = rows.key[among], rows.choice[among], int(rows.option_count[among].max())
     yield Figure("chance", float((1 / rows.option_count[among]).mean()), n)
     wanted, chosen, hits = (
-        np.bincount(codes, minlength=width) for codes in (keys, choices[choices != NONE], keys[keys == choices])
+        np.bincount(codes, minlength=width)
+        for codes in (keys, choices[(choices != NONE) & (choices < width)], keys[keys == choices])
     )
     used = wanted + chosen > 0
     ratios = {"precision": (hits, chosen), "recall": (hits, wanted), "f1": (2 * hits, wanted + chosen)}

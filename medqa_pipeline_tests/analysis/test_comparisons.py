@@ -61,7 +61,7 @@ def test_a_control_has_no_vote_and_a_cases_questions_count_as_one_in_the_interva
     study.configure(models, exam={"columns": {"cluster": "case"}}, protocols=protocols)
     assert study.steps() == []
     assert study.sql("SELECT DISTINCT models_answered FROM item_stats") == [(1,)]
-    assert study.metric(column="ci_high - ci_low", where="model = 'm'") > 0.8
+    assert round(study.metric(column="ci_high - ci_low", where="model = 'm'"), 2) == 0.70  # Wilson, for 2 of 4.
 
 
 def test_a_model_is_heard_once_and_with_the_image_where_it_saw_it():

@@ -24,8 +24,8 @@ USUAL_NAMES = {
     "options": "options choices answer_options answer_choices option_texts opciones alternatives "
     "alternativas opções opcoes opzioni optionen 选项",
     "answer": "correct_option answer_letter correct_answer answer_key answer key correct answer_idx answer_index "
-    "correct_index correct_idx ground_truth ground_truth_answer gold gold_answer solution target label respuesta "
-    "resposta correct_answers answers",
+    "correct_index correct_idx ground_truth ground_truth_answer groundtruth_answer gold gold_answer solution target "
+    "label respuesta resposta correct_answers answers",
     "accepted": "accepted accepted_answers acceptable_answers other_answers alternative_answers aliases synonyms",
     "image": "image images image_path image_paths image_file image_name img picture figure imagen",
     "language": "language lang q_lang idioma",

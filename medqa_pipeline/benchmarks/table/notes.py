@@ -26,11 +26,12 @@ _GIVES_KEY = re.compile(
 )
 _MAY_GIVE_KEY = re.compile(
     r"criteri|feedback|diagnos|coment|comment|(^|_)(key|support|evidence|discussion|conclusions?|impression|summary"
-    r"|response|reply|output|target|label|reference|analysis)(_|$)"
+    r"|responses?|reply|outputs?|generations?|target|label|reference|analysis)(_|$)"
 )
 _ABOUT_THE_ROW = re.compile(
     r"(^|_)(source|references|citation|url|link|title|topic|subject|category|tags|book|exam|licen[cs]e|meta|metadata)(_|$)"
 )
+_STATES_ANSWER = re.compile(r"(?i)\b(answer|ans\.?|correct option)( is\b|\s*:)|respuesta correcta")
 _COMMON_WORDS = ("the", "for", "and", "question", "patient", "diagnosis", "type", "text", "data", "name")
 
 
@@ -143,7 +144,9 @@ def _is_referred_to(name: str, asked: list[_Asked]) -> bool:
 
 def _tells_key(name: str, asked: list[_Asked]) -> bool:
     filled = _filled(name, asked)
-    telling = sum(len(row.key) > 3 and row.key in text.casefold() for row, text in filled)
+    telling = sum(
+        bool(_STATES_ANSWER.search(text)) or (len(row.key) > 3 and row.key in text.casefold()) for row, text in filled
+    )
     return 2 * telling > len(filled)
 
 
