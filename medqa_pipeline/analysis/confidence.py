@@ -12,6 +12,8 @@ from medqa_pipeline.storage.database import Row
 # As OpenAI gives it: `token`, `logprob` and `top_logprobs`, which lists the likeliest tokens in the same way.
 Token = Mapping[str, Any]
 _AROUND = re.compile(r"^[\W_]+|[\W_]+$")
+# Some servers give a tokenizer's raw pieces, in which these stand for white space.
+_RAW_SPACES = str.maketrans("Ġ▁Ċĉ", "  \n\t")
 
 
 def confidence_of(row: Row, options: int) -> Row:
@@ -39,8 +41,8 @@ def from_likelihoods(likelihoods: Sequence[float | None], letter: str) -> float 
 
 def from_logprobs(tokens: Sequence[Token], passage: str, answer: str, options: int = 0) -> float | None:
     """The probability of the tokens that spell `answer` in the deciding passage. None if it is not spelled there."""
-    text = "".join(token["token"] for token in tokens)
-    if not passage or (start := text.rfind(passage)) < 0:
+    text = "".join(token["token"] for token in tokens).translate(_RAW_SPACES)
+    if not passage or (start := text.rfind(passage.translate(_RAW_SPACES))) < 0:
         return None
     spelling = rf"(?<![A-Za-z0-9]){re.escape(answer)}(?![A-Za-z0-9])"
     found = re.search(spelling, passage) or re.search(spelling, passage, re.IGNORECASE)
@@ -57,7 +59,7 @@ def from_logprobs(tokens: Sequence[Token], passage: str, answer: str, options: i
 def _among_letters(token: Token, letter: str, letters: str) -> float | None:
     """A rival that is no option's letter, such as "The", starts another wording and not another answer."""
     listed = {rival["token"]: math.exp(rival["logprob"]) for rival in [*(token.get("top_logprobs") or ()), token]}
-    spelled = {text: _AROUND.sub("", text).upper() for text in listed} | {token["token"]: letter}
+    spelled = {text: _AROUND.sub("", text.translate(_RAW_SPACES)).upper() for text in listed} | {token["token"]: letter}
     own = sum(share for text, share in listed.items() if spelled[text] == letter)
     wordings = sum(share for text, share in listed.items() if spelled[text] not in list(letters))
     return own / max(1 - wordings, own) if own else None

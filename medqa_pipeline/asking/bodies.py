@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 from base64 import b64encode
 from collections import OrderedDict
+from typing import Any
 
 import orjson
 
@@ -12,7 +13,8 @@ from medqa_pipeline.core.prompts import ImageRef
 from medqa_pipeline.inputs.images import ORIGINAL, prepare
 from medqa_pipeline.providers.base import Request
 
-WEBP = "image/webp"
+# Formats that some servers cannot read: llama.cpp reads no WebP, and Ollama no GIF.
+RARE_FORMATS = ("image/webp", "image/gif")
 _IMAGES_KEPT = 16
 
 
@@ -21,19 +23,29 @@ class Bodies:
         self._outgoing = outgoing
         self._encoded: OrderedDict[tuple[ImageRef, bool], tuple[bytes, str]] = OrderedDict()
 
-    async def encode(self, request: Request, webp_as_png: bool = False) -> tuple[bytes, list[str]]:
-        """The body, and the hashes of the images in it. A PNG shows the same pixels, so the request is the same."""
+    async def encode(self, request: Request) -> tuple[bytes, list[str]]:
+        """The body, and the hashes of the images in it."""
+        payload, images = await self.payload(request)
+        return orjson.dumps(payload | request.overrides), images
+
+    async def payload(self, request: Request, as_png: bool = False) -> tuple[dict[str, Any], list[str]]:
+        """The payload with its images' bytes, and their hashes. A PNG shows the same pixels, so the request is the same."""
         if not request.prompt.images:
-            return orjson.dumps(request.content["payload"]), []
-        images = {ref: await self._image(ref, webp_as_png and ref.media_type == WEBP) for ref in request.prompt.images}
+            return request.content["payload"], []
+        images = {
+            ref: await self._image(ref, as_png and ref.media_type in RARE_FORMATS) for ref in request.prompt.images
+        }
 
         def spliced(ref: ImageRef, prefix: str) -> orjson.Fragment:
-            prefix = prefix.replace(WEBP, "image/png") if webp_as_png else prefix
+            prefix = (
+                prefix.replace(ref.media_type, "image/png") if as_png and ref.media_type in RARE_FORMATS else prefix
+            )
             # Base64 needs no escaping, so it is not scanned again for each question.
             return orjson.Fragment(b'"%b%b"' % (prefix.encode(), images[ref][0]))
 
-        body = orjson.dumps(self._outgoing.provider.payload(request.prompt, spliced))
-        return body, [images[ref][1] for ref in request.prompt.images]
+        return self._outgoing.provider.payload(request.prompt, spliced), [
+            images[ref][1] for ref in request.prompt.images
+        ]
 
     async def _image(self, ref: ImageRef, as_png: bool) -> tuple[bytes, str]:
         if (ref, as_png) not in self._encoded:

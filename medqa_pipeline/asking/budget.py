@@ -5,6 +5,7 @@ import orjson
 from medqa_pipeline.asking.outgoing import Shard
 from medqa_pipeline.config import ModelSettings
 from medqa_pipeline.core.errors import ModelError
+from medqa_pipeline.core.replies import TOKEN_FIELDS
 from medqa_pipeline.providers.base import Request
 from medqa_pipeline.providers.settings import BudgetedSettings, GeneratingSettings
 from medqa_pipeline.storage.batches import open_batches
@@ -37,7 +38,16 @@ class Budget:
             return 0.0
         images = len(request.prompt.images) * self._priced.max_image_tokens
         tokens_in = len(orjson.dumps(request.content["payload"])) + _TEMPLATE_TOKENS + images
-        return self._priced.prices.most(tokens_in, self._priced.most_output_tokens) + self._excess
+        fitted = [
+            request.overrides[name] * request.content["payload"].get("n", 1)
+            for name in TOKEN_FIELDS
+            if name in request.overrides
+        ]
+        return self._priced.prices.most(tokens_in, max(fitted, default=self._priced.most_output_tokens)) + self._excess
+
+    def is_short_of(self, most: float) -> bool:
+        """Whether what is left of `max_cost` is less than this, even with nothing in flight."""
+        return self._most_cost is not None and self._cost + most > self._most_cost
 
     def fits(self, most: float) -> bool:
         if self._most_requests is not None and self._requests + self.held >= self._most_requests:

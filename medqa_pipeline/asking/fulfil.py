@@ -15,11 +15,11 @@ from medqa_pipeline.asking.outgoing import BUCKETS, Outgoing, Pending, Shard
 from medqa_pipeline.core import progress
 from medqa_pipeline.core.errors import ModelError
 from medqa_pipeline.core.replies import UNWORKED
-from medqa_pipeline.providers.base import LocalProvider, Provider, ServedProvider
+from medqa_pipeline.providers.base import AccessError, LocalProvider, Provider, ServedProvider
 from medqa_pipeline.providers.settings import BudgetedSettings
 from medqa_pipeline.storage.archive import ReplyArchive
 from medqa_pipeline.storage.digests import digest_of
-from medqa_pipeline.storage.events import ModelStopped
+from medqa_pipeline.storage.events import DefaultRejected, ModelStopped
 from medqa_pipeline.storage.files import locked
 from medqa_pipeline.storage.run import Run
 
@@ -36,25 +36,30 @@ def missing(archive: ReplyArchive, wanted: Iterable[Pending]) -> list[Pending]:
     return list(absent.values())
 
 
-def collect(run: Run, model: str, provider: Provider[Any], wanted: list[Pending], shard: Shard) -> None:
+def collect(run: Run, benchmark: str, model: str, provider: Provider[Any], wanted: list[Pending], shard: Shard) -> None:
     """Take in the model's batches that have ended, whichever run submitted them and whatever `batch` says now."""
     archive = run.archive(provider.shelf)
-    if archive.waiting and isinstance(provider, ServedProvider) and not _has_stopped(run, model, shard):
+    if (
+        archive.waiting
+        and isinstance(provider, ServedProvider)
+        and not _stop_of(run, benchmark, model, shard=shard.number)
+    ):
         from medqa_pipeline.asking import batches
         from medqa_pipeline.asking.connection import run_to_end
 
-        with _stopping(run, model, shard):
+        with _stopping(run, benchmark, model, shard):
             run_to_end(batches.collect(run, provider, not any(pending.key in archive for pending in wanted)))
 
 
 def fulfil(run: Run, model: str, title: str, outgoing: Outgoing, shard: Shard) -> None:
-    """Ask what waits, in its order. A model that has to stop is not tried again in the same run."""
-    if run.collect_only or _has_stopped(run, model, shard):
+    """Ask what waits, in its order. A model that has to stop is not tried again on this benchmark in this run."""
+    benchmark, _ = outgoing.pair
+    if run.collect_only or _stop_of(run, benchmark, model, shard=shard.number):
         return
     provider, waiting = outgoing.provider, outgoing.waiting
     account = account_of(run, model, provider.settings, shard)
     _allow_open_files()
-    with _stopping(run, model, shard), ExitStack() as stack:
+    with _stopping(run, benchmark, model, shard), ExitStack() as stack:
         _claim(run, provider, account, range(shard.number, BUCKETS, shard.of), stack)
         needed = _in_order(run, model, provider, waiting)
         waiting.clear()
@@ -74,10 +79,10 @@ def fulfil(run: Run, model: str, title: str, outgoing: Outgoing, shard: Shard) -
             ) from None
 
 
-def failure_of(run: Run, model: str, archive: ReplyArchive, wanted: list[Pending]) -> str | None:
+def failure_of(run: Run, benchmark: str, model: str, archive: ReplyArchive, wanted: list[Pending]) -> str | None:
     """Why some of these requests have no reply, unless they only wait in a batch."""
     lacking = {pending.key for pending in missing(archive, wanted)}
-    stopped = run.history.latest(ModelStopped, run_id=run.run_id, model=model)
+    stopped = _stop_of(run, benchmark, model)
     if stopped and (lacking or archive.waiting):
         return stopped.error
     failures = [archive.failures.get(pending.key) for pending in wanted if pending.key in lacking]
@@ -90,21 +95,33 @@ def failure_of(run: Run, model: str, archive: ReplyArchive, wanted: list[Pending
     if rest := sum(count for _, count in causes[_CAUSES_NAMED:]):
         named.append(f"{rest:,}: other causes, which the column `scores.error` holds")
     why = f" {causes[0][0]}" if len(causes) == 1 else "".join(f"\n  {line}" for line in named)
-    return f"{len(failures):,} item{'s' * (len(failures) > 1)} failed:{why}\n  Run again to ask only those."
+    passing = sum(not (failure and failure.is_lasting) for failure in failures)
+    which = "those" if passing == len(failures) else f"the {passing:,} whose fault may pass"
+    again = f"\n  Run again to ask only {which}." if passing else ""
+    return f"{len(failures):,} item{'s' * (len(failures) > 1)} failed:{why}{again}"
 
 
-def _has_stopped(run: Run, model: str, shard: Shard) -> bool:
-    return run.history.latest(ModelStopped, run_id=run.run_id, model=model, shard=shard.number) is not None
+def _stop_of(run: Run, benchmark: str, model: str, **match: int) -> ModelStopped | None:
+    """What stopped the model in this run: on this benchmark, or else on all."""
+    stops = (
+        run.history.latest(ModelStopped, run_id=run.run_id, model=who, **match)
+        for who in (f"{benchmark}/{model}", model)
+    )
+    return next(filter(None, stops), None)
 
 
 @contextmanager
-def _stopping(run: Run, model: str, shard: Shard) -> Iterator[None]:
+def _stopping(run: Run, benchmark: str, model: str, shard: Shard) -> Iterator[None]:
+    """Record a ModelError. Other benchmarks hear only of an AccessError, and never get the server's text."""
     try:
         yield
     except ModelError as error:
         if run.interrupted.is_set():
             raise
-        run.history.add(ModelStopped(run_id=run.run_id, model=model, shard=shard.number, error=str(error)))
+        stopped = partial(ModelStopped, run_id=run.run_id, shard=shard.number)
+        run.history.add(stopped(model=f"{benchmark}/{model}", error=str(error)))
+        if isinstance(error, AccessError):
+            run.history.add(stopped(model=model, error=error.summary))
 
 
 def _in_order(run: Run, model: str, provider: Provider[Any], waiting: Iterable[Pending]) -> list[Pending]:
@@ -114,8 +131,13 @@ def _in_order(run: Run, model: str, provider: Provider[Any], waiting: Iterable[P
     if isinstance(provider, ServedProvider) and provider.settings.batch:
         # Sent again at once, what has just failed in a batch would wait for ever, and never show as failed.
         just = {key for key, own in archive.failures.items() if own.run_id == run.run_id and own.error != UNWORKED}
-        needed = [pending for pending in needed if pending.key not in just]
-    if reasons := [archive.unfinished[one.key][-1].reason for one in needed if one.key in archive.unfinished]:
+        # What failed before a default was changed may pass now.
+        changed = max((event.at for event in run.history.all(DefaultRejected, asker=provider.asker)), default="")
+        needed = [one for one in needed if one.key not in just or archive.failures[one.key].at < changed]
+    if cut_off := sum(pending.key in archive.cut_off for pending in needed):
+        progress.notice(f"{model}: {cut_off:,} stored replies were cut off at 1,024 tokens, and are asked again.")
+    unfinished = (archive.unfinished[one.key][-1] for one in needed if one.key in archive.unfinished)
+    if reasons := [entry.reason for entry in unfinished if entry.reason]:
         named = ", ".join(sorted({f'"{reason}"' for reason in reasons}))
         progress.notice(
             f"{model}: {len(reasons):,} of its stored replies did not finish ({named}), and are asked again."

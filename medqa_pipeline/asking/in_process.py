@@ -41,7 +41,7 @@ def answer_here(run: Run, provider: LocalProvider[Any], outgoing: Outgoing, ledg
         pending, most = taken.pop(request.sha256)
         sent = Sent.of(request, pending.input_tokens, [hashes[ref] for ref in request.prompt.images if ref in hashes])
         if isinstance(result, RequestError):
-            ledger.failed(sent, str(result))
+            ledger.failed(sent, result)
             budget.settle(most, ledger.billed(sent, result, most))
         else:
             budget.settle(most, ledger.reply(sent, result, latency))

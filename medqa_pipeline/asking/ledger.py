@@ -8,7 +8,7 @@ from medqa_pipeline.asking.outgoing import estimated_tokens
 from medqa_pipeline.core.endings import ending_by
 from medqa_pipeline.core.errors import ModelError
 from medqa_pipeline.core.progress import Advance
-from medqa_pipeline.core.replies import BATCH_PRICE, Reply
+from medqa_pipeline.core.replies import BATCH_PRICE, TOKEN_FIELDS, Reply
 from medqa_pipeline.providers.base import Provider, Request, RequestError
 from medqa_pipeline.providers.settings import GeneratingSettings
 from medqa_pipeline.storage.archive import ReplyArchive
@@ -21,13 +21,17 @@ _FIRST_REPLIES = 5
 
 
 class Sent(NamedTuple):
-    """All that the archive keeps of a request, and the estimate of its tokens."""
+    """All that the archive keeps of a request, and the estimate of its tokens.
+
+    `sent` holds the request's overrides. It is None in a batch that an earlier release submitted.
+    """
 
     request_sha256: str
     draw: str
     request: dict[str, Any]
     images: list[dict[str, str]]
     input_tokens: int
+    sent: dict[str, Any] | None = None
 
     @classmethod
     def of(cls, request: Request, input_tokens: int, image_hashes: Sequence[str] = ()) -> "Sent":
@@ -35,7 +39,7 @@ class Sent(NamedTuple):
             {"sha256": ref.sha256, "recipe": ref.recipe, "sent_sha256": sha256}
             for ref, sha256 in zip(request.prompt.images, image_hashes, strict=False)
         ]
-        return cls(request.sha256, request.draw, request.content, images, input_tokens)
+        return cls(request.sha256, request.draw, request.content, images, input_tokens, request.overrides)
 
 
 class Ledger:
@@ -64,17 +68,19 @@ class Ledger:
             "asker": self.asker,
             "batch": self._batch and self._batch.id,
             "request": sent.request,
+            "sent": sent.sent,
             "body": body,
         }
         self._append(self.archive.add_reply, sent, fields)
         self._advance(1, charged)
-        if self.stored == len(self._wasted) < _FIRST_REPLIES and (why := self._waste(reply, body is not None)):
+        if self.stored == len(self._wasted) < _FIRST_REPLIES and (why := self._waste(sent, reply, body is not None)):
             self._wasted.append(why)
         self.stored += 1
         return charged
 
-    def failed(self, sent: Sent, why: str) -> None:
-        self._append(self.archive.add_error, sent, {"error": why})
+    def failed(self, sent: Sent, why: RequestError | str) -> None:
+        is_lasting = isinstance(why, RequestError) and not why.may_pass and not why.billed
+        self._append(self.archive.add_error, sent, {"error": str(why), "is_lasting": is_lasting})
         self._advance(1)
 
     def billed(self, sent: Sent, error: RequestError, most: float) -> float | None:
@@ -93,19 +99,21 @@ class Ledger:
             return ModelError(f"its first {_FIRST_REPLIES} replies are of no use: {self._wasted[-1]}")
         return None
 
-    def _waste(self, reply: Reply, may_hide_thoughts: bool) -> str | None:
+    def _waste(self, sent: Sent, reply: Reply, may_hide_thoughts: bool) -> str | None:
         if reply.unfinished and reply.unfinished not in self.archive.normal:
             return ending_by(reply.unfinished).complaint
         if reply.finish == "length" and not reply.text.strip() and (reply.reasoning or may_hide_thoughts):
+            limit = self._limit(sent)
             return (
-                f"they spent all of `max_tokens` ({self._most_tokens:,}) on thinking, and gave no answer\n"
-                f"  Raise it, as with --set max_tokens={max(16_000, 4 * self._most_tokens)}, or ask for less reasoning."
+                f"they spent all of `max_tokens` ({limit:,}) on thinking, and gave no answer\n"
+                "  Raise it, and the server's context if need be, or ask for less reasoning."
             )
         return None
 
-    @property
-    def _most_tokens(self) -> int:
-        return self._settings.most_output_tokens if isinstance(self._settings, GeneratingSettings) else 0
+    def _limit(self, sent: Sent) -> int:
+        """The `max_tokens` that a request left with."""
+        stated = self._settings.most_output_tokens if isinstance(self._settings, GeneratingSettings) else 0
+        return next((tokens for name, tokens in (sent.sent or {}).items() if name in TOKEN_FIELDS), stated)
 
     def _cost(self, sent: Sent, reply: Reply) -> float:
         """A server that counts no tokens must not make the budget endless."""
@@ -113,7 +121,7 @@ class Ledger:
         tokens_out = reply.output_tokens
         if tokens_out is None:
             is_cut = reply.finish == "length"
-            tokens_out = self._most_tokens if is_cut else estimated_tokens(reply.text + (reply.reasoning or ""))
+            tokens_out = self._limit(sent) if is_cut else estimated_tokens(reply.text + (reply.reasoning or ""))
         cost = self._settings.prices.cost(tokens_in, tokens_out, reply.cached_tokens, reply.cache_write_tokens) or 0.0
         return cost * BATCH_PRICE if self._batch else cost
 

@@ -3,17 +3,20 @@
 import time
 
 from medqa_pipeline.asking.outgoing import Pending
-from medqa_pipeline.providers.base import RequestError
+from medqa_pipeline.core.errors import ModelError
+from medqa_pipeline.providers.base import AccessError, RequestError
 
-# With no reply in between, this many failing requests mean an outage, and this many refusals a wrong setting.
+# With no reply in between, this many failing requests mean an outage. As many refusals mean a wrong setting, unless
+# the model has answered on this benchmark: then it takes the second number.
 _OUTAGE, _REFUSALS = 16, 100
 
 
 class Outage:
     """What has failed since the server last answered."""
 
-    def __init__(self, patience: float, has_answered: bool) -> None:
+    def __init__(self, patience: float, has_answered: bool, has_replies: bool) -> None:
         self._patience, self.has_answered = patience, has_answered
+        self._most_refusals = _REFUSALS if has_replies else _OUTAGE
         self._failing: set[Pending] = set()
         self._given_up: dict[Pending, RequestError] = {}
         self._taken_back: set[Pending] = set()
@@ -39,6 +42,7 @@ class Outage:
             again = [pending for pending in down if pending not in self._taken_back]
             self._taken_back.update(again)
         self._failing, self._given_up, self._refusals, self.last, self.has_answered = set(), {}, 0, None, True
+        self._most_refusals = _REFUSALS
         return again
 
     def take_back(self) -> list[Pending]:
@@ -55,10 +59,10 @@ class Outage:
         """No request is to blame for a connection that is refused."""
         return self.is_patient and self.last is not None and self.last.kind == "unreachable"
 
-    @property
-    def holds_back(self) -> bool:
+    def holds_back(self, in_flight: int) -> bool:
         """Whether to send nothing new until the requests under way have ended."""
-        return self.is_gone or len(self._failing) >= _OUTAGE or self._refusals >= _REFUSALS
+        is_refused = self._refusals > 0 and self._refusals + in_flight >= self._most_refusals
+        return self.is_gone or len(self._failing) >= _OUTAGE or is_refused
 
     def is_worth_waiting(self, has_more: bool) -> bool:
         """A run's last few requests may all be slow or faulty, so for them only the server's own word counts."""
@@ -66,6 +70,13 @@ class Outage:
             return False
         is_down = self.last.kind == "unavailable" and len(self._failing) > 1
         return self.is_gone or is_down or (has_more and len(self._failing) >= _OUTAGE)
+
+    def error(self, what: str, remedy: str) -> ModelError:
+        """The error to stop with. A refusal or a crash may be due to one benchmark's requests, so it stops no other."""
+        message = f"{what}: {self.last}\n  {remedy}"
+        if self.last and self.last.kind in ("unreachable", "unavailable", "rate_limit"):
+            return AccessError(message, f"{what}\n  {remedy}")
+        return ModelError(message)
 
     @property
     def seconds(self) -> float:

@@ -15,7 +15,7 @@ from medqa_pipeline.core.prompts import MAIN_DRAW, ImageRef, Prompt, Trial
 from medqa_pipeline.inputs.images import prepare
 from medqa_pipeline.prompting.prompter import Picture
 from medqa_pipeline.prompting.settings import PromptSettings
-from medqa_pipeline.providers.base import Provider, Request, RequestError
+from medqa_pipeline.providers.base import Provider, Request, RequestError, ServedProvider
 from medqa_pipeline.storage.database import Row
 from medqa_pipeline.storage.parquet import read_columns
 from medqa_pipeline.storage.plans import question_digest
@@ -102,7 +102,7 @@ class Outgoing:
         prompt = self.prompt(pending.trial)
         request = prompt and self.provider.request(prompt, pending.draw)
         assert request and request.sha256 == pending.request_sha256, "the plan is of other inputs"
-        return request
+        return self.provider.as_sent(request) if isinstance(self.provider, ServedProvider) else request
 
     def image(self, ref: ImageRef) -> tuple[bytes, str]:
         """The bytes to send and their hash. They are checked as they are read, so changed bytes never leave."""

@@ -36,7 +36,11 @@ class Pace:
         self._next_request = now + self._per_request
         self._next_tokens = now + tokens * self._per_token
 
+    def refund(self) -> None:
+        """A request was refused as it stood, and so took none of the quota."""
+        self._next_tokens = 0.0
+
     def used_more(self, tokens: int) -> None:
-        """A reply took more tokens than were set aside for it."""
+        """A prompt took more tokens than were set aside for it."""
         if tokens > 0 and self._per_token:
             self._next_tokens = max(self._next_tokens, time.monotonic()) + tokens * self._per_token

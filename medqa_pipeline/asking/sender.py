@@ -4,7 +4,9 @@ import asyncio
 from contextlib import suppress
 from itertools import count
 
-from medqa_pipeline.asking.bodies import WEBP, Bodies
+import orjson
+
+from medqa_pipeline.asking.bodies import RARE_FORMATS, Bodies
 from medqa_pipeline.asking.budget import Budget
 from medqa_pipeline.asking.connection import Connection
 from medqa_pipeline.asking.defaults import drop_default
@@ -12,12 +14,14 @@ from medqa_pipeline.asking.ledger import Ledger, Sent
 from medqa_pipeline.asking.outage import Outage
 from medqa_pipeline.asking.outgoing import Outgoing, Pending
 from medqa_pipeline.asking.pacing import Pace, backoff, grace
+from medqa_pipeline.asking.token_limit import Limit, TokenLimits
 from medqa_pipeline.core import progress
 from medqa_pipeline.core.errors import ModelError, StartOverError
-from medqa_pipeline.providers.base import Request, RequestError, ServedProvider
+from medqa_pipeline.core.replies import Reply
+from medqa_pipeline.providers.base import AccessError, Request, RequestError, ServedProvider
+from medqa_pipeline.providers.faults import LONGEST_PAUSE
 from medqa_pipeline.storage.run import Run
 
-_LONGEST_PAUSE = 900
 _LONGEST_PROBE_WAIT = 5
 # A server that has never answered and takes no connection is most likely misnamed.
 _CONNECT_RETRIES = 3
@@ -29,14 +33,18 @@ class Sender:
     ) -> None:
         self._run, self._provider, self._outgoing, self._ledger, self._budget = run, provider, outgoing, ledger, budget
         self._settings, self._waiting, self._bodies = provider.settings, outgoing.waiting, Bodies(outgoing)
-        has_answered = any(entry.run_id == run.run_id for entry in ledger.archive.entries())
-        self._pace, self._outage = Pace(self._settings, shards), Outage(self._settings.patience, has_answered)
+        entries = ledger.archive.entries()
+        has_answered = any(entry.run_id == run.run_id for entry in entries)
+        self._pace = Pace(self._settings, shards)
+        self._outage = Outage(self._settings.patience, has_answered, outgoing.has_replies)
+        lengths = (entry.output_tokens or 0 for entry in entries if entry.asker == ledger.asker)
+        self._limits = TokenLimits(provider, max(lengths, default=0))
         self._slots, self._turn = asyncio.Semaphore(self._settings.concurrency), asyncio.Lock()
         self._changed, self._settled, self._halted = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self._tasks: set[asyncio.Task[None]] = set()
         self._cause: BaseException | None = None
         self._slowest: float | None = None
-        self._webp_as_png = False
+        self._as_png = False
 
     async def send(self) -> None:
         """Raises ModelError if the model had to stop, once the replies on their way have been stored."""
@@ -54,9 +62,9 @@ class Sender:
     async def _dispatch(self) -> None:
         outage, waiting = self._outage, self._waiting
         while not self._halted.is_set():
-            if waiting and not outage.holds_back:
+            if waiting and not outage.holds_back(len(self._tasks)):
                 await self._slots.acquire()
-                if outage.holds_back or self._halted.is_set():
+                if outage.holds_back(len(self._tasks)) or self._halted.is_set():
                     self._slots.release()
                 else:
                     self._start(waiting.popleft(), self._settings.max_retries)
@@ -68,13 +76,29 @@ class Sender:
             elif outage.is_worth_waiting(bool(waiting)):
                 await self._wait_for_server()
             elif waiting:
-                self._halt(ModelError(f"every request fails: {outage.last}\n  Check the server and `base_url`."))
+                self._halt(self._all_failed())
             else:
                 return
 
+    def _all_failed(self) -> ModelError:
+        last, settings = self._outage.last, self._settings
+        if last and last.may_pass:
+            return self._outage.error("every request fails", "Check the server and `base_url`.")
+        if "\n" in str(last):  # It names its own remedy.
+            return ModelError(f"every request is refused: {last}")
+        stated = " or ".join(f"`{name}`" for name in ("system", "shots", "extra") if getattr(settings, name))
+        remedy = f"Try without {stated}." if stated else "Check that the model takes such prompts, and any images."
+        return self._outage.error("every request is refused", remedy)
+
     async def _probe(self, is_kept: bool) -> bool:
-        """Neighbours may fail for a reason of their own, such as one bad image, so this tries the queue's other end."""
+        """Neighbours may fail for a reason of their own, such as one bad image, so this tries the queue's other end.
+
+        After refusals it tries the smallest request, which has no image if any has none.
+        """
         await self._slots.acquire()
+        if self._outage.last and not self._outage.last.may_pass:
+            self._waiting.remove(smallest := min(reversed(self._waiting), key=lambda pending: pending.input_tokens))
+            self._waiting.append(smallest)
         await asyncio.wait([self._start(self._waiting.pop(), 0, is_kept)])
         return self._outage.last is None or self._halted.is_set()
 
@@ -87,8 +111,8 @@ class Sender:
             )
         for attempt in count():
             if outage.patience_left <= 0 or not self._waiting:
-                message = f"the server went away, and was not back after {outage.seconds:,.0f} s: {outage.last}"
-                return self._halt(ModelError(f"{message}\n  Run again once it is, or raise `patience`."))
+                what = f"the server went away, and was not back after {outage.seconds:,.0f} s"
+                return self._halt(outage.error(what, "Run again once it is, or raise `patience`."))
             await self._sleep(min(backoff(min(attempt, 9), False), _LONGEST_PROBE_WAIT, outage.patience_left))
             if self._halted.is_set() or await self._probe(is_kept=True):
                 break
@@ -133,14 +157,20 @@ class Sender:
         """Starts with a slot held, and holds none while it waits to retry. One that `is_kept` fails only by its own fault."""
         attempt = 0
         while True:
-            replies_before, was_png = self._ledger.stored, self._webp_as_png
+            replies_before, was_png = self._ledger.stored, self._as_png
             try:
-                request = self._outgoing.request(pending)
-                return await self._attempt(pending, request)
+                request, limit = self._outgoing.request(pending), Limit(0)
+                payload, images = await self._bodies.payload(request, was_png)
+                request, limit = await self._take_turn(pending, request)
+                return await self._attempt(pending, request, limit, orjson.dumps(payload | request.overrides), images)
             except RequestError as raised:
                 error = raised
-                is_mended = self._mend(request, error, was_png)
-                if not is_mended:
+                is_mended = self._mend(request, error, was_png) or self._limits.lower(
+                    pending, limit.tokens, error, attempt >= retries
+                )
+                if is_mended:
+                    self._pace.refund()
+                else:
                     self._note(pending, error)
             except BaseException as raised:
                 # Before the slot is free, so that no further request is paid for.
@@ -162,54 +192,65 @@ class Sender:
                     await self._slots.acquire()
                     continue
             self._outage.give_up(pending, error)
-            return self._ledger.failed(Sent.of(request, pending.input_tokens), str(error))
+            return self._ledger.failed(Sent.of(request, pending.input_tokens), error)
 
     def _mend(self, request: Request, error: RequestError, was_png: bool) -> bool:
         """Whether the server refused something that was our choice, and that is now done otherwise."""
         if not self._outgoing.has_replies and drop_default(self._run, self._provider, self._ledger.archive, error):
             self._halt(StartOverError())
             return True
-        if error.kind != "image" or was_png or all(ref.media_type != WEBP for ref in request.prompt.images):
+        if error.kind != "image" or was_png or all(ref.media_type not in RARE_FORMATS for ref in request.prompt.images):
             return False
-        if not self._webp_as_png:
-            progress.notice(f"{self._settings.model}: {error}\n  WebP images are now sent as PNG.")
-        self._webp_as_png = True
+        if not self._as_png:
+            progress.notice(f"{self._settings.model}: {error}\n  WebP and GIF images are now sent as PNG.")
+        self._as_png = True
         return True
 
     def _note(self, pending: Pending, error: RequestError) -> None:
         self._outage.note(pending, error)
         self._pace.pause(error.retry_after or 0)
         if error.kind == "fatal":
-            self._halt(ModelError(str(error)))
-        elif (error.retry_after or 0) > _LONGEST_PAUSE:
-            wait = f"the server asks for a wait of {error.retry_after:.0f} s ({error})"
-            self._halt(ModelError(f"{wait}\n  Run again then."))
+            self._halt(AccessError(str(error), error.access) if error.access else ModelError(str(error)))
+        elif (error.retry_after or 0) > LONGEST_PAUSE:
+            lower = " If its quota of tokens a minute is below `max_tokens`, lower that." * (
+                not self._provider.fits_tokens
+            )
+            self._halt(
+                self._outage.error(
+                    f"the server asks for a wait of {error.retry_after:.0f} s", f"Run again then.{lower}"
+                )
+            )
 
-    async def _take_turn(self, most: float) -> None:
-        """Wait until the rate limits and the budget let a request leave, or the model has stopped."""
+    async def _take_turn(self, pending: Pending, whole: Request) -> tuple[Request, Limit]:
+        """Wait until the rate limits and the budget let a request leave, or the model has stopped. Returns it fitted."""
         async with self._turn:
-            while not self._halted.is_set():
+            while True:
+                limit = self._limits.limit(pending, self._budget.is_short_of(self._budget.most(whole)))
+                request = self._provider.as_sent(whole, limit.tokens)
+                if self._halted.is_set():
+                    return request, limit
                 if (wait := self._pace.wait()) > 0:
                     await self._sleep(wait)
-                elif self._budget.fits(most):
-                    return
+                elif self._budget.fits(most := self._budget.most(request)):
+                    return request, limit
                 elif self._budget.held:
                     self._settled.clear()
                     await self._settled.wait()
                 else:
                     self._halt(self._budget.used_up(most))
 
-    async def _attempt(self, pending: Pending, request: Request) -> None:
-        body, images = await self._bodies.encode(request, self._webp_as_png)
-        await self._take_turn(self._budget.most(request))
+    async def _attempt(self, pending: Pending, request: Request, limit: Limit, body: bytes, images: list[str]) -> None:
         if self._halted.is_set():
             return
         sent, most, cost = Sent.of(request, pending.input_tokens, images), self._budget.most(request), None
-        self._pace.leaves(pending.input_tokens)
+        self._pace.leaves(pending.input_tokens + limit.tokens)
         self._budget.hold(most)
         try:
             reply, text, latency = await self._connection.ask(body)
-            cost = self._ledger.reply(sent, reply, latency, text)
+            if reply.finish == "length" and limit.is_rationed:
+                cost = self._ask_for_more(pending, sent, limit, reply, most)
+            else:
+                cost = self._ledger.reply(sent, reply, latency, text)
         except RequestError as error:
             cost = self._ledger.billed(sent, error, most)
             raise
@@ -219,8 +260,19 @@ class Sender:
         finally:
             self._budget.settle(most, cost)
             self._settled.set()
-        self._pace.used_more((reply.input_tokens or 0) + (reply.output_tokens or 0) - pending.input_tokens)
+        self._pace.used_more((reply.input_tokens or 0) - pending.input_tokens)
+        self._limits.note_reply(limit.tokens, reply.output_tokens or 0)
         self._slowest = max(latency, self._slowest or 0)
         self._waiting.extend(self._outage.end())
         if futility := self._ledger.futility:
             self._halt(futility)
+
+    def _ask_for_more(self, pending: Pending, sent: Sent, limit: Limit, reply: Reply, most: float) -> float | None:
+        """A reply that our rationing cut off is not the model's fault: it is paid for, but not kept. Returns its cost."""
+        why = f"the quota of tokens a minute leaves {limit.tokens:,} for a reply, and this one needs more"
+        error = RequestError("item", f"{why}. Raise the quota, and `tokens_per_minute` if it is set")
+        if self._limits.raise_after_cut(pending, limit.tokens):
+            self._waiting.appendleft(pending)
+        else:
+            self._ledger.failed(sent, error)
+        return self._ledger.billed(sent, RequestError("item", why, billed=reply), most)

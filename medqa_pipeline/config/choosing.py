@@ -3,7 +3,6 @@
 import os
 import tomllib
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +12,6 @@ from medqa_pipeline.config.values import SAMPLE_PREFIX
 from medqa_pipeline.core.errors import ConfigError, unknown
 from medqa_pipeline.providers import PROVIDERS
 from medqa_pipeline.providers.python import Function, with_functions
-from medqa_pipeline.providers.settings import ServedSettings
-from medqa_pipeline.storage.events import JudgeAsked, ModelAsked
-from medqa_pipeline.storage.history import History
-from medqa_pipeline.storage.paths import DataFolder
 
 DEMO_FOLDER = Path("data", "demo")
 Given = str | os.PathLike[str] | Mapping[str, Any] | None
@@ -119,16 +114,7 @@ def _model(config: Config, name: str, base_url: str | None) -> dict[str, Any]:
     section, kind = {"provider": provider, "model": model}, PROVIDERS.get(provider)
     if kind is None:
         return section
-    if issubclass(kind.Settings, ServedSettings) and not _was_asked_by_default(config, section):
-        return section | kind.from_command_line(base_url) | {"max_tokens": "auto"}
     return section | kind.from_command_line(base_url)
-
-
-def _was_asked_by_default(config: Config, section: dict[str, str]) -> bool:
-    """A study that asked this model with the default `max_tokens` keeps it, and so its replies."""
-    with closing(History(DataFolder.at(config.data_dir))) as history:
-        asked = [one.settings for one in history.all(ModelAsked)] + [one.settings for one in history.all(JudgeAsked)]
-    return any(section.items() <= settings.items() and "max_tokens" not in settings for settings in asked)
 
 
 def _assign(section: dict[str, Any], assignment: str) -> None:

@@ -9,6 +9,16 @@ WAITING = "it waits in a vendor's batch"
 UNWORKED = "its batch expired, or was cancelled, before the vendor came to it"
 BATCH_PRICE = 0.5
 _CACHE_WRITE_PRICE = 1.25
+AUTO_TOKENS = 16_000
+OLD_DEFAULT_TOKENS = 1024
+"""The default `max_tokens` of releases ae05052 and bb17d38."""
+TOKEN_FIELDS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+
+
+def seed_fields(payload: dict[str, Any]) -> list[str]:
+    """The fields that fix the seed of a request that is sampled."""
+    names = ("seed", "random_seed") if payload.get("temperature") != 0 else ()
+    return [name for name in names if isinstance(payload.get(name), int) and payload[name] >= 0]
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +64,9 @@ class Prices(NamedTuple):
         ) / 1e6
 
     def of(self, record: dict[str, Any]) -> float | None:
-        """The cost of an archived reply."""
+        """The cost of an archived reply. None if its server counted no tokens."""
+        if not record["reply"]["input_tokens"]:
+            return None
         counts = map(record["reply"].get, ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens"))
         cost = self.cost(*counts)
         return cost * BATCH_PRICE if cost and record.get("batch") else cost

@@ -1,16 +1,18 @@
 """What every provider offers: it encodes a prompt, and either decodes one response or answers in process."""
 
 import os
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Generic, Literal, NamedTuple, Self, TypeVar
 
 from medqa_pipeline.config import ModelSettings
+from medqa_pipeline.core.errors import ModelError
 from medqa_pipeline.core.items import Question
 from medqa_pipeline.core.prompts import MAIN_DRAW, ImageRef, Prompt
-from medqa_pipeline.core.replies import Reply
+from medqa_pipeline.core.replies import OLD_DEFAULT_TOKENS, TOKEN_FIELDS, Reply, seed_fields
 from medqa_pipeline.prompting.retrieval import Index
 from medqa_pipeline.providers.batches import BatchService
 from medqa_pipeline.providers.settings import ServedSettings
@@ -28,11 +30,36 @@ ImageBytes = Callable[[ImageRef], bytes]
 Fault = Literal["unreachable", "unavailable", "retry", "aborted", "rate_limit", "item", "image", "rejected", "fatal"]
 
 
+class StatedLimits(NamedTuple):
+    """What a refusal that concerns `max_tokens` says of the server's limits, in tokens.
+
+    `exceeds_quota` if the request alone is over the quota, so that waiting cannot help.
+    """
+
+    window: int | None = None
+    prompt: int | None = None
+    cap: int | None = None
+    quota: int | None = None
+    exceeds_quota: bool = False
+
+
+class AccessError(ModelError):
+    """A fault of the key, the credit or the connection, which stops a model on every benchmark.
+
+    `summary` holds none of the server's text, which may quote a question.
+    """
+
+    def __init__(self, message: str, summary: str) -> None:
+        super().__init__(message)
+        self.summary = summary
+
+
 class RequestError(Exception):
     """One request got no reply.
 
     The first five kinds may pass, and the first two of them say that the server is away. `item` and `image` concern this
-    request alone; `rejected` is a refusal that may concern every request; `fatal` stops the model. `billed` is true if the
+    request alone; `rejected` is a refusal that may concern every request; `fatal` stops the model on this
+    benchmark, and on all others if `access` names a fault of the key or the credit, in our words. `billed` is true if the
     request may cost money all the same, or is the part of a reply that says how much. `instead` holds the settings that
     could replace a default of ours, if that is what was refused.
     """
@@ -44,9 +71,12 @@ class RequestError(Exception):
         retry_after: float | None = None,
         billed: bool | Reply = False,
         instead: dict[str, Any] | None = None,
+        limits: StatedLimits | None = None,
+        access: str | None = None,
     ) -> None:
         super().__init__(message)
         self.kind, self.retry_after, self.billed, self.instead = kind, retry_after, billed, instead
+        self.limits, self.access = limits, access
 
     @property
     def may_pass(self) -> bool:
@@ -55,12 +85,16 @@ class RequestError(Exception):
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    """A prompt as one provider will send it. `content` is all that its hash covers."""
+    """A prompt as one provider will send it. `content` is all that its hash covers.
+
+    `overrides` are the fields that are sent over its payload: the fitted token limit, the draw's seed and `store`.
+    """
 
     sha256: str
     content: dict[str, Any]
     prompt: Prompt
     draw: str = MAIN_DRAW
+    overrides: dict[str, Any] = field(default_factory=dict)
 
 
 class LocalResult(NamedTuple):
@@ -128,6 +162,15 @@ class Provider(ABC, Generic[S]):
         }
         return Request(request_sha256(content), content, prompt, draw)
 
+    def with_old_default(self) -> Self:
+        """As the releases that had another default `max_tokens` asked it, if the settings leave that to the default."""
+        old = copy(self)
+        if "max_tokens" in type(self.settings).model_fields.keys() - self.settings.model_fields_set:
+            update = {"max_tokens": OLD_DEFAULT_TOKENS}
+            old.settings = self.settings.model_copy(update=update)
+            old.in_effect = self.in_effect.model_copy(update=update)
+        return old
+
     def fingerprint(self) -> str:
         """Names the model and its settings, whatever it is asked."""
         return self.request(Prompt.single("", Question("", (), ""))).sha256
@@ -158,6 +201,7 @@ class ServedProvider(Provider[ServedSettings]):
     vendor: ClassVar[str]
     """How the vendor's own variables begin."""
     Batches: ClassVar[type[BatchService]]
+    _learned_cap: int | None = None
 
     @classmethod
     def from_command_line(cls, base_url: str | None) -> dict[str, Any]:
@@ -169,11 +213,35 @@ class ServedProvider(Provider[ServedSettings]):
 
     def adapted(self, history: History) -> Self:
         adapted = copy(self)
-        for rejected in history.all(DefaultRejected, asker=self.asker):
+        askers = {self.asker, self.with_old_default().asker}
+        for rejected in (event for event in history.all(DefaultRejected) if event.asker in askers):
+            if "token_cap" in rejected.instead:
+                adapted._learned_cap = rejected.instead["token_cap"]
             # A section that states the default's value has the same fingerprint, and its word stands.
-            if all(getattr(self.settings, name) in (None, "auto") for name in rejected.instead):
+            elif all(getattr(self.settings, name) in (None, "auto") for name in rejected.instead):
                 adapted.in_effect = adapted.in_effect.model_copy(update=rejected.instead)
         return adapted
+
+    @property
+    def fits_tokens(self) -> bool:
+        """Whether `max_tokens` is ours to fit to the server."""
+        return self.settings.max_tokens == "auto" and not self.settings.extra.keys() & set(TOKEN_FIELDS)
+
+    @property
+    def token_cap(self) -> int:
+        """The most output tokens that one request may be charged."""
+        limit = self.in_effect.token_limit
+        return min(limit, self._learned_cap or limit) if self.fits_tokens else self.in_effect.most_output_tokens
+
+    def as_sent(self, request: Request, max_tokens: int | None = None) -> Request:
+        """The request with its `overrides`. Without `max_tokens`, it gets `token_cap`."""
+        payload, (name, _, number) = request.content["payload"], request.draw.partition("+")
+        fields = payload.keys() & set(TOKEN_FIELDS) if self.fits_tokens else ()
+        overrides = dict.fromkeys(fields, max_tokens or self.token_cap)
+        if request.draw != MAIN_DRAW:
+            offset = int(number) if name == MAIN_DRAW and number.isdigit() else zlib.crc32(request.draw.encode())
+            overrides |= {seed: (payload[seed] + offset) % 2**31 for seed in seed_fields(payload)}
+        return replace(request, overrides=overrides)
 
     @property
     def asker(self) -> str:

@@ -5,20 +5,37 @@ import re
 import time
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from email.utils import parsedate_to_datetime
 from typing import Any
 
 from medqa_pipeline.core.endings import ending_by
-from medqa_pipeline.core.replies import Reply
-from medqa_pipeline.providers.base import RequestError, ServedProvider
-from medqa_pipeline.providers.settings import AUTO_TOKENS
+from medqa_pipeline.core.replies import TOKEN_FIELDS, Reply
+from medqa_pipeline.providers.base import RequestError, ServedProvider, StatedLimits
 from medqa_pipeline.providers.wire import parsed
 
 _POLICY = re.compile(r"content_filter|invalid_prompt|\w+_policy|\w*content_policy_violation")
+_FILTERED = re.compile(
+    r"blocked by content filter|content management policy|content_?policy_?violation|code\W+(content_filter|invalid_prompt)"
+)
 _MODERATED = re.compile(r"moderation|flagged_input")
 _BILLING = re.compile(r"insufficient_quota|spend_limit|credit_balance_exhausted|credit balance is too low")
 _BAD_KEY = re.compile(r"invalid_api_key|authentication_error|api key not valid|pass a valid api key")
 _TOO_LARGE = re.compile(r"context[ _](length|size|window)|prompt is too long|too many tokens|maximum model length")
+_NAMES_LIMIT = re.compile(r"max_?(new_|completion_|output_?)?tokens|(in|for) the (completion|output)|output tokens")
+_TOO_HIGH = re.compile(r"too (large|high|big)|exceed|greater|less than|at most|range|maximum|[<>]")
+_WINDOW = re.compile(
+    r"(?:context (?:length|window|size)(?: is| of)?(?: only)?|max_model_len\D{0,20}|model length(?: is| of)?"
+    r"|context limit: \d+ \+ \d+ >|`max_new_tokens` must be <=)\W*(\d{3,})"
+)
+_PROMPT = re.compile(
+    r"(?<!at least )\b(\d+) (?:in the messages|in your prompt|tokens from the input|`?inputs?`? tokens|of text input)"
+    r"|context limit: (\d+)"
+)
+_NUMBER = re.compile(r"(?<![\w.-])[1-9]\d{3,}(?![\w-])")
+_QUOTA = re.compile(r"(?:tpm|tokens per min\w*)\W+limit:? (\d+).{0,30}requested:? (\d+)")
+_NO_IMAGES = re.compile(r"image input is not supported|support image|not a multimodal|image_url is only supported")
+LONGEST_PAUSE = 900
 _UNSUPPORTED = re.compile(
     r"unsupported|not support|unrecognized|unknown|not permitted|deprecated|too large|maximum allowed"
 )
@@ -46,9 +63,16 @@ def read_response(provider: ServedProvider, status: int, headers: Mapping[str, s
                 inner = (body.get("choices") or [{}])[0].get("error")
                 said = f": {_said(inner, str(inner))}" if inner else ""
                 raise RequestError("aborted", ending.complaint + said, billed=reply)
-            return reply
+            # No prompt has no tokens, so such a server does not count.
+            return (
+                replace(reply, input_tokens=None, output_tokens=reply.output_tokens or None)
+                if reply.input_tokens == 0
+                else reply
+            )
     code, said = str(_details(body).get("code")), text[:5000].lower()
     if _POLICY.fullmatch(code) or (403 in (status, _details(body).get("code")) and _MODERATED.search(said)):
+        return Reply("", "blocked")
+    if 400 in (status, _details(body).get("code")) and _FILTERED.search(said):
         return Reply("", "blocked")
     if status == 400 and "max_tokens or model output limit was reached" in said:
         return Reply("", "length")
@@ -61,11 +85,20 @@ def fault_in(provider: ServedProvider, status: int, headers: Mapping[str, str], 
     if status == 200 and (re.fullmatch(r"[45]\d\d", code) or code == "rate_limit_exceeded"):
         status = int(code) if code.isdigit() else 429  # A gateway may put the real status in the body.
     if status == 402 or _BILLING.search(body):
-        return RequestError("fatal", f"the quota or credit is spent ({message})\n  Add credit, then run again.")
+        return _no_access("the quota or credit is spent", message, "Add credit, then run again.")
     if status in (401, 403) or _BAD_KEY.search(body):
         variable = provider.key_variable()
         remedy = f"Check {variable}." if variable else "Name the key's variable in `api_key_env`, or --api-key-env."
-        return RequestError("fatal", f"the server refused the API key ({message})\n  {remedy}")
+        return _no_access("the server refused the API key", message, remedy)
+    if status == 400 and "anthropic-workspace-id" in body:
+        remedy = 'Put its id in a variable, and set `headers_env = { anthropic-workspace-id = "VARIABLE" }`.'
+        return _no_access("the API key needs a workspace", message, remedy)
+    if status in (400, 404, 422, 500) and _NO_IMAGES.search(body):
+        remedy = 'Set `conditions = ["without_image"]`, or leave this benchmark out of its `benchmarks`.'
+        return RequestError("rejected", f"the model takes no images ({message})\n  {remedy}")
+    numbers = re.sub(r"(?<=\d),(?=\d{3}\b)", "", _said(details, text).lower())
+    if (quota := _QUOTA.search(numbers)) and int(quota[2]) > int(quota[1]):
+        return RequestError("rate_limit", message, limits=StatedLimits(quota=int(quota[1]), exceeds_quota=True))
     if status in (400, 404) and not provider.endpoint.endswith("/responses") and "v1/responses" in body:
         return RequestError("fatal", f'the model takes only the Responses API ({message})\n  Set `api = "responses"`.')
     if status in (404, 405) or 300 <= status < 400:
@@ -79,28 +112,60 @@ def fault_in(provider: ServedProvider, status: int, headers: Mapping[str, str], 
             return RequestError("rejected", message, billed=billed)
         wait = _retry_after(headers, body)
         if status == 429:
-            return RequestError("rate_limit", message, wait)
+            # Azure asks for a day's wait when one request reserves more than a minute's quota.
+            is_long = (wait or 0) > LONGEST_PAUSE
+            limits = StatedLimits(quota=int(quota[1]) if quota else None, exceeds_quota=is_long)
+            return RequestError("rate_limit", message, wait, limits=limits if is_long or "token" in numbers else None)
         return RequestError("unavailable" if status >= 502 and not billed else "retry", message, wait, billed=billed)
-    return _refusal(provider, status, message, body, details.get("param"))
+    return _refusal(
+        provider, status, message, body, details.get("param"), _stated_limits(numbers, details.get("param"))
+    )
 
 
-def _refusal(provider: ServedProvider, status: int, message: str, body: str, param: Any) -> RequestError:
+def _no_access(cause: str, message: str, remedy: str) -> RequestError:
+    return RequestError("fatal", f"{cause} ({message})\n  {remedy}", access=f"{cause}\n  {remedy}")
+
+
+def _stated_limits(said: str, param: Any) -> StatedLimits | None:
+    """None unless the refusal says that `max_tokens` is too high, alone or with the prompt."""
+    if not ((param in TOKEN_FIELDS or _NAMES_LIMIT.search(said)) and _TOO_HIGH.search(said)):
+        return None
+    if window := _WINDOW.search(said):
+        prompt = _PROMPT.search(said)
+        return StatedLimits(int(window[1]), int(prompt[1] or prompt[2]) if prompt else None)
+    numbers = [] if _TOO_LARGE.search(said) else [int(n) - ("(exclusive)" in said) for n in _NUMBER.findall(said)]
+    return StatedLimits(cap=min(numbers, default=None))
+
+
+def _refusal(
+    provider: ServedProvider, status: int, message: str, body: str, param: Any, limits: StatedLimits | None
+) -> RequestError:
     """Where it concerns a default of ours, the error says what could be sent instead."""
     settings, instead = provider.in_effect, dict[str, Any]()
-    is_too_high = bool(re.search(rf"\b{settings.token_limit}\b", body.replace(",", "")))
-    if is_too_high and provider.settings.max_tokens == "auto" and settings.token_limit > AUTO_TOKENS[-1]:
-        instead = {"max_tokens": AUTO_TOKENS[AUTO_TOKENS.index(settings.token_limit) + 1]}
-    if status == 413 or _TOO_LARGE.search(body):
-        return RequestError("item", f"the request is too large for the model ({message})", instead=instead)
+    # A batch cannot be fitted request by request.
+    cap = limits and (limits.cap or (limits.window or 0) // 2)
+    if cap and settings.batch and provider.fits_tokens and cap < provider.token_cap:
+        instead = {"token_cap": cap}
+    if status == 413 or _TOO_LARGE.search(body) or (limits and limits.window):
+        lower = "lower `max_tokens`" if limits and not provider.fits_tokens else "use fewer `shots` or `passages`"
+        message = f"the request is too large for the model ({message}). Give the server a longer context, or {lower}"
+        return RequestError("item", message, instead=instead, limits=limits)
     remedies = _REMEDIES | {name: f"Change or remove `extra.{name}`." for name in settings.extra}
     named = [name for name in remedies if re.search(rf"\b{re.escape(name)}\b", body) and _UNSUPPORTED.search(body)]
     rejected = param if isinstance(param, str) and param in remedies else min(named, key=body.find, default=None)
     if rejected is None:
-        return RequestError("rejected", message, instead=instead)
-    if not is_too_high and rejected not in settings.extra:
+        return RequestError("rejected", message + _role_remedy(provider, body), instead=instead, limits=limits)
+    if not limits and rejected not in settings.extra:
         instead = provider.instead_of(rejected)
     message = f"the server rejects the parameter {rejected} ({message})\n  {remedies[rejected]}"
-    return RequestError("fatal", message, instead=instead)
+    return RequestError("fatal", message, instead=instead, limits=limits)
+
+
+def _role_remedy(provider: ServedProvider, body: str) -> str:
+    """Some chat templates take no system message, or only one turn."""
+    stated = [f"`{name}`" for name in ("system", "shots") if getattr(provider.settings, name)]
+    is_about_roles = re.search(r"\b(system|roles?|assistant|developer|multi-?turn)\b", body)
+    return f"\n  Remove {' or '.join(stated)}." if stated and is_about_roles else ""
 
 
 def _details(body: Any) -> dict[str, Any]:
@@ -110,7 +175,11 @@ def _details(body: Any) -> dict[str, Any]:
 
 def _said(error: Any, otherwise: str) -> str:
     details = _details(error)
-    return " ".join(str(details.get("message") or details.get("error") or otherwise).split())[:400]
+    said = str(details.get("message") or details.get("error") or otherwise)
+    # OpenRouter passes the upstream server's error on as a string.
+    if isinstance(metadata := details.get("metadata"), dict) and (raw := metadata.get("raw")):
+        said += f": {_details(parsed(str(raw))).get('message') or raw}"
+    return " ".join(said.split())[:400]
 
 
 def _retry_after(headers: Mapping[str, str], body: str = "") -> float | None:

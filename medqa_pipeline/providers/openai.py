@@ -10,7 +10,7 @@ from medqa_pipeline.core.prompts import Message, Prompt
 from medqa_pipeline.core.reasoning import split_reasoning
 from medqa_pipeline.core.replies import Reply
 from medqa_pipeline.providers import openai_responses
-from medqa_pipeline.providers.base import ImageValue, ServedProvider
+from medqa_pipeline.providers.base import ImageValue, Request, ServedProvider
 from medqa_pipeline.providers.openai_batches import OpenAiBatches
 from medqa_pipeline.providers.settings import ServedSettings
 from medqa_pipeline.providers.wire import TOP_LOGPROBS, count, join_url, logprobs_in, stated_in
@@ -80,6 +80,15 @@ class OpenAiProvider(ServedProvider):
             payload["temperature"] = settings.temperature or 0.0
         return payload | settings.extra
 
+    def as_sent(self, request: Request, max_tokens: int | None = None) -> Request:
+        sent = super().as_sent(request, max_tokens)
+        # Else the project's setting decides whether OpenAI keeps the question. Other servers may refuse the field.
+        if (
+            self._is_vendor or (self._is_azure and "/openai/v1/" in self.endpoint)
+        ) and "store" not in self.settings.extra:
+            sent.overrides["store"] = False
+        return sent
+
     def instead_of(self, parameter: str) -> dict[str, Any]:
         if parameter == "temperature" and self.in_effect.temperature is None:
             return {"temperature": "default"}
@@ -113,7 +122,8 @@ class OpenAiProvider(ServedProvider):
             input_tokens=tokens_in,
             output_tokens=(tokens_out or 0) + unlisted if unlisted else tokens_out,
             reasoning_tokens=unlisted or count(usage.get("completion_tokens_details"), "reasoning_tokens"),
-            cached_tokens=count(usage.get("prompt_tokens_details"), "cached_tokens"),
+            cached_tokens=count(usage.get("prompt_tokens_details"), "cached_tokens")
+            or count(usage, "prompt_cache_hit_tokens"),
             cache_write_tokens=count(usage.get("prompt_tokens_details"), "cache_write_tokens"),
             logprobs=logprobs_in(tokens.get("content")) if isinstance(tokens := choice.get("logprobs"), dict) else None,
             **stated,

@@ -9,12 +9,8 @@ from medqa_pipeline.config.secrets import Header, address_has_secret, secret_fie
 from medqa_pipeline.config.section import incidental
 from medqa_pipeline.config.values import Address, Variable, folder_of
 from medqa_pipeline.core.endings import ending_by
-from medqa_pipeline.core.replies import Prices
+from medqa_pipeline.core.replies import AUTO_TOKENS, OLD_DEFAULT_TOKENS, TOKEN_FIELDS, Prices
 from medqa_pipeline.prompting.settings import PromptSettings
-
-# What `max_tokens = "auto"` tries, until the server takes one.
-AUTO_TOKENS = (16_000, 4096, 1024)
-TOKEN_FIELDS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
 
 class BudgetedSettings(PromptSettings):
@@ -30,7 +26,7 @@ class BudgetedSettings(PromptSettings):
 
 
 class GeneratingSettings(BudgetedSettings):
-    max_tokens: int = Field(1024, gt=0, description="The token budget of a reply, reasoning included.")
+    max_tokens: int = Field(AUTO_TOKENS, gt=0, description="The token limit of a reply, reasoning included.")
     input_price: float | None = incidental(None, ge=0, description="The price of a million input tokens.")
     output_price: float | None = incidental(None, ge=0, description="The price of a million output tokens.")
     cached_input_price: float | None = incidental(None, ge=0, description="The price of a million cached input tokens.")
@@ -53,11 +49,17 @@ class GeneratingSettings(BudgetedSettings):
     def most_output_tokens(self) -> int:
         return self.max_tokens
 
+    def shaping(self) -> dict[str, Any]:
+        """Stored digests of this leave out the old default of `max_tokens`, and hold any other stated value."""
+        shaping = {name: value for name, value in super().shaping().items() if name != "max_tokens"}
+        is_stated = "max_tokens" in self.model_fields_set and self.max_tokens != OLD_DEFAULT_TOKENS
+        return shaping | ({"max_tokens": self.max_tokens} if is_stated else {})
+
 
 class ServedSettings(GeneratingSettings):
     max_tokens: Annotated[int, Field(gt=0)] | Literal["auto"] = Field(  # type: ignore[assignment]
-        1024,
-        description='The token budget of a reply, reasoning included. `"auto"`: 16,000, or less if that is refused.',
+        "auto",
+        description='The token limit of a reply, reasoning included. `"auto"`: 16,000, or what the server has room for.',
     )
     max_tokens_field: Literal["max_tokens", "max_completion_tokens"] | None = Field(
         None, description="The field that carries it. Default: `max_completion_tokens` for OpenAI and Azure only."
@@ -91,7 +93,9 @@ class ServedSettings(GeneratingSettings):
     )
     patience: float = incidental(600, ge=0, description="Seconds to wait for a server that answered, then went away.")
     requests_per_minute: float | None = incidental(None, gt=0, description="A rate limit to keep under.")
-    tokens_per_minute: float | None = incidental(None, gt=0, description="A rate limit on input and output tokens.")
+    tokens_per_minute: float | None = incidental(
+        None, gt=0, description="A quota, charged each prompt and its `max_tokens`."
+    )
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -130,7 +134,7 @@ class ServedSettings(GeneratingSettings):
 
     @property
     def token_limit(self) -> int:
-        return AUTO_TOKENS[0] if self.max_tokens == "auto" else self.max_tokens
+        return AUTO_TOKENS if self.max_tokens == "auto" else self.max_tokens
 
     @property
     def most_output_tokens(self) -> int:

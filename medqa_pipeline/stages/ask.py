@@ -81,7 +81,7 @@ def wanted(planned: Manifest, draws: selection.Draws) -> list[Pending]:
 def ask(
     run: Run, name: str, model: str, provider: Provider[Any], prompter: Prompter, wanted: list[Pending], shard: Shard
 ) -> None:
-    collect(run, model, provider, wanted, shard)
+    collect(run, name, model, provider, wanted, shard)
     archive = run.archive(provider.shelf)
     needed = missing(archive, filter(shard.holds, wanted))
     if not needed or run.collect_only:
@@ -103,7 +103,7 @@ def finish(
     if (chosen := run.history.latest(Selected, benchmark=name, model=model)) and chosen.open_in == run.run_id:
         run.history.add(replace(chosen, open_in=None))
     archive = run.archive(asked.shelf)
-    error = failure_of(run, model, archive, wanted)
+    error = failure_of(run, name, model, archive, wanted)
     runs = Counter(entry.run_id for key in {pending.key for pending in wanted} if (entry := archive.find(key)))
     facts = replies[MAIN_DRAW].facts | {"asked_now": runs[run.run_id], "provider": asked.settings["provider"]}
     check = Check("replies", "answered", "error", error is None, error or "Every selected request has a reply.")

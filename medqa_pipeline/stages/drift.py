@@ -18,6 +18,7 @@ from medqa_pipeline.storage.run import Run
 
 _COLUMNS = [
     "item_id",
+    "condition",
     "draw",
     "rotation",
     "request_sha256",
@@ -68,15 +69,17 @@ def _compare(run: Run, night: NightBegun, scores: Each[Manifest]) -> dict[str, A
     drawn = run.history.all(PanelDrawn, benchmark=night.benchmark, model=night.model, digest=night.panel)
     items, compared, panel = set(drawn[0].item_ids), {night.baseline, *night.draws}, set()
     draws: dict[str, dict[str, Answer]] = defaultdict(dict)
+    # A reply from an earlier release keeps its own hash, so the draws of one trial are paired under the first.
+    hashes: dict[tuple[str, str], str] = {}
     for part in scores.values():
         for row in read_rows(part.file("scores"), _COLUMNS) if compared.intersection(part.facts["draws"]) else ():
             if row["item_id"] in items and row["draw"] in compared and not row["rotation"] and row["request_sha256"]:
                 if (row["error"] or "").startswith(WAITING):
                     return None
-                panel.add(row["request_sha256"])
+                panel.add(sha256 := hashes.setdefault((row["item_id"], row["condition"]), row["request_sha256"]))
                 if row["outcome"] in REPLIED:
                     answer = Answer(row["choice"] or row["answer_read"], row["outcome"], row["served_model"])
-                    draws[row["draw"]][row["request_sha256"]] = answer
+                    draws[row["draw"]][sha256] = answer
     repeats = [draws[draw] for draw in night.draws if draw not in (night.baseline, night.label)]
     return judge_night(sorted(panel), draws[night.baseline], repeats, draws[night.label]) | {"baseline": night.baseline}
 

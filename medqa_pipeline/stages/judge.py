@@ -73,12 +73,12 @@ def ask(
     run: Run, name: str, model: str, judge_name: str, judge: Provider[Any], cases: Manifest, judge_planned: Manifest
 ) -> StepResult:
     wanted = list(pending_in(judge_planned.file("plan"), {MAIN_DRAW: None}))
-    collect(run, judge_name, judge, wanted, Shard())
+    collect(run, name, judge_name, judge, wanted, Shard())
     if needed := missing(archive := run.archive(judge.shelf), wanted):
         has_replies = any(pending.key in archive for pending in wanted)
         outgoing = Outgoing(deque(needed), judge, _prompts(cases).get, run.store(name), {}, (name, model), has_replies)
         fulfil(run, judge_name, f"{name}: asking the judge {judge_name}", outgoing, Shard())
-    error = failure_of(run, judge_name, run.archive(judge.shelf), wanted)
+    error = failure_of(run, name, judge_name, run.archive(judge.shelf), wanted)
     return StepResult(cases.facts | {"judge": judge_name}, error=error and f"its judge {judge_name}: {error}")
 
 

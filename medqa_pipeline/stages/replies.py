@@ -61,9 +61,12 @@ def shaping(benchmark: Benchmark, settings: ModelSettings, template: Template) -
     return key_of([settings.shaping(), wording, *examples])
 
 
-def asked(run: Run, name: str, model: str, shaping: str) -> ModelAsked | None:
+def asked(run: Run, name: str, model: str, settings: ModelSettings, shaping: str) -> ModelAsked | None:
     """The last asking under today's settings, by this name or else by another. Other settings' replies never show."""
     events = run.history.all(ModelAsked, benchmark=name, shaping=shaping)
+    # `shaping` does not tell the default `max_tokens` from 1,024, the old default.
+    limit = settings.as_written().get("max_tokens")
+    events = [event for event in events if event.model == model or event.settings.get("max_tokens") == limit]
     return max(events, key=lambda event: (event.model == model, event.at), default=None)
 
 
@@ -89,7 +92,9 @@ def held(run: Run, settings: ModelSettings, asked: ModelAsked | None, plan: Plan
     if asked is None or plan is None:
         return None
     archive = run.archive(asked.shelf)
-    return Held(plan, archive.state(plan.hashes, part.draws), settings.prices, archive)
+    return Held(
+        plan, archive.state(plan.hashes, part.draws), settings.prices, bool(asked.settings.get("logprobs")), archive
+    )
 
 
 def shared(run: Run, name: str, model: str) -> Check | None:
@@ -145,7 +150,10 @@ def replies(
         for condition in conditions
         if (question, condition) in noted
     )
-    return Made(facts, [*filter(None, [shared]), *amiss, *reply_checks(out / "replies.parquet")])
+    return Made(
+        facts,
+        [*filter(None, [shared]), *amiss, *reply_checks(out / "replies.parquet", bool(held and held.wants_logprobs))],
+    )
 
 
 def main_replies(replies: Each[Manifest]) -> Manifest:

@@ -22,7 +22,7 @@ from medqa_pipeline.providers.base import Provider
 from medqa_pipeline.storage import plans
 from medqa_pipeline.storage.database import Row
 from medqa_pipeline.storage.digests import digest_of
-from medqa_pipeline.storage.events import ModelAsked
+from medqa_pipeline.storage.events import ModelAsked, NightBegun
 from medqa_pipeline.storage.manifests import Made, Manifest
 from medqa_pipeline.storage.parquet import write_rows
 from medqa_pipeline.storage.run import Run
@@ -54,8 +54,18 @@ def planned(
     return Made({"requests": write_rows(out / "plan.parquet", plans.SCHEMA, rows())})
 
 
-def setup(provider: Provider[Any], template: Template, corpus: str | None) -> str:
-    """Nights are compared within one setup: the model, its settings and its prompt. It is stored, so it cannot change."""
+def setup(run: Run, name: str, model: str, provider: Provider[Any], template: Template, corpus: str | None) -> str:
+    """Nights are compared within one setup. Those begun under the old default of `max_tokens` keep theirs."""
+    old = _setup(provider.with_old_default(), template, corpus)
+    return (
+        old
+        if run.history.latest(NightBegun, benchmark=name, model=model, setup=old)
+        else _setup(provider, template, corpus)
+    )
+
+
+def _setup(provider: Provider[Any], template: Template, corpus: str | None) -> str:
+    """A digest of the model, its settings and its prompt. It is stored, so it cannot change."""
     settings, wording = provider.settings, Template(template.name, template.choice, template.open)
     samples = [Question("?", options, "en") for options in (("a", "b"), ())]
     hashes = [provider.request(Prompt.single(wording.render(question), question)).sha256 for question in samples]

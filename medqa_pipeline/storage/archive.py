@@ -5,7 +5,7 @@ Each journal is read once: what is needed to find and count its replies is kept 
 
 import threading
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import groupby
 from sys import intern
@@ -20,6 +20,14 @@ from medqa_pipeline.storage.digests import code_version, digest_of, signature
 from medqa_pipeline.storage.files import read_json, write_json
 from medqa_pipeline.storage.journal import Journal, Record
 from medqa_pipeline.storage.paths import DataFolder
+from medqa_pipeline.storage.reply_validity import (
+    PROMPT_CUT,
+    PromptCount,
+    cut_prompts,
+    prompt_count,
+    repeats_seed,
+    upgraded_hashes,
+)
 
 Key = tuple[str, str]
 
@@ -27,7 +35,8 @@ Key = tuple[str, str]
 class Entry(NamedTuple):
     """A reply in the index. Of several whole ones for one request and draw, the least counts.
 
-    `reason` is the server's finish reason, where that is not what the reply's `finish` says.
+    `reason` is the server's finish reason, where that is not what the reply's `finish` says. `upgraded` holds the
+    hashes that its request has under today's default. The rest is from `reply_validity`.
     """
 
     at: str
@@ -43,19 +52,34 @@ class Entry(NamedTuple):
     input_tokens: int | None
     asker: str
     reason: str | None
+    upgraded: Sequence[str]
+    is_cut_off: bool
+    repeats_seed: bool
+    least_tokens: int
+    looks_cut: bool
+
+    @property
+    def count_of_prompt(self) -> PromptCount:
+        return PromptCount(self.input_tokens or 0, self.least_tokens, self.looks_cut)
 
 
 class Failure(NamedTuple):
+    """`is_lasting` if asking again, with nothing changed, would fail in the same way."""
+
     at: str
     error: str
     run_id: str
+    is_lasting: bool = False
 
 
 def _entry(record: Record, file: str, start: int, end: int) -> Entry:
     named, reply = (intern(record[name]) for name in ("draw", "run_id", "account")), record["reply"]
     counts = record["charged"], reply["output_tokens"], reply["input_tokens"]
-    about = intern(record.get("asker", "")), stored_reason(reply, record.get("body"))
-    return Entry._make((record["at"], intern(file), start, end, record["request_sha256"], *named, *counts, *about))
+    reason, count = stored_reason(reply, record.get("body")), prompt_count(record)
+    is_cut_off = (ending_by(reason).finish if reason else reply["finish"]) == "length"
+    validity = upgraded_hashes(record) or (), is_cut_off, repeats_seed(record), count.least, count.looks_cut
+    place = record["at"], intern(file), start, end, record["request_sha256"]
+    return Entry._make((*place, *named, *counts, intern(record.get("asker", "")), reason, *validity))
 
 
 class ReplyArchive:
@@ -78,6 +102,13 @@ class ReplyArchive:
         self.normal: Collection[str] = ()
         """The unknown finish reasons that the user has declared normal."""
         self.unfinished: dict[Key, list[Entry]] = {}
+        """The stored replies that do not count as they are."""
+        self.cut_off: dict[Key, Entry] = {}
+        """The replies that the old default of `max_tokens` cut off, by today's key. They are asked again."""
+        self._upgraded: dict[Key, Entry] = {}
+        self._suspects: list[Entry] = []
+        self._cleared: dict[Key, Entry] = {}
+        self._has_new_entries = False
         self.waiting: dict[Key, Batch] = {}
         self._listed: list[str] = []
 
@@ -98,6 +129,7 @@ class ReplyArchive:
             while self._writing:
                 name = self._writing.pop()
                 self._save_index(name, signature(self._replies / name))
+            self._check_prompt_counts()
 
     def refresh(self) -> None:
         """Learn of what was written since the last call."""
@@ -107,11 +139,12 @@ class ReplyArchive:
             for path in journal.journals(self._replies):
                 if path.name not in self._writing and (stamp := signature(path)) != self._signatures.get(path.name):
                     self._take_in(path.name, stamp)
+            self._check_prompt_counts()
             for record in self._errors.new_records():
                 if record.get("attempt"):
                     self.charges.append((record["account"], record["charged"]))
                 else:
-                    failure = Failure(*map(record.__getitem__, Failure._fields))
+                    failure = Failure(**{name: record[name] for name in Failure._fields if name in record})
                     self._fail((record["request_sha256"], record["draw"]), failure)
 
     def _refresh_batches(self) -> None:
@@ -121,6 +154,11 @@ class ReplyArchive:
             self._listed = listed
         found = batches.open_batches(self._data, self.shelf)
         self.waiting = {(sha256, draw): batch for batch in found for sha256, draw, _ in batch.requests}
+        for batch in found:
+            with suppress(FileNotFoundError):  # It has just been collected.
+                for path in journal.journals(batches.folder_of(self._data, self.shelf, batch.token)):
+                    for record in (record for _, _, record in journal.read(path) if record):
+                        self.waiting |= {(sha256, record["draw"]): batch for sha256 in upgraded_hashes(record)}
 
     def _take_in(self, name: str, stamp: str) -> None:
         known = self._by_journal[name]
@@ -142,23 +180,63 @@ class ReplyArchive:
 
     def _note(self, entry: Entry) -> None:
         self._by_journal[entry.journal].append(entry)
+        key, self._has_new_entries = (entry.request_sha256, entry.draw), True
         if entry.reason and not (ending := ending_by(entry.reason)).is_reply:
-            key = entry.request_sha256, entry.draw
-            self.unfinished.setdefault(key, []).append(entry)
-            self._fail(key, Failure(entry.at, ending.complaint, entry.run_id))
-            return
+            self._fail(key, Failure(entry.at, ending.complaint, entry.run_id, ending.finish == "unknown"))
+        elif entry.looks_cut and not entry.repeats_seed:
+            self._suspects.append(entry)
+        elif not entry.repeats_seed:
+            return self._admit(entry)
+        for sha256 in (entry.request_sha256, *entry.upgraded):
+            self.unfinished.setdefault((sha256, entry.draw), []).append(entry)
+        return None
+
+    def _admit(self, entry: Entry) -> None:
         of_draw = self._by_draw[entry.draw]
         of_draw[entry.request_sha256] = min(entry, of_draw.get(entry.request_sha256, entry))
+        upgraded = self.cut_off if entry.is_cut_off else self._upgraded
+        for sha256 in entry.upgraded:
+            upgraded[sha256, entry.draw] = min(entry, upgraded.get((sha256, entry.draw), entry))
+
+    def _check_prompt_counts(self) -> None:
+        """Fail each reply whose prompt looks cut, unless other replies of its run clear it."""
+        if not (self._suspects and self._has_new_entries):
+            return
+        counts: dict[str, set[PromptCount]] = {entry.run_id: set() for entry in self._suspects}
+        for entry in self.entries():
+            counts.get(entry.run_id, set()).add(entry.count_of_prompt)
+        cut, cleared = {run_id: cut_prompts(own) for run_id, own in counts.items()}, dict[Key, Entry]()
+        for entry in self._suspects:
+            keys = [(sha256, entry.draw) for sha256 in (entry.request_sha256, *entry.upgraded)]
+            if entry.count_of_prompt in cut[entry.run_id]:
+                for key in keys:
+                    self._fail(
+                        key, Failure(entry.at, PROMPT_CUT.format(counted=entry.input_tokens), entry.run_id, True)
+                    )
+            else:
+                cleared |= {key: min(entry, cleared.get(key, entry)) for key in keys[: 1 if entry.is_cut_off else None]}
+        self._cleared, self._has_new_entries = cleared, False
 
     def _fail(self, key: Key, failure: Failure) -> None:
         self.failures[key] = max(failure, self.failures.get(key, failure))
 
     def find(self, key: Key) -> Entry | None:
-        whole = self._by_draw.get(key[1], {}).get(key[0])
+        whole = self._by_draw.get(key[1], {}).get(key[0]) or self._cleared.get(key) or self._upgraded.get(key)
         if self.normal and key in self.unfinished:
             declared = [entry for entry in self.unfinished[key] if entry.reason in self.normal]
             return min(declared + ([whole] if whole else []), default=None)
         return whole
+
+    def stored_key(self, key: Key) -> Key:
+        """The key of the reply to show for a request. One that was cut off shows until it is asked again."""
+        entry = self.find(key) or (None if self.absence(key) else self.cut_off.get(key))
+        return (entry.request_sha256, entry.draw) if entry else key
+
+    def stored_keys(self, requests: Collection[str]) -> list[Key]:
+        """The keys of the replies to these requests, in every draw."""
+        keys = ((sha256, e.draw) for e in self.entries() for sha256 in (e.request_sha256, *e.upgraded))
+        stored = dict.fromkeys(self.stored_key(key) for key in keys if key[0] in requests)
+        return [key for key in stored if key in self]
 
     def absence(self, key: Key) -> dict[str, str]:
         """The `outcome` and the `error` of a request without a reply, if it has been sent."""
@@ -179,6 +257,8 @@ class ReplyArchive:
         """Changes whenever what is stored for these requests in these draws does, and at no other time."""
         with self._lock:
             held = [e.at + sha256 for draw in draws for sha256, e in self._by_draw[draw].items() if sha256 in requests]
+            for others in (self._cleared, self._upgraded, self.cut_off):
+                held += [e.at + key[0] for key, e in others.items() if key[1] in draws and key[0] in requests]
             held += [
                 f.at + sha256 for (sha256, draw), f in self.failures.items() if draw in draws and sha256 in requests
             ]

@@ -87,12 +87,14 @@ class Held:
     plan: Plan
     state: str
     prices: Prices
+    wants_logprobs: bool
     archive: ReplyArchive = field(compare=False)
 
     def with_replies(self, rows: Iterable[Row]) -> Iterator[Row]:
         """Each row with its reply or its failure, if it has either."""
         rows, ahead = tee(rows)
-        for row, record in zip(rows, self.archive.fetch((r["request_sha256"], r["draw"]) for r in ahead), strict=True):
+        keys = (self.archive.stored_key((row["request_sha256"], row["draw"])) for row in ahead)
+        for row, record in zip(rows, self.archive.fetch(keys), strict=True):
             if record is not None:
                 yield row | self._columns(record)
             else:
@@ -102,6 +104,7 @@ class Held:
         reply = record["reply"]
         return {
             **reply,
+            "request_sha256": record["request_sha256"],
             "outcome": None,
             "reply": reply["text"],
             "cost": self.prices.of(record),

@@ -10,7 +10,7 @@ from medqa_pipeline.storage.parquet import read_rows
 _NOTABLE_SHARE = 0.1
 
 
-def reply_checks(replies: Path) -> list[Check]:
+def reply_checks(replies: Path, wants_logprobs: bool = False) -> list[Check]:
     """Those that fail, of a file of reply rows."""
     names, waiting, given, thinking = Counter[str](), 0, 0, 0
     for row in read_rows(replies, ["served_model", "error", "finish", "reply"]):
@@ -31,6 +31,14 @@ def reply_checks(replies: Path) -> list[Check]:
     if thinking > given * _NOTABLE_SHARE:
         message = f"{thinking:,} of {given:,} replies used up their tokens before any answer. Raise `max_tokens`."
         checks.append(Check("replies", "room_to_answer", "warning", False, message, thinking))
+    if wants_logprobs:
+        rows_read = read_rows(replies, ["reply", "logprobs"])
+        if lacking := sum(bool(row["reply"]) and not row["logprobs"] for row in rows_read):
+            message = (
+                f"{lacking:,} of {given:,} replies came without the `logprobs` that were asked for, and have no "
+                "confidence. Use a server and a model that return them."
+            )
+            checks.append(Check("replies", "logprobs_returned", "warning", False, message, lacking))
     if waiting:
         message = f"{waiting:,} of its replies wait in a batch. The next run collects them, as does `medqa ui`."
         checks.append(Check("replies", "batches_collected", "warning", False, message, waiting))

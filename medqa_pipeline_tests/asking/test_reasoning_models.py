@@ -22,19 +22,10 @@ def test_a_reasoning_model_works_from_one_command_and_is_asked_once(study, serve
     command += ["--set", "extra.reasoning_effort=low", "--set", "identity=7", "--set", "concurrency=2"]
     said = study.medqa(*command)
     assert (said.status, study.outcomes()) == (0, {"correct": 6}), said.text
-    assert (said.text.count("That was a default"), 'temperature = "default"' in said.text) == (3, True)
+    assert (said.text.count("That was a default"), 'temperature = "default"' in said.text) == (2, True)
     last = server.take()[-1]
     assert (last.body["reasoning_effort"], last.headers["Authorization"]) == ("low", "Bearer made-up-key")
     assert (study.medqa(*command).status, server.asked) == (0, [])
-
-
-def test_a_study_that_asked_with_the_default_token_budget_keeps_its_replies(study, server):
-    study.write_questions(questions(2))
-    study.configure({"openai:m": served(server)})
-    study.steps()
-    study.configure({})
-    said = study.medqa("run", "--model", "openai:m", "--base-url", f"{server.url}/v1")
-    assert (said.status, [asked.body["max_tokens"] for asked in server.asked]) == (0, [1024, 1024])
 
 
 def test_a_default_that_replies_were_paid_with_is_not_dropped_unasked(study, server):
@@ -49,7 +40,7 @@ def test_a_default_that_replies_were_paid_with_is_not_dropped_unasked(study, ser
 def test_first_replies_that_only_think_stop_the_model(study, server):
     server.answer = reasoner
     study.write_questions(questions(50))
-    study.configure({"m": served(server, concurrency=1)})
+    study.configure({"m": served(server, concurrency=1, max_tokens=1024)})
     assert "spent all of `max_tokens` (1,024) on thinking" in study.steps()[0]
     assert study.outcomes() == {"truncated": 5, "not_asked": 45}
     assert study.sql("SELECT count FROM checks WHERE name = 'room_to_answer'") == [(5,)]

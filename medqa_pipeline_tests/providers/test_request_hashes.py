@@ -42,6 +42,7 @@ def hashes(settings):
         provider = PROVIDERS[settings["provider"]](
             model_settings(settings | more), None if "transformers" not in settings.values() else "0" * 40
         )
+        provider = provider.with_old_default()
         for images in ((), IMAGES):
             yield provider.request(Prompt.single("Question: ¿Qué?", QUESTION, images)).sha256[:16]
 

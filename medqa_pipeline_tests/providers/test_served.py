@@ -68,6 +68,8 @@ OPENAI_REPLIES = [
     (completion("Let me see", "model_length"), "truncated"),
     (lambda: failure(400, message="Could not finish the message because max_tokens or model output limit was reached."), "truncated"),
     (completion([{"type": "thinking", "thinking": [text("Maybe B")]}, text("A")]), "correct"),
+    (lambda: failure(400, code="400", message="litellm.ContentPolicyViolationError: AzureException"), "blocked"),
+    (lambda: failure(400, message="Provider returned error", metadata={"raw": '{"error": {"code": "content_filter"}}'}), "blocked"),
     (lambda: failure(400, code="invalid_prompt"), "blocked"),
     (lambda: failure(400, code="bio_policy"), "blocked"),
     (lambda: failure(400, code="cyber_policy"), "blocked"),
@@ -77,6 +79,7 @@ ANTHROPIC_REPLIES = [
     (message({"type": "thinking", "thinking": "Maybe B"}, text("A"), input_tokens=1, cache_read_input_tokens=2, cache_creation_input_tokens=4), "correct"),
     (message(text("Let me see"), stop="max_tokens"), "truncated"),
     (message(stop="model_context_window_exceeded"), "truncated"),
+    (lambda: failure(400, type="invalid_request_error", message="Output blocked by content filtering policy"), "blocked"),
     (message(stop="refusal"), "blocked"),
     (lambda: failure(413, type="request_too_large"), "failed"),
     (message("A", stop="pause_turn"), "failed"),
@@ -273,17 +276,24 @@ def test_a_long_row_of_bad_items_is_not_taken_for_an_outage(study, server):
         (lambda: failure(429, details={"error_code": "enforced_spend_limit_reached"}), "quota or credit is spent"),
         (lambda: failure(200, code=402), "quota or credit is spent"),
         (lambda: failure(404, message="This model is only supported in v1/responses"), 'Set `api = "responses"`'),
+        (lambda: failure(400, message="The header anthropic-workspace-id is required"), "needs a workspace"),
+        (
+            lambda: failure(
+                400, message="Provider returned error", metadata={"raw": '{"error": {"message": "API key not valid"}}'}
+            ),
+            "error: API key not valid",
+        ),
         (lambda: failure(404), "Check `model` and `base_url`"),
         (lambda: failure(400, param="temperature", code="unsupported_value"), 'Set `temperature = "default"`'),
         (lambda: failure(400, param="max_tokens", code="unsupported_parameter"), '"max_completion_tokens"`'),
         (lambda: failure(400, message="Unrecognized request argument: top_k"), "remove `extra.top_k`"),
         (lambda: failure(429, {"Retry-After": "86400"}), "a wait of 86400 s"),
     ],
-    ids=range(12),
+    ids=range(14),
 )
 def test_a_lasting_fault_stops_the_model_at_once_with_its_cause(study, server, response, cause):
     server.answer = lambda asked: response()
-    assert cause in ask(study, server, 50, concurrency=2, max_retries=5, extra={"top_k": 1}, **STATED)
+    assert cause in ask(study, server, 50, concurrency=2, max_retries=5, extra={"top_k": 1}, max_tokens=1024, **STATED)
     assert len(server.asked) <= 2
     assert set(study.outcomes()) == {"failed", "not_asked"}
 
@@ -322,7 +332,7 @@ def test_geminis_wait_is_read_from_the_body(study, server):
 
 @pytest.mark.parametrize("limit", [{"requests_per_minute": 600}, {"tokens_per_minute": 22_000}])
 def test_rate_limits_space_the_requests(study, server, limit):
-    ask(study, server, 6, **limit)
+    ask(study, server, 6, max_tokens=10, **limit)
     assert server.asked[-1].at - server.asked[0].at >= 0.4
 
 
