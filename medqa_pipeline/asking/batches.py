@@ -122,10 +122,6 @@ def alone_with_batches(run: Run, shelf: str) -> AbstractContextManager[None]:
     return locked(run.data.lock(f"batches/{shelf}"), while_waiting)
 
 
-async def collect(run: Run, provider: ServedProvider, may_drop_default: bool) -> None:
-    """Each run has called `collect_waiting` before it asks."""
-
-
 async def recovered(service: BatchService, data: DataFolder, batch: Batch) -> Batch | None:
     """A batch whose id never reached us, with its id if that can be told yet. None if the vendor never got it."""
     found = await _find(service, data, batch)

@@ -36,21 +36,6 @@ def missing(archive: ReplyArchive, wanted: Iterable[Pending]) -> list[Pending]:
     return list(absent.values())
 
 
-def collect(run: Run, benchmark: str, model: str, provider: Provider[Any], wanted: list[Pending], shard: Shard) -> None:
-    """Take in the model's batches that have ended, whichever run submitted them and whatever `batch` says now."""
-    archive = run.archive(provider.shelf)
-    if (
-        archive.waiting
-        and isinstance(provider, ServedProvider)
-        and not _stop_of(run, benchmark, model, shard=shard.number)
-    ):
-        from medqa_pipeline.asking import batches
-        from medqa_pipeline.asking.connection import run_to_end
-
-        with _stopping(run, benchmark, model, shard):
-            run_to_end(batches.collect(run, provider, not any(pending.key in archive for pending in wanted)))
-
-
 def fulfil(run: Run, model: str, title: str, outgoing: Outgoing, shard: Shard) -> None:
     """Ask what waits, in its order. A model that has to stop is not tried again on this benchmark in this run."""
     benchmark, _ = outgoing.pair
@@ -83,7 +68,7 @@ def failure_of(run: Run, benchmark: str, model: str, archive: ReplyArchive, want
     """Why some of these requests have no reply, unless they only wait in a batch."""
     lacking = {pending.key for pending in missing(archive, wanted)}
     stopped = _stop_of(run, benchmark, model)
-    if stopped and (lacking or archive.waiting):
+    if stopped and lacking:
         return stopped.error
     failures = [archive.failures.get(pending.key) for pending in wanted if pending.key in lacking]
     if run.collect_only:

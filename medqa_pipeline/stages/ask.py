@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from medqa_pipeline.asking import selection
-from medqa_pipeline.asking.fulfil import collect, failure_of, fulfil, missing
+from medqa_pipeline.asking.fulfil import failure_of, fulfil, missing
 from medqa_pipeline.asking.outgoing import Outgoing, Pending, Shard, pending_in
 from medqa_pipeline.config.models import ModelSettings
 from medqa_pipeline.config.settings import NightlySettings
@@ -81,7 +81,6 @@ def wanted(planned: Manifest, draws: selection.Draws) -> list[Pending]:
 def ask(
     run: Run, name: str, model: str, provider: Provider[Any], prompter: Prompter, wanted: list[Pending], shard: Shard
 ) -> None:
-    collect(run, name, model, provider, wanted, shard)
     archive = run.archive(provider.shelf)
     needed = missing(archive, filter(shard.holds, wanted))
     if not needed or run.collect_only:

@@ -7,13 +7,13 @@ from typing import Any
 
 import pyarrow as pa
 
-from medqa_pipeline.asking.fulfil import collect, failure_of, fulfil, missing
+from medqa_pipeline.asking.fulfil import failure_of, fulfil, missing
 from medqa_pipeline.asking.outgoing import Outgoing, Shard, pending_in, planned_as
 from medqa_pipeline.config.models import ModelSettings
 from medqa_pipeline.core.items import Question
 from medqa_pipeline.core.prompts import MAIN_DRAW, Prompt, Trial
 from medqa_pipeline.core.steps import StepResult
-from medqa_pipeline.grading.grade import grade
+from medqa_pipeline.grading.grade import grade, has_several_letters
 from medqa_pipeline.grading.judge import judge_prompt, needs_judge
 from medqa_pipeline.providers import PROVIDERS
 from medqa_pipeline.providers.base import Provider
@@ -33,12 +33,15 @@ def cases(out: Path, items: Manifest, main_replies: Manifest) -> Made:
 
     def rows() -> Iterator[Row]:
         keyed = list(read_items(items.file("items")))
+        several = has_several_letters(keyed)
         for row in read_rows(
             main_replies.file("replies"), ["item", "condition", "draw", "rotation", "reply", "finish"]
         ):
             if row["reply"] and row["draw"] == MAIN_DRAW and not row["rotation"]:
                 item = keyed[row["item"]]
-                if needs_judge(item, row["reply"], grade(item, row["reply"], row["finish"]).outcome):
+                if needs_judge(
+                    item, row["reply"], grade(item, row["reply"], row["finish"], allows_several=several).outcome
+                ):
                     yield row | {"item_id": item.item_id, "prompt": judge_prompt(item, row["reply"])}
 
     return Made({"cases": write_rows(out / "cases.parquet", _CASES, rows())})
@@ -73,7 +76,6 @@ def ask(
     run: Run, name: str, model: str, judge_name: str, judge: Provider[Any], cases: Manifest, judge_planned: Manifest
 ) -> StepResult:
     wanted = list(pending_in(judge_planned.file("plan"), {MAIN_DRAW: None}))
-    collect(run, name, judge_name, judge, wanted, Shard())
     if needed := missing(archive := run.archive(judge.shelf), wanted):
         has_replies = any(pending.key in archive for pending in wanted)
         outgoing = Outgoing(deque(needed), judge, _prompts(cases).get, run.store(name), {}, (name, model), has_replies)

@@ -15,8 +15,7 @@ from medqa_pipeline.core.reporting import sample_draws
 from medqa_pipeline.core.scores import Outcome
 from medqa_pipeline.core.steps import Each, StepResult, Version
 from medqa_pipeline.prompting import notes
-from medqa_pipeline.prompting.settings import PromptSettings
-from medqa_pipeline.prompting.templates import Template, template_for
+from medqa_pipeline.prompting.templates import Template
 from medqa_pipeline.storage.database import Row
 from medqa_pipeline.storage.digests import digest_of
 from medqa_pipeline.storage.events import ModelAsked, NightBegun, PanelDrawn, SnapshotTaken
@@ -36,11 +35,6 @@ class Part:
 
     draws: dict[str, set[str] | None]
     panels: dict[str, list[str]] = field(default_factory=dict, compare=False)
-
-
-def template(benchmark: Benchmark, settings: ModelSettings) -> Template:
-    own = settings.own_prompt if isinstance(settings, PromptSettings) else None
-    return template_for(own or benchmark.settings.prompt or benchmark.prompt)
 
 
 def conditions(benchmark: Benchmark, settings: ModelSettings, items: Manifest) -> list[Condition]:
@@ -115,6 +109,7 @@ def replies(
     part: Part,
     held: Held | None,
     shared: Check | None,
+    misfit: Check | None,
 ) -> Made:
     """A row for each trial: its reply, or the outcome that says why it has none."""
     requests, outcomes = held.plan.requests() if held else {}, Counter[str]()
@@ -152,7 +147,11 @@ def replies(
     )
     return Made(
         facts,
-        [*filter(None, [shared]), *amiss, *reply_checks(out / "replies.parquet", bool(held and held.wants_logprobs))],
+        [
+            *filter(None, [shared, misfit]),
+            *amiss,
+            *reply_checks(out / "replies.parquet", bool(held and held.wants_logprobs)),
+        ],
     )
 
 

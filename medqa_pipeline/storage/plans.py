@@ -36,8 +36,7 @@ SCHEMA = pa.schema(
 
 
 def question_digest(question: Question) -> str:
-    stated = (question.text, question.options, question.language, question.context, question.images)
-    return hashlib.sha256(orjson.dumps(stated)).hexdigest()[:24]
+    return hashlib.sha256(orjson.dumps(question.as_stated())).hexdigest()[:24]
 
 
 def keep_plan(data: DataFolder, file: Path) -> str:

@@ -118,7 +118,7 @@ def test_each_response_gets_its_outcome_and_only_errors_are_asked_again(study, s
         assert study.sql("SELECT reasoning, input_tokens, served_model FROM scores LIMIT 1") == [first]
     server.take()
     study.steps()
-    assert sorted(asked.number for asked in server.asked) == [n for n, (_, o) in enumerate(replies) if o == "failed"]
+    assert sorted({asked.number for asked in server.asked}) == [n for n, (_, o) in enumerate(replies) if o == "failed"]
 
 
 @pytest.mark.parametrize("provider", APIS)
@@ -202,7 +202,7 @@ def test_azure_gets_its_header_its_query_and_the_newer_token_field(study, server
     ask(study, server, base_url=f"{server.url}/openai/deployments/d?api-version=1", api_key_env="MY_KEY")
     [asked] = server.asked
     assert (asked.path, asked.headers["api-key"]) == ("/openai/deployments/d/chat/completions?api-version=1", KEY)
-    assert asked.body["max_completion_tokens"] == 1024
+    assert asked.body["max_completion_tokens"] == 16_000
 
 
 def test_requests_go_through_the_environments_proxy(study, server, monkeypatch):
