@@ -189,7 +189,7 @@ def _read_source(name: str, folder: str) -> bytes | None:
         return None
     path = Path(folder, Path(place).expanduser()) if place.endswith(".py") else _file_of_module(place, folder)
     try:
-        return path and re.sub(rb"\r\n?", b"\n", path.read_bytes().removeprefix(b"\xef\xbb\xbf"))
+        return re.sub(rb"\r\n?", b"\n", path.read_bytes().removeprefix(b"\xef\xbb\xbf")) if path else None
     except OSError as error:
         raise ModelError(f"{name} cannot be loaded: {_described(error)}\n  Correct it, or `model`.") from None
 
