@@ -16,10 +16,11 @@ class Question(NamedTuple):
     language: str
     context: str = ""
     images: tuple[str, ...] = ()
+    language_detected: bool = False
 
     def as_stated(self) -> tuple[str, tuple[str, ...], str, str, tuple[str, ...]]:
         """Return what hashes and seeds are made from. A detector's guess must not change them, so it counts as `en`."""
-        return self.text, self.options, self.language, self.context, self.images
+        return self.text, self.options, "en" if self.language_detected else self.language, self.context, self.images
 
 
 @dataclass(slots=True)

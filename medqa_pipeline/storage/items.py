@@ -15,7 +15,7 @@ from medqa_pipeline.storage.parquet import read_rows
 from medqa_pipeline.storage.schemas import schema_of
 
 SCHEMA = schema_of(ITEMS, without=["benchmark"], absent_images=pa.list_(pa.string()))
-_QUESTION = ["question", "options", "language", "context", "images"]
+_QUESTION = ["question", "options", "language", "context", "images", "language_detected"]
 _NUMBER = ["answer_numeric", "answer_unit", "tolerance", "answer_lower", "answer_upper"]
 _KEY = ["answer", "answer_accepted", "answer_date", *_NUMBER]
 
@@ -28,6 +28,7 @@ def record_of(item: Item) -> dict[str, Any]:
         "pair_id": item.pair_id,
         "case_id": item.case_id,
         "language": question.language,
+        "language_detected": question.language_detected,
         "question": question.text,
         "context": question.context or None,
         "options": question.options,
@@ -72,7 +73,7 @@ def read_items(path: Path, with_strata: bool = False) -> Iterator[Item]:
 def question_of(row: dict[str, Any]) -> Question:
     """Return the question of a row of `items`. Texts that many questions share are interned."""
     options, images = tuple(map(intern, row["options"])), tuple(map(intern, row["images"]))
-    return Question(row["question"], options, intern(row["language"]), row["context"] or "", images)
+    return Question(row["question"], options, intern(row["language"]), row["context"] or "", images, bool(row["language_detected"]))
 
 
 def _open_key(row: dict[str, Any]) -> Key:

@@ -11,7 +11,7 @@ from medqa_pipeline.analysis.statistics import paired_difference, wilson
 from medqa_pipeline.benchmarks.base import RowError
 from medqa_pipeline.core.errors import InputError
 from medqa_pipeline.core.items import ChoiceKey
-from medqa_pipeline_tests.study import questions
+from medqa_pipeline_tests.study import questions, served
 
 JSONL = "questions.jsonl"
 DRUGS = ("Protamine", "Naloxone", "Atropine")
@@ -199,6 +199,33 @@ def test_a_column_that_could_give_the_key_away_is_not_offered(read, name):
 def test_a_column_of_messages_is_refused(read, name, form):
     with pytest.raises(InputError, match=f"the column {name} holds a chat's messages"):
         read([{name: form([{"content": ASKED, "role": "user"}]), "answer": "naloxone"}], JSONL)
+
+
+SPOKEN = {
+    "es": "¿Qué fármaco revierte el efecto de la heparina?",
+    "en": "What is the dose of β-blocker in Ménière's disease?",
+    "sv": "Vilket läkemedel häver effekten av heparin?",
+    "he": "איזו תרופה מבטלת את השפעת ההפרין?",
+    "zh": "哪种药物可以逆转肝素的作用？",
+}
+
+
+@pytest.mark.parametrize("codes", [*([code] for code in SPOKEN), ["en"] * 300 + ["es"] * 300])
+def test_questions_that_state_no_language_are_filed_under_their_own(read, codes):
+    rows = [{"question": SPOKEN[code], "options": DRUGS, "answer": "A"} for code in codes]
+    assert [item.question.language for item in read(rows, JSONL)] == codes
+    assert {item.question.language for item in read(source=JSONL, language="fr")} == {"fr"}
+
+
+def test_a_detected_language_asks_nothing_again(study, server):
+    study.write_questions(questions(6, question=lambda n: f"Case {n}: {SPOKEN['es']}"))
+    models, protocols = {"m": served(server, protocols=["mixed"])}, {"mixed": {"control": "shuffled_options"}}
+    study.configure(models, exam={"language": "en"}, protocols=protocols)
+    study.medqa("run")
+    study.configure(models, protocols=protocols)
+    study.medqa("run")
+    assert study.sql("SELECT language, count(reply) FROM scores GROUP BY 1") == [("es", 12)]
+    assert len(server.requests) == 12
 
 
 @pytest.mark.parametrize("numbers", [range(18, 90), range(41, 49), [n / 10 for n in range(-5, 40)]])

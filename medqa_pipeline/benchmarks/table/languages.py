@@ -13,7 +13,7 @@ from babel.core import get_global
 from medqa_pipeline.grading.languages import LANGUAGES
 
 _INFORMAL = {"jp": "ja", "castellano": "es", "espanol": "es", "portugues": "pt"}
-_ENOUGH_TEXT = 200
+_OPENING = 200
 
 
 def languages_in(texts: Sequence[str]) -> list[str]:
@@ -22,7 +22,7 @@ def languages_in(texts: Sequence[str]) -> list[str]:
     several = [code for code, count in counts.most_common() if count >= max(2, len(texts) / 10)]
     if len(several) > 1:
         return several
-    whole = " ".join(text[:_ENOUGH_TEXT] for text in texts)
+    whole = " ".join(text[:_OPENING] for text in texts)
     # Latin terms mislead a best guess, so one is accepted only for a language whose replies can be read.
     code = detect(whole) or (guess if (guess := detect(whole, best_effort=True)) in LANGUAGES else None)
     return [code] if code else []

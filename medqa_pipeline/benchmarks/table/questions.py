@@ -16,7 +16,7 @@ from medqa_pipeline.benchmarks.table.cells import passage_in, text_in
 from medqa_pipeline.benchmarks.table.columns import Columns, as_list
 from medqa_pipeline.benchmarks.table.images import ImageCells
 from medqa_pipeline.benchmarks.table.labels import listing_in, look_like_species, without_listing
-from medqa_pipeline.benchmarks.table.languages import language_code
+from medqa_pipeline.benchmarks.table.languages import detect, language_code, languages_in
 from medqa_pipeline.benchmarks.table.options import Options, options_of
 from medqa_pipeline.benchmarks.table.placeholders import with_images
 from medqa_pipeline.benchmarks.table.rows import TableRows
@@ -32,7 +32,7 @@ _TEXTS = ("id", "language", "pair_id", "cluster")
 class Questions:
     """Lasts for one reading of one snapshot. `folders` says where a file's image paths may start.
 
-    With `guesses`, as for a user's own table, options are also looked for in the questions.
+    With `guesses`, as for a user's own table, languages are detected and options are also looked for in the questions.
     """
 
     def __init__(
@@ -48,6 +48,7 @@ class Questions:
         self._answers = Answers(rows, columns, settings, lambda cells: self._options(cells, self._wording(cells)[2])[1])
         self._archives, self._base = Archives(snapshot), settings.index_base
         self._reads_listings = guesses and settings.answer_type != "text"
+        self._detects = guesses and "language" not in settings.model_fields_set
         self.key_texts: list[tuple[Row, str]] = []
         """The rows whose key has a label, and a text that is no option's."""
         self._images = {
@@ -67,14 +68,15 @@ class Questions:
     def item(self, row: Row) -> Item:
         cells = row.cells
         stated_id, stated_language, pair_id, cluster = [text_in(cells, self._roles[role]) for role in _TEXTS]
-        language = language_code(stated_language or self._language)
         case, context, text = self._wording(cells)
         shown, found = self._options(cells, text)
+        detected = None if stated_language else self._detect(" ".join([context, shown, *found.texts]))
+        language = detected or language_code(stated_language or self._language)
         options, written = tuple(found.texts), list(found.written)
         if shown != text or list(options) != written:
             self.counts["options_rewritten"] += 1
         pictures = {name: self._images[row.file].resolve(cells.get(name)) for name in self._roles["image"]}
-        question, absent = with_images(Question(shown, options, language, context), pictures)
+        question, absent = with_images(Question(shown, options, language, context, (), bool(detected)), pictures)
         source_id = stated_id or self._id_from([text, *written, *question.images, *absent, *filter(None, [context])])
         translated = bool(stated_language) and source_id in self._ids_in_several_languages
         key: Key
@@ -125,6 +127,13 @@ class Questions:
             return listed
         return question, options
 
+    def _detect(self, text: str) -> str | None:
+        """Return the language of a row that states none, unless that is English or unknown."""
+        if not self._detects or not (known := self._languages):
+            return None
+        code = own if len(known) > 1 and (own := detect(text, best_effort=True)) in known else known[0]
+        return None if code == "en" else code
+
     def _key_is_in(self, cells: Cells, options: Options) -> bool:
         key = text_in(cells, self._roles["answer"])
         label, _ = keys.label_and_text(key) or (key, "")
@@ -144,7 +153,7 @@ class Questions:
         self._copies[digest] += 1
         return digest if self._copies[digest] == 1 else f"{digest}-{self._copies[digest]}"
 
-    # Each of these reads the table again, so it is worked out only when a row raises the question.
+    # Each of these reads the table or its sample again, so it is computed only when a row needs it.
 
     @cached_property
     def _ids_in_several_languages(self) -> set[str]:
@@ -157,6 +166,12 @@ class Questions:
         every = (options_of(row.cells, self._columns.option_columns, self._roles["options"]) for row in self._rows)
         labelled = Counter(options.texts is not options.written for options in every if options.texts)
         return labelled[True] > labelled[False]
+
+    @cached_property
+    def _languages(self) -> list[str]:
+        names = [*self._roles["question"], *self._roles["context"], *self._columns.option_columns, *self._roles["options"]]
+        unstated = (cells for cells in self._rows.survey.sample if not any(text_of(cells.get(n)) for n in self._roles["language"]))
+        return languages_in([" ".join(passage_in(cells, name) for name in names) for cells in unstated])
 
     @cached_property
     def _usual_listing(self) -> int:
