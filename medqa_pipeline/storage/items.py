@@ -73,7 +73,9 @@ def read_items(path: Path, with_strata: bool = False) -> Iterator[Item]:
 def question_of(row: dict[str, Any]) -> Question:
     """Return the question of a row of `items`. Texts that many questions share are interned."""
     options, images = tuple(map(intern, row["options"])), tuple(map(intern, row["images"]))
-    return Question(row["question"], options, intern(row["language"]), row["context"] or "", images, bool(row["language_detected"]))
+    return Question(
+        row["question"], options, intern(row["language"]), row["context"] or "", images, bool(row["language_detected"])
+    )
 
 
 def _open_key(row: dict[str, Any]) -> Key:

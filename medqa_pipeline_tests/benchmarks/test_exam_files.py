@@ -53,6 +53,9 @@ def flagged(field, **more):
         {"question": f"{ASKED}\nA.Protamine  B.Naloxone\nC.Atropine", "answer": ["B"]},
         {"question": f"{ASKED} ① Protamine ② Naloxone ③ Atropine", "answer": "②"},
         {"answers": dict(zip("abc", DRUGS, strict=True)), "correct_answers": ["b"]},
+        {"question": f"{ASKED}\n1 Protamine\n2 Naloxone\n3 Atropine", "answer": "2"},
+        {"question": f"{ASKED}\nA. Protamine\nB. Naloxone\nC. Atropine", "answer": "The answer is B."},
+        {"answers": dict(zip("abc", DRUGS, strict=True)), "answer": "Naloxone"},
         {"answers": DRUGS, "correct_answer": "Naloxone"},
         {"answers": json.dumps(DRUGS), "answer": "B"},
         {"svar": dict(zip("ABC", DRUGS, strict=True)), "answer": "B"},
@@ -73,6 +76,12 @@ def test_the_key_names_the_same_option_however_the_options_are_written(read, cel
 @pytest.mark.parametrize("key", ["AC", "a, c", ["c", "a"], ["Protamine", "Atropine"], "a) Protamine, c) Atropine"])
 def test_a_key_may_name_several_options(read, key):
     assert read([{"question": ASKED, "options": DRUGS, "answer": key}], JSONL)[0].key == ChoiceKey("A,C")
+
+
+def test_initials_are_no_labels_in_a_table_without_labels(read):
+    germs = ("C. Difficile", "A. Israelii", "B. Cereus", "E. Coli")
+    items = read([{"question": ASKED, "options": own, "answer": "A"} for own in (germs, DRUGS)], JSONL)
+    assert items[0].question.options == germs
 
 
 def test_columns_named_out_of_order_keep_their_letters(read):
@@ -126,6 +135,7 @@ def test_an_open_question_may_list_things(read):
     [
         ["A", "B,C"],
         [["a"], ["b", "c"]],
+        ["AC", "BD"],
         ["(b)", "(c)"],
         ["b) Gout", "a) Lupus"],
         ["A"] * 5 + ["void"],
@@ -225,7 +235,7 @@ def test_a_detected_language_asks_nothing_again(study, server):
     study.configure(models, protocols=protocols)
     study.medqa("run")
     assert study.sql("SELECT language, count(reply) FROM scores GROUP BY 1") == [("es", 12)]
-    assert len(server.requests) == 12
+    assert len(server.take()) == 12
 
 
 @pytest.mark.parametrize("numbers", [range(18, 90), range(41, 49), [n / 10 for n in range(-5, 40)]])

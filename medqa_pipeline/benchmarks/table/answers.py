@@ -11,7 +11,7 @@ from medqa_pipeline.benchmarks.base import RowError
 from medqa_pipeline.benchmarks.table import keys
 from medqa_pipeline.benchmarks.table.cells import number_of, or_nothing, shown, text_in
 from medqa_pipeline.benchmarks.table.columns import Columns
-from medqa_pipeline.benchmarks.table.labels import LABEL, listing_in, look_like_species
+from medqa_pipeline.benchmarks.table.labels import LABEL, listing_in
 from medqa_pipeline.benchmarks.table.options import Options
 from medqa_pipeline.benchmarks.table.rows import ClassName, TableRows
 from medqa_pipeline.config import BenchmarkSettings
@@ -180,11 +180,8 @@ class Answers:
 
 def _refuse_stray_labels(letters: str, texts: Sequence[str]) -> None:
     """Refuse a key that was read by position, if most options have labels of their own and one says otherwise."""
-    own = [
-        label[2].upper() if (label := LABEL.match(text)) and label[2] and not look_like_species([text]) else ""
-        for text in texts
-    ]
-    if "A" in own and 2 * sum(map(bool, own)) > len(own):
+    own = [label["letter"].upper() if (label := LABEL.match(text)) and label["letter"] else "" for text in texts]
+    if "A" in own and 2 * sum(map(bool, own)) > len(own) and set(own) <= {"", *LETTERS[: len(own)]}:
         for letter in letters.split(","):
             if [n for n, label in enumerate(own) if label == letter] not in ([], [LETTERS.index(letter)]):
                 raise RowError(

@@ -140,11 +140,12 @@ def _holds_options(survey: Survey, name: str, roles: dict[str, list[str]]) -> bo
         try:
             options, key = options_of(cells, [], [name]), text_in(cells, answers)
             by_label, by_text = keys.both_ways(key, options)
+            labelled = options.labels is not LETTERS and all(len(label) < 3 for label in options.labels)
             if len(options.texts) < 2 or not (key or options.flagged):
                 fits += [False] if options.texts else []
-            elif options.flagged or (named_so and (by_text or key.isdigit())):
+            elif options.flagged or (named_so and (by_text or key.isdigit())) or (labelled and by_text):
                 fits.append(True)
-            elif named_so or name == "answers" or options.labels is not LETTERS:
+            elif named_so or name == "answers" or labelled:
                 fits.append(
                     bool(by_label)
                     and not (key.isdigit() and by_text)

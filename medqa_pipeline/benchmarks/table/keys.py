@@ -4,13 +4,14 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from medqa_pipeline.benchmarks.table.labels import LABEL, listing_in, look_like_species
+from medqa_pipeline.benchmarks.table.labels import LABEL, listing_in
 from medqa_pipeline.benchmarks.table.options import Options
 from medqa_pipeline.core.items import LETTERS
 
 _SEPARATORS = re.compile(r"\s*(?:[,;/|&+、]|\band\b)\s*|\s+")
 _LABEL = re.compile(r"[(\[]?['\"]?(\w{1,2})['\"]?[)\].:]?")
 _LABELLED_TEXT = re.compile(r"\(?(\w{1,2})\s*[).:\-]\s*(.+)", re.DOTALL)
+_ANSWER_IS = re.compile(r"(?i)^(?:the )?(?:correct )?answer(?: is:?|:)\s*")
 _ONLY_LABELS = re.compile(
     r"(?i)(?:option )?[(\[]*['\"]?[a-j]['\"]?[).\]]*(?:(?:\s*[,;/|&+、]\s*|\s+and\s+|\s+)\(?['\"]?[a-j]['\"]?[).\]]*)*"
 )
@@ -46,8 +47,8 @@ def by_index(key: str, options: Sequence[str], base: int) -> str | None:
 
 def both_ways(key: str, options: Options) -> tuple[str | None, str | None]:
     """Return the option letters that the key gives if it is read as labels, and if it is read as an option's text."""
-    texts = options.texts
-    labelled = by_label(key, texts, options.labels) or by_label(key, texts, options.other_labels)
+    texts, bare = options.texts, _ANSWER_IS.sub("", key)
+    labelled = by_label(bare, texts, options.labels) or by_label(bare, texts, options.other_labels)
     in_place = not options.reordered and len(options.written) == len(texts)
     worded = by_text(key, texts) or (by_text(key, options.written) if in_place else None)
     if not labelled and not worded:
@@ -68,14 +69,15 @@ def joined(letters: Sequence[str | None]) -> str | None:
 def label_and_text(key: str) -> tuple[str, str] | None:
     """Split a key such as `b) Phrenic nerve`. None if it has no label, or several."""
     label = LABEL.match(key)
-    if not label or look_like_species([key]) or re.search(r"[\s,;]\(?\w[:)]\s", key) or listing_in(f"?\n{key}"):
+    if not label or re.match(r"[A-Z]\. ?[a-z]", key) or re.search(r"[\s,;]\(?\w[:)]\s", key) or listing_in(f"?\n{key}"):
         return None
     return label["letter"] or label["number"], key[label.end() :]
 
 
 def looks_like_label(key: str) -> bool:
     """Whether it reads as `C`, `(c)`, `A, C` or `c) Gout` do."""
-    if _ONLY_LABELS.fullmatch(unicodedata.normalize("NFKC", key)):
+    key = _ANSWER_IS.sub("", unicodedata.normalize("NFKC", key))
+    if _ONLY_LABELS.fullmatch(key) or re.fullmatch("(?=.)A?B?C?D?E?", key):
         return True
     return bool(re.match(r"\(?[A-Ja-j][.:)]\s", key) and label_and_text(key))
 

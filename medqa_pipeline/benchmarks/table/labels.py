@@ -6,6 +6,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from medqa_pipeline.core.items import LETTERS
+
 _ALPHABETS = ("abcdefghijklmnopqrstuvwxyz", "абвгдеж", "αβγδε", "אבגדה", "أبجده", "アイウエオ")
 _LETTER = "[A-Za-zＡ-Ｚａ-ｚА-ЖΑ-Ε" + "".join(_ALPHABETS[1:]) + "]"
 # "1.5 mg", "1: 100" and "A-wave" have no label.
@@ -14,9 +16,10 @@ _LABEL = (
     r"|(?P<number>\d\d?)(?:\.?[)\]）、]|[.．]-?(?!\d)|(?:[:：]|\s[-–]\s)(?!\s*\d)))"
 )
 LABEL = re.compile(_LABEL + r"\s*")
-_IN_TEXT = re.compile(rf"(?<![^\s,;:?!，；。：？）\u3040-\u9fff])(?:{_LABEL}|(?P<circled>[①-⑩]))\s*")
+_BARE = r"(?P<bare>[①-⑩]|(?<=\n)[A-J1-9](?= ))"
+_IN_TEXT = re.compile(rf"(?<![^\s,;:?!，；。：？）\u3040-\u9fff])(?:{_LABEL}|{_BARE})\s*")
 _SPECIES = re.compile(r"[A-Z]\. ?[a-z]")
-_ANOTHER_LABEL = re.compile(r"\d|[A-Z]\s*(?:$|[,、])")
+_COMBINATION = re.compile(r"[A-Z](、[A-Z])+|\d(、\d)+")  # "2、3" names two statements.
 _HEADING = re.compile(r"(?i)(?:(?:answer )?(?:choices|options)|opciones|opções|选项)\s*[:：]?\s*$")
 _NEXT_LABEL = re.compile(r"[\s,;.，；。]*" + LABEL.pattern)
 _LINE_END = re.compile(r"[ \t.;。]*(?:\r?\n|$)")
@@ -41,7 +44,7 @@ class Labelled(NamedTuple):
 
 
 def _label(match: re.Match[str]) -> Label:
-    written = match["letter"] or match["number"] or match["circled"]
+    written = match["letter"] or match["number"] or match["bare"]
     name = unicodedata.normalize("NFKC", written)
     if name.isdigit():
         place, first = int(name) - 1, "1"
@@ -53,11 +56,13 @@ def _label(match: re.Match[str]) -> Label:
 
 
 def _are_a_series(labels: Sequence[Label], gaps: int) -> bool:
-    """Whether they are distinct, of one kind, and consecutive but for some `gaps` after the first label."""
+    """Whether they are distinct, of one kind, and consecutive. A series from the first label may have `gaps`."""
     places = sorted({label.place for label in labels})
     if len(places) < max(2, len(labels)) or len({label.name.isdigit() for label in labels}) > 1:
         return False
-    return places[-1] - places[0] < len(places) + (gaps if places[0] == 0 else 0)
+    if places[0] > 0:
+        return len(places) > 2 and [label.place for label in labels] == list(range(places[0], places[0] + len(places)))
+    return places[-1] - places[0] < len(places) + gaps
 
 
 def _sorted(labels: Sequence[Label], texts: Sequence[str]) -> Labelled:
@@ -67,7 +72,7 @@ def _sorted(labels: Sequence[Label], texts: Sequence[str]) -> Labelled:
 
 def own_labels(options: Sequence[str], wrapped: bool = False) -> Labelled | None:
     """Split options from the labels that they begin with. If they are `wrapped`, a line may continue the one before."""
-    if not options or not LABEL.match(options[0]):
+    if not options or not LABEL.match(options[0]) or all(map(_COMBINATION.fullmatch, options)):
         return None
     found = {n: _label(match) for n, text in enumerate(options) if (match := LABEL.match(text))}
     alike = {n: label for n, label in found.items() if label.style == found[0].style}
@@ -81,18 +86,13 @@ def own_labels(options: Sequence[str], wrapped: bool = False) -> Labelled | None
         " ".join([options[n][label.end :], *options[n + 1 : end]]).strip()
         for (n, label), end in zip(labels.items(), ends, strict=True)
     ]
-    in_place = all(label.place == place for place, label in enumerate(labels.values()))
-    # "2、3" and "B, C" combine statements.
-    if not all(texts) or (
-        not in_place and all("、" in options[n][:3] for n in labels) and any(map(_ANOTHER_LABEL.match, texts))
-    ):
-        return None
-    return _sorted(list(labels.values()), texts)
+    return _sorted(list(labels.values()), texts) if all(texts) else None
 
 
 def look_like_species(options: Sequence[str]) -> bool:
     """Whether what seem labels may be initials, as in A. baumannii, B. cereus and C. difficile."""
-    return all(map(_SPECIES.match, options))
+    initials = "".join(option[0] for option in options if re.match(r"[A-Z]\. ?[A-Za-z]", option))
+    return all(map(_SPECIES.match, options)) or (len(initials) == len(options) and not LETTERS.startswith(initials))
 
 
 def listing_in(question: str, usual_count: int = 0) -> tuple[str, Labelled] | None:

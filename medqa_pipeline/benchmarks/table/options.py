@@ -115,9 +115,14 @@ def _parse_options(text: str) -> Any:
             pass
     if not text.startswith(("[", "{")) or LABEL.match(text):
         lines = [part.strip() for part in re.split(r"\n" if "\n" in text else r"\|", text)]
-        listing = listing_in(f"?\n{text}") if LABEL.match(text) else None
-        if listing and listing[0] == "?" and len(listing[1].texts) > len(lines):
-            return dict(zip(listing[1].labels, listing[1].texts, strict=True))
+        # Options may share a line, or have labels without punctuation.
+        stem, listed = listing_in(f"?\n{text}") or ("", None)
+        if (
+            listed
+            and stem == "?"
+            and (len(listed.texts) > len(lines) or (len(listed.texts) < len(lines) and not LABEL.match(text)))
+        ):
+            return dict(zip(listed.labels, listed.texts, strict=True))
         if len(lines) > 1:
             return _Lines(filter(None, lines) if "\n" in text else lines)
     raise RowError('the options cannot be told apart; write them as ["one", "two"], or in the columns A, B, ...')

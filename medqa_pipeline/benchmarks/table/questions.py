@@ -116,15 +116,23 @@ class Questions:
         """Return the question without any list of its options, and the options."""
         options = options_of(cells, self._columns.option_columns, self._roles["options"])
         if options.texts is not options.written and look_like_species(options.written) and not self._labels_are_usual:
-            options = Options(options.written, options.written, flagged="" if options.reordered else options.flagged)
+            flagged = "" if options.reordered else options.flagged
+            options = Options(list(options.written), options.written, options.other_labels or LETTERS, flagged=flagged)
         if options.texts or not self._reads_listings:
             return without_listing(question, options.texts), options
         # An open question may list things too, so the key or the rest of the table must speak for options.
-        listed = _listed(question, self._usual_listing)
-        if listed and (
-            self._usual_listing or (not listed[1].labels[0].isdigit() and self._key_is_in(cells, listed[1]))
-        ):
+        count, numbered = self._usual_listing
+        listed = _listed(question, count)
+        if listed and (count or (not listed[1].labels[0].isdigit() and self._key_is_in(cells, listed[1]))):
             return listed
+        if (
+            numbered
+            and not text_in(cells, self._roles["unit"])
+            and text_of(cells.get(self._roles["answer"][0])) in map(str, range(1, count + 1))
+        ):
+            raise RowError(
+                "the key looks like an option's number, but no options were found in the question; number them as in the other rows, or give a numeric key its unit"
+            )
         return question, options
 
     def _detect(self, text: str) -> str | None:
@@ -169,21 +177,35 @@ class Questions:
 
     @cached_property
     def _languages(self) -> list[str]:
-        names = [*self._roles["question"], *self._roles["context"], *self._columns.option_columns, *self._roles["options"]]
-        unstated = (cells for cells in self._rows.survey.sample if not any(text_of(cells.get(n)) for n in self._roles["language"]))
+        names = [
+            *self._roles["question"],
+            *self._roles["context"],
+            *self._columns.option_columns,
+            *self._roles["options"],
+        ]
+        unstated = (
+            cells
+            for cells in self._rows.survey.sample
+            if not any(text_of(cells.get(n)) for n in self._roles["language"])
+        )
         return languages_in([" ".join(passage_in(cells, name) for name in names) for cells in unstated])
 
     @cached_property
-    def _usual_listing(self) -> int:
-        """The commonest number of options that questions list, or 0 unless most list some and their keys name one."""
-        counts = []
+    def _usual_listing(self) -> tuple[int, bool]:
+        """How many options the questions usually list, and whether by number. 0 if listing them is not usual."""
+        found, unlisted, others = [], 0, 0
         for cells in self._rows.survey.sample:
             with suppress(RowError):
                 has_options = options_of(cells, self._columns.option_columns, self._roles["options"]).texts
-                if not has_options and text_in(cells, self._roles["answer"]):
+                if not has_options and (key := text_in(cells, self._roles["answer"])):
                     listed = _listed(self._wording(cells)[2], 0)
-                    counts.append(len(listed[1].texts) if listed and self._key_is_in(cells, listed[1]) else 0)
-        return mode(filter(None, counts)) if 2 * counts.count(0) < len(counts) else 0
+                    if listed and self._key_is_in(cells, listed[1]):
+                        found.append((len(listed[1].texts), listed[1].labels[0].isdigit()))
+                    elif listed or key.isdigit():
+                        unlisted += 1
+                    else:
+                        others += 1
+        return mode(found) if len(found) > unlisted + min(others, 2) else (0, False)
 
 
 def _listed(question: str, usual_count: int) -> tuple[str, Options] | None:
