@@ -106,7 +106,7 @@ class BenchmarkSettings(Section):
         None, description="Tables: how keys name an option. Default: found from the whole column."
     )
     index_base: Literal[0, 1] | None = Field(None, description="Tables: keys are indices, and this is the first.")
-    language: str = Field("en", description="Tables: the language of rows that state none. Unless set, it is detected.")
+    language: str | None = Field(None, description="Tables: the language of rows that state none. Default: detected.")
     strata: list[str] | None = Field(
         None,
         description="Tables: the columns to report by. Default: those with no role that hold neither prose nor pictures.",

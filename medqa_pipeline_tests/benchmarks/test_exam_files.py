@@ -111,6 +111,8 @@ def test_any_wrapped_and_shuffled_options_keep_their_key(read):
         ("Which hold?\n1. It hurts\n2. It swells", "\na) 1 only\nb) 1 and 2", ("1 only", "1 and 2")),
         ("Findings:\n1. Fever\n2. Rash\n3. Cough\nCause?", "\n1. Measles\n2. Mumps", ("Measles", "Mumps")),
         ("Which germ?", "\nA. E. coli\nB. B. cereus\nC. C. difficile", ("E. coli", "B. cereus", "C. difficile")),
+        ("1. Which ratio?", " 1. 9:3:4. 2. 12:3:1. 3. 3.", ("9:3:4.", "12:3:1.", "3.")),
+        ("Which order?", "\nA. a) Cool b) Mix\nB. a) Mix b) Cool", ("a) Cool b) Mix", "a) Mix b) Cool")),
         ("最可能的诊断是", "A．肺炎B．肺癌C．哮喘", ("肺炎", "肺癌", "哮喘")),
     ],
 )  # fmt: skip
@@ -231,9 +233,9 @@ def test_a_detected_language_asks_nothing_again(study, server):
     study.write_questions(questions(6, question=lambda n: f"Case {n}: {SPOKEN['es']}"))
     models, protocols = {"m": served(server, protocols=["mixed"])}, {"mixed": {"control": "shuffled_options"}}
     study.configure(models, exam={"language": "en"}, protocols=protocols)
-    study.medqa("run")
+    assert study.medqa("run").status == 0
     study.configure(models, protocols=protocols)
-    study.medqa("run")
+    assert study.medqa("run").status == 0
     assert study.sql("SELECT language, count(reply) FROM scores GROUP BY 1") == [("es", 12)]
     assert len(server.take()) == 12
 

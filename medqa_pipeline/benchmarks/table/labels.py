@@ -17,7 +17,7 @@ _LABEL = (
 )
 LABEL = re.compile(_LABEL + r"\s*")
 _BARE = r"(?P<bare>[①-⑩]|(?<=\n)[A-J1-9](?= ))"
-_IN_TEXT = re.compile(rf"(?<![^\s,;:?!，；。：？）\u3040-\u9fff])(?:{_LABEL}|{_BARE})\s*")
+_IN_TEXT = re.compile(rf"(?<=[\s,;:?!，；。：？）\u3040-\u9fff])(?<!\d[:,])(?:{_LABEL}|{_BARE})\s*")
 _SPECIES = re.compile(r"[A-Z]\. ?[a-z]")
 _COMBINATION = re.compile(r"[A-Z](、[A-Z])+|\d(、\d)+")  # "2、3" names two statements.
 _HEADING = re.compile(r"(?i)(?:(?:answer )?(?:choices|options)|opciones|opções|选项)\s*[:：]?\s*$")
@@ -104,8 +104,8 @@ def listing_in(question: str, usual_count: int = 0) -> tuple[str, Labelled] | No
     for label in map(_label, _IN_TEXT.finditer(question)):
         styles[label.style].append(label)
     lists = [own for labels in styles.values() if (own := _list_of(question, labels, usual_count))]
-    # A list may lie inside one option of another, or before it, as numbered statements do.
-    lists = [own for own in lists if not any(o[0].start < own[0].start and own[-1].start < o[-1].start for o in lists)]
+    # A list may also come before the options, as numbered statements do, or lie inside them.
+    lists = [own for own in lists if not any(_lies_in(styles[own[0].style], own, other) for other in lists)]
     if not lists:
         return None
     labels = max(lists, key=lambda own: own[0].start)
@@ -120,12 +120,22 @@ def listing_in(question: str, usual_count: int = 0) -> tuple[str, Labelled] | No
     return "\n".join([stem, *after]).strip(), _sorted(labels, [" ".join(text.split()) for text in texts])
 
 
+def _lies_in(alike: list[Label], inner: list[Label], outer: list[Label]) -> bool:
+    """Whether a list is part of another's options. `alike` are all labels of its style."""
+    if inner[0].start <= outer[0].start:
+        return False
+    return inner[0].start == outer[-1].end or any(
+        outer[0].start < label.start < outer[-1].start for label in alike if label.place == 0
+    )
+
+
 def _list_of(question: str, labels: list[Label], usual_count: int) -> list[Label]:
     """Choose among labels of one style. Some are none, as in "1. Diabetes type 2. 2. Gout"."""
     ranks = {label: _rank(question, label) for label in labels}
     lines = [label for label in labels if ranks[label] == 2]
     runs = [lines] if _are_a_series(lines, 2) and min(label.place for label in lines) <= 0 else []
-    firsts = [label for label in labels if label.place == 0]
+    ends = {label.end for label in labels}
+    firsts = [label for label in labels if label.place == 0 and label.start not in ends]
     for first in firsts[-5:]:
         run = [first]
         # A second list starts again from the first label, as clearly as this one.
@@ -135,7 +145,7 @@ def _list_of(question: str, labels: list[Label], usual_count: int) -> list[Label
         while following := [
             o for o in labels if o.place == len(run) and run[-1].end < o.start < end and o.end < len(question)
         ]:
-            run.append(max(following, key=ranks.__getitem__))
+            run.append(max(following, key=lambda o: (ranks[o], not _SPECIES.match(question, o.start))))
         if len(run) > 2 and len(run) != usual_count and not ranks[run[-1]] and all(ranks[o] for o in run[1:-1]):
             run.pop()
         runs += [run] if len(run) > 1 else []

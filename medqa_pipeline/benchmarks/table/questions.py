@@ -48,7 +48,7 @@ class Questions:
         self._answers = Answers(rows, columns, settings, lambda cells: self._options(cells, self._wording(cells)[2])[1])
         self._archives, self._base = Archives(snapshot), settings.index_base
         self._reads_listings = guesses and settings.answer_type != "text"
-        self._detects = guesses and "language" not in settings.model_fields_set
+        self._detects = guesses and settings.language is None
         self.key_texts: list[tuple[Row, str]] = []
         """The rows whose key has a label, and a text that is no option's."""
         self._images = {
@@ -70,8 +70,8 @@ class Questions:
         stated_id, stated_language, pair_id, cluster = [text_in(cells, self._roles[role]) for role in _TEXTS]
         case, context, text = self._wording(cells)
         shown, found = self._options(cells, text)
-        detected = None if stated_language else self._detect(" ".join([context, shown, *found.texts]))
-        language = detected or language_code(stated_language or self._language)
+        detected = None if stated_language else self._detect(f"{shown} {context}")
+        language = detected or language_code(stated_language or self._language or "en")
         options, written = tuple(found.texts), list(found.written)
         if shown != text or list(options) != written:
             self.counts["options_rewritten"] += 1
@@ -131,7 +131,8 @@ class Questions:
             and text_of(cells.get(self._roles["answer"][0])) in map(str, range(1, count + 1))
         ):
             raise RowError(
-                "the key looks like an option's number, but no options were found in the question; number them as in the other rows, or give a numeric key its unit"
+                "the key looks like an option's number, but the question lists none; "
+                "number them as in the other rows, or give a numeric key its unit"
             )
         return question, options
 
@@ -177,12 +178,7 @@ class Questions:
 
     @cached_property
     def _languages(self) -> list[str]:
-        names = [
-            *self._roles["question"],
-            *self._roles["context"],
-            *self._columns.option_columns,
-            *self._roles["options"],
-        ]
+        names = self._roles["question"] + self._roles["context"]
         unstated = (
             cells
             for cells in self._rows.survey.sample
