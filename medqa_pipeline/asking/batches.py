@@ -58,8 +58,10 @@ def _try(run: Run, batch: Batch, configured: Collection[ModelSettings]) -> str |
         refusal = _with_service(run.data, batch, configured, partial(_collect, run, batch))
     except ModelError as error:
         return f"{batch.model}: {error}"
-    if refusal and (provider := _provider(batch).adapted(run.history)).fingerprint()[:16] == batch.asker:
-        drop_default(run, provider, run.archive(batch.shelf), refusal)
+    if refusal:
+        provider = _provider(batch).adapted(run.history)
+        if batch.asker in (one.fingerprint()[:16] for one in (provider, provider.with_old_default())):
+            drop_default(run, provider, run.archive(batch.shelf), refusal)
     return None
 
 
@@ -213,7 +215,7 @@ def _store(provider: ServedProvider, ledger: Ledger, result: Result, sent: Sent,
     try:
         ledger.reply(sent, read_response(provider, result.status or 0, {}, text), None, text)
     except RequestError as error:
-        ledger.failed(sent, str(error))
+        ledger.failed(sent, error)
         ledger.billed(sent, error, most)
         return error if error.instead else None
     return None

@@ -87,7 +87,7 @@ class Submitter:
                 if len(entry) > service.most_bytes:
                     raise RequestError("item", "the request is larger than a batch may be")
             except RequestError as error:
-                self._ledger.failed(Sent.of(request, waiting.popleft().input_tokens), str(error))
+                self._ledger.failed(Sent.of(request, waiting.popleft().input_tokens), error)
                 continue
             if (size := size + len(entry)) > service.most_bytes:
                 return
