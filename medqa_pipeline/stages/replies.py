@@ -87,7 +87,7 @@ def held(run: Run, settings: ModelSettings, asked: ModelAsked | None, plan: Plan
         return None
     archive = run.archive(asked.shelf)
     return Held(
-        plan, archive.state(plan.hashes, part.draws), settings.prices, bool(asked.settings.get("logprobs")), archive
+        plan, archive.state(plan.hashes, part.draws), settings.prices, archive, bool(asked.settings.get("logprobs"))
     )
 
 

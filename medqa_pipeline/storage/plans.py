@@ -86,8 +86,8 @@ class Held:
     plan: Plan
     state: str
     prices: Prices
-    wants_logprobs: bool
     archive: ReplyArchive = field(compare=False)
+    wants_logprobs: bool = False
 
     def with_replies(self, rows: Iterable[Row]) -> Iterator[Row]:
         """Each row with its reply or its failure, if it has either."""
