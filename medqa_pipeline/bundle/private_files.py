@@ -9,11 +9,12 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from medqa_pipeline.benchmarks import Benchmark, benchmark_for
-from medqa_pipeline.bundle.private_text import QuestionIndex, questions_in
+from medqa_pipeline.bundle.private_text import QuestionIndex, is_workbook, questions_in
 from medqa_pipeline.config.benchmarks import BenchmarkSettings
 from medqa_pipeline.config.settings import Config
 from medqa_pipeline.config.values import HUB_PREFIX
@@ -156,9 +157,11 @@ def refuse_shared(private: Iterable[PrivateFiles], used: Mapping[str, list[UsedF
 
 
 def refuse_quoted(
-    private: Iterable[PrivateFiles], public: Iterable[Question], prompts: Iterable[tuple[str, str]]
+    private: Iterable[PrivateFiles], public: Iterable[Question], texts: Iterable[tuple[str, str]]
 ) -> None:
-    """`prompts` are pairs of a model's name and a text that it was sent."""
+    """`texts` are all that would travel and could quote a question, each after a phrase that says where it stands."""
+    if (first := next(texts := iter(texts), None)) is None:
+        return
     index = QuestionIndex()
     for own in private:
         for version in own.versions:
@@ -166,12 +169,12 @@ def refuse_quoted(
                 index.add(own.name, question)
     for question in public:
         index.allow(question)
-    for model, text in prompts:
+    for place, text in chain([first], texts):
         if name := index.quoted_in(text):
             raise ConfigError(
-                f"the examples or passages that {model} was shown hold a question of the private {name}\n"
-                "  No bundle was written. Take it out of `examples` or `corpus`, and run again.\n"
-                "  Or choose other models with --model, or add --include-private."
+                f"there is a question of the private {name} in {place}\n"
+                "  No bundle was written. Take the question out, and run again.\n"
+                "  Or choose others with --benchmark or --model, or add --include-private."
             )
 
 
@@ -208,7 +211,7 @@ def _folders_of(place: str) -> Iterator[str]:
 
 
 def _other_sheets(snapshot: Snapshot, name: str, own: str | None) -> frozenset[str]:
-    if not name.lower().endswith((".xlsx", ".xlsm")):
+    if not is_workbook(name):
         return frozenset()
     with sheets_of(snapshot.path(name), name) as sheets:
         return frozenset(sheets) - {own} if len(sheets) > 1 else frozenset()

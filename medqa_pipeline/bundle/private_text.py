@@ -1,4 +1,4 @@
-"""Finding a private benchmark's questions in prompts, where examples or a corpus were copied from it into another file."""
+"""Finding a private benchmark's questions where they were copied: in another table, in examples or in a corpus."""
 
 import re
 from collections import defaultdict
@@ -8,9 +8,11 @@ from typing import NamedTuple
 
 from medqa_pipeline.benchmarks import Benchmark
 from medqa_pipeline.benchmarks.base import RowError
+from medqa_pipeline.bundle.portable import strings_in
 from medqa_pipeline.core.errors import MedqaError
 from medqa_pipeline.core.items import Question
 from medqa_pipeline.inputs.snapshot import Snapshot
+from medqa_pipeline.inputs.workbooks import sheets_of
 
 _INDEXED_WORDS = 8
 # A shorter text may be a stock phrase ("What is the most likely diagnosis?"), so it counts only with its options.
@@ -66,6 +68,21 @@ def questions_in(reader: Benchmark, snapshot: Snapshot) -> Iterator[Question]:
                 item = contents.item(row)
                 if reader.keeps(item):
                     yield item.question
+
+
+def rows_in(reader: Benchmark, snapshot: Snapshot) -> Iterator[str]:
+    """The text of every row of a user's table, with the columns, rows and sheets that are not asked."""
+    if workbooks := [name for name in snapshot.data_files if is_workbook(name)]:
+        for name in workbooks:
+            with sheets_of(snapshot.path(name), name) as sheets:
+                for rows in sheets.values():
+                    yield from ("\n".join(strings_in(cells)) for _, cells in rows())
+    elif not reader.hub:
+        yield from ("\n".join(strings_in(dict(row.cells))) for row in reader.read(snapshot).rows)
+
+
+def is_workbook(name: str) -> bool:
+    return name.lower().endswith((".xlsx", ".xlsm"))
 
 
 def _words(text: str) -> list[str]:

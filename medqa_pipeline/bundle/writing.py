@@ -9,6 +9,7 @@ from pathlib import Path
 from medqa_pipeline.bundle import parcel, private_files, zipped
 from medqa_pipeline.bundle.parcel import Parcel
 from medqa_pipeline.bundle.portable import Scrubber, strings_in
+from medqa_pipeline.bundle.private_text import rows_in
 from medqa_pipeline.config.settings import Config
 from medqa_pipeline.core import asset_keys
 from medqa_pipeline.core.errors import ConfigError, InputError, MedqaError, unknown
@@ -17,6 +18,7 @@ from medqa_pipeline.importers import extract
 from medqa_pipeline.importers.entry import Entry
 from medqa_pipeline.importers.matching import Matcher
 from medqa_pipeline.importers.recorded import entries_of, saved_file
+from medqa_pipeline.inputs.snapshot import Snapshot
 from medqa_pipeline.stages.walk import Scope
 from medqa_pipeline.storage import events
 from medqa_pipeline.storage.digests import DigestCache, file_sha256
@@ -137,17 +139,28 @@ def _refuse_private_files(
         store = Store(DataFolder(copies), DigestCache(copies / "digests.json"))
         found = [private_files.files_of_private(name, study.config, run, store) for name in private]
         private_files.refuse_shared(found, used)
-        if shown := [model for model in models if model["settings"].shots or model["settings"].retrieves_from]:
-            public = (row[1] for one in chosen.values() for row in read_questions(one["items"].file("items")))
-            private_files.refuse_quoted(found, public, _prompts(run, shown))
+        public = (row[1] for one in chosen.values() for row in read_questions(one["items"].file("items")))
+        private_files.refuse_quoted(found, public, _texts(run, chosen, models))
 
 
-def _prompts(run: Run, models: list[Scope]) -> Iterator[tuple[str, str]]:
-    """The text of each request that travels, with its model's name."""
+def _texts(run: Run, chosen: dict[str, Scope], models: list[Scope]) -> Iterator[tuple[str, str]]:
+    """The text that travels beside the bundle's own questions, each piece after where it stands."""
+    for name, benchmark in chosen.items():
+        snapshot = Snapshot.load(run.data, benchmark["store"], benchmark["snapshot"])
+        place = f"{', '.join(snapshot.data_files[:3])}, as {name} last read it"
+        yield from ((place, row) for row in rows_in(benchmark["reader"], snapshot))
     for model in models:
-        if (asked := model["asked"]) and asked.plan:
+        asked, settings = model["asked"], model["settings"]
+        place = f"the examples or passages that {model['model']} was shown"
+        if asked and asked.plan and (settings.shots or settings.retrieves_from):
             for record in parcel.stored_replies(run.archive(asked.shelf), Plan(run.data, asked.plan).hashes):
-                yield model["model"], "\n".join(strings_in(record["request"]))
+                yield place, "\n".join(strings_in(record["request"]))
+        elif asked and asked.files:
+            matcher = Matcher(model["items"].file("items"))
+            for _, name, sha256 in asked.files:
+                for entry in entries_of(saved_file(model["store"], name, sha256, settings)):
+                    if entry.prompt and not isinstance(matcher.match(entry), str):
+                        yield place, "\n".join([entry.prompt, *entry.texts])
 
 
 def _models(chosen: dict[str, Scope], named: Collection[str]) -> list[Scope]:

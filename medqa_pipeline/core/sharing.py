@@ -22,7 +22,11 @@ _CAUSES = {
     "the server has no such model or address": "no such model or address",
     "the server rejects a parameter": "rejects the parameter|only the Responses API",
     "the request is too large for the model": "request is too large",
-    "the server cut the prompt": r"cut the prompt|prompt was cut",
+    "the server cut the prompt": "cut the prompt",
+    "the quota of tokens a minute is too low": "quota of tokens a minute",
+    "the API key needs a workspace": "needs a workspace",
+    "every request is refused": "every request fails",
+    "the model takes no images": "it reads only text",
     "the server cannot read the image": "cannot read the image",
     "the server cannot be reached": "cannot connect to|server went away",
     "the server gave no reply in time": r"no (reply|answer|response) (with)?in|timed out",
@@ -55,7 +59,7 @@ _RENAMED = "the server names the model"
 # Checks whose messages hold only fixed words, counts and configured names. Their rows may hold anything.
 _COUNTING = frozenset(
     {"images_present", "images_readable", "images_match", "changes", "rows_match", "options_match", "files_match"}
-    | {"files_read", "room_to_answer", "batches_collected", "own_replies"}
+    | {"files_read", "room_to_answer", "batches_collected", "own_replies", "logprobs_returned", "prompt_fits_keys"}
 )
 # Checks on replies and verdicts that quote nothing but the benchmark's own ids and replies.
 _ABOUT_OWN_ITEMS = frozenset(

@@ -93,7 +93,7 @@ def local_only(app: ASGIApp) -> ASGIApp:
 def _run_webserver() -> None:
     """Dagster has no option for allowed hosts or middleware, so its application is wrapped as it reaches Uvicorn."""
     run = uvicorn.run
-    uvicorn.run = lambda app, **options: run(local_only(app), **options)  # type: ignore[assignment]
+    uvicorn.run = lambda app, **options: run(local_only(app), **options)
     runpy.run_module("dagster_webserver", run_name="__main__")
 
 

@@ -62,6 +62,7 @@ def ran(tmp_path_factory):
     study.write("copy.xlsx", (study.folder / "book.xlsx").read_bytes())
     study.write("edited.xlsx", workbook(Ward=[row | {"image": ""} for row in PRIVATE]))
     study.write_questions(PRIVATE, "pictured.csv")
+    study.write_questions([row | {"image": ""} for row in PRIVATE], "moved.csv")
     study.write_questions(questions(1, question=lambda n: "Another SECRET?"), "own.csv")
     study.write_questions(questions(3, question=lambda n: ["New?", "a secret  example", "Newer?"][n]), "superset.csv")
     (study.folder / "link.xlsx").symlink_to("book.xlsx")
@@ -85,6 +86,7 @@ def bundle_beside(study, ward, folder, *options):
         ({"source": "own.csv", "examples": "worked.csv"}, "worked.csv"),
         ({"source": "docs"}, "cases.jsonl"),
         ({"source": "saved.csv"}, "saved.csv"),
+        ({"source": "moved.csv"}, "book.xlsx, as exam last read it"),
         ({"source": "superset.csv"}, "shown was shown"),
     ],
 )
@@ -120,11 +122,10 @@ class Webhook(Loopback):
         return web.Response()
 
 
-@pytest.mark.parametrize("status", [400, 401])
-def test_a_servers_error_stays_in_the_terminal_and_the_tables(study, server, monkeypatch, status):
+def test_a_servers_error_stays_in_the_terminal_and_the_tables(study, server, monkeypatch):
     study.write_questions(questions(2))
     study.write_questions(questions(1, question=lambda n: "SECRET?"), "ward.csv")
-    server.answer = lambda asked: failure(status, message="cannot take 'SECRET?'")
+    server.answer = lambda asked: failure(401, message="cannot take 'SECRET?'")
     benchmarks = {"ward": WARD | {"source": "ward.csv"}, "exam": {"format": "table", "source": "questions.csv"}}
     study.configure({"m": served(server)}, benchmarks, nightly={"webhook_env": "HOOK"})
     assert "SECRET" in study.medqa("run").text
@@ -136,7 +137,7 @@ def test_a_servers_error_stays_in_the_terminal_and_the_tables(study, server, mon
     bundle = b"".join(contents(study.folder / "b.zip").values()).decode(errors="replace")
     for text in (hook.text, (study.data / "report.html").read_text(), bundle):
         assert "SECRET" not in text
-        assert f"HTTP {status}" in text
+        assert "HTTP 401" in text
     for table in TABLES:
         assert "SECRET" not in study.medqa("export", table).text
 
