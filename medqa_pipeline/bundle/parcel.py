@@ -151,8 +151,7 @@ class Parcel:
 
 def stored_replies(archive: ReplyArchive, hashes: set[str]) -> Iterator[Record]:
     """The reply that counts for each of these requests, in every draw."""
-    keys = dict.fromkeys((e.request_sha256, e.draw) for e in archive.entries() if e.request_sha256 in hashes)
-    for record in archive.fetch(key for key in keys if key in archive):
+    for record in archive.fetch(archive.stored_keys(hashes)):
         if record is None:
             raise InputError(f"a reply in archive/replies/{archive.shelf} is damaged\n  `medqa verify` finds it.")
         yield record

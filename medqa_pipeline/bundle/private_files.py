@@ -157,10 +157,10 @@ def refuse_shared(private: Iterable[PrivateFiles], used: Mapping[str, list[UsedF
 
 
 def refuse_quoted(
-    private: Iterable[PrivateFiles], public: Iterable[Question], texts: Iterable[tuple[str, str]]
+    private: Iterable[PrivateFiles], public: Iterable[Question], texts: Iterator[tuple[str, str]]
 ) -> None:
     """`texts` are all that would travel and could quote a question, each after a phrase that says where it stands."""
-    if (first := next(texts := iter(texts), None)) is None:
+    if (first := next(texts, None)) is None:
         return
     index = QuestionIndex()
     for own in private:

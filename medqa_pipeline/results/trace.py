@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from medqa_pipeline.analysis.codes import bounds_of
 from medqa_pipeline.core.errors import ConfigError
 from medqa_pipeline.core.reporting import sample_draws
 from medqa_pipeline.core.text import interval
@@ -60,6 +61,9 @@ def _figure(connection: Connection, figure: Row) -> Section:
         among += f" AND {where(language=figure['language'])}"
     if figure["slice"] != "all":
         stratum = f"strata[{literal(figure['slice'])}] = {literal(figure['slice_value'])}"
+        if band := bounds_of(figure["slice_value"]):
+            number = f"try_cast(replace(strata[{literal(figure['slice'])}], ',', '.') AS DOUBLE)"
+            stratum = f"({stratum} OR {number} >= {band[0]} AND {number} < {band[1]})"
         among += (
             f" AND item_id IN (SELECT item_id FROM items WHERE {where(benchmark=figure['benchmark'])} AND {stratum})"
         )
