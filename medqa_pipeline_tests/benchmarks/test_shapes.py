@@ -98,6 +98,9 @@ def test_what_only_looks_like_a_label_stays(read):
     unlabelled = [
         ["A. baumannii", "B. cereus", "C. difficile"],
         ["1.5 mg", "2.5 mg"],
+        ["A: 1, B: 2", "A: 2, B: 1"],
+        ["B. cereus", "A. israelii", "Klebsiella"],
+        ["A、B", "B、C"],
         ["1: 100", "2: 100"],
         ["A-wave", "B-wave"],
         ["A) and B)", "neither"],

@@ -51,7 +51,6 @@ def records(options, answer=lambda key, texts: key):
         SEMICOLONS.replace(";", "\t").encode("utf-16"),
         CLEAN.encode("utf-16-le"),
         codecs.BOM_UTF8 + CLEAN.replace("\n", "\r\n").encode(),
-        SEMICOLONS.encode("cp1252"),
         CLEAN.replace("\n", "\r"),
         "Ward exam, spring;;;\n\n" + SEMICOLONS.replace("\n2", "\n;;;;;\n\n2"),
         CLEAN.replace("id,question,A,B,C,answer", "ID , Question,Option a,OPTION B,option_c,Correct Answer,"),
@@ -60,10 +59,15 @@ def records(options, answer=lambda key, texts: key):
         CLEAN.replace("\n2", "\nid,question,A,B,C,answer\n2"),
         CLEAN.replace("A,B,C,", "Ａ,Ｂ,Ｃ,").replace(",C\n", ",（Ｃ）\n"),
     ],
-    ids=range(14),
+    ids=range(13),
 )
 def test_a_table_as_people_save_it_reads_like_a_clean_one(study, content):
     assert read(study, content) == EXPECTED
+
+
+def test_a_table_in_a_windows_code_page_reads_like_a_clean_one(study):
+    more = "3;¿Cuál es el diagnóstico más probable en un niño de tres años con fiebre?;Sarampión;Rubéola;Otitis;A\n"
+    assert read(study, (SEMICOLONS + more).encode("cp1252"))[:2] == EXPECTED
 
 
 @pytest.mark.parametrize(

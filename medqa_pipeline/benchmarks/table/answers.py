@@ -95,7 +95,7 @@ class Answers:
                 f'the key {key} is both a letter and an option\'s text; set `answer_type = "letter"` or "text"'
             )
         letters = {"letter": by_label, "text": by_text, "index": None, None: by_label or by_text}[kind]
-        if letters and letters != by_text and options.texts is options.written:
+        if letters and letters != by_text and options.by_position:
             _refuse_stray_labels(letters, texts)
         return letters
 
@@ -180,8 +180,9 @@ class Answers:
 
 def _refuse_stray_labels(letters: str, texts: Sequence[str]) -> None:
     """Refuse a key that was read by position, if most options have labels of their own and one says otherwise."""
-    own = [label["letter"].upper() if (label := LABEL.match(text)) and label["letter"] else "" for text in texts]
-    if "A" in own and 2 * sum(map(bool, own)) > len(own) and set(own) <= {"", *LETTERS[: len(own)]}:
+    labels = [None if re.match(r"[A-Z]\. [a-z]", text) else LABEL.match(text) for text in texts]
+    own = [(label["letter"] or "").upper() if label else "" for label in labels]
+    if {"A", "B"} <= set(own) <= {"", *LETTERS[: len(own)]} and 2 * sum(map(bool, own)) > len(own):
         for letter in letters.split(","):
             if [n for n, label in enumerate(own) if label == letter] not in ([], [LETTERS.index(letter)]):
                 raise RowError(

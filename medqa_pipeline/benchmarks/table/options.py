@@ -26,6 +26,7 @@ class Options(NamedTuple):
 
     `written` has them as the file does, with any labels of their own. `labels` is what a key may call them, and
     `other_labels` too, where a column or mapping and the texts both label them. `flagged` is the key that they carry.
+    `by_position` says that only their order gives them letters.
     """
 
     texts: Sequence[str] = ()
@@ -34,6 +35,7 @@ class Options(NamedTuple):
     other_labels: Sequence[str] = ()
     reordered: bool = False
     flagged: str = ""
+    by_position: bool = False
 
 
 def options_of(cells: Cells, letter_columns: Sequence[str], list_columns: Sequence[str]) -> Options:
@@ -68,7 +70,7 @@ def _unlabelled(written: list[str], labels: Sequence[str] | None, wrapped: bool 
     """Take off the options' own labels. `labels` are those of their columns or their mapping."""
     own = own_labels(written, wrapped)
     if own is None or (labels and own.reordered and own.labels[0].isdigit()):
-        return Options(written, written, labels or LETTERS)
+        return Options(written, written, labels or LETTERS, by_position=not labels)
     others = () if own.reordered else labels or (LETTERS if own.labels[0].isdigit() else ())
     return Options(own.texts, written, own.labels, others, own.reordered)
 

@@ -117,7 +117,7 @@ class Questions:
         options = options_of(cells, self._columns.option_columns, self._roles["options"])
         if options.texts is not options.written and look_like_species(options.written) and not self._labels_are_usual:
             flagged = "" if options.reordered else options.flagged
-            options = Options(list(options.written), options.written, options.other_labels or LETTERS, flagged=flagged)
+            options = Options(options.written, options.written, options.other_labels or LETTERS, flagged=flagged)
         if options.texts or not self._reads_listings:
             return without_listing(question, options.texts), options
         # An open question may list things too, so the key or the rest of the table must speak for options.
