@@ -46,9 +46,7 @@ def load_items(benchmark: Benchmark, snapshot: Snapshot, folder: Path) -> Made:
         of_rows = [*of_rows, expectations.readable()] if places else [expectations.has_rows()]
         checks = [*validate("rows", frame, of_rows, lambda n: _place(*places[n]), folder), *contents.notes]
         if differing := [f"{_place(row.file, row.number)}: {text[:300]}" for row, text in contents.key_texts]:
-            what = (
-                "key(s) have a text that is not that of the option with their label. The label counts; check these rows"
-            )
+            what = "of the keys gave a label and a text that is no option's. The label counts; check these rows"
             checks.append(warning("rows", "key_text_differs", what, differing))
         del frame, checked
         if any(check.blocks for check in checks):

@@ -78,6 +78,13 @@ def test_a_key_may_name_several_options(read, key):
     assert read([{"question": ASKED, "options": DRUGS, "answer": key}], JSONL)[0].key == ChoiceKey("A,C")
 
 
+def test_an_index_and_a_text_must_name_the_same_option(read):
+    row = {"question": ASKED, "options": DRUGS, "answer_idx": 1, "answer": "Naloxone"}
+    assert read([row], JSONL, index_base=0)[0].key == ChoiceKey("B")
+    with pytest.raises(RowError, match="two keys, A and B"):
+        read(source=JSONL, index_base=1)
+
+
 def test_initials_are_no_labels_in_a_table_without_labels(read):
     germs = ("C. Difficile", "A. Israelii", "B. Cereus", "E. Coli")
     items = read([{"question": ASKED, "options": own, "answer": "A"} for own in (germs, DRUGS)], JSONL)

@@ -56,7 +56,8 @@ class Answers:
         found = set(filter(None, [*read.values(), options.flagged]))
         if len(found) > 1:
             raise RowError(
-                f"the row gives two keys, {' and '.join(sorted(found))}; correct one, or name the right column in `columns.answer`"
+                f"the row gives two keys, {' and '.join(sorted(found))}; "
+                "correct one, or name the right column in `columns.answer`"
             )
         if found:
             return ChoiceKey(found.pop()), next((key for key, letters in read.items() if not letters), None)
@@ -80,6 +81,8 @@ class Answers:
             by_label, by_text = (None, None) if key.isdigit() else keys.both_ways(key, options)
             return by_label or by_text or keys.by_index(str(cell.number), texts, 0)
         if kind in (None, "index") and self._base is not None:
+            if len(self._roles["answer"]) > 1 and any(map(str.isalpha, key)):
+                return keys.by_text(key, texts)
             if options.labels[0] == str(self._base):
                 return keys.by_label(re.sub(r"\.0+\b", "", key), texts, options.labels)
             if options.reordered:

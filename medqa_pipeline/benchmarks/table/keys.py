@@ -49,7 +49,7 @@ def both_ways(key: str, options: Options) -> tuple[str | None, str | None]:
     """Return the option letters that the key gives if it is read as labels, and if it is read as an option's text."""
     texts, bare = options.texts, _ANSWER_IS.sub("", key)
     labelled = by_label(bare, texts, options.labels) or by_label(bare, texts, options.other_labels)
-    in_place = not options.reordered and len(options.written) == len(texts)
+    in_place = options.written is not texts and not options.reordered and len(options.written) == len(texts)
     worded = by_text(key, texts) or (by_text(key, options.written) if in_place else None)
     if not labelled and not worded:
         if re.fullmatch(r"[A-Z]{2,10}|[a-z]{2,10}", key) and list(key) == sorted(set(key)):

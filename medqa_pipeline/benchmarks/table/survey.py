@@ -37,7 +37,7 @@ class Survey:
                 if len(self.sample) == 2 * _VALUES:
                     self.sample, step = self.sample[::2], 2 * step
             for name, cell in cells.items():
-                if len(seen := self.values[name]) < _VALUES:
+                if len(seen := self.values[name]) < _VALUES and not (isinstance(cell, str) and cell in seen):
                     seen.add(cell[:_CHARACTERS] if isinstance(cell, str) else _flat(cell))
                     if isinstance(cell, list | dict):
                         self.nested.add(name)
