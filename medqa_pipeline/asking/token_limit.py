@@ -31,7 +31,10 @@ class TokenLimits:
         self._window: int | None = None
         self._quota = int(settings.tokens_per_minute or 0)
         self._is_rationing = bool(self._quota)
-        self._accepted = _FIRST_RATION
+        # Anthropic refuses a limit that is not above the thinking budget.
+        thinking = settings.extra.get("thinking")
+        budget = thinking.get("budget_tokens") if isinstance(thinking, dict) else None
+        self._first_ration = self._accepted = _FIRST_RATION + (budget if isinstance(budget, int) else 0)
         self._room: dict[Pending, int] = {}
         self._cut_at: dict[Pending, int] = {}
 
@@ -44,7 +47,7 @@ class TokenLimits:
         room = min(self._cap, self._room.get(pending, guess))
         if not (self._is_rationing or is_budget_low):
             return Limit(room)
-        ration = max(_FIRST_RATION, self._quota // 100, 2 * self._longest, 4 * self._cut_at.get(pending, 0))
+        ration = max(self._first_ration, self._quota // 100, 2 * self._longest, 4 * self._cut_at.get(pending, 0))
         if self._quota:
             ration = min(ration, max(self._quota - prompt, _LEAST_GUESS))
         return Limit(min(room, ration), ration < room)

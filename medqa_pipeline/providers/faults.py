@@ -93,7 +93,7 @@ def fault_in(provider: ServedProvider, status: int, headers: Mapping[str, str], 
     if status == 400 and "anthropic-workspace-id" in body:
         remedy = 'Put its id in a variable, and set `headers_env = { anthropic-workspace-id = "VARIABLE" }`.'
         return _no_access("the API key needs a workspace", message, remedy)
-    if status in (400, 404, 422, 500) and _NO_IMAGES.search(body):
+    if status in (400, 404, 422, 500) and _NO_IMAGES.search(body) and not _BAD_IMAGE.search(body):
         remedy = 'Set `conditions = ["without_image"]`, or leave this benchmark out of its `benchmarks`.'
         return RequestError("rejected", f"the model takes no images ({message})\n  {remedy}")
     numbers = re.sub(r"(?<=\d),(?=\d{3}\b)", "", _said(details, text).lower())
@@ -114,8 +114,9 @@ def fault_in(provider: ServedProvider, status: int, headers: Mapping[str, str], 
         if status == 429:
             # Azure asks for a day's wait when one request reserves more than a minute's quota.
             is_long = (wait or 0) > LONGEST_PAUSE
+            is_of_output = "token" in numbers and not re.search(r"input[ _]token", numbers)
             limits = StatedLimits(quota=int(quota[1]) if quota else None, exceeds_quota=is_long)
-            return RequestError("rate_limit", message, wait, limits=limits if is_long or "token" in numbers else None)
+            return RequestError("rate_limit", message, wait, limits=limits if is_long or is_of_output else None)
         return RequestError("unavailable" if status >= 502 and not billed else "retry", message, wait, billed=billed)
     return _refusal(
         provider, status, message, body, details.get("param"), _stated_limits(numbers, details.get("param"))

@@ -4,7 +4,8 @@ import pytest
 
 from medqa_pipeline.asking import sender
 from medqa_pipeline.storage import journal
-from medqa_pipeline_tests.servers import completion, failure
+from medqa_pipeline_tests.asking.vendor import Vendor
+from medqa_pipeline_tests.servers import completion, failure, message
 from medqa_pipeline_tests.study import key_of, questions, served
 
 
@@ -86,9 +87,17 @@ def test_a_reply_that_a_quota_cut_off_is_failed_and_a_small_budget_still_buys_re
     assert study.outcomes("model = 'budget'") == {"correct": 3}
 
 
+def test_a_rationed_limit_stays_above_the_thinking_budget(study, server):
+    server.answer, thinking = lambda asked: message("A"), {"type": "enabled", "budget_tokens": 4000}
+    study.write_questions(questions(1))
+    study.configure({"m": served(server, provider="anthropic", tokens_per_minute=9000, extra={"thinking": thinking})})
+    study.medqa("run")
+    assert 4000 < server.asked[0].body["max_tokens"] < 9000
+
+
 def as_the_old_release_stored_it(study):
-    """Its replies lack `sent`, and its default was 1,024."""
-    for path in (study.data / "archive/replies").glob("*/*.jsonl"):
+    """Its replies and batches lack `sent`."""
+    for path in [*study.data.glob("archive/replies/*/*.jsonl"), *study.data.glob("archive/batches/*/*/*.jsonl")]:
         records = [record for _, _, record in journal.read(path)]
         path.unlink()
         writer = journal.Journal(path.parent)
@@ -109,6 +118,18 @@ def test_only_the_replies_that_the_old_default_cut_off_are_asked_again(study, se
     assert sorted(asked.number for asked in server.take()) == [0, 3]
     assert study.outcomes("model = 'm'") == {"correct": 6}
     assert study.outcomes("model = 'short'") == {"correct": 4, "truncated": 2}
+
+
+def test_a_batch_that_waits_under_the_old_default_is_not_bought_again(study):
+    study.write_questions(questions(2))
+    with Vendor() as vendor:
+        vendor.have_ended = False
+        study.configure({"m": served(vendor, batch=True, max_tokens=1024)})
+        study.medqa("run")
+        as_the_old_release_stored_it(study)
+        study.configure({"m": served(vendor, batch=True)})
+        assert study.medqa("run").status == 0
+    assert len(vendor.batched) == 2
 
 
 def test_each_draw_gets_its_own_seed_and_the_old_copies_are_asked_again(study, server):
