@@ -1,5 +1,6 @@
 """What a model said."""
 
+import re
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -9,6 +10,7 @@ WAITING = "it waits in a vendor's batch"
 UNWORKED = "its batch expired, or was cancelled, before the vendor came to it"
 BATCH_PRICE = 0.5
 _CACHE_WRITE_PRICE = 1.25
+_CACHE_HITS = re.compile(r'"prompt_cache_hit_tokens":\s*(\d{1,12})')
 AUTO_TOKENS = 16_000
 OLD_DEFAULT_TOKENS = 1024
 """The default `max_tokens` of releases ae05052 and bb17d38."""
@@ -67,8 +69,11 @@ class Prices(NamedTuple):
         """The cost of an archived reply. None if its server counted no tokens."""
         if not record["reply"]["input_tokens"]:
             return None
-        counts = map(record["reply"].get, ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens"))
-        cost = self.cost(*counts)
+        reply = record["reply"]
+        # Earlier releases left DeepSeek's count of cache hits in the stored response.
+        hits = _CACHE_HITS.search(record.get("body") or "")
+        cached = reply.get("cached_tokens") or (int(hits[1]) if hits else None)
+        cost = self.cost(reply["input_tokens"], reply["output_tokens"], cached, reply.get("cache_write_tokens"))
         return cost * BATCH_PRICE if cost and record.get("batch") else cost
 
     def most(self, tokens_in: int, tokens_out: int) -> float:

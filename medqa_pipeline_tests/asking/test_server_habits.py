@@ -8,6 +8,7 @@ from medqa_pipeline.analysis.confidence import from_logprobs
 from medqa_pipeline.config.settings import model_settings
 from medqa_pipeline.core.items import Question
 from medqa_pipeline.core.prompts import Prompt
+from medqa_pipeline.core.replies import Prices
 from medqa_pipeline.providers import PROVIDERS
 from medqa_pipeline.storage.reply_validity import cut_prompts, prompt_count
 from medqa_pipeline_tests.servers import completion, failure
@@ -121,6 +122,11 @@ def test_counts_of_zero_keep_the_budget_and_cache_hits_lower_the_cost_and_missin
         ("zero", 3, None),
     ]
     assert study.sql("SELECT count FROM checks WHERE name = 'logprobs_returned' AND NOT passed") == [(10,)]
+
+
+def test_cache_hits_that_an_earlier_release_stored_lower_the_cost():
+    reply, body = {"input_tokens": 2000, "output_tokens": 0}, '{"usage": {"prompt_cache_hit_tokens": 1600}}'
+    assert Prices(10, 20, 1).of({"reply": reply, "body": body}) == pytest.approx(0.0056)
 
 
 @pytest.mark.parametrize("space", [" ", "Ġ", "▁"])
