@@ -49,7 +49,7 @@ def test_likelihoods_give_the_options_share_of_the_probability():
 def test_likelihoods_of_shuffled_options_are_kept_in_the_items_order():
     item = Item("q", Question("Which?", ("Gout", "Lupus", "Sepsis"), "en"), ChoiceKey("C"))
     shown = {"order": [2, 0, 1], "likelihoods": [-1, -2, -3], "reply": "A"}
-    row = _graded(item, shown | {"outcome": None, "finish": "stop", "rotation": 0})
+    row = _graded(item, shown | {"outcome": None, "finish": "stop", "rotation": 0}, several=False)
     assert (row["choice"], row["likelihoods"]) == ("C", [-2, -3, -1])
     assert row["confidence"] == pytest.approx(softmax([-1, -2, -3])[0])
 
