@@ -1,11 +1,14 @@
 """What `medqa_pipeline` exports. Dagster and the steps are imported on use, so that reading results stays quick."""
 
 import os
+import shutil
 import tempfile
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
@@ -17,7 +20,8 @@ if TYPE_CHECKING:
     import duckdb
 
     from medqa_pipeline.config.settings import Config
-    from medqa_pipeline.storage.run import Run
+    from medqa_pipeline.orchestration.launch import Outcome
+    from medqa_pipeline.pipeline.study import Study
 
 Configuration = str | PathLike[str] | Mapping[str, Any] | None
 
@@ -66,12 +70,23 @@ def run(
 
 def nightly(config: Configuration = None, *, label: str | None = None) -> RunResult:
     """Run the nightly job, as `medqa nightly` does. The label defaults to the date."""
+    from medqa_pipeline.config.choosing import webhook_variable
     from medqa_pipeline.config.values import night_label
+    from medqa_pipeline.core.sharing import shared_error
+    from medqa_pipeline.orchestration.notify import notify
 
     if not isinstance(label, str | None):
         raise ConfigError(f'`label` is text, and not a {type(label).__name__}\n  Write one such as "2027-01-31".')
-    chosen, label = choose(config), None if label is None else night_label(label)
-    return _launch(chosen, "nightly", None, nightly=True, label=label)
+    now, label = datetime.now(UTC), None if label is None else night_label(label)
+    try:
+        chosen = choose(config)
+        from medqa_pipeline.orchestration import launch
+
+        return _launched(chosen, partial(launch.night, chosen, label or chosen.nightly.label_at(now)))
+    except Exception as error:
+        cause = "its configuration cannot be used" if isinstance(error, ConfigError) else shared_error(str(error))
+        notify(webhook_variable(config), label or f"{now:%F}", [f"it could not be run: {cause}"])
+        raise
 
 
 def connect(config: Configuration = None) -> "duckdb.DuckDBPyConnection":
@@ -80,7 +95,8 @@ def connect(config: Configuration = None) -> "duckdb.DuckDBPyConnection":
     from medqa_pipeline.storage.database import open_published
     from medqa_pipeline.storage.paths import DataFolder
 
-    return open_published(DataFolder.at(stored_config(config).data_dir).database)
+    with current_tables(stored_config(config)) as chosen:
+        return open_published(DataFolder.at(chosen.data_dir).database)
 
 
 def _listed(argument: str, given: Any) -> list[Any]:
@@ -136,15 +152,50 @@ def evaluate(config: "Config", benchmarks: Sequence[str], models: Sequence[str],
         raise ConfigError("the limit must be at least 1, and a whole number")
     limit = None if limit is None else int(limit)
     pairs = pairs_of(config, benchmarks, models)
-    return _launch(config, "evaluate", pairs, [] if models else benchmarks or list(config.benchmarks), limit=limit)
+    from medqa_pipeline.orchestration import launch
+
+    without_pairs = [] if models else list(benchmarks or config.benchmarks)
+    return _launched(config, partial(launch.evaluate, config, pairs, without_pairs, limit))
 
 
-def opened(config: "Config", limit: int | None = None) -> "closing[Run]":
-    """The data folder, for the commands that ask no model and publish nothing."""
+def publish(config: "Config", drift_of: Collection[str] = ()) -> RunResult:
+    from medqa_pipeline.orchestration import launch
+
+    return _launched(config, partial(launch.publish, config, drift_of))
+
+
+@contextmanager
+def opened(config: "Config", limit: int | None = None) -> Iterator["Study"]:
+    """The study, for the commands that ask no model and publish nothing."""
+    from medqa_pipeline.pipeline.study import open_study
+
+    with open_study(config, limit=limit) as study:
+        study.follow_configuration()
+        yield study
+
+
+@contextmanager
+def current_tables(config: "Config") -> Iterator["Config"]:
+    """Yield a configuration whose tables have this release's layout. Publishing them anew asks nothing."""
+    from medqa_pipeline.storage.database import has_current_layout, open_published
     from medqa_pipeline.storage.paths import DataFolder
-    from medqa_pipeline.storage.run import Run
 
-    return closing(Run(DataFolder.at(config.data_dir), limit=limit))
+    data = DataFolder.at(config.data_dir)
+    with open_published(data.database) as connection:
+        is_current = has_current_layout(connection) or not data.archive.exists()
+    if is_current:
+        yield config
+        return
+    with writable(config) as chosen, opened(chosen) as study:
+        study.publish()
+        yield chosen
+
+
+@contextmanager
+def for_sharing(config: "Config") -> Iterator["Study"]:
+    """The study, for the commands that write something from the published tables for others to read."""
+    with writable(config) as own, current_tables(own) as chosen, opened(chosen) as study:
+        yield study
 
 
 @contextmanager
@@ -161,35 +212,40 @@ def writable(config: "Config") -> Iterator["Config"]:
         root.mkdir(mode=0o700)
         for folder in (data.archive, data.inputs):
             link_tree(folder, root / folder.name)
-        DataFolder(root).database.symlink_to(data.database)
+        copy = DataFolder(root)
+        copy.database.symlink_to(data.database)
+        if data.decisions.exists():
+            copy.decisions.unlink()
+            shutil.copyfile(data.decisions, copy.decisions)
         yield config.model_copy(update={"data_dir": str(root)})
 
 
-def publish(config: "Config") -> RunResult:
-    return _launch(config, "publish", [])
-
-
-def _launch(
-    config: "Config", job: str, pairs: list[tuple[str, str]] | None, benchmarks: Sequence[str] = (), **scope: Any
-) -> RunResult:
-    from medqa_pipeline.orchestration.launch import launch
-    from medqa_pipeline.stages.nodes import nodes_of
+def _launched(config: "Config", launch: Callable[[], "Outcome"]) -> RunResult:
     from medqa_pipeline.storage.paths import DataFolder
 
-    with _outside_the_event_loop():
-        run_id, problems = launch(config, job, [node.key for node in nodes_of(config, pairs, benchmarks)], **scope)
-    data = DataFolder.at(config.data_dir)
+    (run_id, problems), data = _outside_the_event_loop(launch), DataFolder.at(config.data_dir)
     return RunResult(run_id, tuple(problems), data.database, data.report)
 
 
-@contextmanager
-def _outside_the_event_loop() -> Iterator[None]:
-    """Dagster runs a loop of its own, which a notebook's would forbid. On another thread, no interrupt would reach it."""
+def _outside_the_event_loop(launch: Callable[[], "Outcome"]) -> "Outcome":
+    """Dagster runs an event loop of its own. Where one is running, as in a notebook, it gets another thread."""
     import asyncio
+    from concurrent.futures import ThreadPoolExecutor
 
-    callers = asyncio._get_running_loop()
-    asyncio._set_running_loop(None)
+    from medqa_pipeline.orchestration.resources import OPEN_RUNS
+
     try:
-        yield
-    finally:
-        asyncio._set_running_loop(callers)
+        asyncio.get_running_loop()
+    except RuntimeError:
+        is_in_a_loop = False
+    else:
+        is_in_a_loop = True
+    if not is_in_a_loop:
+        return launch()
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            return pool.submit(launch).result()
+        except KeyboardInterrupt:
+            for run in list(OPEN_RUNS):
+                run.interrupted.set()
+            raise

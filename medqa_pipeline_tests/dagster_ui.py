@@ -83,8 +83,12 @@ class Ui:
         return self._of_run(run_id, "status")["status"]
 
     def log(self, run_id):
-        events = self._of_run(run_id, f"eventConnection {{ events {{ {_EVENTS} }} }}")["eventConnection"]["events"]
-        return "\n".join((event.get("error") or event)["message"] for event in events)
+        """With the logs of the runs that it launched."""
+        tagged = f'filter: {{tags: [{{key: "medqa/run", value: "{run_id}"}}]}}'
+        launched = self.ask(f"{{ runsOrError({tagged}) {{ ... on Runs {{ results {{ id }} }} }} }}")["results"]
+        fields = f"eventConnection {{ events {{ {_EVENTS} }} }}"
+        logs = [self._of_run(one, fields)["eventConnection"] for one in (run_id, *(run["id"] for run in launched))]
+        return "\n".join((event.get("error") or event)["message"] for log in logs for event in log["events"])
 
     def red_steps(self, run_id):
         steps = self._of_run(run_id, "stepStats { stepKey status }")["stepStats"]
@@ -101,20 +105,36 @@ class Ui:
         )
         return self.ask(query, key=keys([name])[0])
 
+    def status(self, name):
+        """As the graph colours it: `failed` if its last run failed without making it, or else `made` or `never`."""
+        fields = "latestRun { id status } latestMaterialization { runId }"
+        query = f"query($keys: [AssetKeyInput!]!) {{ assetsLatestInfo(assetKeys: $keys) {{ {fields} }} }}"
+        [info] = self.ask(query, keys=keys([name]))
+        run, made = info["latestRun"], info["latestMaterialization"]
+        if run and (not made or made["runId"] != run["id"]):
+            return "failed" if run["status"] == "FAILURE" else "lost"
+        return "made" if made else "never"
+
+    def tags(self, run_id):
+        return {tag["key"]: tag["value"] for tag in self._of_run(run_id, "tags { key value }")["tags"]}
+
     def stale(self):
         nodes = self.ask("{ assetNodes { assetKey { path } staleStatus } }")
         return ["/".join(node["assetKey"]["path"]) for node in nodes if node["staleStatus"] == "STALE"]
 
     def shown(self, name):
         """The tables and links of the asset's last materialization, in their order."""
-        entries = "label ... on MarkdownMetadataEntry { mdStr } ... on UrlMetadataEntry { url }"
+        entries = "label ... on MarkdownMetadataEntry { mdStr } ... on UrlMetadataEntry { url } ... on TextMetadataEntry { text }"
         [last] = self.asset(name, f"assetMaterializations(limit: 1) {{ metadataEntries {{ {entries} }} }}")[
             "assetMaterializations"
         ]
-        return {entry["label"]: entry.get("mdStr") or entry.get("url") for entry in last["metadataEntries"]}
+        return {
+            entry["label"]: entry.get("mdStr") or entry.get("url") or entry.get("text")
+            for entry in last["metadataEntries"]
+        }
 
     def _checks(self, name):
-        fields = "checks { name description canExecuteIndividually executionForLatestMaterialization { status runId } }"
+        fields = "checks { name description canExecuteIndividually executionForLatestMaterialization { status runId evaluation { description } } }"
         [found] = self.asset(name, f"assetChecksOrError {{ ... on AssetChecks {{ {fields} }} }}").values()
         assert all(check["description"] for check in found["checks"])
         return found["checks"]

@@ -111,6 +111,15 @@ def failure(status, headers=None, **error):
     return web.json_response({"error": {"message": "no", **error}}, status=status, headers=headers)
 
 
+class Webhook(Loopback):
+    def __init__(self):
+        self.texts = []
+
+    async def handle(self, request):
+        self.texts.append((await request.json())["text"])
+        return web.Response()
+
+
 class ModelServer(Loopback):
     """`answer` takes an Asked, and gives a reply's text, a body or a whole response. It may be a coroutine."""
 

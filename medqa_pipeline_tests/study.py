@@ -7,7 +7,9 @@ import json
 import signal
 import subprocess
 import sys
+import uuid
 from dataclasses import dataclass
+from functools import partial
 
 from PIL import Image
 
@@ -15,13 +17,12 @@ import medqa_pipeline
 from medqa_pipeline.cli import main
 from medqa_pipeline.config.reading import load_config
 from medqa_pipeline.core import progress
-from medqa_pipeline.stages.dry_run import PREPARATION
-from medqa_pipeline.stages.nodes import attempt_each, nodes_of, nodes_of_night
-from medqa_pipeline.stages.walk import Scope
+from medqa_pipeline.orchestration.graph import PREPARATION, PUBLICATION, assets_of, needed_for
+from medqa_pipeline.pipeline.nights import select_pairs
+from medqa_pipeline.pipeline.steps import run_step
+from medqa_pipeline.pipeline.study import open_study
 from medqa_pipeline.storage.events import RunStarted
 from medqa_pipeline.storage.parquet import read_rows
-from medqa_pipeline.storage.paths import DataFolder
-from medqa_pipeline.storage.run import Run
 
 OPTIONS = ["Pneumonia", "Bronchiectasis", "Sarcoidosis", "Asthma"]
 
@@ -76,7 +77,6 @@ class Printed(progress.Display):
 class Study:
     def __init__(self, folder):
         self.folder, self.config, self.data = folder, folder / "medqa.toml", folder / "data"
-        self._runs = 0
 
     def write(self, name, content):
         path = self.folder / name
@@ -114,29 +114,45 @@ class Study:
         streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
         return subprocess.Popen(command, cwd=self.folder, **streams | options)
 
-    def walk(self, wanted=lambda node: True, **scope):
-        """The graph's nodes without Dagster around them, which is several times quicker. Returns their results."""
-        config, self._runs = load_config(self.config), self._runs + 1
-        with contextlib.closing(Run(DataFolder.at(config.data_dir), f"run-{self._runs}", **scope)) as run:
+    def walk(self, wanted=lambda asset: True, **scope):
+        """Make the assets without Dagster around them, which is several times quicker. Returns their results."""
+        config = load_config(self.config)
+        self.run_id, results, blocked = str(uuid.uuid4()), {}, set()
+        with progress.shown_on(Printed()), open_study(config, self.run_id, **scope) as study:
+            run, assets = study.run, assets_of(config)
+            study.follow_configuration()
             run.history.add(RunStarted(run_id=run.run_id, label=run.label, limit=run.limit))
-            nodes = nodes_of_night(config, run.history) if run.label else nodes_of(config)
-            with progress.shown_on(Printed()):
-                return attempt_each(config, run, filter(wanted, nodes))
+            assets = needed_for(assets, select_pairs(config, run.history), []) if run.label else assets
+            for asset in filter(wanted, assets):
+                is_blocked = asset.benchmark in blocked or (asset.model and not blocked.isdisjoint(asset.upstream))
+                if not is_blocked:
+                    results[asset.key] = run_step(run, asset.key, partial(asset.make, study.anew()))
+                # A model's failure leaves the replies that it did give.
+                if is_blocked or (results[asset.key].error and not asset.model):
+                    blocked |= {asset.key, asset.benchmark} if asset.kind in PREPARATION else {asset.key}
+            self.problems = [step.error for step in run.history.run(run.run_id).steps.values() if step.error]
+        return results
 
     def steps(self, **scope):
         """A whole run. Returns its errors."""
-        return [result.error for result in self.walk(**scope).values() if result.error]
+        self.walk(**scope)
+        return self.problems
+
+    def publish(self):
+        """Returns its errors."""
+        self.walk(lambda asset: asset.kind in PUBLICATION, mode="publish")
+        return self.problems
 
     def check(self, name="exam"):
         """Take the snapshot, the items and the images. Returns the error, and the checks that failed by name."""
-        results = list(self.walk(lambda node: node.benchmark == name and node.stage in PREPARATION).values())
+        results = list(self.walk(lambda asset: asset.benchmark == name and asset.kind in PREPARATION).values())
         return results[-1].error, {check.name: check for one in results for check in one.checks if not check.passed}
 
     def items(self, name="exam"):
         error, _ = self.check(name)
         assert error is None, error
-        config = load_config(self.config)
-        return list(read_rows(Scope.of(config, Run(DataFolder.at(config.data_dir)), name)["items"].file("items")))
+        with open_study(load_config(self.config)) as study:
+            return list(read_rows(study.data(name).items.table))
 
     def sql(self, query):
         with medqa_pipeline.connect(self.config) as connection:

@@ -2,15 +2,13 @@
 
 import asyncio
 import re
-import shutil
 import sys
 
 import pytest
 
 import medqa_pipeline
 from medqa_pipeline import ConfigError, ModelInput
-from medqa_pipeline.providers.python import PythonProvider
-from medqa_pipeline_tests.study import Study, key_of, picture, questions
+from medqa_pipeline_tests.study import key_of, picture, questions
 
 AGENT = """
 import asyncio, re
@@ -90,19 +88,6 @@ def test_a_function_is_asked_again_when_its_modules_file_changes(study, monkeypa
     assert ask_agent(study, model, "A") == 2
     assert ask_agent(study, model, "B") == 2
     assert study.sql("SELECT DISTINCT reply FROM scores") == [("B",)]
-
-
-def test_replies_without_a_files_hash_count_for_the_file_as_first_seen(study, monkeypatch, tmp_path_factory):
-    model = "wards/edited.py:answer"
-    study.write_questions(questions(2))
-    with monkeypatch.context() as patch:
-        patch.setattr(PythonProvider, "adapted", lambda self, history: self)
-        assert ask_agent(study, model, "A") == 2
-    assert ask_agent(study, model, "A") == 0
-    assert ask_agent(study, model, "B") == 2
-    copy = Study(shutil.copytree(study.folder, tmp_path_factory.mktemp("copy") / "study"))
-    assert ask_agent(copy, model, "A", ending="\r\n") == 0
-    assert copy.sql("SELECT DISTINCT reply FROM scores") == [("A",)]
 
 
 @pytest.mark.parametrize(

@@ -18,9 +18,7 @@ from local_models import DATA, TOLERANCE, run_lm_eval
 import medqa_pipeline
 from medqa_pipeline.config.reading import load_config
 from medqa_pipeline.core.items import LETTERS, Question
-from medqa_pipeline.stages.walk import Scope
-from medqa_pipeline.storage.paths import DataFolder
-from medqa_pipeline.storage.run import Run
+from medqa_pipeline.pipeline.study import open_study
 
 SETTINGS = """
 [benchmarks.head-qa]
@@ -53,13 +51,15 @@ def compare(arguments: argparse.Namespace, path: Path) -> bool:
             database.execute("SELECT metric, value FROM metrics WHERE (language, slice) = ('all', 'all')").fetchall()
         )
     config = load_config(path)
-    scope = Scope.of(config, Run(DataFolder.at(config.data_dir)), "head-qa", "m")
+    with open_study(config) as study:
+        requests = study.requests("head-qa", "m")
+        prompter = requests.prompter
     questions = []
     for item_id, key, _ in scored:
-        question, _ = scope["prompter"].questions[item_id]
-        examples, _ = scope["pool"].draw(question, None)
+        question, _ = prompter.questions[item_id]
+        examples, _ = prompter.pool.draw(question, None)
         questions.append(row_of(question, key) | {"examples": [row_of(*example) for example in examples]})
-    job = {"model": arguments.model, "revision": scope["provider"].revision, "questions": questions}
+    job = {"model": arguments.model, "revision": requests.provider.revision, "questions": questions}
     peer = run_lm_eval(job | {"threads": 1, "batch_sizes": [1]}, arguments.peer_python)
 
     pairs = zip([likelihoods for _, _, likelihoods in scored], peer["likelihoods"], strict=True)

@@ -43,10 +43,10 @@ def collect_waiting(run: Run, configured: Collection[ModelSettings] = ()) -> lis
     A batch holds the settings that it was submitted with. `configured` only supplies newer addresses and credentials.
     """
     errors = []
-    for shelf in dict.fromkeys(path.parents[1].name for path in listings(run.data)):
+    for folder in dict.fromkeys(path.parents[1].name for path in listings(run.data)):
         try:
-            with alone_with_batches(run, shelf):
-                errors += [error for one in open_batches(run.data, shelf) if (error := _try(run, one, configured))]
+            with alone_with_batches(run, folder):
+                errors += [error for one in open_batches(run.data, folder) if (error := _try(run, one, configured))]
         except InputError as error:
             errors.append(str(error))
     return errors
@@ -60,7 +60,7 @@ def _try(run: Run, batch: Batch, configured: Collection[ModelSettings]) -> str |
         return f"{batch.model}: {error}"
     if refusal:
         provider = _provider(batch).adapted(run.history)
-        if batch.asker in (one.fingerprint()[:16] for one in (provider, provider.with_old_default())):
+        if batch.asker in (one.identity.settings_hash for one in (provider, provider.with_old_default())):
             drop_default(run, provider, run.archive(batch.shelf), refusal)
     return None
 
@@ -114,14 +114,14 @@ def _route(provider: ServedProvider) -> str:
     )
 
 
-def alone_with_batches(run: Run, shelf: str) -> AbstractContextManager[None]:
+def alone_with_batches(run: Run, archive_folder: str) -> AbstractContextManager[None]:
     """Else a batch that another run is submitting would look like one that was lost."""
 
     def while_waiting() -> None:
         if run.interrupted.is_set():
             raise ModelError("the run was interrupted")
 
-    return locked(run.data.lock(f"batches/{shelf}"), while_waiting)
+    return locked(run.data.lock(f"batches/{archive_folder}"), while_waiting)
 
 
 async def recovered(service: BatchService, data: DataFolder, batch: Batch) -> Batch | None:
@@ -183,7 +183,7 @@ async def _collect(run: Run, listed: Batch, service: BatchService) -> RequestErr
             start, n = left.pop(custom_id)
             sha256, draw, most = batch.requests[n]
             failure = ledger.archive.failures.get((sha256, draw))
-            if (sha256, draw) in ledger.archive or (failure and failure.at > batch.at):
+            if (sha256, draw) in ledger.archive or (failure and failure.batch == batch.token):
                 return None
             requests.seek(start)
             if (record := journal.parse(requests.readline())) is None:

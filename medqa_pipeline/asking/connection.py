@@ -5,11 +5,12 @@ import os
 import re
 import socket
 import sys
+import threading
 import time
 import urllib.request
 from collections.abc import AsyncIterator, Coroutine, Iterator, Mapping
 from contextlib import asynccontextmanager, suppress
-from functools import partial
+from functools import cache, partial
 from typing import IO, Any, NamedTuple, Self, TypeVar
 from urllib.parse import quote_plus, urlsplit
 
@@ -27,6 +28,7 @@ T = TypeVar("T")
 _RESPONSE_BYTES = 64_000_000
 _CONNECT_SECONDS = 5
 _JSON = "application/json"
+_starting = threading.Lock()
 # A batch's file may take any time, so long as it moves.
 _TRANSFER = aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS, sock_read=600)
 
@@ -37,6 +39,22 @@ def run_to_end(work: Coroutine[Any, Any, T]) -> T:
 
     with asyncio.Runner(loop_factory=new_event_loop) as runner:
         return runner.run(work)
+
+
+def run_with_others(work: Coroutine[Any, Any, T]) -> T:
+    """Run it on the one loop that all models share. With a loop each, their threads would fight over every reply."""
+    with _starting:
+        loop = _shared_loop(os.getpid())
+    return asyncio.run_coroutine_threadsafe(work, loop).result()
+
+
+@cache
+def _shared_loop(_process: int) -> asyncio.AbstractEventLoop:
+    from uvloop import new_event_loop
+
+    loop = new_event_loop()
+    threading.Thread(target=loop.run_forever, name="requests", daemon=True).start()
+    return loop
 
 
 class Answered(NamedTuple):

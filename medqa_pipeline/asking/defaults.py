@@ -11,12 +11,15 @@ def drop_default(run: Run, provider: ServedProvider, archive: ReplyArchive, erro
     """False if the error concerns no default, or if replies were paid for with it: all would be asked again."""
     if not error.instead:
         return False
-    askers = {provider.fingerprint()[:16], provider.with_old_default().fingerprint()[:16]}
-    if "token_cap" not in error.instead and any(entry.asker in askers for entry in archive.entries()):
+    own = {one.identity.settings_hash for one in (provider, provider.with_old_default())}
+    if "token_cap" not in error.instead and any(entry.asker in own for entry in archive.entries()):
         return False
-    if not run.history.latest(DefaultRejected, asker=provider.asker, instead=error.instead):
+    configured = provider.as_configured().identity.settings_hash
+    if not any(
+        (one.settings_hash, one.instead) == (configured, error.instead) for one in run.history.rejected_defaults
+    ):
         said = str(error).partition("\n")[0]
-        run.history.add(DefaultRejected(asker=provider.asker, instead=error.instead, error=said))
+        run.history.add(DefaultRejected(settings_hash=configured, instead=error.instead, error=said, run_id=run.run_id))
         settings = ", ".join(f"{name} = {value!r}".replace("'", '"') for name, value in error.instead.items())
         settings = settings.replace("token_cap", "max_tokens")
         progress.notice(f"{provider.settings.model}: {said}\n  That was a default; from now on it gets {settings}.")

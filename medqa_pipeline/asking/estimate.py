@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from math import sqrt
+from pathlib import Path
 from statistics import fmean, pstdev
 from typing import Any
 
@@ -14,7 +15,6 @@ from medqa_pipeline.prompting.prompter import Prompter
 from medqa_pipeline.providers.base import Provider
 from medqa_pipeline.providers.local import TransformersProvider
 from medqa_pipeline.providers.settings import GeneratingSettings, ServedSettings
-from medqa_pipeline.storage.manifests import Manifest
 from medqa_pipeline.storage.parquet import read_columns
 from medqa_pipeline.storage.run import Run
 
@@ -50,16 +50,16 @@ def estimate(
     model: str,
     provider: Provider[Any],
     prompter: Prompter,
-    planned: Manifest,
+    plan: Path,
     draws: Draws,
     wanted: list[Pending],
 ) -> Estimate:
-    archive, settings, items = run.archive(provider.shelf), provider.in_effect, draws[MAIN_DRAW]
+    archive, settings, items = run.archive(provider.identity.archive_folder), provider.in_effect, draws[MAIN_DRAW]
     if isinstance(settings, ServedSettings):
         archive.normal = {*archive.normal, *settings.normal_finish_reasons}  # No run may have recorded them yet.
     to_make, once = missing(archive, wanted), {one.key: one for one in wanted}
     stored = [(one, entry) for key, one in once.items() if (entry := archive.find(key))]
-    trials = zip(*read_columns(planned.file("plan"), "item_id", "request_sha256"), strict=True)
+    trials = zip(*read_columns(plan, "item_id", "request_sha256"), strict=True)
     not_runnable = sum(not sha256 and (items is None or item in items) for item, sha256 in trials)
     waiting, refusal = len(once) - len(stored) - len(to_make), None
     if isinstance(provider, TransformersProvider) and prompter.pictures:

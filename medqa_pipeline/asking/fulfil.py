@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
@@ -17,9 +17,9 @@ from medqa_pipeline.core.errors import ModelError
 from medqa_pipeline.core.replies import UNWORKED
 from medqa_pipeline.providers.base import AccessError, LocalProvider, Provider, ServedProvider
 from medqa_pipeline.providers.settings import BudgetedSettings
-from medqa_pipeline.storage.archive import ReplyArchive
+from medqa_pipeline.storage.archive import Failure, ReplyArchive
 from medqa_pipeline.storage.digests import digest_of
-from medqa_pipeline.storage.events import DefaultRejected, ModelStopped
+from medqa_pipeline.storage.events import ModelStopped
 from medqa_pipeline.storage.files import locked
 from medqa_pipeline.storage.run import Run
 
@@ -39,13 +39,13 @@ def missing(archive: ReplyArchive, wanted: Iterable[Pending]) -> list[Pending]:
 def fulfil(run: Run, model: str, title: str, outgoing: Outgoing, shard: Shard) -> None:
     """Ask what waits, in its order. A model that has to stop is not tried again on this benchmark in this run."""
     benchmark, _ = outgoing.pair
-    if run.collect_only or _stop_of(run, benchmark, model, shard=shard.number):
+    if _stop_of(run, benchmark, model, shard.number):
         return
     provider, waiting = outgoing.provider, outgoing.waiting
     account = account_of(run, model, provider.settings, shard)
     _allow_open_files()
     with _stopping(run, benchmark, model, shard), ExitStack() as stack:
-        _claim(run, provider, account, range(shard.number, BUCKETS, shard.of), stack)
+        _claim(run, provider, account, shard, stack)
         needed = _in_order(run, model, provider, waiting)
         waiting.clear()
         waiting.extend(needed)
@@ -70,9 +70,11 @@ def failure_of(run: Run, benchmark: str, model: str, archive: ReplyArchive, want
     stopped = _stop_of(run, benchmark, model)
     if stopped and lacking:
         return stopped.error
-    failures = [archive.failures.get(pending.key) for pending in wanted if pending.key in lacking]
-    if run.collect_only:
-        failures = [failure for failure in failures if failure and failure.run_id == run.run_id]
+    return describe_failures([archive.failures.get(pending.key) for pending in wanted if pending.key in lacking])
+
+
+def describe_failures(failures: Sequence[Failure | None]) -> str | None:
+    """One error for these requests, with their commonest causes. None stands for a request that was never sent."""
     if not failures:
         return None
     causes = Counter(failure.error if failure else "no reply came" for failure in failures).most_common()
@@ -86,13 +88,10 @@ def failure_of(run: Run, benchmark: str, model: str, archive: ReplyArchive, want
     return f"{len(failures):,} item{'s' * (len(failures) > 1)} failed:{why}{again}"
 
 
-def _stop_of(run: Run, benchmark: str, model: str, **match: int) -> ModelStopped | None:
+def _stop_of(run: Run, benchmark: str, model: str, shard: int | None = None) -> ModelStopped | None:
     """What stopped the model in this run: on this benchmark, or else on all."""
-    stops = (
-        run.history.latest(ModelStopped, run_id=run.run_id, model=who, **match)
-        for who in (f"{benchmark}/{model}", model)
-    )
-    return next(filter(None, stops), None)
+    stops = [one for one in run.history.run(run.run_id).stops if one.model == model and shard in (None, one.shard)]
+    return next((one for place in (benchmark, None) for one in reversed(stops) if one.benchmark == place), None)
 
 
 @contextmanager
@@ -103,21 +102,25 @@ def _stopping(run: Run, benchmark: str, model: str, shard: Shard) -> Iterator[No
     except ModelError as error:
         if run.interrupted.is_set():
             raise
-        stopped = partial(ModelStopped, run_id=run.run_id, shard=shard.number)
-        run.history.add(stopped(model=f"{benchmark}/{model}", error=str(error)))
+        stopped = partial(ModelStopped, run_id=run.run_id, model=model, shard=shard.number)
+        run.history.add(stopped(benchmark=benchmark, error=str(error)))
         if isinstance(error, AccessError):
-            run.history.add(stopped(model=model, error=error.summary))
+            run.history.add(stopped(benchmark=None, error=error.summary))
 
 
 def _in_order(run: Run, model: str, provider: Provider[Any], waiting: Iterable[Pending]) -> list[Pending]:
     """What is still missing. What failed before goes last, so that it cannot hold up the rest again."""
-    archive = run.archive(provider.shelf)
+    archive = run.archive(provider.identity.archive_folder)
     needed = sorted(missing(archive, waiting), key=lambda pending: pending.key in archive.failures)
     if isinstance(provider, ServedProvider) and provider.settings.batch:
         # Sent again at once, what has just failed in a batch would wait for ever, and never show as failed.
         just = {key for key, own in archive.failures.items() if own.run_id == run.run_id and own.error != UNWORKED}
         # What failed before a default was changed may pass now.
-        changed = max((event.at for event in run.history.all(DefaultRejected, asker=provider.asker)), default="")
+        configured = provider.as_configured().identity.settings_hash
+        rejected = (
+            one for one in run.history.rejected_defaults if (one.settings_hash, one.run_id) == (configured, run.run_id)
+        )
+        changed = max((one.at for one in rejected), default="")
         needed = [one for one in needed if one.key not in just or archive.failures[one.key].at < changed]
     if cut_off := sum(pending.key in archive.cut_off for pending in needed):
         progress.notice(f"{model}: {cut_off:,} stored replies were cut off at 1,024 tokens, and are asked again.")
@@ -130,9 +133,9 @@ def _in_order(run: Run, model: str, provider: Provider[Any], waiting: Iterable[P
     return needed
 
 
-def _claim(run: Run, provider: Provider[Any], account: str, buckets: range, stack: ExitStack) -> None:
+def _claim(run: Run, provider: Provider[Any], account: str, shard: Shard, stack: ExitStack) -> None:
     """Wait for any other run that is making these requests. Locks are taken in order, so none waits in a circle."""
-    settings, asker = provider.settings, provider.fingerprint()[:16]
+    settings, identity = provider.settings, provider.identity
     announced = False
 
     def while_waiting(path: Path) -> None:
@@ -143,12 +146,15 @@ def _claim(run: Run, provider: Provider[Any], account: str, buckets: range, stac
             progress.notice(f"{settings.model} is being asked elsewhere; waiting for those replies.")
             announced = True
 
-    names = [f"{asker}/{bucket}" for bucket in buckets]
+    # A whole run locks the model. Shards share that lock, and each locks its own buckets.
+    buckets = range(shard.number, BUCKETS, shard.of) if shard.of > 1 else ()
+    locks = [("all", bool(buckets)), *((str(bucket), False) for bucket in buckets)]
+    paths = [(run.data.lock(f"{identity.settings_hash}/{name}"), is_shared) for name, is_shared in locks]
     if isinstance(settings, BudgetedSettings) and settings.has_limits:
         # A section's protocols share its budget and its rate limits, so they take turns.
-        names.insert(0, f"accounts/{digest_of(account.partition('/')[2])[:16]}")
-    for path in map(run.data.lock, names):
-        stack.enter_context(locked(path, partial(while_waiting, path)))
+        paths.insert(0, (run.data.lock(f"accounts/{digest_of(account.partition('/')[2])[:16]}"), False))
+    for path, is_shared in paths:
+        stack.enter_context(locked(path, partial(while_waiting, path), is_shared))
         _claimed_here.add(path)
         stack.callback(_claimed_here.discard, path)
 
@@ -156,12 +162,15 @@ def _claim(run: Run, provider: Provider[Any], account: str, buckets: range, stac
 def _send(run: Run, outgoing: Outgoing, ledger: Ledger, budget: Budget, shard: Shard) -> None:
     provider = outgoing.provider
     if isinstance(provider, ServedProvider):
-        from medqa_pipeline.asking.connection import run_to_end
+        from medqa_pipeline.asking.connection import run_to_end, run_with_others
         from medqa_pipeline.asking.sender import Sender
         from medqa_pipeline.asking.submitting import Submitter
 
         parts = run, provider, outgoing, ledger, budget
-        run_to_end((Submitter(*parts) if provider.settings.batch else Sender(*parts, shard.of)).send())
+        if provider.settings.batch:
+            run_to_end(Submitter(*parts).send())  # It waits for a lock, which would hold up a shared loop.
+        else:
+            run_with_others(Sender(*parts, shard.of).send())
     elif isinstance(provider, LocalProvider):
         with _LOCAL_WEIGHTS if provider.holds_weights else nullcontext():
             while outgoing.waiting:

@@ -49,8 +49,8 @@ class Ledger:
         self, run: Run, provider: Provider[Any], account: str, advance: Advance, batch: Batch | None = None
     ) -> None:
         self._run, self._settings, self._advance, self._batch = run, provider.in_effect, advance, batch
-        self.archive: ReplyArchive = run.archive(provider.shelf)
-        self.account, self.asker = account, batch.asker if batch else provider.fingerprint()[:16]
+        self.archive: ReplyArchive = run.archive(provider.identity.archive_folder)
+        self.account, self.settings_hash = account, batch.asker if batch else provider.identity.settings_hash
         self.stored = 0
         self._wasted: list[str] = []
         if shutil.disk_usage(run.data.archive).free < _LEAST_FREE_BYTES:
@@ -65,7 +65,7 @@ class Ledger:
             "images": sent.images,
             "account": self.account,
             "charged": charged,
-            "asker": self.asker,
+            "asker": self.settings_hash,
             "batch": self._batch and self._batch.id,
             "request": sent.request,
             "sent": sent.sent,
@@ -80,7 +80,11 @@ class Ledger:
 
     def failed(self, sent: Sent, why: RequestError | str) -> None:
         is_lasting = isinstance(why, RequestError) and not why.may_pass and not why.billed
-        self._append(self.archive.add_error, sent, {"error": str(why), "is_lasting": is_lasting})
+        self._append(
+            self.archive.add_error,
+            sent,
+            {"error": str(why), "is_lasting": is_lasting, "batch": self._batch and self._batch.token},
+        )
         self._advance(1)
 
     def billed(self, sent: Sent, error: RequestError, most: float) -> float | None:

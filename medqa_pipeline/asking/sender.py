@@ -37,7 +37,7 @@ class Sender:
         has_answered = any(entry.run_id == run.run_id for entry in entries)
         self._pace = Pace(self._settings, shards)
         self._outage = Outage(self._settings.patience, has_answered, outgoing.has_replies)
-        lengths = (entry.output_tokens or 0 for entry in entries if entry.asker == ledger.asker)
+        lengths = (entry.output_tokens or 0 for entry in entries if entry.asker == ledger.settings_hash)
         self._limits = TokenLimits(provider, max(lengths, default=0))
         self._slots, self._turn = asyncio.Semaphore(self._settings.concurrency), asyncio.Lock()
         self._changed, self._settled, self._halted = asyncio.Event(), asyncio.Event(), asyncio.Event()

@@ -31,8 +31,8 @@ class Submitter:
     async def send(self) -> None:
         """Raises ModelError if not all could be submitted."""
         provider, failures = self._provider, 0
-        with batches.alone_with_batches(self._run, provider.shelf):
-            for folder in folder_of(self._run.data, provider.shelf).glob("*/"):
+        with batches.alone_with_batches(self._run, provider.identity.archive_folder):
+            for folder in folder_of(self._run.data, provider.identity.archive_folder).glob("*/"):
                 if not (folder / "batch.json").exists():
                     discard(folder)  # A run was killed before it submitted this one.
             async with Connection(provider) as connection:
@@ -50,7 +50,7 @@ class Submitter:
     async def _submit_next(self) -> None:
         """Whatever fails, its requests are afterwards either in a batch's folder or back in the queue."""
         token, taken = uuid4().hex, list[tuple[Pending, float]]()
-        folder = folder_of(self._run.data, self._provider.shelf, token)
+        folder = folder_of(self._run.data, self._provider.identity.archive_folder, token)
         folder.mkdir(parents=True)
         try:
             with TemporaryFile(dir=folder) as entries:
@@ -100,13 +100,13 @@ class Submitter:
         run, (benchmark, model) = self._run, self._outgoing.pair
         batch = Batch(
             token=token,
-            shelf=self._provider.shelf,
+            shelf=self._provider.identity.archive_folder,
             benchmark=benchmark,
             model=model,
             label=run.label,
             limit=run.limit,
             account=self._ledger.account,
-            asker=self._ledger.asker,
+            asker=self._ledger.settings_hash,
             at=now(),
             settings=self._provider.settings.as_written(),
             requests=[(*pending.key, most) for pending, most in taken],

@@ -14,10 +14,9 @@ from medqa_pipeline.core.items import Item
 from medqa_pipeline.core.prompts import Condition
 from medqa_pipeline.core.reporting import Reporting
 from medqa_pipeline.inputs.snapshot import Snapshot
+from medqa_pipeline.storage.history import POOL_SUFFIX
 
 TABLE_SETTINGS = {"columns", "answer_type", "index_base", "language", "strata", "image_root", "encoding", "sheet"}
-# Ends the name under which a benchmark's examples are read.
-_POOL = "/examples"
 
 
 @dataclass(slots=True)
@@ -82,9 +81,13 @@ class Benchmark(ABC):
         self.source = settings.source or f"hf://datasets/{self.hub}"
         self.private = self.private_by_default if settings.private is None else settings.private
         self.display_name = settings.display_name or self.title or name
-        self.is_pool = name.endswith(_POOL)
+        self.is_pool = name.endswith(POOL_SUFFIX)
         if settings.examples not in (None, self.example_split):
             self.examples_fixed, self.examples_by = False, None
+
+    @property
+    def cache_key(self) -> object:
+        return [self.name, self.settings]
 
     @property
     def named_strata(self) -> list[str] | None:
@@ -104,7 +107,7 @@ class Benchmark(ABC):
             kept = set(stated) - {"sha256", "expectations"}
             own = {"format": self.settings.format or self.name, "splits": [examples]}
         stated = {name: value for name, value in stated.items() if name in kept}
-        return self.name + _POOL, BenchmarkSettings.model_validate(stated | own)
+        return self.name + POOL_SUFFIX, BenchmarkSettings.model_validate(stated | own)
 
     def _among(self, setting: str, chosen: list[str] | None, known: Sequence[str]) -> list[str]:
         if unknown := [value for value in chosen or () if value not in known]:

@@ -9,22 +9,22 @@ import orjson
 
 from medqa_pipeline.benchmarks import Benchmark
 from medqa_pipeline.core.checks import warning
+from medqa_pipeline.core.steps import Findings
 from medqa_pipeline.core.text import as_cell
 from medqa_pipeline.inputs import images
 from medqa_pipeline.inputs.snapshot import Snapshot
-from medqa_pipeline.storage.manifests import Made, Manifest
 from medqa_pipeline.storage.parquet import read_rows
 
 MISSING_LIST, COVERAGE_LIST = "missing_images.jsonl", "image_coverage.csv"
 
 
 def coverage(
-    benchmark: Benchmark, snapshot: Snapshot, items: Manifest, rows: list[dict[str, Any]], folder: Path
-) -> Made:
+    benchmark: Benchmark, snapshot: Snapshot, items: Path, rows: list[dict[str, Any]], folder: Path
+) -> Findings:
     unusable = {row["sha256"]: row for row in rows if row["status"] != "ready"}
     affected: dict[str, list[str]] = {}
     absent, unreadable = [], []
-    for item in read_rows(items.file("items"), ["item_id", "image_required", "images", "absent_images"]):
+    for item in read_rows(items, ["item_id", "image_required", "images", "absent_images"]):
         lacking = [*item["absent_images"], *(sha256 for sha256 in item["images"] if sha256 in unusable)]
         for image in lacking:
             affected.setdefault(image, []).append(item["item_id"])
@@ -61,7 +61,7 @@ def coverage(
         "questions_affected": len(absent) + len(unreadable),
         "samples": [row["prepared_sha256"] for row in rows if row["status"] == "ready"][:4],
     }
-    return Made(facts, checks)
+    return Findings(facts, checks)
 
 
 def _write_lists(lacking: list[dict[str, Any]], folder: Path) -> None:

@@ -10,13 +10,13 @@ from medqa_pipeline.benchmarks.validation import ABSENT, validate
 from medqa_pipeline.core import progress
 from medqa_pipeline.core.checks import warning
 from medqa_pipeline.core.items import Item
+from medqa_pipeline.core.steps import Findings
 from medqa_pipeline.inputs.snapshot import Snapshot
 from medqa_pipeline.inputs.text import kind_of
-from medqa_pipeline.storage.manifests import Made
 from medqa_pipeline.storage.parquet import write_table
 
 
-def load_items(benchmark: Benchmark, snapshot: Snapshot, folder: Path) -> Made:
+def load_items(benchmark: Benchmark, snapshot: Snapshot, folder: Path) -> Findings:
     import pandas as pd
 
     from medqa_pipeline.benchmarks.item_table import ItemTable
@@ -50,7 +50,7 @@ def load_items(benchmark: Benchmark, snapshot: Snapshot, folder: Path) -> Made:
             checks.append(warning("rows", "key_text_differs", what, differing))
         del frame, checked
         if any(check.blocks for check in checks):
-            return Made(checks=checks)
+            return Findings(checks=checks)
         table, frame = items.finish(benchmark.reuses_ids)
         for name, cells in kept.items():
             if name not in frame and any(cell is not ABSENT for cell in cells):
@@ -67,7 +67,7 @@ def load_items(benchmark: Benchmark, snapshot: Snapshot, folder: Path) -> Made:
         "with_image": sum(table["image_required"].to_pylist()),
         "columns": contents.columns,
     }
-    return Made(facts | contents.counts | {"languages": dict(Counter(table["language"].to_pylist()))}, checks)
+    return Findings(facts | contents.counts | {"languages": dict(Counter(table["language"].to_pylist()))}, checks)
 
 
 def _item_or_fault(contents: Contents, row: Row) -> tuple[Item | None, str | None]:

@@ -6,38 +6,40 @@ from typing import Any
 
 from medqa_pipeline.bundle import parcel
 from medqa_pipeline.bundle.portable import portable
-from medqa_pipeline.config.settings import model_settings
 from medqa_pipeline.config.values import HUB_PREFIX
 from medqa_pipeline.importers.extract import original_of
 from medqa_pipeline.inputs.snapshot import Snapshot
 from medqa_pipeline.inputs.sources import local_path
-from medqa_pipeline.stages.walk import Scope
+from medqa_pipeline.pipeline.benchmark_data import BenchmarkData
+from medqa_pipeline.pipeline.evaluation import Evaluation
+from medqa_pipeline.pipeline.matching import differing_settings, has_same_prompt, stored_settings
+from medqa_pipeline.pipeline.study import Study
 from medqa_pipeline.storage.digests import file_sha256
-from medqa_pipeline.storage.events import ItemsChecked, JudgeAsked, ModelAsked
+from medqa_pipeline.storage.events import JudgeAsked, ModelAsked
 from medqa_pipeline.storage.items import read_items
 from medqa_pipeline.storage.plans import Plan
-from medqa_pipeline.storage.run import Run
+from medqa_pipeline.storage.store import Store
 
 _WHERE_IT_LIES = ("source", "sha256", "image_root")
 
 
-def stored(study: Scope, name: str) -> Scope | None:
-    """The study's benchmark of this name, if it has sound items."""
-    return study.children.get(name) if study.run.history.all(ItemsChecked, benchmark=name, error=None) else None
+def stored(study: Study, name: str) -> BenchmarkData | None:
+    """The study's benchmark of this name, if it is published and has sound items."""
+    return study.stored(name).data if name in study.stored_names and study.history.benchmark(name).sound_items else None
 
 
-def clashes(study: Scope, bundle: Scope) -> Iterator[str]:
-    for name, theirs in bundle.children.items():
+def clashes(study: Study, bundle: Study) -> Iterator[str]:
+    for name, theirs in bundle.published[0].items():
         ours = stored(study, name)
-        if why := _other_items(ours, theirs) if ours else _other_source(study, theirs):
+        if why := other_items(ours, theirs.data) if ours else _other_source(study, theirs.data):
             yield f"the benchmark {name}: {why}"
             continue
-        for model in (theirs.children[model] for model in theirs["scored"]):
-            asked, judged = parcel.model_asked(model), parcel.judge_asked(model)
-            if why := _other_model(study, asked.model, asked) or _other_asking(study, ours, model):
-                yield f"the model {asked.model}: {why}"
-            if judged and (why := _other_model(study, judged.judge, judged)):
-                yield f"the model {judged.judge}: {why}"
+        for one in theirs.evaluations:
+            if why := _other_model(study, one.name, parcel.asking_of(one)) or _other_asking(study, ours, one):
+                yield f"the model {one.name}: {why}"
+            for judged in parcel.judge_plans_of(one)[-1:]:
+                if why := _other_model(study, judged.judge, judged):
+                    yield f"the model {judged.judge}: {why}"
 
 
 def differing(ours: dict[str, Any], theirs: dict[str, Any]) -> str:
@@ -45,27 +47,26 @@ def differing(ours: dict[str, Any], theirs: dict[str, Any]) -> str:
     return ", ".join(f"`{name}`" for name in sorted(ours.keys() | theirs.keys()) if ours.get(name) != theirs.get(name))
 
 
-def _other_items(ours: Scope, theirs: Scope) -> str | None:
+def other_items(ours: BenchmarkData, theirs: BenchmarkData) -> str | None:
     """The same questions may come from a file of another name or kind."""
     here, there = (
-        {item.item_id: (item.question, item.key) for item in read_items(scope["items"].file("items"))}
-        for scope in (ours, theirs)
+        {item.item_id: (item.question, item.key) for item in read_items(one.items.table)} for one in (ours, theirs)
     )
     others = sorted(item_id for item_id in here.keys() | there.keys() if here.get(item_id) != there.get(item_id))
     return f"its questions or keys differ in {len(others):,} of its items, such as {others[0]}" if others else None
 
 
-def _other_source(study: Scope, theirs: Scope) -> str | None:
+def _other_source(study: Study, theirs: BenchmarkData) -> str | None:
     """For one that is configured here, and has not been read yet."""
-    if theirs["name"] not in study.config.benchmarks:
+    if theirs.name not in study.config.benchmarks:
         return None
-    ours = Scope.of(study.config, study.run, theirs["name"])["benchmark"]
-    here, there = (portable(one.settings.for_reading()) for one in (ours, theirs["benchmark"]))
+    ours = study.data(theirs.name).benchmark
+    here, there = (portable(one.for_reading()) for one in (ours.settings, theirs.settings))
     if names := differing(*({name: one[name] for name in one.keys() - _WHERE_IT_LIES} for one in (here, there))):
         return f"it differs in {names}"
     if ours.source.startswith(HUB_PREFIX):
         return None
-    snapshot, source = Snapshot.load(theirs.run.data, theirs["store"], theirs["snapshot"]), local_path(ours.source)
+    snapshot, source = theirs.snapshot, local_path(ours.source)
     files = [source] if source.is_file() else [source / name for name in snapshot.data_files if ".." not in name]
     other = next((file for file in files if _is_other_file(file, source, snapshot)), None)
     if other is None:
@@ -77,44 +78,59 @@ def _is_other_file(file: Path, source: Path, snapshot: Snapshot) -> bool:
     return file.is_relative_to(source) and file.is_file() and file_sha256(file) not in snapshot.files.values()
 
 
-def _other_model(study: Scope, name: str, theirs: ModelAsked | JudgeAsked) -> str | None:
+def _other_model(study: Study, name: str, theirs: ModelAsked | JudgeAsked) -> str | None:
     """A name holds for the whole study: it is compared with its section, or else with each asking that stands."""
-    history = study.run.history
-    asked = [e for e in {e.benchmark: e for e in history.all(ModelAsked, model=name)}.values() if not e.forgotten]
-    written = [e.settings for e in asked] + [e.settings for e in history.all(JudgeAsked, judge=name)[-1:]]
-    ours = [study.config.models[name]] if name in study.config.models else list(map(model_settings, written))
-    stated = model_settings(theirs.settings).shaping()
-    if ours and all(settings.shaping() != stated for settings in ours):
-        return f"it differs in {differing(ours[0].shaping(), stated)}"
+    models = [model for own in study.history.benchmarks.values() if not own.forgotten for model in own.models.values()]
+    asked = [model.asked for model in models if model.asked and model.asked.model == name and not model.forgotten]
+    judged = [plan for model in models for plan in model.judge_plans if plan.judge == name]
+    written = [one.settings for one in asked] + [one.settings for one in judged[-1:]]
+    ours = [study.config.models[name]] if name in study.config.models else list(map(stored_settings, written))
+    differences = [differing_settings(theirs, settings, None, by_name=True) for settings in ours]
+    if ours and all(differences):
+        return f"it differs in {', '.join(f'`{setting}`' for setting in differences[0])}"
     if isinstance(theirs, ModelAsked) and theirs.plan:
-        made_of = {(event.revision, event.corpus) for event in asked if event.plan}
+        made_of = {(one.revision, one.corpus) for one in asked if one.plan}
         if made_of and (theirs.revision, theirs.corpus) not in made_of:
             return "its weights or its corpus differ"
     return None
 
 
-def _other_asking(study: Scope, benchmark: Scope | None, theirs: Scope) -> str | None:
+def _other_asking(study: Study, ours: BenchmarkData | None, theirs: Evaluation) -> str | None:
     """Whether the bundle's replies are to the requests that this study would make of that model."""
-    name, model = theirs["name"], theirs["model"]
-    settings = benchmark["benchmark"].settings if benchmark else study.config.benchmarks.get(name)
-    if settings is None:
+    name, other = theirs.data.name, parcel.asking_of(theirs)
+    if ours is None and name not in study.config.benchmarks:
         return None
-    config = study.config.model_copy(update={"benchmarks": {name: settings}, "models": {model: theirs["settings"]}})
-    # The default prompt depends on the keys, and this study may have no items yet.
-    taken = "key_kinds" if settings.prompt or theirs["benchmark"].settings.prompt else "template"
-    if (here := Scope.of(config, study.run, name, model, **{taken: theirs[taken]}))["shaping"] != theirs["shaping"]:
+    benchmark = (ours or study.data(name)).benchmark
+    if not has_same_prompt(other, benchmark, theirs.settings, None):
         return f"it was asked with another `prompt` or other `examples` than {name} has here"
-    own, other = study.run.history.latest(ModelAsked, benchmark=name, model=model), theirs["asked"]
-    if benchmark is None or own is None or own.forgotten or own.shaping != here["shaping"]:
+    if ours is None or (own := own_asking(ours, theirs)) is None:
         return None
-    if own.plan and other.plan:
+    if own.plan and theirs.plan and own.wording == other.wording:
         requests = Plan(study.run.data, own.plan).requests()
-        for trial, (sha256, *_) in Plan(theirs.run.data, other.plan).requests().items():
-            if sha256 and requests.get(trial, [None])[0] not in (sha256, None):
-                return f"it was sent other requests on {name}"
-    files, others = _originals(study.run, own), _originals(theirs.run, other)
-    return None if files <= others or others <= files else f"its recorded files for {name} differ"
+        # A request that was made under an older default also stands for the one that is made now.
+        archives = [
+            run.archive(one.identity.archive_folder)
+            for run, one in ((ours.run, own), (theirs.run, other))
+            if one.identity
+        ]
+        same = {
+            frozenset((e.request_sha256, new)) for archive in archives for e in archive.entries() for new in e.upgraded
+        }
+        pairs = [(first, requests.get(trial, [None])[0]) for trial, (first, *_) in theirs.plan.requests().items()]
+        others = {frozenset(pair) for pair in pairs if all(pair) and pair[0] != pair[1]}
+        if others and others.isdisjoint(same):
+            return f"it was sent other requests on {name}"
+    files, their_files = _originals(ours.store, own), _originals(theirs.data.store, other)
+    return None if files <= their_files or their_files <= files else f"its recorded files for {name} differ"
 
 
-def _originals(run: Run, asked: ModelAsked) -> set[tuple[str, str]]:
-    return {(condition, original_of(run.store("").path(sha256)) or sha256) for condition, _, sha256 in asked.files}
+def own_asking(ours: BenchmarkData, theirs: Evaluation) -> ModelAsked | None:
+    """Our last asking of the model of that name, if it stands and has the bundle's settings."""
+    own = ours.history.model(theirs.name)
+    if own.asked is None or own.forgotten or not has_same_prompt(own.asked, ours.benchmark, theirs.settings, None):
+        return None
+    return None if differing_settings(own.asked, theirs.settings, None, by_name=True) else own.asked
+
+
+def _originals(store: Store, asked: ModelAsked) -> set[tuple[str, str]]:
+    return {(file.condition, original_of(store.path(file.sha256)) or file.sha256) for file in asked.files}

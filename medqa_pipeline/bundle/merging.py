@@ -1,14 +1,14 @@
-"""Adding a bundle to a study. What the study has stands; the bundle adds only what it lacks, all of it or none."""
+"""Adding a bundle to a study: a union of facts, all of it or none. What the study has, and has decided, stands."""
 
 import math
 import shutil
-from collections.abc import Iterator, Sequence
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from medqa_pipeline.bundle import parcel
-from medqa_pipeline.bundle.clashes import clashes, differing, stored
+from medqa_pipeline.bundle.clashes import clashes, differing, other_items, own_asking, stored
 from medqa_pipeline.bundle.opening import opened
 from medqa_pipeline.bundle.parcel import Parcel
 from medqa_pipeline.bundle.portable import portable
@@ -16,25 +16,31 @@ from medqa_pipeline.bundle.writing import workplace
 from medqa_pipeline.bundle.zipped import Manifest
 from medqa_pipeline.config.settings import Config
 from medqa_pipeline.core.errors import ConfigError, InputError
-from medqa_pipeline.stages.walk import Scope
+from medqa_pipeline.pipeline.benchmark_data import BenchmarkData
+from medqa_pipeline.pipeline.benchmark_results import BenchmarkResults
+from medqa_pipeline.pipeline.evaluation import Evaluation
+from medqa_pipeline.pipeline.matching import differing_settings
+from medqa_pipeline.pipeline.study import Study, open_study
 from medqa_pipeline.storage import events, journal
 from medqa_pipeline.storage.digests import file_sha256
 from medqa_pipeline.storage.files import locked
+from medqa_pipeline.storage.history import History, Nights
 from medqa_pipeline.storage.paths import DataFolder
-from medqa_pipeline.storage.plans import Plan
 from medqa_pipeline.storage.run import Run
 
-_FOR_SCORING = ("conditions", "circular", "judge", "corrections")
+_FOR_SCORING = ("conditions", "circular", "judge")
 _CLASHES_NAMED = 20
 
 
 @dataclass
 class Merged:
-    """What was added. `reproduced` counts the accuracies that came out as the bundle states them."""
+    """What was added. `corrections` names benchmarks. `reproduced` counts the accuracies that are the author's."""
 
     benchmarks: list[str] = field(default_factory=list)
     models: list[str] = field(default_factory=list)
+    corrections: list[str] = field(default_factory=list)
     replies: int = 0
+    nights: int = 0
     reproduced: int = 0
     warnings: list[str] = field(default_factory=list)
 
@@ -45,20 +51,26 @@ def merge_bundle(config: Config, path: Path) -> Merged:
     data = DataFolder.at(config.data_dir)
     is_new = not data.root.exists()
     try:
-        with closing(Run(data)) as run, workplace(data) as folder, opened(path, folder / "theirs") as (stated, bundle):
+        with (
+            open_study(config) as study,
+            workplace(data) as folder,
+            opened(path, folder / "theirs") as (stated, bundle),
+        ):
+            study.follow_configuration()
             merged = Merged()
             _compare(stated, bundle, merged)
             with locked(data.lock("publish")):
-                _add(Scope.of(config, run), bundle, DataFolder(folder / "new"), merged)
+                study.history.refresh()
+                _add(study, bundle, DataFolder(folder / "new"), merged)
             return merged
     except InputError as error:
-        if is_new and not (data.archive / "history").exists():
+        if is_new:
             shutil.rmtree(data.root)
         raise InputError(f"{path} was not merged, and nothing has changed:\n  {error}") from None
 
 
-def _compare(stated: Manifest, bundle: Scope, merged: Merged) -> None:
-    rebuilt = parcel.accuracies(one.children[model] for one in bundle.children.values() for model in one["scored"])
+def _compare(stated: Manifest, bundle: Study, merged: Merged) -> None:
+    rebuilt = parcel.accuracies(one for results in bundle.published[0].values() for one in results.evaluations)
     for benchmark, models in stated.accuracies.items():
         for model, conditions in models.items():
             for condition, theirs in conditions.items():
@@ -73,31 +85,18 @@ def _compare(stated: Manifest, bundle: Scope, merged: Merged) -> None:
                 )
 
 
-def _add(study: Scope, bundle: Scope, aside: DataFolder, merged: Merged) -> None:
+def _add(study: Study, bundle: Study, aside: DataFolder, merged: Merged) -> None:
     if found := list(dict.fromkeys(clashes(study, bundle))):
-        remedy = (
-            "Rename it in one of the studies and run that, which asks nothing again; then `medqa forget` the old name."
-        )
+        remedy = "Rename it in one of the studies, and run that: it keeps its replies. Or `medqa forget` yours."
         raise InputError("\n  ".join(["a name would stand for two different things", *found[:_CLASHES_NAMED], remedy]))
     new, run = Parcel(bundle.run), study.run
-    for name, theirs in bundle.children.items():
-        if (ours := stored(study, name)) is None:
-            new.add_questions(theirs)
-            merged.benchmarks.append(name)
-        new.add_images(theirs)
-        merged.warnings += _other_scoring(study, ours, theirs)
-        for model in theirs["scored"]:
-            _add_model(study, ours, theirs.children[model], new, merged)
-    # Stamped now, since the latest counts and the author's clock is not ours.
-    new.history = [replace(e, at=journal.now()) if isinstance(e, parcel.STATES) else e for e in new.history]
-    known = {(event.kind, event.at) for kind in parcel.RUNS for event in run.history.all(kind)}
-    runs = (event for kind in parcel.RUNS for event in bundle.run.history.all(kind) if vars(event)["run_id"])
-    new.history += [e for e in runs if (e.kind, e.at) not in known and "/replies/" not in vars(e).get("asset", "")]
+    new.history += _new_runs(study.history, bundle.history)
+    for theirs in bundle.published[0].values():
+        _add_benchmark(study, theirs, new, merged)
+    archives, unlike = {folder: run.archive(folder) for folder in new.requests}, list[bool]()
 
-    archives, unlike = {shelf: run.archive(shelf) for shelf in new.requests}, list[bool]()
-
-    def is_lacking(shelf: str, record: journal.Record) -> bool:
-        key, archive = (record["request_sha256"], record["draw"]), archives[shelf]
+    def is_lacking(folder: str, record: journal.Record) -> bool:
+        key, archive = (record["request_sha256"], record["draw"]), archives[folder]
         [own] = archive.fetch([key])
         if own and "reply" in record:
             unlike.append(own["reply"]["text"] != record["reply"]["text"])
@@ -105,65 +104,115 @@ def _add(study: Scope, bundle: Scope, aside: DataFolder, merged: Merged) -> None
             return own is None and key not in archive.failures
         return own is None and all(entry.at != record["at"] for entry in archive.unfinished.get(key, ()))
 
-    new.write_archive(aside, lambda record: record, is_lacking)
+    new.write_replies(aside, str, is_lacking)
     merged.replies = new.replies
     if any(unlike):
         merged.warnings.append(
             f"Both studies made {len(unlike):,} requests; {sum(unlike):,} replies differ, and yours stand."
         )
-    _move_in(list(_moves(new, aside, run)))
-
-
-def _other_scoring(study: Scope, ours: Scope | None, theirs: Scope) -> list[str]:
-    settings = ours["benchmark"].settings if ours else study.config.benchmarks.get(theirs["name"])
-    if settings is None:
-        return []
-    here, there = (
-        portable(one.model_dump(include=set(_FOR_SCORING))) for one in (settings, theirs["benchmark"].settings)
+    # The history is last: until it is there, nothing names the rest, and a merge that was killed can be repeated.
+    _move_in(
+        list(_moves(new, aside, run)), lambda: run.history.add(*(replace(one, merged=True) for one in new.history))
     )
-    names = differing(here, there)
-    return [f"{theirs['name']} differs in {names}; it is scored with yours."] if names else []
 
 
-def _add_model(study: Scope, benchmark: Scope | None, theirs: Scope, new: Parcel, merged: Merged) -> None:
-    asked, judged, config = parcel.model_asked(theirs), parcel.judge_asked(theirs), study.config
-    name, model, history = asked.benchmark, asked.model, study.run.history
-    new.add_replies(asked)
-    new.add_replies(judged)
-    own = history.latest(events.ModelAsked, benchmark=name, model=model)
-    is_absent = own is None or own.forgotten or own.shaping != asked.shaping
-    if is_absent or (own and not (own.plan or own.files) and (asked.plan or asked.files)):
-        new.history.append(asked)
-        new.stored.update(sha256 for _, _, sha256 in asked.files)
+def _new_runs(ours: History, theirs: History) -> Iterator[events.Event]:
+    for run_id, run in theirs.runs.items():
+        own = ours.run(run_id)
+        if run.started and (own.started is None or own.started.merged):
+            yield from [] if own.started else [run.started]
+            yield from (step for asset, step in run.steps.items() if asset not in own.steps)
+            yield from [events.Published(run_id=run_id)] if run.published and not own.published else []
+
+
+def _add_benchmark(study: Study, theirs: BenchmarkResults, new: Parcel, merged: Merged) -> None:
+    name, history = theirs.name, study.history.benchmark(theirs.name)
+    if history.forgotten and history.sound_items and not other_items(study.stored(name).data, theirs.data):
+        merged.warnings.append(
+            f"{name} was forgotten here, and stays out. `medqa forget --undo {name}` brings it back."
+        )
+        return
+    if (ours := stored(study, name)) is None:
+        if history.forgotten:  # It was another benchmark that had this name.
+            new.history += [events.Forgotten(benchmark=name, model=model) for model in history.models]
+            new.history.append(events.Forgotten(benchmark=name, undone=True))
+        new.add_questions(theirs)
+        merged.benchmarks.append(name)
+    elif (
+        theirs.data.benchmark.private
+        and history.sound_items
+        and history.sound_items.merged
+        and not study.is_private(name)
+    ):
+        new.history.append(events.PrivacySet(benchmark=name, private=True))
+    new.add_images(theirs)
+    known = {read.entries for read in history.corrections}
+    if workbooks := [read for read in theirs.corrections.workbooks if read.entries not in known]:
+        new.add_corrections(workbooks)
+        merged.corrections.append(name)
+    if ours or name in study.config.benchmarks:
+        settings = (ours or study.data(name)).settings, theirs.data.settings
+        if names := differing(*(portable(one.model_dump(include=set(_FOR_SCORING))) for one in settings)):
+            merged.warnings.append(f"{name} differs in {names}; it is scored with yours.")
+    for evaluation in theirs.evaluations:
+        _add_model(study, ours, evaluation, new, merged)
+
+
+def _add_model(study: Study, ours: BenchmarkData | None, theirs: Evaluation, new: Parcel, merged: Merged) -> None:
+    asked, name, model, config = parcel.asking_of(theirs), theirs.data.name, theirs.name, study.config
+    history = study.history.benchmark(name).model(model)
+    if (
+        ours
+        and history.forgotten
+        and history.asked
+        and not differing_settings(history.asked, theirs.settings, None, True)
+    ):
+        merged.warnings.append(
+            f"{model} was forgotten on {name}, and stays out. `medqa forget --undo {model}` brings it back."
+        )
+        return
+    new.add_replies(theirs)
+    own = own_asking(ours, theirs) if ours else None
+    is_known = any((one.plan, one.files) == (asked.plan, asked.files) for one in history.askings)
+    # A later bundle's asking replaces an earlier bundle's, and never one of ours.
+    if own is None or (
+        own.merged and not is_known and (asked.plan or asked.files) and len(asked.files) >= len(own.files)
+    ):
+        new.history += [asked, events.Forgotten(benchmark=name, model=model, undone=True)] if history.asked else [asked]
+        new.stored.update(file.sha256 for file in asked.files)
         merged.models += [] if model in merged.models else [model]
-    judge = benchmark["benchmark"].settings.judge if benchmark else None
-    if judged and judge in (None, judged.judge) and _judges_more(study.run, judged, theirs):
-        new.history.append(judged)
-    # Two series of nights cannot be interleaved, so the bundle's is taken only where it continues ours.
-    past, known = parcel.model_past(theirs.run, name, model), {e.at for e in parcel.model_past(study.run, name, model)}
-    if known <= {event.at for event in past}:
-        new.history += [event for event in past if event.at not in known]
+    plans = {one.plan for one in history.judge_plans}
+    new.history += [one for one in parcel.judge_plans_of(theirs) if one.plan not in plans]
+    nights = list(_new_nights(history.nights, theirs.history.nights))
+    new.history += nights
+    merged.nights += sum(isinstance(event, events.NightJudged) for event in nights)
     if name in config.benchmarks and model in config.models and not config.models[model].covers(name):
         merged.warnings.append(f"{model} is not shown on {name} until its `benchmarks` names that.")
 
 
-def _judges_more(run: Run, judged: events.JudgeAsked, theirs: Scope) -> bool:
-    own = run.history.latest(events.JudgeAsked, benchmark=judged.benchmark, model=judged.model, shaping=judged.shaping)
-    return own is None or Plan(run.data, own.plan).hashes < theirs["verdicts"].plan.hashes
+def _new_nights(ours: Nights, theirs: Nights) -> Iterator[events.Event]:
+    """Where both have a night of one label, ours stands."""
+    own = {label for (_, label), night in ours.begun.items() if not night.merged}
+    own |= {label for label, night in ours.judged.items() if not night.merged}
+    yield from (panel for digest, panel in theirs.panels.items() if digest not in ours.panels)
+    yield from (night for key, night in theirs.begun.items() if key not in ours.begun and night.label not in own)
+    yield from (
+        n for n in theirs.verdicts if n.label not in own and replace(n, merged=True) != ours.judged.get(n.label)
+    )
+    accepted = {one.label for one in ours.accepted}
+    yield from (one for one in theirs.accepted if one.label not in own | accepted)
 
 
 def _moves(new: Parcel, aside: DataFolder, run: Run) -> Iterator[tuple[Path, Path]]:
-    """The history is last: until it is there, nothing names the rest, and a merge that was killed can be repeated."""
     for file, sha256 in new.files():
         target = run.data.root / file.relative_to(new.run.data.root)
         if not target.is_file() or file_sha256(target) != sha256:
             yield file, target
-    for folder in ("replies", "errors", "history"):
-        for file in sorted((aside.archive / folder).rglob("*.jsonl")):
-            yield file, run.data.root / file.relative_to(aside.root)
+    for file in sorted(aside.archive.rglob("*.jsonl")):
+        yield file, run.data.root / file.relative_to(aside.root)
 
 
-def _move_in(moves: Sequence[tuple[Path, Path]]) -> None:
+def _move_in(moves: Sequence[tuple[Path, Path]], commit: Callable[[], None]) -> None:
     done = []
     try:
         for file, target in moves:
@@ -171,6 +220,7 @@ def _move_in(moves: Sequence[tuple[Path, Path]]) -> None:
             done.append(target)
             # `inputs/` may be a link to another disk.
             shutil.move(file, target)
+        commit()
     except BaseException:
         for target in done:
             with suppress(OSError):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
 
@@ -10,14 +10,22 @@ from medqa_pipeline.config.secrets import secrets_in_environment
 from medqa_pipeline.core.checks import Check
 from medqa_pipeline.core.sharing import shared_check, shared_error
 from medqa_pipeline.prompting.templates import NAMED
-from medqa_pipeline.storage.events import ItemsChecked, SnapshotTaken, Written
+from medqa_pipeline.storage.events import (
+    CorrectionsRead,
+    Event,
+    ItemsChecked,
+    JudgeAsked,
+    ModelAsked,
+    SnapshotTaken,
+    StepEnded,
+    Written,
+)
 
 # Requests depend on the last part of a path at most, so that is kept.
 ELSEWHERE = "/elsewhere"
 # A suite is something to run; what it found is in the history.
 _LEFT_OUT = ("expectations", "search_roots")
 _WORDS = ("prompt", "system", "extra", "columns", "display_name", "identity", "revision", "sheet", "strata")
-_ABOUT_SOURCES = (SnapshotTaken.kind, ItemsChecked.kind)
 
 
 def portable(settings: Written) -> Written:
@@ -50,7 +58,7 @@ def strings_in(value: Any) -> Iterator[str]:
 
 
 class Scrubber:
-    """Applies the allow-list to records, and takes paths and keys out of the messages that it lets through."""
+    """Applies the allow-list to events, and takes paths and keys out of the messages that it lets through."""
 
     def __init__(self, settings: Iterable[Written], *places: str, beside_private: bool) -> None:
         self._beside_private = beside_private
@@ -65,18 +73,21 @@ class Scrubber:
             text = text.replace(secret, "[secret]")
         return self._known.sub(ELSEWHERE, text)
 
-    def record(self, record: dict[str, Any]) -> dict[str, Any]:
-        """An event or a failure, as it may leave."""
-        changed: dict[str, Any] = {}
-        if record.get("settings"):
-            changed["settings"] = portable(record["settings"])
-        if error := record.get("error"):
-            is_quotable = record.get("kind") in _ABOUT_SOURCES and not self._beside_private
-            changed["error"] = self.message(error) if is_quotable else shared_error(error)
-        if record.get("checks"):
-            changed["checks"] = [self._check(Check(**check)) for check in record["checks"]]
-        return record | changed
+    def event(self, event: Event) -> Event:
+        """The event as it may leave."""
+        if isinstance(event, SnapshotTaken | ItemsChecked):
+            error = event.error and (shared_error(event.error) if self._beside_private else self.message(event.error))
+            return replace(
+                event, settings=portable(event.settings), error=error, checks=list(map(self._check, event.checks))
+            )
+        if isinstance(event, ModelAsked):
+            return replace(event, settings=portable(event.settings), examples=_moved(event.examples))
+        if isinstance(event, JudgeAsked):
+            return replace(event, settings=portable(event.settings))
+        if isinstance(event, StepEnded | CorrectionsRead) and event.error:
+            return replace(event, error=shared_error(event.error))
+        return event
 
-    def _check(self, check: Check) -> dict[str, Any]:
+    def _check(self, check: Check) -> Check:
         check = shared_check(check, is_private=False, beside_private=self._beside_private)
-        return asdict(replace(check, message=self.message(check.message), rows=list(map(self.message, check.rows))))
+        return replace(check, message=self.message(check.message), rows=list(map(self.message, check.rows)))

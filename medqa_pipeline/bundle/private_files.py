@@ -27,6 +27,7 @@ from medqa_pipeline.prompting.retrieval import corpus_files
 from medqa_pipeline.review.entries import stored_entries
 from medqa_pipeline.storage import events
 from medqa_pipeline.storage.digests import file_sha256
+from medqa_pipeline.storage.history import POOL_SUFFIX
 from medqa_pipeline.storage.run import Run
 from medqa_pipeline.storage.store import Store
 
@@ -57,19 +58,10 @@ class PrivateFiles:
         return file.place is not None and not self.places.isdisjoint([file.place, *_folders_of(file.place)])
 
 
-def private_benchmarks(config: Config, run: Run) -> list[str]:
-    """Those that are configured as private, and those that were private when their section was removed."""
-    last = {event.benchmark: event for event in run.history.all(events.ItemsChecked)}
-    stated = {name: BenchmarkSettings.model_validate(event.settings) for name, event in last.items()}
-    found = {name for name, own in (stated | config.benchmarks).items() if benchmark_for(name, own).private}
-    published = {name for event in run.history.all(events.Published) for name in event.private}
-    return sorted(found | (published - config.benchmarks.keys()))
-
-
 def files_of_private(name: str, config: Config, run: Run, scratch: Store) -> PrivateFiles:
     """Every stored snapshot of the benchmark and of its examples, and the files that its section names today."""
     found, history = PrivateFiles(name), run.history
-    taken = [event for own in (name, f"{name}/examples") for event in history.all(events.SnapshotTaken, benchmark=own)]
+    taken = [event for own in (name, name + POOL_SUFFIX) for event in history.benchmark(own).snapshots]
     snapshots = []
     for event in taken:
         reader = _reader(event)
@@ -88,7 +80,7 @@ def files_of_private(name: str, config: Config, run: Run, scratch: Store) -> Pri
         pool = benchmark.pool_settings() if benchmark.settings.examples else None
         readers = [benchmark, *([benchmark_for(*pool)] if pool else [])]
     else:
-        readers = [_reader(event) for event in history.all(events.SnapshotTaken, benchmark=name)[-1:]]
+        readers = [_reader(event) for event in history.benchmark(name).snapshots[-1:]]
     for reader in readers:
         found.sheets.update(filter(None, [reader.settings.sheet]))
         known = [snapshot for settings, snapshot in snapshots if settings == reader.settings.for_reading()]
@@ -121,7 +113,7 @@ def _add_source(found: PrivateFiles, reader: Benchmark, known: list[Snapshot], s
 def snapshot_files(run: Run, name: str, digest: str) -> Iterator[UsedFile]:
     """The files of a benchmark's snapshot, under each source that they were read from."""
     snapshot = Snapshot.load(run.data, run.store(name), digest)
-    for event in run.history.all(events.SnapshotTaken, benchmark=name, digest=digest)[-1:]:
+    if event := run.history.benchmark(name).snapshot_of(digest):
         reader, tables = _reader(event), set(snapshot.data_files)
         for file, sha256 in snapshot.files.items():
             root = reader.source if file in tables else reader.settings.image_root or reader.source
@@ -133,9 +125,9 @@ def files_in_requests(run: Run, asked: events.ModelAsked, shots: int, corpus: st
     """The files that a model's examples, retrieved passages or recorded replies come from."""
     yield from (UsedFile(name, sha256, None) for _, name, sha256 in asked.files)
     if shots:
-        pools = run.history.all(events.SnapshotTaken, benchmark=f"{asked.benchmark}/examples", error=None)
-        for pool in (*pools[-1:], *[pool for pool in pools if pool.at < asked.at][-1:]):
-            yield from snapshot_files(run, pool.benchmark, str(pool.digest))
+        pool = run.history.benchmark(asked.benchmark + POOL_SUFFIX)
+        for taken in filter(None, [pool.last_snapshot, pool.snapshot_of(str(asked.pool))]):
+            yield from snapshot_files(run, taken.benchmark, taken.digest) if taken.digest else ()
     if corpus:
         yield UsedFile(PurePath(corpus).name, None, _place(corpus))
         with suppress(MedqaError):
@@ -181,7 +173,7 @@ def refuse_quoted(
 def refuse_shared_verdicts(run: Run, read: events.CorrectionsRead, private: Iterable[str]) -> None:
     """A reviewed row that names no benchmark is stored with each that reads its file, and may quote a private one."""
     for name in private:
-        is_shared = any(event.name == read.name for event in run.history.all(events.CorrectionsRead, benchmark=name))
+        is_shared = any(event.name == read.name for event in run.history.benchmark(name).corrections)
         entries = stored_entries(run.store(read.benchmark), read.entries) if is_shared and read.entries else []
         if unnamed := [entry.place for entry in entries if not entry["benchmark"]]:
             raise ConfigError(

@@ -19,12 +19,12 @@ from medqa_pipeline.inputs import limits
 from medqa_pipeline.storage.digests import code_version
 from medqa_pipeline.storage.files import saving
 
-FORMAT = 1
-SHELF = "[a-z0-9_-]+"
+FORMAT = 2
+FOLDER = "[a-z0-9_-]+"
 ANOTHER_COPY = "Ask its author for another copy."
 _MANIFEST, _README = "bundle.json", "README.txt"
 _MEMBER = re.compile(
-    rf"archive/(history|(replies|errors)/{SHELF})/[\w-]+\.jsonl|archive/plans/{SHA256}\.parquet"
+    rf"archive/(history|(replies|errors)/{FOLDER})/[\w-]+\.jsonl|archive/decisions\.jsonl|archive/plans/{SHA256}\.parquet"
     rf"|inputs/sha256/[0-9a-f]{{2}}/{SHA256}|inputs/snapshots/{SHA256}\.json"
 )
 _MOST_MEMBERS = 1_000_000
@@ -114,8 +114,10 @@ def _manifest(archive: zipfile.ZipFile) -> Manifest:
     )
     stated = archive.read(_MANIFEST)
     try:
-        if (found := _Versioned.model_validate_json(stated).format) != FORMAT:
-            raise InputError(f"it is in bundle format {found}; this release reads {FORMAT}\n  Upgrade medqa-pipeline.")
+        if (found := _Versioned.model_validate_json(stated).format) not in range(1, FORMAT + 1):
+            raise InputError(
+                f"it is in bundle format {found}; this release reads up to {FORMAT}\n  Upgrade medqa-pipeline."
+            )
         manifest = Manifest.model_validate_json(stated)
     except ValidationError:
         raise InputError(f"its {_MANIFEST} is damaged\n  {ANOTHER_COPY}") from None

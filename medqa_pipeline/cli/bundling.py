@@ -27,8 +27,8 @@ def bundle(
     chosen = stored_config(config)
     if not DataFolder.at(chosen.data_dir).archive.exists():
         raise ConfigError(f"nothing is stored in {chosen.data_dir}\n  Run `medqa run` first.")
-    with terminal.showing_progress(), api.writable(chosen) as chosen, api.opened(chosen) as run:
-        bundled = write_bundle(chosen, run, output, benchmarks or [], models or [], include_private)
+    with terminal.showing_progress(), api.writable(chosen) as chosen, api.opened(chosen) as study:
+        bundled = write_bundle(study, output, benchmarks or [], models or [], include_private)
     for name, own in bundled.models.items():
         terminal.say(f"{name}: {', '.join(own) or 'no model'}")
     for name, reason in bundled.left_out.items():
@@ -55,6 +55,7 @@ def merge(
         result = api.publish(chosen)
     terminal.say(f"Verified {file}. Accuracies that come out as its author had them: {merged.reproduced:,}.")
     added = {"benchmarks": ", ".join(merged.benchmarks), "models": ", ".join(merged.models), "replies": merged.replies}
+    added |= {"corrections": ", ".join(merged.corrections), "nights": merged.nights}
     lines = [f"Added {kind}: {what}" for kind, what in added.items() if what]
     terminal.say("\n".join(lines or ["The study had all of it already."]))
     for warning in merged.warnings:

@@ -50,7 +50,7 @@ def export(
     """Write the table of models by benchmarks, the leaderboard or any published table."""
     from medqa_pipeline.config.choosing import stored_config
     from medqa_pipeline.report.exports import shareable
-    from medqa_pipeline.results.queries import require_current, require_known
+    from medqa_pipeline.results.queries import require_known
     from medqa_pipeline.storage.files import saving
 
     if table not in (*_TYPESET, *TABLES):
@@ -71,12 +71,11 @@ def export(
     with api.connect(config) as connection, ExitStack() as stack:
         require_known(connection, benchmarks or (), models or ())
         source = f'FROM "{table}"'
-        if table not in _TYPESET:
-            require_current(connection, [table])
-            if not include_private:
-                source, notices = shareable(connection, table, stored_config(config).benchmarks, benchmarks or ())
-                for notice in notices:
-                    terminal.warn(notice)
+        if table not in _TYPESET and not include_private:
+            with api.for_sharing(stored_config(config)) as study:
+                source, notices = shareable(connection, table, study.sections, benchmarks or ())
+            for notice in notices:
+                terminal.warn(notice)
         file = sys.stdout
         if output is not None:
             file = stack.enter_context(stack.enter_context(saving(output)).open("w", encoding="utf-8", newline=""))

@@ -19,11 +19,8 @@ _HEAD = [
 def show(
     config: "Config", pairs: list[tuple[str, str]], limit: int | None, shows_prompts: bool, item_id: str | None
 ) -> None:
-    from medqa_pipeline.stages.dry_run import dry_run
-    from medqa_pipeline.stages.nodes import nodes_of
-
-    with terminal.showing_progress(), api.opened(config, limit) as trial:
-        forecast = dry_run(config, trial, nodes_of(config, pairs), shows_prompts, item_id)
+    with terminal.showing_progress(), api.opened(config, limit) as study:
+        forecast = study.forecast(pairs, shows_prompts, item_id)
     if item_id and not forecast.prompts and not forecast.problems:
         raise ConfigError(f"this run would ask no item {item_id}\n  Check its id, or leave out --item for the first.")
     for benchmark, check in forecast.checks:

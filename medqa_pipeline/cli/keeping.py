@@ -9,7 +9,7 @@ from medqa_pipeline import api
 from medqa_pipeline.cli import terminal
 from medqa_pipeline.cli.options import Benchmarks, ConfigFile, Models
 from medqa_pipeline.cli.running import conclude
-from medqa_pipeline.core.errors import ConfigError, MedqaError, unknown
+from medqa_pipeline.core.errors import ConfigError, MedqaError
 
 
 def images(
@@ -23,17 +23,12 @@ def images(
     """Find missing images among your files, by exact SHA-256."""
     from medqa_pipeline.benchmarks import FORMATS
     from medqa_pipeline.config.choosing import chosen_config
-    from medqa_pipeline.stages.dry_run import PREPARATION
-    from medqa_pipeline.stages.nodes import attempt_each, nodes_of
 
     if strangers := [root for root in roots or () if not root.is_dir()]:
         raise ConfigError(f"{strangers[0]} is not a folder\n  Correct --search-root.")
     chosen = chosen_config(config, [benchmark], [], FORMATS)
-    with terminal.showing_progress(), api.opened(chosen) as run:
-        nodes = [node for node in nodes_of(chosen, [], [benchmark]) if node.stage in PREPARATION]
-        *_, result = attempt_each(
-            chosen, run, nodes, extra_roots=[str(r.absolute()) for r in roots or ()], copy=copy
-        ).values()
+    with terminal.showing_progress(), api.opened(chosen) as study:
+        *_, result = study.prepare(benchmark, [str(root.absolute()) for root in roots or ()], copy).values()
     if result.error:
         raise MedqaError(f"{benchmark}: {result.error}")
     for check in result.checks:
@@ -53,11 +48,16 @@ def accept(
 ) -> None:
     """Make a night's behaviour the baseline for later nights."""
     from medqa_pipeline.config.choosing import stored_config
-    from medqa_pipeline.storage import decisions
+    from medqa_pipeline.pipeline import nights
 
-    with api.opened(stored_config(config)) as run:
-        for night in decisions.accept(run.history, benchmarks or [], models or [], label):
-            terminal.say(f"{night.draw} is now the baseline of {night.model} on {night.benchmark}.")
+    with terminal.showing_progress(), api.opened(chosen := stored_config(config)) as study:
+        accepted = nights.accept(study.history, benchmarks or [], models or [], label)
+        said = [nights.describe_acceptance(chosen, study.history, night) for night in accepted]
+    terminal.say("\n".join(said))
+    with terminal.showing_progress():
+        result = api.publish(chosen, {night.benchmark for night in accepted})
+    if not result.ok:
+        raise MedqaError("\n".join(result.problems))
 
 
 def publish(config: ConfigFile = None) -> None:
@@ -71,21 +71,14 @@ def publish(config: ConfigFile = None) -> None:
 
 def forget(
     names: Annotated[list[str], Argument(metavar="NAME...", help="Models or benchmarks that are not configured.")],
+    undo: Annotated[bool, Option("--undo", help="Publish them again.")] = False,
     config: ConfigFile = None,
 ) -> None:
     """Take a model or benchmark out of the tables. Its replies stay in the archive."""
     from medqa_pipeline.config.choosing import stored_config
-    from medqa_pipeline.storage.decisions import forgettable
 
-    with api.opened(chosen := stored_config(config)) as run:
-        known = forgettable(run.history)
-        for name in names:
-            if name in chosen.models or name in chosen.benchmarks:
-                raise ConfigError(f"{name} is in the configuration\n  Remove its section first.")
-            if name not in known:
-                raise unknown("model or benchmark", name, sorted(known))
-        for event in (event for name in names for event in known[name]):
-            run.history.add(event)
+    with api.opened(stored_config(config)) as study:
+        study.forget(names, undo)
     publish(config)
 
 

@@ -1,9 +1,7 @@
 """The commands that draw the published tables: the report, and figures for a paper."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -11,10 +9,7 @@ from medqa_pipeline import api
 from medqa_pipeline.cli import terminal
 from medqa_pipeline.cli.exporting import Condition
 from medqa_pipeline.cli.options import Benchmarks, ConfigFile, Models, Output
-from medqa_pipeline.core.errors import ConfigError, MedqaError
-
-if TYPE_CHECKING:
-    from medqa_pipeline.config.settings import Config
+from medqa_pipeline.core.errors import ConfigError
 
 _KINDS = (
     "leaderboard, summary, outcomes, strata, exams, languages, image, protocols, controls, reliability, abstention "
@@ -44,18 +39,17 @@ def report(
     # report.html is the one that can always be shared.
     output = output or (data.root / "report-private.html" if include_private else data.report)
     with (
-        _published(config) as settings,
-        api.opened(settings) as run,
-        locked(run.data.lock("publish")),
+        api.for_sharing(stored_config(config)) as study,
+        locked(study.run.data.lock("publish")),
         saving(output) as aside,
     ):
         write_report(
-            run.data.database,
+            study.run.data.database,
             aside,
-            run.store("").path,
-            max_items=settings.report.max_items,
+            study.run.store("").path,
+            max_items=study.config.report.max_items,
             include_private=include_private,
-            configured=settings.benchmarks,
+            configured=study.sections,
         )
     terminal.say(f"Wrote {output}.")
 
@@ -76,29 +70,14 @@ def plot(
     config: ConfigFile = None,
 ) -> None:
     """Draw one of the report's charts as a figure for a paper."""
+    from medqa_pipeline.config.choosing import stored_config
     from medqa_pipeline.report.plots import Filters, write_plot
     from medqa_pipeline.storage.database import open_published
-    from medqa_pipeline.storage.paths import DataFolder
 
     filters = Filters(tuple(benchmarks or ()), tuple(models or ()), condition and condition.value, by)
-    with _published(config) as settings, open_published(DataFolder.at(settings.data_dir).database) as connection:
+    with api.for_sharing(stored_config(config)) as study, open_published(study.run.data.database) as connection:
         for warning in write_plot(
-            connection, kind, output, filters, settings.benchmarks, width=width, include_private=include_private
+            connection, kind, output, filters, study.sections, width=width, include_private=include_private
         ):
             terminal.warn(f"warning: {output}: {warning}.")
     terminal.say(f"Wrote {output}.")
-
-
-@contextmanager
-def _published(config: Path | None) -> Iterator["Config"]:
-    """Tables that an earlier release published are first built again, which asks nothing."""
-    from medqa_pipeline.config.choosing import stored_config
-    from medqa_pipeline.results.queries import require_current
-
-    with api.writable(stored_config(config)) as settings:
-        with api.connect(config) as connection, terminal.showing_progress():
-            try:
-                require_current(connection)
-            except MedqaError:
-                api.publish(settings)
-        yield settings

@@ -13,9 +13,9 @@ from medqa_pipeline.core.errors import ConfigError, InputError
 from medqa_pipeline.core.reporting import SUSPECT
 
 if TYPE_CHECKING:
+    from medqa_pipeline.pipeline.benchmark_results import BenchmarkResults
     from medqa_pipeline.review.entries import Entry
     from medqa_pipeline.review.queue import Sheet
-    from medqa_pipeline.stages.walk import Scope
 
 
 def review(
@@ -33,10 +33,10 @@ def review(
     """Write a workbook of suspect keys and doubtful replies, for a clinician to fill in."""
     from medqa_pipeline.config.choosing import stored_config
     from medqa_pipeline.config.reading import config_path
-    from medqa_pipeline.results.queries import require_current, require_known
+    from medqa_pipeline.results.queries import require_known
     from medqa_pipeline.review.queue import Queue, Wanted
     from medqa_pipeline.review.workbook import write_workbook
-    from medqa_pipeline.stages.walk import Scope
+    from medqa_pipeline.storage.database import open_published
     from medqa_pipeline.storage.files import saving
 
     if output and output.suffix.lower() != ".xlsx":
@@ -45,20 +45,17 @@ def review(
         raise ConfigError(f"{output} exists, and may hold verdicts\n  Give the new workbook another name.")
     wanted, chosen = Wanted(suspicion, limit, credited, models or ()), stored_config(config)
     with (
-        api.connect(config) as connection,
         terminal.showing_progress(),
-        api.writable(chosen) as chosen,
-        api.opened(chosen) as run,
+        api.for_sharing(chosen) as study,
+        open_published(study.run.data.database) as connection,
     ):
-        require_current(connection, ["items", "scores", "models", "item_stats"])
         require_known(connection, benchmarks or (), models or ())
         published = {name for (name,) in connection.execute("SELECT DISTINCT benchmark FROM item_stats").fetchall()}
-        stored = Scope.of(chosen, run).children
-        scopes = {name: stored[name] for name in benchmarks or stored if name in published}
-        scopes = scopes if include_private else _without_private(scopes, bool(benchmarks))
+        reviewed = {name: study.stored(name) for name in benchmarks or study.stored_names if name in published}
+        reviewed = reviewed if include_private else _without_private(reviewed, bool(benchmarks))
         sheets = {}
-        for name, scope in scopes.items():
-            queue = Queue(connection, name, _entries(scope), wanted)
+        for name, results in reviewed.items():
+            queue = Queue(connection, name, _entries(results), wanted)
             sheets[name] = queue.keys(), queue.replies()
             _describe(name, *sheets[name])
         if not any(sheet.new for own in sheets.values() for sheet in own):
@@ -66,7 +63,7 @@ def review(
                 "There is nothing new to review, so no workbook was written. A lower --suspicion takes more keys."
             )
             return
-        is_private = any(scope["benchmark"].private for scope in scopes.values())
+        is_private = any(results.data.benchmark.private for results in reviewed.values())
         folder = (config_path(config) or Path.cwd() / "medqa.toml").absolute().parent
         output = output or _unused(folder, "review-private" if is_private else "review")
         keys, replies = (
@@ -74,7 +71,7 @@ def review(
             for n in range(2)
         )
         with saving(output) as aside:
-            write_workbook(aside, keys, replies, run.store("").path)
+            write_workbook(aside, keys, replies, study.run.store("").path)
     terminal.say(f"Wrote {output}." + " It holds private questions." * is_private)
     path = output.absolute()
     named = (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
@@ -82,25 +79,27 @@ def review(
     terminal.say(f'When it is filled in, set corrections = "{named}" under {having}, and run `medqa publish`.')
 
 
-def _without_private(scopes: "dict[str, Scope]", are_named: bool) -> "dict[str, Scope]":
-    private = [name for name, scope in scopes.items() if scope["benchmark"].private]
-    if private and (are_named or len(private) == len(scopes)):
+def _without_private(reviewed: "dict[str, BenchmarkResults]", are_named: bool) -> "dict[str, BenchmarkResults]":
+    private = [name for name, results in reviewed.items() if results.data.benchmark.private]
+    if private and (are_named or len(private) == len(reviewed)):
         raise ConfigError(
             f"{private[0]} is private, and a workbook would hold its questions, replies and images\n"
             "  Add --include-private if its reviewers may see them."
         )
     for name in private:
         terminal.warn(f"{name} is private, and is left out. --include-private puts it in.")
-    return {name: scope for name, scope in scopes.items() if name not in private}
+    return {name: results for name, results in reviewed.items() if name not in private}
 
 
-def _entries(scope: "Scope") -> "list[Entry]":
+def _entries(results: "BenchmarkResults") -> "list[Entry]":
     """What is filled in so far, which the new workbook must not lose."""
     from medqa_pipeline.review.entries import stored_entries
 
-    if (read := scope["workbook"]) and read.error:
-        raise InputError(f"{scope['name']}: its `corrections`, {read.name}, cannot be read: {read.error}")
-    return stored_entries(scope["store"], read.entries) if read else []
+    if (read := results.corrections.own_workbook) and read.error:
+        raise InputError(f"{results.name}: its `corrections`, {read.name}, cannot be read: {read.error}")
+    # Without a workbook of our own, the last that came in a bundle is carried over.
+    last = results.corrections.workbooks[-1:]
+    return stored_entries(results.data.store, last[0].entries) if last and last[0].entries else []
 
 
 def _describe(name: str, keys: "Sheet", replies: "Sheet") -> None:

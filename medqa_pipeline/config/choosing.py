@@ -1,6 +1,7 @@
 """The configuration that a command works on: a file's or a mapping's, with what the command line adds."""
 
 import os
+import re
 import tomllib
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -23,6 +24,17 @@ def stored_config(given: Given) -> Config:
         return config
     config, demo = parse_config({}, Path.cwd(), ""), (DEMO_FOLDER / "medqa.toml").absolute()
     return load_config(demo) if demo.exists() and not Path(config.data_dir, "archive").exists() else config
+
+
+def webhook_variable(given: Given) -> str | None:
+    """The setting `nightly.webhook_env`, read so that it is found in a configuration that is otherwise broken."""
+    if isinstance(given, Mapping):
+        nightly = given.get("nightly")
+        return str(nightly["webhook_env"]) if isinstance(nightly, Mapping) and nightly.get("webhook_env") else None
+    path = config_path(os.fspath(given) if isinstance(given, str | os.PathLike) else None)
+    text = path.read_text(errors="replace") if path and os.access(path, os.R_OK) and path.is_file() else ""
+    stated = re.search(r"""^[^#\n]*\bwebhook_env["']?\s*=\s*["'](\w+)""", text, re.MULTILINE)
+    return stated[1] if stated else None
 
 
 def _config(given: Given) -> Config | None:

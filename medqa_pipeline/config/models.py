@@ -1,6 +1,5 @@
 """The settings that every model has. Each provider adds its own."""
 
-from pathlib import PurePath
 from typing import Any, ClassVar, Self
 
 from pydantic import Field, model_validator
@@ -86,16 +85,19 @@ class ModelSettings(Section):
         """Its corpus, if it has one."""
         return None
 
-    def shaping(self) -> dict[str, Any]:
-        """The settings that its requests depend on. A path counts by its last part, so that a study can move."""
+    @property
+    def own_prompt(self) -> str | dict[str, str] | None:
+        """The prompt that stands before the benchmark's."""
+        return None
+
+    @property
+    def weights(self) -> str | None:
+        """What it loads into this process's memory, if anything."""
+        return None
+
+    @property
+    def request_settings(self) -> dict[str, Any]:
+        """The settings that its requests depend on, less those that are at their default."""
         fields = type(self).model_fields
         stated = self.model_dump(mode="json", exclude_defaults=True)
-        return {name: _movable(value) for name, value in stated.items() if not fields[name].json_schema_extra}
-
-
-def _movable(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _movable(inner) for name, inner in value.items()}
-    if isinstance(value, list):
-        return [_movable(inner) for inner in value]
-    return PurePath(value).name if isinstance(value, str) and value.startswith("/") else value
+        return {name: value for name, value in stated.items() if not fields[name].json_schema_extra}

@@ -1,7 +1,9 @@
 """Every setting of `medqa.toml`. The descriptions here are the reference in docs/configuration.md."""
 
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo
 
 from pydantic import (
     BeforeValidator,
@@ -61,6 +63,14 @@ class NightlySettings(Section):
         if self.panel != "all" and self.panel < 1:
             raise ValueError('`panel` must be at least 1, or "all"')
         return self
+
+    def label_at(self, time: datetime) -> str:
+        """The date. Where the schedule fires more than once a day, also the time, or later ticks would ask nothing."""
+        local = time.astimezone(ZoneInfo(self.timezone))
+        if self.cron != "@hourly" and (self.cron.startswith("@") or all(map(str.isdigit, self.cron.split()[:2]))):
+            return f"{local:%F}"
+        # When the clocks go back, an hour comes twice.
+        return f"{local:%FT%H:%M}{'.2' if local.fold else ''}"
 
 
 class ClusterSettings(Section):

@@ -1,8 +1,10 @@
-"""The assets' keys, which the Dagster UI and the `lineage` table share."""
+"""The assets' keys, which the Dagster UI, the history and the `lineage` table share."""
 
 import hashlib
 import re
 from pathlib import Path
+
+METRICS, REPORT = "metrics", "report"
 
 
 def part(name: str) -> str:
@@ -12,8 +14,25 @@ def part(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9_.-]+", "-", name) + "-" + hashlib.sha256(name.encode()).hexdigest()[:6]
 
 
-def key_of(*names: str) -> str:
-    return "/".join(map(part, names))
+class BenchmarkKeys:
+    """The keys of one benchmark's assets, and of the sources that they are made from."""
+
+    def __init__(self, benchmark: str) -> None:
+        own = self._prefix = part(benchmark)
+        self.source, self.snapshot, self.items = f"{own}/source", f"{own}/snapshot", f"{own}/items"
+        self.image_files, self.images = f"{own}/image-files", f"{own}/images"
+        self.examples_source, self.examples = f"{own}/examples-source", f"{own}/examples"
+        self.corrections_file, self.corrections = f"{own}/corrections-file", f"{own}/corrections"
+        self.scores, self.drift = f"{own}/scores", f"{own}/drift"
+
+    def files(self, model: str) -> str:
+        return f"{self._prefix}/files/{part(model)}"
+
+    def replies(self, model: str) -> str:
+        return f"{self._prefix}/replies/{part(model)}"
+
+    def judgements(self, model: str) -> str:
+        return f"{self._prefix}/judgements/{part(model)}"
 
 
 def of_corpus(corpus: str) -> str:

@@ -52,6 +52,7 @@ _EVIDENCE = re.compile(
     rf"{_NUMBER} of answers changed, where its own noise changes {_NUMBER}"
     rf"|(accuracy|replies without an answer) went from {_NUMBER} to {_NUMBER}"
     rf"|{_NUMBER} requests are too few to show a change|the model could not be asked"
+    rf"|{_NUMBER} of the panel's {_NUMBER} requests are new, and have no earlier reply to compare with"
     rf"|only {_NUMBER} of the panel's {_NUMBER} requests have a reply in the baseline, the repeats and the night"
 )
 _RENAMED = "the server names the model"
@@ -82,17 +83,6 @@ def shared_evidence(evidence: str) -> str:
     figures, renamed, _ = evidence.partition(_RENAMED)
     clauses = [clause for clause in figures.split("; ") if _EVIDENCE.fullmatch(clause)]
     return "; ".join([*clauses, f"{_RENAMED} differently"] if renamed else clauses)
-
-
-def shared_problems(problems: list[str]) -> list[str]:
-    """Return a line for each failed step of a run (`asset: error`), and for each model that drifted."""
-    lines = []
-    for problem in problems:
-        asset, _, error = problem.partition(": ")
-        alarms = re.findall(r"^ *(.+? drifted on .+?): (.+)", error, re.MULTILINE) if asset.endswith("/drift") else []
-        drifts = [f"{night}: {evidence}" for night, stated in alarms if (evidence := shared_evidence(stated))]
-        lines += [f"{asset}: {line}" for line in drifts or [shared_error(error)]]
-    return lines
 
 
 def shared_check(check: Check, *, is_private: bool, beside_private: bool) -> Check:

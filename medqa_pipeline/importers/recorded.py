@@ -15,6 +15,7 @@ from medqa_pipeline.core.errors import InputError
 from medqa_pipeline.core.items import LETTERS
 from medqa_pipeline.core.prompts import MAIN_DRAW, Condition
 from medqa_pipeline.core.scores import Outcome
+from medqa_pipeline.core.steps import Findings
 from medqa_pipeline.importers import extract, inspect_ai, lm_eval, table, vlmevalkit
 from medqa_pipeline.importers.entry import Entry, SavedFile
 from medqa_pipeline.importers.placing import Placing
@@ -24,19 +25,21 @@ from medqa_pipeline.inputs.json_files import json_values
 from medqa_pipeline.inputs.sources import local_path
 from medqa_pipeline.inputs.tables import JSON
 from medqa_pipeline.inputs.text import kind_of
-from medqa_pipeline.storage.manifests import Made, Manifest
+from medqa_pipeline.storage.events import RecordedFile
 from medqa_pipeline.storage.parquet import write_rows
 from medqa_pipeline.storage.schemas import REPLY_ROWS
 from medqa_pipeline.storage.store import Store
 
+MISFIT = "misfit"
+"""The fact that says why no reply fits the benchmark, if none does."""
 FILES = "files"
 """The fact that says, by each file's hash, why nothing in it fits, or else None."""
 _BY_NUMBER = "matched_by_number"
 _PICKED = re.compile(r"\(?[A-Z]\)?(?:, ?\(?[A-Z]\)?)*")
 
 
-def store_recorded(store: Store, settings: RecordedSettings) -> list[list[str]]:
-    """Keep a copy of each file. Returns its condition, name and hash."""
+def store_recorded(store: Store, settings: RecordedSettings) -> list[RecordedFile]:
+    """Keep a copy of each file."""
     files = []
     for condition, patterns in settings.files.items():
         for pattern in [patterns] if isinstance(patterns, str) else patterns:
@@ -46,7 +49,7 @@ def store_recorded(store: Store, settings: RecordedSettings) -> list[list[str]]:
                 raise InputError(f"no file matches {pattern}\n  Correct `files.{condition}`.")
             for path in paths:
                 limits.refuse_large_file(path.name, path.stat().st_size)
-                files.append([condition, path.name, store.add_file(str(path))])
+                files.append(RecordedFile(condition, path.name, store.add_file(str(path))))
     store.digests.save()
     return files
 
@@ -55,10 +58,10 @@ def read_recorded(
     folder: Path,
     store: Store,
     items: Path,
-    files: list[list[str]],
+    files: list[RecordedFile],
     conditions: list[Condition],
     settings: RecordedSettings,
-) -> Made:
+) -> Findings:
     """Write `replies.parquet`: a row for each item under each condition. If no reply fits, the fact `misfit` says why."""
     placing, notes = Placing(items), list[str]()
     matched = []
@@ -70,7 +73,7 @@ def read_recorded(
     misfits = {sha256: reason for (sha256, _), reason in zip(matched, reasons, strict=True)}
     if files and not placing.placed:
         write_rows(folder / "replies.parquet", REPLY_ROWS, [])
-        return Made({"misfit": list(misfits.values())[:3]})
+        return Findings({MISFIT: list(misfits.values())[:3]})
 
     write_rows(folder / "replies.parquet", REPLY_ROWS, _rows(placing, conditions, settings.numbered))
     altered = [one.entry.place for one in placing.placed.values() if not one.match.evidence.options_fit]
@@ -80,7 +83,7 @@ def read_recorded(
         for word, count in endings.items()
         if ending_by(word).finish == "unknown"
     ]
-    return Made(
+    return Findings(
         {"replies": len(placing.placed), FILES: misfits}
         | ({_BY_NUMBER: placing.by_number_alone} if placing.by_number_alone else {}),
         [
@@ -91,21 +94,21 @@ def read_recorded(
     )
 
 
-def refuse_ambiguous(matched: Manifest, settings: RecordedSettings, benchmark_count: int) -> None:
+def refuse_ambiguous(facts: dict[str, Any], settings: RecordedSettings, benchmark_count: int) -> None:
     """Refuse replies known only by row numbers, unless it is clear which benchmark they are of."""
-    if (place := matched.facts.get(_BY_NUMBER)) and benchmark_count > 1 and not settings.benchmarks:
+    if (place := facts.get(_BY_NUMBER)) and benchmark_count > 1 and not settings.benchmarks:
         raise InputError(
             f"{place} has a number and no question, so it could be of any benchmark\n"
             "  Name its benchmark in the model's `benchmarks`, or add a column of questions."
         )
 
 
-def unused_files(own: Manifest, everyones: Iterable[Manifest]) -> list[Check]:
+def unused_files(own: dict[str, Any], everyones: Iterable[dict[str, Any]]) -> list[Check]:
     """A warning of the files that fit no benchmark. One model's logs are often of several."""
-    used = {sha256 for replies in everyones for sha256, why in replies.facts.get(FILES, {}).items() if why is None}
-    unused = [why for sha256, why in own.facts.get(FILES, {}).items() if sha256 not in used]
+    used = {sha256 for facts in everyones for sha256, why in facts.get(FILES, {}).items() if why is None}
+    unused = [why for sha256, why in own.get(FILES, {}).items() if sha256 not in used]
     what = "recorded files are of other questions, and are not used"
-    return [warning("replies", "files_match", what, unused)] if FILES in own.facts else []
+    return [warning("replies", "files_match", what, unused)] if FILES in own else []
 
 
 def saved_file(store: Store, name: str, sha256: str, settings: RecordedSettings) -> SavedFile:

@@ -36,9 +36,17 @@ class Snapshot:
             raise InputError(f"the stored copy of {name} is missing or damaged\n  `medqa run` fetches it again.")
         return self.store.path(self.files[name])
 
+    @property
+    def cache_key(self) -> dict[str, object]:
+        """All that its listing holds."""
+        return {"revision": self.revision, "data_files": self.data_files, "files": dict(sorted(self.files.items()))}
+
+    @property
+    def digest(self) -> str:
+        return digest_of(self.cache_key)
+
     def save(self, data: DataFolder) -> str:
-        stated = {"revision": self.revision, "data_files": self.data_files, "files": dict(sorted(self.files.items()))}
-        digest = digest_of(stated)
+        stated, digest = self.cache_key, self.digest
         if read_json(_listing(data, digest)) != stated:
             write_json(_listing(data, digest), stated)
         return digest

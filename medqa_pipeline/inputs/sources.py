@@ -52,13 +52,15 @@ class Source(ABC):
 
 
 class LocalSource(Source):
-    def __init__(self, path: Path, store: Store) -> None:
+    """Without `copies`, fetching only hashes the files."""
+
+    def __init__(self, path: Path, store: Store, copies: bool = True) -> None:
         if not path.exists():
             raise InputError(f"{path} does not exist\n  Point `source` at the benchmark's folder or file.")
         self.single_file = None if path.is_dir() else path.name
         self._root = str(path if path.is_dir() else path.parent)
         self._real_root = os.path.realpath(self._root)
-        self._store = store
+        self._hash = store.add_file if copies else store.digests.sha256
 
     def listing(self) -> list[str]:
         if self.single_file:
@@ -85,7 +87,7 @@ class LocalSource(Source):
             self._refuse_escape(name, path)
         try:
             limits.refuse_large_file(name, os.path.getsize(path))  # noqa: PTH202
-            return self._store.add_file(path)
+            return self._hash(path)
         except PermissionError as error:
             raise InputError(f"{error.filename}: {error.strerror}\n  Check its permissions.") from None
 

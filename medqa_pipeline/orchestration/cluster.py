@@ -19,7 +19,7 @@ from medqa_pipeline.config.settings import Config
 from medqa_pipeline.core import progress
 from medqa_pipeline.core.errors import ConfigError, MedqaError
 from medqa_pipeline.orchestration.instance import home, secret
-from medqa_pipeline.orchestration.liveness import alive
+from medqa_pipeline.orchestration.liveness import RUN_TAG, hold
 from medqa_pipeline.orchestration.resources import OPEN_RUNS
 from medqa_pipeline.storage.events import StepEnded
 from medqa_pipeline.storage.history import History
@@ -113,18 +113,21 @@ class _WatchingExecutor(CeleryExecutor):  # type: ignore[misc]
         super().__init__(RetryMode.DISABLED, broker=url, backend=url, config_source=_CELERY)
 
     def execute(self, plan_context: Any, execution_plan: Any) -> Any:
+        run_id = plan_context.dagster_run.tags.get(RUN_TAG, plan_context.run_id)
+        if run_id == plan_context.run_id:
+            hold(DataFolder.at(self._config.data_dir), run_id)
+
         def submit(app: Any, context: Any, step: Any, queue: str, *rest: Any) -> _Watched:
             send = partial(_submit_task, app, context, step, queue, *rest)
-            lost = partial(self._lost, context.run_id, step.key)
+            lost = partial(self._lost, run_id, step.key)
             return _Watched(send, lost, self._client, queue, self._config.cluster.worker_timeout)
 
         # dagster-celery registers its one task anew for every step.
         warnings.filterwarnings("ignore", "Task name 'execute_plan' is already registered")
-        with alive(DataFolder.at(self._config.data_dir), plan_context.run_id):
-            yield from core_celery_execution_loop(plan_context, execution_plan, step_execution_fn=submit)
+        yield from core_celery_execution_loop(plan_context, execution_plan, step_execution_fn=submit)
 
     def _lost(self, run_id: str, step: str, error: str) -> None:
-        with closing(History(DataFolder.at(self._config.data_dir))) as history:
+        with closing(History(DataFolder.at(self._config.data_dir).decisions)) as history:
             history.add(StepEnded(run_id=run_id, asset=step, error=error))
 
 

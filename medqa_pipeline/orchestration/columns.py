@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 
 import dagster as dg
 
-from medqa_pipeline.stages.nodes import Node
+from medqa_pipeline.core.asset_keys import BenchmarkKeys
+from medqa_pipeline.orchestration.graph import Asset
 
 # The roles that a source's columns play, by the column of `items` that they fill.
 _ROLES = {
@@ -35,29 +36,29 @@ _MADE_FROM: dict[str, dict[str, tuple[str, ...]]] = {
 }
 
 
-def lineage(node: Node) -> dict[str, list[dg.TableColumnDep]]:
+def lineage(asset: Asset) -> dict[str, list[dg.TableColumnDep]]:
     """One step back, as Dagster states it."""
     return {
         column: [
-            dg.TableColumnDep(dg.AssetKey(up.key.split("/")), name)
+            dg.TableColumnDep(dg.AssetKey(up.split("/")), name)
             for stage, name in (source.split(".") for source in sources)
-            for up in node.upstream
-            if up.stage.name == stage
+            for up in asset.upstream
+            if up.split("/")[1:2] == [stage]
         ]
-        for column, sources in _MADE_FROM.get(node.stage.name, {}).items()
+        for column, sources in _MADE_FROM.get(asset.kind.name.lower(), {}).items()
         if sources
     }
 
 
-def of_items(node: Node, roles: Mapping[str, list[str]]) -> dg.TableColumnLineage:
+def of_items(asset: Asset, roles: Mapping[str, list[str]]) -> dg.TableColumnLineage:
     """The source's columns are known only once it has been read."""
-    source = dg.AssetKey(str(node.upstream[0].source).split("/"))
+    source = dg.AssetKey(BenchmarkKeys(asset.benchmark).source.split("/"))
     read = {
         column: [dg.TableColumnDep(source, name) for name in dict.fromkeys(roles[role])]
         for column, role in _ROLES.items()
         if roles.get(role)
     }
-    return dg.TableColumnLineage(lineage(node) | read)
+    return dg.TableColumnLineage(lineage(asset) | read)
 
 
 def traced(stage: str, roles: Mapping[str, list[str]]) -> Iterator[tuple[str, str, str]]:

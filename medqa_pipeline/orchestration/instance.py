@@ -18,11 +18,12 @@ nux:
   enabled: false
 python_logs:
   python_log_level: INFO
-# Capturing each step's terminal output would start two processes a step. Steps write to the run's log instead.
-compute_logs:
-  module: dagster._core.storage.noop_compute_log_manager
-  class: NoOpComputeLogManager
 """
+# By default Dagster would take the terminal from a command, and copy what it prints into files. The class is public, and
+# this is the path that Dagster documents for it. It is set for our own process, and never written into a user's file.
+_NO_CAPTURE = {
+    "compute_logs": {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"}
+}
 _POSTGRES = """\
 storage:
   postgres:
@@ -59,7 +60,7 @@ def open_instance(config: Config) -> dg.DagsterInstance:
     # Two first runs would both create the tables.
     with locked(DataFolder.at(config.data_dir).lock("instance")):
         try:
-            return dg.DagsterInstance.from_config(str(folder))
+            return dg.DagsterInstance.local_temp(str(folder), _NO_CAPTURE)
         except Exception as error:
             where = f"PostgreSQL, at {config.cluster.postgres_env}" if config.executor == "celery" else folder
             raise MedqaError(

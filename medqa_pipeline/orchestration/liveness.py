@@ -1,56 +1,52 @@
 """Telling a run that is at work from one whose process has died. Dagster cannot, for a run that it did not start."""
 
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack
 
 import dagster as dg
 
-from medqa_pipeline.storage.events import RunStarted, StepEnded
+from medqa_pipeline.storage.events import StepEnded
+from medqa_pipeline.storage.files import locked
 from medqa_pipeline.storage.history import History
 from medqa_pipeline.storage.paths import DataFolder
 
-LAUNCHER_TAG = "medqa/launcher"
-"""Names the lock of a command, which sees to its own run's publishing for as long as it lives."""
+RUN_TAG = "medqa/run"
+"""On a run of assets that a job or a command has launched: the id under which the history has it."""
+RUN = "run"
+"""The name under which a run records a failure that is no asset's."""
 _DIED = "its process died\n  The replies that had arrived are stored: run again to go on."
-# A run that was begun by the first release, or that is about to reach its executor, holds no lock.
-_UNLOCKED_SECONDS = 3600
+_held = ExitStack()
 
 
-@contextmanager
-def alive(data: DataFolder, name: str) -> Iterator[None]:
+def alive(data: DataFolder, run_id: str) -> AbstractContextManager[None]:
     """Hold a lock that any number of processes may share, and that the operating system frees if they die."""
-    import fcntl
-
-    path = data.lock(f"runs/{name}")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("a+") as file:
-        fcntl.flock(file, fcntl.LOCK_SH)
-        yield
+    return locked(data.lock(f"runs/{run_id}"), shared=True)
 
 
-def is_alive(data: DataFolder, name: str) -> bool | None:
-    """None if nothing ever held that lock."""
+def hold(data: DataFolder, run_id: str) -> None:
+    """Hold the lock until the process ends, which for one that Dagster started is after the run has its status."""
+    _held.enter_context(alive(data, run_id))
+
+
+def has_ended(data: DataFolder, run_id: str) -> bool:
+    """Whether some process held the run's lock, and none does now."""
     import fcntl
 
     try:
-        with data.lock(f"runs/{name}").open("r+") as file:
+        with data.lock(f"runs/{run_id}").open("r+") as file:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except FileNotFoundError:
-        return None
-    except BlockingIOError:
-        return True
-    return False
+    except (FileNotFoundError, BlockingIOError):
+        return False
+    return True
 
 
-def fail_dead_runs(instance: dg.DagsterInstance, data: DataFolder, history: History) -> None:
-    at_work = dg.RunsFilter(statuses=[dg.DagsterRunStatus.STARTED, dg.DagsterRunStatus.CANCELING])
-    for record in instance.get_run_records(at_work):
-        run = record.dagster_run
-        lives = is_alive(data, run.tags.get(LAUNCHER_TAG, run.run_id))
-        if lives is None and history.latest(RunStarted, run_id=run.run_id):
-            lives = time.time() - record.update_timestamp.timestamp() < _UNLOCKED_SECONDS
+def fail_dead_runs(instance: dg.DagsterInstance, data: DataFolder, history: History) -> set[str]:
+    """Returns the ids that the history has them under."""
+    at_work, dead = dg.RunsFilter(statuses=[dg.DagsterRunStatus.STARTED, dg.DagsterRunStatus.CANCELING]), set()
+    for run in (record.dagster_run for record in instance.get_run_records(at_work)):
+        run_id = run.tags.get(RUN_TAG, run.run_id)
         # It may have ended in good order since it was listed.
-        if lives is False and (now := instance.get_run_by_id(run.run_id)) and not now.is_finished:
+        if has_ended(data, run_id) and (now := instance.get_run_by_id(run.run_id)) and not now.is_finished:
             instance.report_run_failed(run, f"The run failed: {_DIED}")
-            history.add(StepEnded(run_id=run.run_id, asset="run", error=_DIED))
+            dead.add(run_id)
+    history.add(*(StepEnded(run_id=run_id, asset=RUN, error=_DIED) for run_id in dead))
+    return dead

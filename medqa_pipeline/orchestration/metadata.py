@@ -1,54 +1,53 @@
 """What the UI shows of a materialization. It renders Markdown, so that is what tables are written in."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
 import dagster as dg
 
-from medqa_pipeline.config.settings import Config
 from medqa_pipeline.core.errors import MedqaError
 from medqa_pipeline.core.steps import StepResult
 from medqa_pipeline.core.text import for_markdown, interval, percent
 from medqa_pipeline.orchestration import columns
 from medqa_pipeline.orchestration.files_server import link
+from medqa_pipeline.orchestration.graph import Asset, Kind
+from medqa_pipeline.pipeline.study import Study
 from medqa_pipeline.report.pictures import picture
 from medqa_pipeline.results import queries
-from medqa_pipeline.stages import graph
-from medqa_pipeline.stages.nodes import Node
-from medqa_pipeline.stages.walk import Scope
 from medqa_pipeline.storage.database import Row, open_published
-from medqa_pipeline.storage.run import Run
 
 
-def metadata(config: Config, run: Run, node: Node, result: StepResult) -> dict[str, Any]:
-    facts = dict(result.facts)
-    if node.stage is graph.METRICS:
-        with open_published(run.data.database) as connection:
+def metadata(study: Study, asset: Asset, result: StepResult) -> dict[str, Any]:
+    data, facts = study.run.data, dict(result.facts)
+    if asset.kind is Kind.METRICS:
+        with open_published(data.database) as connection:
             facts = {"leaderboard": queries.leaderboard(connection)} | facts
     shown = {name: value for name, fact in facts.items() if (value := _shown(name, fact)) is not None}
-    if node.stage is graph.REPORT:
-        shown = link("open the report", run.data, run.data.report) | shown
-    if node.stage is graph.SNAPSHOT:
-        shown |= link("all files and hashes", run.data, run.data.inputs / "snapshots" / f"{result.digest}.json")
-    if node.stage is graph.ITEMS:
+    if asset.kind is Kind.REPORT:
+        shown = link("open the report", data, data.report) | shown
+    if asset.kind is Kind.SNAPSHOT:
+        shown |= link("all files and hashes", data, data.inputs / "snapshots" / f"{result.version}.json")
+    if asset.kind is Kind.ITEMS:
         shown |= {
             "dagster/row_count": facts["items"],
-            "dagster/column_lineage": columns.of_items(node, facts.get("columns", {})),
+            "dagster/column_lineage": columns.of_items(asset, facts.get("columns", {})),
         }
         for check in (check for check in result.checks if check.name == "changes" and check.rows):
             shown["changed items"] = _table(["item", "change"], (row.rpartition(": ")[::2] for row in check.rows))
-    if node.stage in (graph.ITEMS, graph.SCORES, graph.METRICS):
+    if asset.kind in (Kind.ITEMS, Kind.SCORES, Kind.METRICS):
         head = ["benchmark", "column", "is made from", "which come from the source's columns"]
-        shown["column lineage"] = _table(head, _column_lineage(config, run, node))
+        shown["column lineage"] = _table(head, _column_lineage(study.anew(), asset))
     return shown
 
 
 def _shown(name: str, fact: Any) -> Any:
     if name == "leaderboard":
         return _leaderboard([row for row in fact if row["n"]])
-    if name == "preview":
-        return _table(list(fact[0]), (row.values() for row in fact))
+    if name in ("preview", "verdicts"):
+        return _table(list(fact[0]), (row.values() for row in fact)) if fact else None
+    if name == "key_kinds":
+        return None
     if name == "digests":
         return _table(["file", "SHA-256"], fact.items())
     if name == "samples":
@@ -74,11 +73,11 @@ def _leaderboard(board: Sequence[Row]) -> dg.MarkdownMetadataValue:
     return _table([*labels, "accuracy", "95% interval", "n", "coverage"], figures)
 
 
-def _column_lineage(config: Config, run: Run, node: Node) -> Iterable[list[str]]:
-    for name in [node.benchmark] if node.benchmark else config.benchmarks:
+def _column_lineage(study: Study, asset: Asset) -> Iterable[list[str]]:
+    for name in [asset.benchmark] if asset.benchmark else study.config.benchmarks:
         with suppress(MedqaError):
-            roles: Mapping[str, list[str]] = Scope.of(config, run, name)["items"].facts.get("columns", {})
-            yield from ([name, *row] for row in columns.traced(node.stage.name, roles))
+            roles = study.data(name).items.source_columns if study.data(name).is_ready else {}
+            yield from ([name, *row] for row in columns.traced(asset.kind.name.lower(), roles))
 
 
 def _table(head: Sequence[str], rows: Iterable[Iterable[Any]]) -> dg.MarkdownMetadataValue:

@@ -1,4 +1,4 @@
-"""Telling a Slack-compatible webhook that a night drifted or failed."""
+"""Telling a Slack-compatible webhook what a night saw. It gets our own words and counts, and never a server's text."""
 
 import html
 import http.client
@@ -7,23 +7,64 @@ import urllib.request
 
 import orjson
 
+from medqa_pipeline.config.settings import Config
 from medqa_pipeline.core import progress
-from medqa_pipeline.core.sharing import shared_problems
+from medqa_pipeline.core.asset_keys import BenchmarkKeys
+from medqa_pipeline.core.sharing import shared_error, shared_evidence
+from medqa_pipeline.pipeline.nights import alarms
+from medqa_pipeline.storage.events import NightJudged, RunClosed
+from medqa_pipeline.storage.history import History
+
+_LONGEST_MESSAGE = 3500
 
 
-def notify(variable: str | None, label: str, problems: list[str]) -> None:
-    if variable is None or not problems:
+def close_run(config: Config, history: History, run_id: str) -> None:
+    """Call the webhook if the run has news for it, and record that nothing is left to do for the run."""
+    history.refresh()
+    run, drifted, unclear = history.run(run_id), list[NightJudged](), list[NightJudged]()
+    label = run.started.label if run.started else None
+    for name in config.benchmarks:
+        stored, models = history.benchmark(name), config.models_of(name)
+        # Any run may give the verdict on a night whose replies waited in a batch.
+        drifted += [night for night in alarms(stored, models) if label or night.run_id == run_id]
+        own = (night for model in models for night in stored.model(model).nights.verdicts if night.run_id == run_id)
+        unclear += [night for night in own if night.verdict == "inconclusive"]
+    told = {BenchmarkKeys(night.benchmark).drift for night in drifted}
+    failed = (
+        [step for step in run.steps.values() if step.error and step.asset not in told]
+        if label or drifted or unclear
+        else []
+    )
+    if drifted or failed:
+        lines = [_verdict(night, "drifted") for night in drifted]
+        lines += [f"{step.asset}: {shared_error(str(step.error))}" for step in failed]
+        lines += [_verdict(night, "was inconclusive") for night in unclear]
+        notify(config.nightly.webhook_env, label or [*drifted, *unclear][0].label, lines)
+    history.add(RunClosed(run_id=run_id))
+
+
+def _verdict(night: NightJudged, words: str) -> str:
+    asset = BenchmarkKeys(night.benchmark).drift
+    return f"{asset}: {night.model} {words} on {night.label}: {shared_evidence(night.evidence)}"
+
+
+def notify(variable: str | None, label: str, lines: list[str]) -> None:
+    """Post the lines, in as many messages as they need."""
+    if variable is None:
         return
     url = os.environ.get(variable, "").strip()
     if not url.startswith(("https://", "http://")):
         progress.notice(f"The webhook was not called: {variable} does not hold a URL.")
         return
-    lines = [f"medqa, night {label}:", *(f"• {line}" for line in shared_problems(problems))]
-    body = orjson.dumps({"text": html.escape("\n".join(lines), quote=False)[:3500]})
+    messages = [heading := f"medqa, night {label}:"]
+    for line in (html.escape(f"\n• {line}", quote=False) for line in lines):
+        if len(messages[-1] + line) > _LONGEST_MESSAGE:
+            messages.append(heading)
+        messages[-1] += line
     try:
-        urllib.request.urlopen(
-            urllib.request.Request(url, body, {"Content-Type": "application/json"}), timeout=15
-        ).close()
+        for text in messages:
+            request = urllib.request.Request(url, orjson.dumps({"text": text}), {"Content-Type": "application/json"})
+            urllib.request.urlopen(request, timeout=15).close()
     except (OSError, ValueError, http.client.HTTPException) as error:
         # The URL is a secret, and the error's own text may hold it.
         progress.notice(f"The webhook in {variable} failed ({getattr(error, 'code', type(error).__name__)}).")

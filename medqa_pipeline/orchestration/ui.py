@@ -18,6 +18,7 @@ from medqa_pipeline.orchestration.files_server import HOST as HOST
 from medqa_pipeline.orchestration.files_server import serving_files
 from medqa_pipeline.orchestration.instance import home, open_instance
 from medqa_pipeline.orchestration.jobs import build_definitions
+from medqa_pipeline.pipeline.study import open_study
 from medqa_pipeline.storage.files import write_json
 from medqa_pipeline.storage.paths import DataFolder
 
@@ -29,7 +30,8 @@ _DAEMON = "from importlib.metadata import distribution as d; d('dagster').entry_
 def prepare(config: Config, port: int) -> None:
     """Meet here, with a clear message, what would otherwise fail inside Dagster."""
     build_definitions(config)
-    open_instance(config).dispose()
+    with open_study(config):
+        open_instance(config).dispose()
     with socket.socket() as probe:
         probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         try:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import product
 from typing import NamedTuple
 
 from medqa_pipeline.core.checks import Check
@@ -62,9 +63,14 @@ def fitted(default: Template, kinds: KeyKinds) -> Template:
     return replace(default, name="+".join(names) or default.name)
 
 
-def misfit_warning(template: Template, kinds: KeyKinds) -> Check | None:
+def fittings(default: Template) -> list[Template]:
+    """Every wording that the default prompt can be fitted to."""
+    return [fitted(default, KeyKinds(*kinds)) for kinds in product((False, True), repeat=3)]
+
+
+def misfit_warning(prompt: str, kinds: KeyKinds) -> Check | None:
     """A warning if a named prompt rules out these keys. A user's own wording is not checked."""
-    names = template.name.split("+")
+    names = prompt.split("+")
     if kinds.several_letters and not {"custom", "letters-v1"} & set(names):
         fault = "allows one option, and some keys have several"
     elif kinds.sentences and not {"custom", "sentence-v1", "continuation-v1"} & set(names):
@@ -72,4 +78,4 @@ def misfit_warning(template: Template, kinds: KeyKinds) -> Check | None:
     else:
         return None
     remedy = "Run the model without `prompt` and `method`, or write a template that allows them."
-    return Check("replies", "prompt_fits_keys", "warning", False, f"Its prompt {template.name} {fault}. {remedy}")
+    return Check("replies", "prompt_fits_keys", "warning", False, f"Its prompt {prompt} {fault}. {remedy}")

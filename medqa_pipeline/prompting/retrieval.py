@@ -94,11 +94,16 @@ def _article(line: str, place: str) -> Iterator[tuple[str, str]]:
 
 
 class Index:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, corpus_digest: str) -> None:
         import tantivy
 
+        self._corpus_digest = corpus_digest
         self._index = tantivy.Index.open(str(folder))
         self._searcher = self._index.searcher()
+
+    @property
+    def cache_key(self) -> str:
+        return self._corpus_digest
 
     def _hits(self, text: str, count: int) -> list[tuple[float, Any]]:
         from tantivy import Occur, Query

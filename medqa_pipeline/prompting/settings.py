@@ -23,7 +23,6 @@ class PromptSettings(ModelSettings):
 
     @property
     def own_prompt(self) -> str | dict[str, str] | None:
-        """The prompt that stands before the benchmark's."""
         return self.prompt
 
     @property

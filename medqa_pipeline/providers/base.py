@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Generic, Literal, NamedTuple, Self, TypeVar
 
 from medqa_pipeline.config import ModelSettings
 from medqa_pipeline.core.errors import ModelError
+from medqa_pipeline.core.identity import ModelIdentity
 from medqa_pipeline.core.items import Question
 from medqa_pipeline.core.prompts import MAIN_DRAW, ImageRef, Prompt
 from medqa_pipeline.core.replies import OLD_DEFAULT_TOKENS, TOKEN_FIELDS, Reply, seed_fields
@@ -17,7 +18,6 @@ from medqa_pipeline.prompting.retrieval import Index
 from medqa_pipeline.providers.batches import BatchService
 from medqa_pipeline.providers.settings import ServedSettings
 from medqa_pipeline.storage.digests import digest_of, request_sha256
-from medqa_pipeline.storage.events import DefaultRejected
 from medqa_pipeline.storage.files import slug
 from medqa_pipeline.storage.history import History
 
@@ -143,10 +143,15 @@ class Provider(ABC, Generic[S]):
         return None
 
     @property
-    def shelf(self) -> str:
-        """The archive's folder for its replies."""
-        who = [self.settings.provider, self.place, self.model_identity]
-        return f"{slug(self.model_identity).partition('.')[0][:40]}-{digest_of(who)[:12]}"
+    def identity(self) -> ModelIdentity:
+        """The model and its settings, whatever it is asked."""
+        who = [self.settings.provider, self.place, self.model_name]
+        folder = f"{slug(self.model_name).partition('.')[0][:40]}-{digest_of(who)[:12]}"
+        return ModelIdentity(folder, self.request(Prompt.single("", Question("", (), ""))).sha256[:16])
+
+    @property
+    def cache_key(self) -> object:
+        return [self.settings, self.in_effect, self.revision, self.index]
 
     @abstractmethod
     def payload(self, prompt: Prompt, image: ImageValue) -> dict[str, Any]:
@@ -156,7 +161,7 @@ class Provider(ABC, Generic[S]):
         content = {
             "provider": self.settings.provider,
             "endpoint": self.place,
-            "model": self.model_identity,
+            "model": self.model_name,
             "revision": self.revision,
             "payload": self.payload(prompt, _image_reference),
         }
@@ -171,12 +176,8 @@ class Provider(ABC, Generic[S]):
             old.in_effect = self.in_effect.model_copy(update=update)
         return old
 
-    def fingerprint(self) -> str:
-        """Names the model and its settings, whatever it is asked."""
-        return self.request(Prompt.single("", Question("", (), ""))).sha256
-
     @property
-    def model_identity(self) -> str:
+    def model_name(self) -> str:
         return self.settings.model
 
 
@@ -213,11 +214,11 @@ class ServedProvider(Provider[ServedSettings]):
 
     def adapted(self, history: History) -> Self:
         adapted = copy(self)
-        askers = {self.asker, self.with_old_default().asker}
-        for rejected in (event for event in history.all(DefaultRejected) if event.asker in askers):
+        own = {one.identity.settings_hash for one in (self.as_configured(), self.as_configured().with_old_default())}
+        for rejected in (event for event in history.rejected_defaults if event.settings_hash in own):
             if "token_cap" in rejected.instead:
                 adapted._learned_cap = rejected.instead["token_cap"]
-            # A section that states the default's value has the same fingerprint, and its word stands.
+            # A section that states the default's value has the same identity, and its word stands.
             elif all(getattr(self.settings, name) in (None, "auto") for name in rejected.instead):
                 adapted.in_effect = adapted.in_effect.model_copy(update=rejected.instead)
         return adapted
@@ -243,10 +244,9 @@ class ServedProvider(Provider[ServedSettings]):
             overrides |= {seed: (payload[seed] + offset) % 2**31 for seed in seed_fields(payload)}
         return replace(request, overrides=overrides)
 
-    @property
-    def asker(self) -> str:
-        """Its fingerprint as it is configured."""
-        return type(self)(self.settings, self.revision).fingerprint()
+    def as_configured(self) -> Self:
+        """With all its defaults, whatever the server has rejected."""
+        return type(self)(self.settings, self.revision)
 
     @property
     def place(self) -> str:

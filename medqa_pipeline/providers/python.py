@@ -25,7 +25,6 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 from medqa_pipeline.config.secrets import secrets_in_environment
 from medqa_pipeline.config.section import incidental
 from medqa_pipeline.config.values import Place, folder_of
-from medqa_pipeline.core import progress
 from medqa_pipeline.core.errors import ModelError
 from medqa_pipeline.core.model_input import ModelInput
 from medqa_pipeline.core.prompts import Prompt
@@ -35,13 +34,11 @@ from medqa_pipeline.providers.base import ImageBytes, ImageValue, LocalProvider,
 from medqa_pipeline.providers.openai import chat_messages
 from medqa_pipeline.providers.settings import BudgetedSettings
 from medqa_pipeline.storage.digests import digest_of
-from medqa_pipeline.storage.events import FunctionSeen, JudgeAsked, ModelAsked
 from medqa_pipeline.storage.history import History
 
 Function = Callable[..., Any]
 _given: dict[str, Function] = {}
 _loading = threading.Lock()
-_recording = threading.Lock()
 _imported: dict[str, bytes | None] = {}
 
 
@@ -98,33 +95,16 @@ class PythonProvider(LocalProvider[PythonSettings]):
 
     def adapted(self, history: History) -> Self:
         """With its file's hash in the revision. The source that was hashed is the one that runs."""
-        source, revision = _read_source(self.settings.model, self.settings.folder), self.settings.revision
-        if source is not None:
-            file_hash = hashlib.sha256(source).hexdigest()[:12]
-            if file_hash != self._hash_of_older_replies(history, file_hash):
-                revision = f"{revision or ''} file-{file_hash}".lstrip()
+        source, revision = read_source(self.settings), self.settings.revision
+        adopted = history.adopted_functions.get((self.identity.archive_folder, revision))
+        if source is not None and source_hash(source) != adopted:
+            revision = f"{revision or ''} file-{source_hash(source)}".lstrip()
         adapted = type(self)(self.settings, revision, self.index)
         adapted._source = source
         return adapted
 
-    def _hash_of_older_replies(self, history: History, file_hash: str) -> str | None:
-        """Replies that were stored without a file's hash are taken to come from the file as it was first seen."""
-        shelf, revision = self.shelf, self.settings.revision
-        with _recording:
-            if seen := history.latest(FunctionSeen, shelf=shelf, revision=revision):
-                return seen.file_hash
-            judged = any(one.settings.get("revision") == revision for one in history.all(JudgeAsked, shelf=shelf))
-            older = file_hash if judged or history.all(ModelAsked, shelf=shelf, revision=revision) else None
-            history.add(FunctionSeen(shelf=shelf, revision=revision, file_hash=older))
-        if older:
-            progress.notice(
-                f"{self.model_identity}: its stored replies are kept. If its file has changed since they were asked, "
-                "change `revision` once. Later changes to the file are detected."
-            )
-        return older
-
     @property
-    def model_identity(self) -> str:
+    def model_name(self) -> str:
         """Without the folders of an absolute path, so that a study can move and be shared."""
         model = self.settings.model
         return Path(model).name if model.startswith(("/", "~")) else model
@@ -182,8 +162,13 @@ def _described(error: BaseException) -> str:
     return f"{type(error).__name__}: {' '.join(said.split())[:400]}".encode(errors="replace").decode()
 
 
-def _read_source(name: str, folder: str) -> bytes | None:
+def source_hash(source: bytes) -> str:
+    return hashlib.sha256(source).hexdigest()[:12]
+
+
+def read_source(settings: PythonSettings) -> bytes | None:
     """The function's file, without a byte order mark and with Unix line endings. Nothing is imported."""
+    name, folder = settings.model, settings.folder
     place = name.rpartition(":")[0]
     if name.startswith("<"):
         return None

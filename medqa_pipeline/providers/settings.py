@@ -9,7 +9,7 @@ from medqa_pipeline.config.secrets import Header, address_has_secret, secret_fie
 from medqa_pipeline.config.section import incidental
 from medqa_pipeline.config.values import Address, Variable, folder_of
 from medqa_pipeline.core.endings import ending_by
-from medqa_pipeline.core.replies import AUTO_TOKENS, OLD_DEFAULT_TOKENS, TOKEN_FIELDS, Prices
+from medqa_pipeline.core.replies import AUTO_TOKENS, TOKEN_FIELDS, Prices
 from medqa_pipeline.prompting.settings import PromptSettings
 
 
@@ -48,12 +48,6 @@ class GeneratingSettings(BudgetedSettings):
     @property
     def most_output_tokens(self) -> int:
         return self.max_tokens
-
-    def shaping(self) -> dict[str, Any]:
-        """Stored digests of this leave out the old default of `max_tokens`, and hold any other stated value."""
-        shaping = {name: value for name, value in super().shaping().items() if name != "max_tokens"}
-        is_stated = "max_tokens" in self.model_fields_set and self.max_tokens != OLD_DEFAULT_TOKENS
-        return shaping | ({"max_tokens": self.max_tokens} if is_stated else {})
 
 
 class ServedSettings(GeneratingSettings):
@@ -142,5 +136,6 @@ class ServedSettings(GeneratingSettings):
         stated = {name: value for name, value in self.extra.items() if isinstance(value, int)}
         return max([self.token_limit, *(stated.get(name, 0) for name in TOKEN_FIELDS)]) * stated.get("n", 1)
 
-    def shaping(self) -> dict[str, Any]:
-        return super().shaping() | ({"base_url": None} if self.identity else {})
+    @property
+    def request_settings(self) -> dict[str, Any]:
+        return super().request_settings | ({"base_url": None} if self.identity else {})

@@ -15,7 +15,6 @@ from medqa_pipeline.report.markup import as_data, render
 from medqa_pipeline.report.pictures import pictures
 from medqa_pipeline.report.places import Places, model_names
 from medqa_pipeline.report.published import Published, published
-from medqa_pipeline.results.queries import require_current
 from medqa_pipeline.results.reviews import reviewed
 from medqa_pipeline.results.summary import summary
 from medqa_pipeline.storage.database import Row, open_published, rows
@@ -41,7 +40,6 @@ def write_report(
     """
     configured = configured or {}
     with open_published(database) as connection:
-        require_current(connection)
         names = model_names(connection)
         places = Places(connection, [str(database.parent), *(one.as_written() for one in configured.values())])
         benchmarks = published(connection, configured, include_private)

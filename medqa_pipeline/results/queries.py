@@ -4,10 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
-from medqa_pipeline.core.errors import MedqaError, unknown
+from medqa_pipeline.core.errors import unknown
 from medqa_pipeline.core.reporting import LOW_COVERAGE
 from medqa_pipeline.core.scores import Outcome
-from medqa_pipeline.core.tables import TABLES
 from medqa_pipeline.core.text import interval, percent
 from medqa_pipeline.storage.database import Connection, Row, rows
 
@@ -55,17 +54,6 @@ def require_known(connection: Connection, benchmarks: Sequence[str] = (), models
         known = [row[kind] for row in rows(connection, f"SELECT {kind} FROM {kind}s")] if names else []
         if strangers := [name for name in names if name not in known]:
             raise unknown(kind, strangers[0], known)
-
-
-def published_tables(connection: Connection) -> set[str]:
-    return {row["name"] for row in rows(connection, "SHOW TABLES")}
-
-
-def require_current(connection: Connection, tables: Sequence[str] = tuple(TABLES)) -> None:
-    if set(tables) - published_tables(connection):
-        raise MedqaError(
-            "the tables were published by an earlier release\n  `medqa publish` renews them, and asks nothing."
-        )
 
 
 def display_names(connection: Connection, kind: str) -> dict[str, str]:

@@ -1,7 +1,7 @@
 """What reviewers decided about a benchmark, in sentences that quote none of it."""
 
 from medqa_pipeline.core.text import interval, percent
-from medqa_pipeline.results.queries import published_tables, where
+from medqa_pipeline.results.queries import where
 from medqa_pipeline.storage.database import Connection, rows
 
 _VERDICTS = """
@@ -17,8 +17,6 @@ _GRADERS = {"rules": "The rules agree", "judge": "The judge agrees"}
 
 def reviewed(connection: Connection, benchmark: str) -> list[str]:
     """Nothing, if it has no corrections."""
-    if "corrections" not in published_tables(connection):
-        return []
     own = where(benchmark=benchmark)
     [counts] = rows(connection, _VERDICTS.format(own=own))
     done = "; ".join(f"{what}: {count:,}" for what, count in counts.items() if count)

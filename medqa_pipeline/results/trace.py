@@ -9,7 +9,7 @@ from medqa_pipeline.core.errors import ConfigError
 from medqa_pipeline.core.reporting import sample_draws
 from medqa_pipeline.core.text import interval
 from medqa_pipeline.prompting.templates import list_options
-from medqa_pipeline.results.queries import literal, published_tables, where
+from medqa_pipeline.results.queries import literal, where
 from medqa_pipeline.storage import journal
 from medqa_pipeline.storage.database import Connection, Row, rows
 from medqa_pipeline.storage.paths import DataFolder
@@ -133,9 +133,8 @@ def trace_item(
 
 
 def _of_item(connection: Connection, table: str, item: Row) -> list[Row]:
-    """An earlier release published fewer tables."""
     own = where(benchmark=item["benchmark"], item_id=item["item_id"])
-    return rows(connection, f"FROM {table} WHERE {own}") if table in published_tables(connection) else []
+    return rows(connection, f"FROM {table} WHERE {own}")
 
 
 def _correction(row: Row) -> str:

@@ -11,7 +11,7 @@ from medqa_pipeline.analysis.statistics import share_interval
 from medqa_pipeline.core.items import Item
 from medqa_pipeline.core.prompts import MAIN_DRAW
 from medqa_pipeline.core.scores import Outcome
-from medqa_pipeline.grading.grade import grade
+from medqa_pipeline.grading.grade import grade, has_several_letters
 from medqa_pipeline.review import references
 from medqa_pipeline.review.verdicts import CHANGE, EXCLUDE, Verdict
 from medqa_pipeline.storage.database import Row
@@ -25,7 +25,7 @@ class Rescoring:
     """Applies the verdicts to one model after another, and notes which replies they met."""
 
     def __init__(self, items: list[Item], verdicts: list[Verdict]) -> None:
-        self._items = items
+        self._items, self._allows_several = items, has_several_letters(items)
         self._excluded = {n for verdict in verdicts if verdict.word == EXCLUDE for n in verdict.items}
         self._keys = {n: verdict.keys for verdict in verdicts if verdict.word == CHANGE for n in verdict.items}
         self._on_replies = {(n, verdict.reply): verdict for verdict in verdicts if verdict.reply for n in verdict.items}
@@ -84,7 +84,7 @@ class Rescoring:
         return self._on_replies.get((row["item"], references.of_reply(row["reply"])))
 
     def _regraded(self, row: Row) -> Outcome:
-        shown = {"order": row["order"], "numbered": bool(row["numbered"])}
+        shown = {"order": row["order"], "numbered": bool(row["numbered"]), "allows_several": self._allows_several}
         outcomes = [
             grade(replace(self._items[row["item"]], key=key), row["reply"], row["finish"], **shown).outcome
             for key in self._keys[row["item"]]

@@ -21,10 +21,16 @@ class Verdict:
     """`items` are the places of those with its question: none, if that has changed. Without a `reply` it is on the key."""
 
     entry: Entry
+    question: str
     items: tuple[int, ...]
     word: str
     reply: str = ""
     keys: tuple[Key, ...] = ()
+
+    @property
+    def subject(self) -> tuple[str, str]:
+        """The references of the question and of the reply that it is about."""
+        return self.question, self.reply
 
 
 def verdicts_of(entries: list[Entry], items: list[Item]) -> tuple[list[Verdict], list[str]]:
@@ -38,8 +44,8 @@ def verdicts_of(entries: list[Entry], items: list[Item]) -> tuple[list[Verdict],
         try:
             question, reply = _subject(entry, by_id)
             places = tuple(by_question.get(question, ()))
-            for verdict in _said(entry, reply, places, items[places[0]] if places else None):
-                other = first.setdefault((question, verdict.reply), verdict)
+            for verdict in _said(entry, question, reply, places, items[places[0]] if places else None):
+                other = first.setdefault(verdict.subject, verdict)
                 if (other.word, other.keys) != (verdict.word, verdict.keys):
                     raise RowError(f"it contradicts {other.entry.place}; keep one of the two")
                 verdicts.append(verdict)
@@ -63,15 +69,15 @@ def _subject(entry: Entry, by_id: dict[str, str]) -> tuple[str, str]:
     return by_id[entry["item"]], references.of_reply(entry["reply"]) if entry["reply"] else ""
 
 
-def _said(entry: Entry, reply: str, places: tuple[int, ...], item: Item | None) -> Iterator[Verdict]:
+def _said(entry: Entry, question: str, reply: str, places: tuple[int, ...], item: Item | None) -> Iterator[Verdict]:
     word, new, known = word_of(entry), entry["correct_key"], ON_REPLIES if reply else ON_KEYS
     if entry["verdict"] and word not in known:
         raise RowError(f'"{entry["verdict"][:60]}" is no verdict; write {", ".join(known)}, or leave the cell empty')
     if word == EXCLUDE:
-        yield Verdict(entry, places, EXCLUDE)
+        yield Verdict(entry, question, places, EXCLUDE)
         return
     if word and reply:
-        yield Verdict(entry, places, word.replace(" ", "_"), reply)
+        yield Verdict(entry, question, places, word.replace(" ", "_"), reply)
     keys = keys_of(new, item) if new and item else ()
     changes = bool(new) and (item is None or spelled(keys) != spelled((item.key,)))
     if word == CHANGE and not changes:
@@ -79,6 +85,6 @@ def _said(entry: Entry, reply: str, places: tuple[int, ...], item: Item | None) 
     if word == KEEP and changes and item:
         raise RowError("the verdict is keep, but Correct key has another key; empty it, or write change")
     if word == KEEP or (new and not changes):
-        yield Verdict(entry, places, KEEP)
+        yield Verdict(entry, question, places, KEEP)
     elif changes:
-        yield Verdict(entry, places, CHANGE, keys=keys)
+        yield Verdict(entry, question, places, CHANGE, keys=keys)

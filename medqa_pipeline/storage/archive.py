@@ -5,7 +5,7 @@ Each journal is read once: what is needed to find and count its replies is kept 
 
 import threading
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import groupby
 from sys import intern
@@ -64,12 +64,13 @@ class Entry(NamedTuple):
 
 
 class Failure(NamedTuple):
-    """`is_lasting` if asking again, with nothing changed, would fail in the same way."""
+    """`is_lasting` if asking again, with nothing changed, would fail in the same way. `batch` is its batch's token."""
 
     at: str
     error: str
     run_id: str
     is_lasting: bool = False
+    batch: str | None = None
 
 
 def _entry(record: Record, file: str, start: int, end: int) -> Entry:
@@ -83,12 +84,15 @@ def _entry(record: Record, file: str, start: int, end: int) -> Entry:
 
 
 class ReplyArchive:
-    """`shelf` names a provider, endpoint and model, so that reading one model's replies reads no other's."""
+    """`folder` names a provider, endpoint and model, so that reading one model's replies reads no other's.
 
-    def __init__(self, data: DataFolder, shelf: str) -> None:
-        self.shelf, self._data = shelf, data
-        self._replies, self._index = data.archive / "replies" / shelf, data.derived / "index" / shelf
-        self._errors = journal.Tail(data.archive / "errors" / shelf)
+    `run_number` orders the runs, which decides which of a request's errors is the last.
+    """
+
+    def __init__(self, data: DataFolder, folder: str, run_number: Callable[[str], int]) -> None:
+        self.folder, self._data, self._run_number = folder, data, run_number
+        self._replies, self._index = data.archive / "replies" / folder, data.derived / "index" / folder
+        self._errors = journal.Tail(data.archive / "errors" / folder)
         self._reply_writer, self._error_writer = Journal(self._replies), Journal(self._errors.folder)
         self._by_journal: dict[str, list[Entry]] = defaultdict(list)
         self._by_draw: dict[str, dict[str, Entry]] = defaultdict(dict)
@@ -149,14 +153,14 @@ class ReplyArchive:
 
     def _refresh_batches(self) -> None:
         with suppress(FileNotFoundError):
-            if (listed := list(map(signature, batches.listings(self._data, self.shelf)))) == self._listed:
+            if (listed := list(map(signature, batches.listings(self._data, self.folder)))) == self._listed:
                 return
             self._listed = listed
-        found = batches.open_batches(self._data, self.shelf)
+        found = batches.open_batches(self._data, self.folder)
         self.waiting = {(sha256, draw): batch for batch in found for sha256, draw, _ in batch.requests}
         for batch in found:
             with suppress(FileNotFoundError):  # It has just been collected.
-                for path in journal.journals(batches.folder_of(self._data, self.shelf, batch.token)):
+                for path in journal.journals(batches.folder_of(self._data, self.folder, batch.token)):
                     for record in (record for _, _, record in journal.read(path) if record):
                         self.waiting |= {(sha256, record["draw"]): batch for sha256 in upgraded_hashes(record)}
 
@@ -218,7 +222,8 @@ class ReplyArchive:
         self._cleared, self._has_new_entries = cleared, False
 
     def _fail(self, key: Key, failure: Failure) -> None:
-        self.failures[key] = max(failure, self.failures.get(key, failure))
+        both = failure, self.failures.get(key, failure)
+        self.failures[key] = max(both, key=lambda one: (self._run_number(one.run_id), one.at, one.error))
 
     def find(self, key: Key) -> Entry | None:
         whole = self._by_draw.get(key[1], {}).get(key[0]) or self._cleared.get(key) or self._upgraded.get(key)

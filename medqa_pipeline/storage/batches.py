@@ -22,6 +22,7 @@ class Batch:
 
     It was submitted for `model` on `benchmark`, by a run with this `label` and `limit`. `settings` are those of the model
     that is asked, which may be the judge. `requests` has each one's hash and draw, and the most that it can cost.
+    `shelf` and `asker` are the stored names of the identity's `archive_folder` and `settings_hash`.
     """
 
     token: str
@@ -42,19 +43,19 @@ class Batch:
         return self.id or self.token
 
 
-def folder_of(data: DataFolder, shelf: str, token: str = "") -> Path:
+def folder_of(data: DataFolder, archive_folder: str, token: str = "") -> Path:
     """A batch's folder also holds a journal of its requests, so that collecting needs no question and no image."""
-    return data.archive / "batches" / shelf / token
+    return data.archive / "batches" / archive_folder / token
 
 
-def listings(data: DataFolder, shelf: str = "*") -> list[Path]:
-    return sorted(data.archive.glob(f"batches/{shelf}/*/batch.json"))
+def listings(data: DataFolder, archive_folder: str = "*") -> list[Path]:
+    return sorted(data.archive.glob(f"batches/{archive_folder}/*/batch.json"))
 
 
-def open_batches(data: DataFolder, shelf: str = "*") -> list[Batch]:
+def open_batches(data: DataFolder, archive_folder: str = "*") -> list[Batch]:
     """Oldest first."""
     found = []
-    for path in listings(data, shelf):
+    for path in listings(data, archive_folder):
         try:
             found.append(Batch(**orjson.loads(path.read_bytes())))
         except FileNotFoundError:

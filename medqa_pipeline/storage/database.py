@@ -1,5 +1,6 @@
 """Opening DuckDB so that it fetches nothing and writes files that 1.x clients read, and reading a query's rows."""
 
+import hashlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import duckdb
 
 from medqa_pipeline.core.errors import MedqaError
+from medqa_pipeline.core.tables import TABLES
 
 Connection = duckdb.DuckDBPyConnection
 Row = dict[str, Any]
@@ -49,6 +51,18 @@ def open_published(path: Path) -> Connection:
 def version_of(connection: Connection) -> str:
     """The digest of the published results, which is kept as the comment on `metrics`."""
     return str(connection.execute("SELECT comment FROM duckdb_tables() WHERE table_name = 'metrics'").fetchall()[0][0])
+
+
+def layout() -> str:
+    """A digest of the tables and columns that this release publishes."""
+    columns = [(name, column.name, column.type) for name, table in TABLES.items() for column in table.columns]
+    return hashlib.sha256(repr(columns).encode()).hexdigest()[:16]
+
+
+def has_current_layout(connection: Connection) -> bool:
+    """Whether the tables are laid out as this release publishes them, which the comment on `benchmarks` says."""
+    stated = connection.execute("SELECT comment FROM duckdb_tables() WHERE table_name = 'benchmarks'").fetchall()
+    return stated == [(layout(),)]
 
 
 def streamed(result: Connection) -> tuple[list[str], Iterator[tuple[Any, ...]]]:

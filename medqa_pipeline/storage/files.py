@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,7 +13,6 @@ from pathlib import Path
 from typing import Any
 
 import orjson
-from filelock import FileLock, Timeout
 
 from medqa_pipeline.core.errors import MedqaError
 
@@ -86,20 +86,26 @@ def read_json(path: Path) -> Any:
 
 
 @contextmanager
-def locked(path: Path, while_waiting: Callable[[], None] = lambda: None) -> Iterator[None]:
-    """Hold a lock that the operating system frees if we die. `while_waiting` may raise to give up."""
+def locked(path: Path, while_waiting: Callable[[], None] | None = None, shared: bool = False) -> Iterator[None]:
+    """Hold a lock that the operating system frees if we die. `while_waiting` is called now and then, and may raise."""
+    import fcntl
+
     path.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(path)
-    while True:
+    with path.open("a+") as file:
+        while True:
+            try:
+                fcntl.flock(
+                    file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (fcntl.LOCK_NB if while_waiting else 0)
+                )
+                break
+            except BlockingIOError:
+                time.sleep(0.1)
+                if while_waiting:
+                    while_waiting()
         try:
-            lock.acquire(timeout=0.3)
-            break
-        except Timeout:
-            while_waiting()
-    try:
-        yield
-    finally:
-        lock.release()
+            yield
+        finally:
+            fcntl.flock(file, fcntl.LOCK_UN)
 
 
 def slug(name: str) -> str:

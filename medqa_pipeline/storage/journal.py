@@ -22,6 +22,11 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="microseconds")
 
 
+def line_of(record: Record) -> bytes:
+    body = orjson.dumps(record)
+    return b"".join((_OPENING, hashlib.sha256(body).hexdigest().encode(), _MIDDLE, body, _CLOSING))
+
+
 class Journal:
     """One writer's file. It is created with the first record."""
 
@@ -32,8 +37,7 @@ class Journal:
 
     def append(self, record: Record) -> tuple[Path, int, int]:
         """When this returns, the operating system has the whole line. Returns its file, start and end."""
-        body = orjson.dumps(record)
-        line = memoryview(b"".join((_OPENING, hashlib.sha256(body).hexdigest().encode(), _MIDDLE, body, _CLOSING)))
+        line = memoryview(line_of(record))
         with self._lock:
             if self._descriptor is None:
                 self._folder.mkdir(parents=True, exist_ok=True)
@@ -98,7 +102,3 @@ class Tail:
                     self._read_to[path] = end
                     if record is not None:
                         yield record
-
-    def skip(self, path: Path, start: int, end: int) -> None:
-        """Pass over a line that this process wrote."""
-        self._read_to[path] = end

@@ -7,10 +7,11 @@ import hashlib
 import shutil
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import tee
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import Any
 
 import orjson
@@ -24,7 +25,7 @@ from medqa_pipeline.storage.database import Row
 from medqa_pipeline.storage.digests import file_sha256
 from medqa_pipeline.storage.files import replacing
 from medqa_pipeline.storage.journal import Record
-from medqa_pipeline.storage.parquet import read_columns
+from medqa_pipeline.storage.parquet import read_columns, write_rows
 from medqa_pipeline.storage.paths import DataFolder
 
 # Without an image that it needs, a trial has no request. `order` holds the option in each place, if they were shuffled.
@@ -42,52 +43,69 @@ def question_digest(question: Question) -> str:
 def keep_plan(data: DataFolder, file: Path) -> str:
     """Put the plan into the archive, under the hash that is returned."""
     sha256 = file_sha256(file)
-    if not data.plan(sha256).exists() or file_sha256(data.plan(sha256)) != sha256:
+    if not is_whole(data, sha256):
         with replacing(data.plan(sha256)) as aside:
             shutil.copyfile(file, aside)
     return sha256
 
 
+def keep_rows(data: DataFolder, rows: list[Row]) -> str:
+    """Archive a plan of these rows. Returns its hash."""
+    with NamedTemporaryFile() as file:
+        write_rows(Path(file.name), SCHEMA, rows)
+        return keep_plan(data, Path(file.name))
+
+
+def is_whole(data: DataFolder, sha256: str) -> bool:
+    return data.plan(sha256).exists() and file_sha256(data.plan(sha256)) == sha256
+
+
 class Plan:
-    def __init__(self, data: DataFolder, sha256: str) -> None:
-        self.sha256, self._path = sha256, data.plan(sha256)
-        if not self._path.exists() or file_sha256(self._path) != sha256:
-            raise InputError(
-                f"{self._path} is missing or damaged\n  `medqa run` writes it again, and asks nothing twice."
-            )
+    """The requests of one archived plan, or of several together."""
+
+    def __init__(self, data: DataFolder, *digests: str) -> None:
+        self.digests, self._paths = digests, list(map(data.plan, digests))
+        if lost := [data.plan(sha256) for sha256 in digests if not is_whole(data, sha256)]:
+            raise InputError(f"{lost[0]} is missing or damaged\n  `medqa run` writes it again, and asks nothing twice.")
+
+    def _rows(self, *columns: str) -> Iterator[tuple[Any, ...]]:
+        for path in self._paths:
+            yield from zip(*read_columns(path, *columns), strict=True)
 
     @cached_property
     def hashes(self) -> set[str]:
-        return set(*read_columns(self._path, "request_sha256"))
+        return {sha256 for path in self._paths for sha256 in read_columns(path, "request_sha256")[0] if sha256}
 
     def requests(self) -> dict[tuple[str, str], list[str | None]]:
         """By question and condition, the request of each rotation."""
         found: dict[tuple[str, str], list[str | None]] = defaultdict(list)
-        columns = read_columns(self._path, "question", "condition", "rotation", "request_sha256")
-        for question, condition, rotation, sha256 in zip(*columns, strict=True):
+        for question, condition, rotation, sha256 in self._rows("question", "condition", "rotation", "request_sha256"):
             found[question, condition][rotation : rotation + 1] = [sha256]
         return found
 
     def orders(self) -> dict[tuple[str, int], list[int]]:
         """By question and rotation, the options' order where they were shuffled."""
-        rows = zip(*read_columns(self._path, "question", "rotation", "order"), strict=True)
-        return {(question, rotation): order for question, rotation, order in rows if order}
+        return {(question, n): order for question, n, order in self._rows("question", "rotation", "order") if order}
 
     def notes(self) -> dict[tuple[str, str], str]:
         """By question and condition, where a protocol fell short."""
-        rows = zip(*read_columns(self._path, "question", "condition", "note"), strict=True)
+        rows = self._rows("question", "condition", "note")
         return {(question, condition): note for question, condition, note in rows if note}
 
 
 @dataclass(frozen=True)
-class Held:
-    """What the archive holds for a plan. `state` stands for the archive in cache keys."""
+class StoredReplies:
+    """What the archive holds for a plan, in these draws."""
 
     plan: Plan
-    state: str
+    draws: list[str]
+    archive: ReplyArchive
     prices: Prices
-    archive: ReplyArchive = field(compare=False)
     wants_logprobs: bool = False
+
+    @cached_property
+    def cache_key(self) -> object:
+        return [self.plan.digests, self.archive.state(self.plan.hashes, self.draws), self.prices, self.wants_logprobs]
 
     def with_replies(self, rows: Iterable[Row]) -> Iterator[Row]:
         """Each row with its reply or its failure, if it has either."""

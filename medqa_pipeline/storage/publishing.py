@@ -14,7 +14,6 @@ from medqa_pipeline.storage import database
 from medqa_pipeline.storage.database import Connection, Row
 from medqa_pipeline.storage.digests import signature
 from medqa_pipeline.storage.files import read_json, replacing, write_json
-from medqa_pipeline.storage.manifests import Manifest
 from medqa_pipeline.storage.paths import DataFolder
 from medqa_pipeline.storage.schemas import schema_of
 
@@ -53,10 +52,15 @@ class Insert:
     query: str = "FROM rows"
 
     @classmethod
-    def of(
-        cls, table: str, results: Sequence[Manifest], file: str, fixed: dict[str, str], query: str = query
-    ) -> "Insert":
-        return cls(table, tuple(path for result in results if (path := result.file(file)).exists()), fixed, query)
+    def of(cls, table: str, files: Sequence[Path], fixed: dict[str, str], query: str = query) -> "Insert":
+        """From those of the cached files that exist."""
+        return cls(table, tuple(path for path in files if path.exists()), fixed, query)
+
+    @property
+    def cache_key(self) -> object:
+        """A cached file's folder is named by all that it was made from."""
+        rows = [path.parts[-2:] for path in self.rows] if isinstance(self.rows, tuple) else self.rows
+        return [self.table, rows, self.fixed, self.query]
 
 
 def publish(
@@ -85,6 +89,7 @@ def publish(
                 connection.execute(_AUDIT)
                 _insert(connection, derived(connection))
                 connection.execute(f"COMMENT ON TABLE metrics IS '{version}'")
+                connection.execute(f"COMMENT ON TABLE benchmarks IS '{database.layout()}'")
             counts = {f"{name} rows": connection.table(name).shape[0] for name in ("items", "scores", "metrics")}
         # What a notebook wrote to the old file would be replayed on the new one, and make it unopenable.
         Path(f"{data.database}.wal").unlink(missing_ok=True)

@@ -14,6 +14,7 @@ PROMPT_CUT = (
 )
 # Scripts that are written without spaces: Thai, Lao, Chinese and Japanese.
 _UNSPACED = re.compile("[\u0e00-\u0eff\u3000-\u9fff\uff00-\uffef]+")
+_WINDOWS = frozenset(2**power + slack for power in range(8, 21) for slack in range(-8, 9))
 _RULED_LINES = re.compile(r"[\W_]{4,}")
 
 
@@ -38,7 +39,7 @@ def repeats_seed(record: Record) -> bool:
 
 def least_tokens(text: str) -> int:
     """A lower bound on any tokenizer's count of the text."""
-    spaced = _UNSPACED.sub("", text)
+    spaced = text if text.isascii() else _UNSPACED.sub("", text)
     words = _RULED_LINES.sub(" ", spaced).split()
     letters = sum(map(len, words))
     return int(max(min(0.9 * len(words), len(spaced) / 5), letters / 7) + (len(text) - len(spaced)) / 5)
@@ -92,7 +93,7 @@ def cut_prompts(counts: Collection[PromptCount]) -> set[PromptCount]:
 
 
 def _is_window(tokens: int) -> bool:
-    return any(abs(tokens - 2**power) <= 8 for power in range(8, 21))
+    return tokens in _WINDOWS
 
 
 def _text_of(part: Any) -> str:

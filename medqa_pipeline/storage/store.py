@@ -17,6 +17,11 @@ class Store:
         self.data, self.digests = data, digests
         self._root = str(data.inputs / "sha256")
 
+    @property
+    def cache_key(self) -> str:
+        """Its files are asked for by their hashes, so it adds nothing to a key that those do not say."""
+        return "store"
+
     def location(self, sha256: str) -> str:
         return f"{self._root}/{sha256[:2]}/{sha256}"
 

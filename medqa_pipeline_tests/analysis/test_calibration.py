@@ -8,7 +8,7 @@ from sklearn.metrics import brier_score_loss
 
 from medqa_pipeline.analysis.confidence import from_likelihoods, from_logprobs
 from medqa_pipeline.core.items import ChoiceKey, Item, Question
-from medqa_pipeline.stages.scores import _graded
+from medqa_pipeline.pipeline.scores import _graded
 from medqa_pipeline_tests.analysis.simulated import DECLINED, covers, figures_of
 
 

@@ -33,7 +33,6 @@ def forked(study, model, runs, moment=None):
 
     if (child := os.fork()) == 0:
         try:
-            study._runs = os.getpid() * 10
             sys.settrace(trace)
             for _ in range(runs):
                 study.walk(lambda node: node.model == model)

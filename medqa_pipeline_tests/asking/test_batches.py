@@ -12,6 +12,7 @@ from medqa_pipeline.asking import batches, submitting
 from medqa_pipeline.config.reading import load_config
 from medqa_pipeline.core.errors import ModelError
 from medqa_pipeline.core.replies import WAITING
+from medqa_pipeline.orchestration.graph import PREPARATION, Kind
 from medqa_pipeline.orchestration.instance import open_instance
 from medqa_pipeline.orchestration.jobs import build_definitions
 from medqa_pipeline.providers.batches import BatchService
@@ -41,8 +42,8 @@ def configure(study, vendor, count=6, **settings):
 
 def ask(study, **scope):
     """Without scoring or publishing."""
-    results = study.walk(lambda node: node.stage.name in ("snapshot", "items", "images", "replies"), **scope)
-    return "\n".join(result.error for result in results.values() if result.error)
+    study.walk(lambda node: node.kind in (*PREPARATION, Kind.REPLIES), **scope)
+    return "\n".join(study.problems)
 
 
 @pytest.mark.parametrize("api", APIS)
@@ -57,7 +58,7 @@ def test_a_batch_waits_then_gives_the_replies_of_a_direct_run_at_half_the_price(
     assert (batch.benchmark, batch.model, batches.has_ended(data, batch)) == ("exam", "m", False)
     vendor.have_ended = True
     assert batches.has_ended(data, batch)
-    assert (study.steps(collect_only=True), study.outcomes()) == ([], {"correct": 4, "incorrect": 2})
+    assert (study.steps(mode="collect"), study.outcomes()) == ([], {"correct": 4, "incorrect": 2})
     assert (study.sql("SELECT round(cost, 6) FROM usage"), open_batches(data)) == ([(0.6,)], [])
     study.configure({"m": served(vendor, **APIS[api])})
     assert (ask(study), vendor.asked, len(vendor.batched), study.medqa("verify").status) == ("", [], 6, 0)
@@ -93,7 +94,7 @@ def test_a_run_that_only_collects_sends_nothing_and_names_a_refused_batch(study,
     configure(study, vendor)
     ask(study, limit=3)
     vendor.batches["batch_0"].refusal = "Enqueued token limit reached"
-    assert "3 items failed: its batch failed: Enqueued token limit reached" in ask(study, collect_only=True)
+    assert "3 items failed: its batch failed: Enqueued token limit reached" in ask(study, mode="collect")
     assert (len(vendor.batched), vendor.asked) == (3, [])
 
 
@@ -112,7 +113,7 @@ def test_a_night_in_a_batch_gets_its_verdict_once_it_is_collected(study, vendor)
     assert (study.steps(label="monday"), study.sql("FROM drift")) == ([], [])
     assert study.steps(label="tuesday") == []
     assert study.sql("SELECT draw, verdict FROM drift") == [("monday", "stable")]
-    assert study.steps(label="tuesday", collect_only=True) == []
+    assert study.steps(mode="collect") == []
     assert study.sql("SELECT draw, verdict FROM drift") == [("monday", "stable"), ("tuesday", "stable")]
     assert len(vendor.batched) == 30 * (1 + 3 + 2)
 
@@ -171,7 +172,7 @@ def test_a_batch_is_collected_whatever_became_of_its_section(study, vendor, monk
         "key": {"m": section | {"api_key_env": "NEW_KEY"}},
     }
     study.configure(changed[change])
-    assert ask(study) == ""
+    assert study.steps() == []
     assert open_batches(DataFolder(study.data)) == []
     study.configure({"m": served(vendor, batch=True)})
     assert ask(study) == ""
@@ -184,9 +185,8 @@ def test_the_sensor_collects_a_batch_whose_model_and_benchmark_are_gone(study, v
     study.configure(benchmarks={"other": {"format": "table", "source": "absent.csv"}})
     definitions = build_definitions(config := load_config(study.config))
     with open_instance(config) as instance:
-        [asked] = definitions.resolve_sensor_def("collect_batches")(dg.build_sensor_context(instance))
-        job = definitions.resolve_job_def("evaluate")
-        assert job.execute_in_process(asked.run_config, instance, asset_selection=asked.asset_selection).success
+        asked = definitions.resolve_sensor_def("collect_batches")(dg.build_sensor_context(instance))
+        assert definitions.resolve_job_def("collect").execute_in_process(asked.run_config, instance).success
     assert study.outcomes() == {"correct": 4, "incorrect": 2}
 
 

@@ -125,5 +125,5 @@ def test_a_study_of_the_first_release_is_bundled_whole(tmp_path):
     reviewer.write("medqa.toml", "")
     assert study.medqa("bundle", "-o", tmp_path / "b.zip").status == 0
     assert reviewer.medqa("merge", tmp_path / "b.zip").status == 0
-    study.walk(lambda node: not node.benchmark and not node.model)
+    study.publish()
     assert tables(reviewer) == tables(study)

@@ -42,7 +42,9 @@ def test_a_merge_fills_in_what_is_missing_and_our_replies_stand(study, server, b
     assert (study.steps(), server.asked, study.sql(REPLIES)) == ([], [], merged)
 
     assert study.medqa("forget", "theirs").status == 0
-    assert "Added models: theirs" in study.medqa("merge", bundle).text
+    assert "theirs was forgotten on exam, and stays out" in study.medqa("merge", bundle).text
+    assert study.sql(REPLIES) == merged[:2]
+    assert study.medqa("forget", "--undo", "theirs").status == 0
     assert study.sql(REPLIES) == merged
 
 
@@ -56,7 +58,7 @@ def test_a_later_bundle_adds_what_is_new_and_one_that_comes_back_adds_nothing(st
     for own, file in ((study, bundle), (coauthor, study.folder / "back.zip")):
         before = stored(own)
         assert "The study had all of it already." in own.medqa("merge", file).text
-        assert {path.parent.name for path in stored(own).keys() - before.keys()} == {"history"}
+        assert {path.parent.name for path in stored(own).keys() - before.keys()} == set()
     assert study.sql("FROM metrics ORDER BY ALL") == coauthor.sql("FROM metrics ORDER BY ALL")
 
 
@@ -104,7 +106,7 @@ def rewritten(bundle, path, change):
 
 def records(folder, edit, signed=True):
     def change(members):
-        for name in [name for name in members if name.startswith(f"archive/{folder}/")]:
+        for name in [name for name in members if name.startswith(f"archive/{folder}")]:
             lines, members[name] = map(json.loads, members[name].splitlines()), b""
             for line in lines:
                 body = json.dumps(line["record"] | edit(line["record"])).encode()
@@ -118,7 +120,7 @@ def event(kind, settings=None, **fields):
     def edit(record):
         return fields | {"settings": record["settings"] | (settings or {})} if record["kind"] == kind else {}
 
-    return records("history", edit)
+    return records("decisions", edit)
 
 
 def without(start):
@@ -130,17 +132,19 @@ def without(start):
     [
         (lambda members: members.update({"../outside": b""}), "it holds ../outside, which is no part of a bundle"),
         (lambda members: members.update({"medqa.toml": b""}), "it holds medqa.toml, which is no part of a bundle"),
-        (lambda members: members.update({"bundle.json": '{"format": 2}'}), "it is in bundle format 2"),
+        (lambda members: members.update({"bundle.json": '{"format": 3}'}), "it is in bundle format 3"),
         (without("inputs/sha256"), "theirs.csv, of the snapshot"),
         (without("archive/plans"), "its tables cannot be rebuilt"),
         (records("replies", lambda record: {"draw": "x"}, signed=False), "line 1 does not match its checksum"),
         (records("replies", lambda record: {"reply": {}}), "its tables cannot be rebuilt"),
-        (event("model", shelf="../../outside"), "names something to open or to run"),
-        (event("model", shaping=None), "names something to open or to run"),
+        (
+            event("model", identity={"archive_folder": "../..", "settings_hash": "", "prompt_hash": ""}),
+            "names something to open or to run",
+        ),
         (event("model", plan=7), "is not laid out as ours are"),
         (event("items", {"expectations": {"expectations": []}}), "names something to open or to run"),
         (event("items", {"prompt": "prompt.txt"}), "names something to open or to run"),
-        (records("history", lambda record: {"kind": "default"}), "an event of the kind default"),
+        (records("decisions", lambda record: {"kind": "default"}), "an event of the kind default"),
     ],
 )
 def test_a_bundle_that_is_not_sound_leaves_no_trace(study, bundle, change, message):

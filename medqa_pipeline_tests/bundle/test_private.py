@@ -8,7 +8,7 @@ import openpyxl
 import pytest
 from aiohttp import web
 
-from medqa_pipeline.core.sharing import shared_error, shared_problems
+from medqa_pipeline.core.sharing import shared_error
 from medqa_pipeline.core.tables import TABLES
 from medqa_pipeline_tests.bundle.conftest import contents
 from medqa_pipeline_tests.servers import Loopback, failure
@@ -158,15 +158,6 @@ def test_a_servers_error_stays_in_the_terminal_and_the_tables(study, server, mon
 def test_an_error_becomes_a_fixed_phrase_that_stays_as_it_is(message, shared):
     assert shared_error(message) == shared
     assert shared_error(shared) == shared
-
-
-def test_a_webhook_names_each_drift_and_nothing_that_the_server_said():
-    fall = "accuracy went from 90.0% to 10.0%"
-    problem = f"exam/drift: a drifted on n2: {fall}\n  b drifted on n2: the server names the model Ann; 41, not m"
-    assert shared_problems([problem]) == [
-        f"exam/drift: a drifted on n2: {fall}",
-        "exam/drift: b drifted on n2: the server names the model differently",
-    ]
 
 
 @pytest.mark.parametrize("table", ["items", "scores", "corrections", "audit", "item_stats", "checks", "files"])

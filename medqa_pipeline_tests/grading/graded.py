@@ -1,4 +1,4 @@
-"""Grading as the stages do it, from a reply and the parts of an item."""
+"""Grading as the pipeline does it, from a reply and the parts of an item."""
 
 from medqa_pipeline.core.items import Item, NumberKey, Question, TextKey
 from medqa_pipeline.grading.grade import grade

@@ -35,6 +35,7 @@ def try_it_out(ui, study, server):
     filled = ui.launchpad("trial")["resources"]["scope"]["config"]
     assert filled == {"benchmarks": ["one", "two"], "models": ["m"], "limit": 20, "dry_run": False}
     assert "InvocationError: the limit must be at least 1" in ui.launch("trial", limit=0)
+    assert "`models` is empty" in ui.launch("trial", models=[])
     assert "RunConfigValidationInvalid" in ui.launch("trial", models=["other"])
 
     dry = ui.launch("trial", benchmarks=["one"], dry_run=True)
@@ -79,9 +80,9 @@ def fail_and_recover(ui, study, server):
     server.answer = lambda asked: "A"
     again = ui.reexecute(down, "FROM_ASSET_FAILURE")
     assert (ui.ended(again), len(server.take())) == ("SUCCESS", 5)
-    assert "| q4 | added |" in ui.shown("two/items")["changed items"]
     # It stopped short of `metrics`.
     assert published(ui, study, again) == ("succeeded", 5)
+    assert "| q4 | added |" in ui.shown("two/items")["changed items"]
     assert (study.metric(column="n", where="benchmark = 'two'"), ui.stale()) == (5, [])
 
     write(study, "two", 6)
@@ -106,4 +107,7 @@ def terminate_and_watch(ui, study, server):
     assert study.sql("SELECT verdict FROM drift WHERE benchmark = 'one'") == [("drifted",)]
     assert ui.checks("one/drift")["no_drift"]["status"] == "FAILED"
     assert (ui.ended(ui.launch("accept")), ui.checks("one/drift")["no_drift"]["status"]) == ("SUCCESS", "SUCCEEDED")
+    assert "| drifted | accepted |" in ui.shown("one/drift")["verdicts"]
+    assert ui.ended(again := ui.launch("accept")) == "SUCCESS"
+    assert "nothing to accept" in ui.log(again)
     assert (ui.ended(ui.launch("publish")), server.asked) == ("SUCCESS", [])

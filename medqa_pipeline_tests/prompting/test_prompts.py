@@ -7,7 +7,6 @@ import pytest
 from medqa_pipeline.core.items import ChoiceKey, NumberKey, TextKey
 from medqa_pipeline.prompting.fitting import fitted, kinds_of
 from medqa_pipeline.prompting.templates import NAMED
-from medqa_pipeline.storage.journal import Journal
 from medqa_pipeline_tests.servers import completion
 from medqa_pipeline_tests.study import picture, questions, served
 
@@ -115,7 +114,7 @@ def test_replies_to_an_unfit_prompt_are_shown_with_its_name_until_they_are_asked
     rows = [row("One?"), row("Two?", answer="A,B")]
     prompts(study, server, rows, {"prompt": "letter-v1"})
     study.configure({"m": served(server)})
-    study.walk(lambda node: node.stage.name in ("snapshot", "items", "metrics"))
+    study.publish()
     assert study.sql("SELECT prompt FROM models") == [("letter-v1",)]
     assert study.metric(column="coverage") == 1
     assert len(prompts(study, server, rows)) == 2
@@ -155,15 +154,3 @@ def test_language_without_a_prompt_is_named_and_nothing_is_asked(study, server):
     study.configure({"m": served(server, prompt="native-v1")})
     [error] = study.steps()
     assert "the language it" in error and 'default = "native-v1"' in error and server.asked == []
-
-
-def test_run_says_why_it_asks_again_what_the_first_release_sent_without_its_context(study, server, capsys):
-    old = {"kind": "model", "at": "2026-01-01T00:00:00+00:00", "benchmark": "exam", "model": "m"}
-    journal = Journal(study.data / "archive" / "history")
-    journal.append(old | {"settings": served(server)})
-    journal.close()
-    rows = questions(3, context=lambda n: "A woman of 40 has had a dry cough for three weeks." if n else "")
-    prompts(study, server, rows)
-    assert "sent questions without their context" in (said := capsys.readouterr().out) and "2 questions" in said
-    prompts(study, server, rows)
-    assert "first release" not in capsys.readouterr().out

@@ -260,7 +260,7 @@ def test_protocols_are_published_again_with_no_source_and_no_section(study, serv
         (study.folder / name).unlink()
     shutil.rmtree(study.data / "derived")
     study.configure({}, exam={"examples": "worked.csv"}, seed=5)
-    assert [one.error for one in study.walk(lambda node: not node.benchmark).values()] == [None, None]
+    assert study.publish() == []
     assert [study.sql(f"FROM {table} ORDER BY ALL") for table in tables] == before
 
 

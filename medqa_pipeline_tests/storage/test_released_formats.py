@@ -2,19 +2,21 @@
 
 import json
 import shutil
+import sys
 from pathlib import Path
 
+import duckdb
 import pytest
 
-from medqa_pipeline.storage.paths import ARCHIVE_FORMAT
+from medqa_pipeline.storage import migrate
 from medqa_pipeline_tests.conftest import ROOT
 from medqa_pipeline_tests.study import Study, served
 
 
-@pytest.fixture(params=range(1, ARCHIVE_FORMAT + 1))
-def stored(request, tmp_path):
+@pytest.fixture
+def stored(tmp_path):
     """Eight model-written questions with images, put to a server that always said A, then a night when it said B."""
-    shutil.copytree(Path(__file__).with_name(f"format-{request.param}"), tmp_path, dirs_exist_ok=True)
+    shutil.copytree(Path(__file__).with_name("format-1"), tmp_path, dirs_exist_ok=True)
     return Study(tmp_path)
 
 
@@ -40,18 +42,63 @@ def assert_same_rows(study, expected):
         assert list(map(list, study.sql(f"{query} ORDER BY ALL"))) == rows, query
 
 
-@pytest.fixture
-def full_study(tmp_path, server):
-    """Model-written questions, with two nights, a judge, rotations, a corpus and recorded replies."""
-    shutil.copytree(Path(__file__).with_name("study-ae05052"), tmp_path, dirs_exist_ok=True)
-    study = Study(tmp_path)
+def released(release, folder, server):
+    """Model-written questions, with nights, a judge, a corpus and recorded replies.
+
+    That of ae05052 also has rotations. That of bb17d38 has a protocol, examples, a function, corrections, an accepted
+    drift and one that stands, a private benchmark and two models that are no longer configured, and its bundle.
+    """
+    shutil.copytree(Path(__file__).with_name(f"study-{release}"), folder, dirs_exist_ok=True)
+    study = Study(folder)
     study.write("medqa.toml", study.config.read_text().replace("http://127.0.0.1:1", server.url))
     return study
 
 
-def test_a_full_study_runs_with_no_request_and_gives_the_same_rows(full_study, server):
-    assert (full_study.steps(), full_study.steps(label="night-2"), server.asked) == ([], [], [])
-    assert_same_rows(full_study, full_study.folder / "rows.json")
+@pytest.mark.parametrize("release", ["ae05052", "bb17d38"])
+def test_a_full_study_gives_the_same_rows_and_runs_with_no_request(tmp_path, server, release):
+    study = released(release, tmp_path, server)
+    # It stands for the tables of that release.
+    duckdb.connect(study.data / "metrics.duckdb").close()
+    assert_same_rows(study, tmp_path / "rows.json")
+    assert study.steps() == []
+    assert server.asked == []
+    assert_same_rows(study, tmp_path / "rows.json")
+
+
+def test_an_accepted_baseline_and_a_standing_alarm_outlast_the_upgrade(tmp_path, server):
+    study = released("bb17d38", tmp_path, server)
+    server.answer = lambda asked: "C"
+    study.walk(lambda asset: asset.benchmark != "open" and asset.model in ("", "m"), label="night-4")
+    assert len(server.asked) == 8
+    assert study.sql("SELECT verdict, baseline FROM drift WHERE draw = 'night-4'") == [("drifted", "night-2")]
+
+
+def test_a_functions_replies_count_for_its_file_as_it_is_at_the_upgrade(tmp_path, server):
+    study = released("bb17d38", tmp_path, server)
+    study.publish()
+    study.write("agent.py", 'def answer(prompt):\n    return "C"\n')
+    study.steps()
+    assert study.sql("SELECT DISTINCT reply FROM scores WHERE model = 'agent'") == [("C",)]
+
+
+def test_a_bundle_of_format_1_gives_the_same_rows(study):
+    folder = Path(__file__).with_name("study-bb17d38")
+    study.write("medqa.toml", "")
+    said = study.medqa("merge", folder / "bundle.zip")
+    assert said.status == 0, said.text
+    assert "for the author" not in said.text
+    for query, rows in json.loads((folder / "rows.json").read_text()).items():
+        assert list(map(list, study.sql(f"{query} ORDER BY ALL"))) == [row for row in rows if row[0] != "ward"], query
+
+
+@pytest.mark.parametrize("moment", ["_nights", "_plan", "write_json"])
+def test_a_migration_that_is_cut_short_starts_again(tmp_path, server, monkeypatch, moment):
+    study = released("ae05052", tmp_path, server)
+    with monkeypatch.context() as patch:
+        patch.setattr(migrate if moment == "write_json" else migrate._Migration, moment, lambda *_: sys.exit(9))
+        assert study.medqa("publish").status == 9
+    assert study.publish() == []
+    assert_same_rows(study, tmp_path / "rows.json")
 
 
 def test_the_demo_gives_the_same_rows(study):
@@ -60,7 +107,7 @@ def test_the_demo_gives_the_same_rows(study):
     expected = json.loads(Path(__file__).with_name("demo-ae05052.json").read_text())
     for query, rows in expected.items():
         # That release's interval was wider where a question's translations were all right or all wrong together.
-        columns = query.partition(" FROM ")[0].replace(", 9)", ")").split(", ")
+        columns = query.partition(" FROM ")[0].replace(", 9)", ")").replace(", 6)", ")").split(", ")[: len(rows[0])]
         kept = [n for n, column in enumerate(columns) if "ci_low" not in column]
         found = study.sql(f"{query} ORDER BY ALL")
         assert [[row[n] for n in kept] for row in found] == [[row[n] for n in kept] for row in rows], query

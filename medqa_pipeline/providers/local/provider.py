@@ -25,7 +25,7 @@ class TransformersProvider(LocalProvider[TransformersSettings]):
         return weights.revision_of(settings)
 
     @property
-    def model_identity(self) -> str:
+    def model_name(self) -> str:
         # The revision already says what a folder holds, so it may move or be renamed.
         return "folder" if weights.is_folder(self.settings.model) else self.settings.model
 

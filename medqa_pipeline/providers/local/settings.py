@@ -43,6 +43,10 @@ class TransformersSettings(GeneratingSettings):
         return self.prompt or ("continuation-v1" if self.scores_options else None)
 
     @property
+    def weights(self) -> str:
+        return " ".join(filter(None, [self.model, self.revision, self.adapter, self.tokenizer, self.dtype]))
+
+    @property
     def scores_options(self) -> bool:
         return self.method == "likelihood"
 

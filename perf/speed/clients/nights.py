@@ -1,21 +1,20 @@
 """Asks the nights whose labels are given, in the study of the working folder, and leaves scoring them to a later run."""
 
 import sys
-from contextlib import closing
 from pathlib import Path
 
+from medqa_pipeline.asking.outgoing import Shard
 from medqa_pipeline.config.reading import load_config
-from medqa_pipeline.stages.graph import REPLIES
-from medqa_pipeline.stages.nodes import nodes_of
-from medqa_pipeline.storage.events import RunStarted
-from medqa_pipeline.storage.paths import DataFolder
-from medqa_pipeline.storage.run import Run
+from medqa_pipeline.pipeline.study import open_study
+from medqa_pipeline.storage.events import RunClosed, RunStarted
 
 config = load_config(Path("medqa.toml"))
-with closing(Run(DataFolder.at(config.data_dir))) as run:
+with open_study(config, "nights") as study:
     for label in sys.argv[1:]:
-        run.run_id = run.label = label
-        run.history.add(RunStarted(run_id=label, label=label, limit=None))
-        for node in nodes_of(config):
-            if node.stage is REPLIES and (error := node.attempt(config, run, slice(-1)).error):
-                sys.exit(error)
+        study.run.run_id = study.run.label = label
+        study.history.add(RunStarted(run_id=label, label=label, limit=None), RunClosed(run_id=label))
+        for benchmark in config.benchmarks:
+            for model in config.models_of(benchmark):
+                requests = study.anew().requests(benchmark, model)
+                requests.begin()
+                requests.ask(Shard())

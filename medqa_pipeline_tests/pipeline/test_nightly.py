@@ -1,9 +1,8 @@
 import shutil
 
 import pytest
-from aiohttp import web
 
-from medqa_pipeline_tests.servers import Loopback, failure
+from medqa_pipeline_tests.servers import Webhook, completion, failure
 from medqa_pipeline_tests.study import LONGEST, key_of, questions, served
 
 
@@ -68,15 +67,6 @@ def test_a_corrected_key_is_not_drift(exam):
     assert (exam.steps(label="n2"), verdicts(exam)[1][1]) == ([], "stable")
 
 
-class Webhook(Loopback):
-    def __init__(self):
-        self.texts = []
-
-    async def handle(self, request):
-        self.texts.append((await request.json())["text"])
-        return web.Response()
-
-
 def test_drift_fails_the_night_until_it_is_accepted_and_history_stays(exam, server, monkeypatch):
     exam.configure({"m": served(server)}, nightly={"panel": 20, "webhook_env": "HOOK"})
     exam.steps(label="n1")
@@ -102,3 +92,87 @@ def test_a_night_leaves_alone_what_the_user_never_ran(exam, server):
     assert {asked.body["model"] for asked in server.asked} == {"m"}
     assert exam.sql("SELECT benchmark FROM benchmarks") == [("exam",)]
     assert exam.sql("SELECT try_cast(draw AS DATE) IS NOT NULL FROM drift") == [(True,)]
+
+
+@pytest.fixture
+def drifted(exam, server):
+    """The model changed all its answers on the night n2."""
+    exam.steps()
+    exam.steps(label="n1")
+    server.answer = lambda asked: key_of(asked.number + 1)
+    assert "m drifted on n2" in exam.steps(label="n2")[0]
+    server.take()
+    return exam
+
+
+@pytest.fixture
+def hook(monkeypatch):
+    with Webhook() as running:
+        monkeypatch.setenv("HOOK", running.url)
+        yield running
+
+
+@pytest.mark.parametrize(("benchmark", "model"), [("exam", "renamed"), ("renamed", "m"), ("other", "renamed")])
+def test_a_renamed_section_keeps_its_nights_and_its_alarm(drifted, server, benchmark, model):
+    table = {"format": "table", "source": "questions.csv"}
+    drifted.configure({model: served(server), "longest": LONGEST}, {benchmark: table}, nightly={"panel": 20})
+    assert f"{model} drifted on n3" in drifted.steps(label="n3")[0]
+    assert len(server.asked) == 20
+    assert drifted.sql("SELECT benchmark, model, count(*) FROM drift GROUP BY ALL") == [(benchmark, model, 3)]
+    assert drifted.sql("SELECT DISTINCT benchmark, model FROM scores WHERE model <> 'longest'") == [(benchmark, model)]
+
+
+def test_a_section_that_changes_as_it_is_renamed_is_another_model(drifted, server):
+    drifted.configure({"warm": served(server, temperature=1)}, nightly={"panel": 20})
+    assert "nothing to ask" in drifted.medqa("nightly").text
+    assert server.asked == []
+
+
+def test_reworded_questions_never_clear_an_alarm(drifted):
+    drifted.write_questions(questions(60, question=lambda n: f"Case {n}: what is it?"))
+    for label in ("n3", "n4"):
+        assert "m drifted on n2" in drifted.steps(label=label)[0]
+    assert [verdict for _, verdict, _ in verdicts(drifted)] == ["stable", "drifted", "inconclusive", "inconclusive"]
+
+
+def test_a_night_is_never_compared_with_itself(exam):
+    exam.steps(label="n1")
+    exam.write_questions(questions(60, question=lambda n: f"Case {n}: what is it?"))
+    exam.steps(label="n2")
+    exam.steps(label="n3")
+    assert [verdict for _, verdict, _ in verdicts(exam)] == ["stable", "inconclusive", "stable"]
+
+
+def test_accepting_says_what_the_next_night_costs_and_clears_the_report(drifted, server):
+    assert "has drifted on" in (drifted.data / "report.html").read_text()
+    assert "costs 4 panels of 20 items" in drifted.medqa("accept").text
+    assert "has drifted on" not in (drifted.data / "report.html").read_text()
+    assert "nothing to accept" in drifted.medqa("accept").text
+    drifted.steps(label="n3")
+    assert len(server.asked) == 4 * 20
+
+
+def test_the_webhook_tells_of_every_drift_and_failure_and_quotes_no_server(exam, server, hook):
+    models = {name: served(server, model=name) for name in ("a", "b", "c")}
+    exam.configure(models, nightly={"panel": 20, "webhook_env": "HOOK"})
+    exam.steps(label="n1")
+    changed = {"a": "A", "b": completion("B", model="Ann, 41")}
+    server.answer = lambda asked: changed.get(asked.body["model"]) or failure(401, message="Ann, 41")
+    assert exam.medqa("nightly", "--label", "n2").status == 1
+    [text] = hook.texts
+    for line in (
+        "a drifted on n2",
+        "b drifted on n2",
+        "replies/c: the server refused the API key",
+        "c was inconclusive",
+    ):
+        assert line in text
+    assert "Ann" not in text
+
+
+@pytest.mark.parametrize("fault", ["unknown = 1", "[broken", 'data_dir = "questions.csv/data"'])
+def test_the_webhook_is_called_when_a_night_cannot_start(exam, server, hook, fault):
+    exam.configure({"m": served(server)}, nightly={"webhook_env": "HOOK"})
+    exam.write("medqa.toml", exam.config.read_text() + fault)
+    assert exam.medqa("nightly").status == 2
+    assert ["it could not be run" in text for text in hook.texts] == [True]

@@ -3,30 +3,15 @@
 import os
 import shutil
 
+import duckdb
 import pytest
 
-from medqa_pipeline.stages import graph, walk
+from medqa_pipeline.pipeline.cache import cache_key
 from medqa_pipeline.storage import journal, publishing
 from medqa_pipeline_tests.conftest import ROOT
 from medqa_pipeline_tests.study import LONGEST, Study, picture, questions, served
 
 SCORES = "SELECT benchmark, model, item_id, outcome, request_sha256 FROM scores ORDER BY ALL"
-
-
-def publish(study):
-    return [
-        result.error for result in study.walk(lambda node: node.stage.per == graph.Per.STUDY).values() if result.error
-    ]
-
-
-def test_each_function_takes_only_what_is_given_or_made_before_it():
-    known = {"out", *(name for names in graph.GIVEN.values() for name in names)}
-    for stage in graph.STAGES:
-        makers = [maker for makers in stage.results.values() for maker in makers]
-        known |= {maker.__name__.lower() for maker in makers}
-        assert set(stage.after) <= {earlier.name for earlier in graph.STAGES[: graph.STAGES.index(stage)]}
-        for function in filter(None, (*makers, *stage.steps, stage.version, stage.recheck)):
-            assert set(walk.parameters(function)) <= known, function
 
 
 def test_replies_to_other_settings_are_never_published_under_the_new_ones(study, server):
@@ -35,9 +20,9 @@ def test_replies_to_other_settings_are_never_published_under_the_new_ones(study,
     study.configure({"m": served(server)})
     study.steps()
     study.configure({"m": served(server, max_image_side=16)})
-    assert (publish(study), study.outcomes()) == ([], {"not_asked": 2})
+    assert (study.publish(), study.outcomes()) == ([], {"not_asked": 2})
     study.configure({"renamed": served(server, timeout=5)})
-    assert (publish(study), study.outcomes("model = 'renamed'")) == ([], {"correct": 1, "incorrect": 1})
+    assert (study.publish(), study.outcomes("model = 'renamed'")) == ([], {"correct": 1, "incorrect": 1})
 
 
 def test_flipping_a_setting_that_only_images_feel_asks_again(study, server, monkeypatch):
@@ -80,7 +65,7 @@ def test_a_release_with_a_new_column_and_a_new_reader_publishes_in_an_old_folder
     for file, old, new in (
         ("core/tables/scores.py", '    ("reply", ', '    ("novel", "VARCHAR", "New."),\n    ("reply", '),
         (
-            "stages/scores.py",
+            "pipeline/scores.py",
             '    if row["outcome"] is None:\n',
             '    if row["outcome"] is None:\n        row["reply"] = "?"\n',
         ),
@@ -88,7 +73,11 @@ def test_a_release_with_a_new_column_and_a_new_reader_publishes_in_an_old_folder
         (package / file).write_text((package / file).read_text().replace(old, new, 1))
     with study.start("run", env=os.environ | {"PYTHONPATH": str(release)}) as process:
         assert process.wait() == 0, process.stdout.read()
-    assert (server.asked, study.sql("SELECT DISTINCT outcome, novel FROM scores")) == ([], [("no_answer", None)])
+    assert server.asked == []
+    with duckdb.connect(study.data / "metrics.duckdb", read_only=True) as tables:
+        assert tables.sql("SELECT DISTINCT outcome, novel FROM scores").fetchall() == [("no_answer", None)]
+    # Tables of another layout are published anew as soon as they are read.
+    assert study.outcomes() == {"correct": 1, "incorrect": 3}
 
 
 @pytest.fixture
@@ -121,7 +110,7 @@ def test_a_study_is_published_whole_at_another_path_and_without_its_sources(sour
             if path.name not in kept.split():
                 shutil.rmtree(path) if path.is_dir() else path.unlink()
         moved.write("notes.txt", "Quite another corpus.")
-    assert (publish(moved), server.asked) == ([], [])
+    assert (moved.publish(), server.asked) == ([], [])
     assert (moved.sql(SCORES), moved.sql(judged)) == before
     assert ("saved", "correct") in before[1]
 
@@ -144,7 +133,7 @@ def test_what_a_killed_publish_left_is_swept_and_damage_is_rebuilt(study):
         status = file.stat()
         file.write_bytes(bytes(status.st_size))
         os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
-    assert (publish(study), study.sql(SCORES), list(study.data.glob(".*"))) == ([], before, [])
+    assert (study.publish(), study.sql(SCORES), list(study.data.glob(".*"))) == ([], before, [])
 
 
 def test_an_edited_question_scores_only_its_benchmark_and_reads_no_other_reply(study, server, monkeypatch):
@@ -153,12 +142,67 @@ def test_an_edited_question_scores_only_its_benchmark_and_reads_no_other_reply(s
         study.write_questions(questions(4, question=lambda n, name=name: f"Case {n} of {name}?"), f"{name}.csv")
     study.configure({"m": served(server)}, {name: {"format": "table", "source": f"{name}.csv"} for name in names})
     study.steps()
+    first = study.run_id
     study.write("one.csv", (study.folder / "one.csv").read_text().replace("Case 2", "Case 22"))
     parsed, parse = [], journal.parse
     monkeypatch.setattr(journal, "parse", lambda line: parsed.append(line) or parse(line))
     study.steps()
     assert study.sql("SELECT DISTINCT asset, run_id FROM lineage WHERE asset LIKE '%/scores' ORDER BY 1") == [
-        ("one/scores", "run-2"),
-        ("two/scores", "run-1"),
+        ("one/scores", study.run_id),
+        ("two/scores", first),
     ]
     assert [sum(f"of {name}?".encode() in line for line in parsed) for name in names] == [4, 0]
+
+
+@pytest.mark.parametrize("kind", ["weights", "corpus"])
+def test_a_model_that_was_never_asked_does_not_get_the_replies_of_one_whose_path_ends_alike(
+    study, server, monkeypatch, kind
+):
+    from medqa_pipeline.core.replies import Reply
+    from medqa_pipeline.providers.base import LocalResult
+    from medqa_pipeline.providers.local import TransformersProvider
+
+    monkeypatch.setattr(
+        TransformersProvider, "answer", lambda _, requests, __: (LocalResult(r, Reply("A")) for r in requests)
+    )
+    study.write_questions(questions(2))
+    models = {}
+    for name in ("base", "tuned"):
+        for file in ("config.json", "model.safetensors", "notes.txt"):
+            study.write(f"{name}/final/{file}", "{}" if "json" in file else name)
+        local = {"provider": "transformers", "model": f"{name}/final"}
+        models[name] = local if kind == "weights" else served(server, corpus=f"{name}/final/notes.txt")
+    study.configure(models)
+    study.walk(lambda asset: asset.model != "tuned" or not asset.benchmark)
+    assert study.outcomes("model = 'tuned'") == {"not_asked": 2}
+    study.configure({"base": models["tuned"]})
+    assert study.publish() == []
+    assert study.outcomes() == {"not_asked": 2}
+
+
+def test_forgetting_a_model_takes_its_protocols_too(study, server):
+    study.write_questions(questions(2))
+    study.configure(
+        {"m": served(server, protocols=["vote"]), "longest": LONGEST}, protocols={"vote": {"temperature": 1}}
+    )
+    study.steps()
+    study.configure()
+    assert study.medqa("forget", "m").status == 0
+    assert study.sql("SELECT model FROM models") == [("longest",)]
+
+
+def test_an_argument_that_states_no_cache_key_is_an_error():
+    with pytest.raises(TypeError):
+        cache_key([object()])
+
+
+def test_a_torn_line_of_the_history_is_dropped_and_a_damaged_one_is_named(study):
+    study.write_questions(questions(2))
+    study.configure()
+    study.steps()
+    decisions = study.data / "archive/decisions.jsonl"
+    decisions.write_bytes(decisions.read_bytes() + b'{"sha256":"12')
+    assert study.steps() == []
+    assert study.medqa("verify").status == 0
+    decisions.write_bytes(decisions.read_bytes().replace(b"exam", b"exan", 1))
+    assert "decisions.jsonl, line 2 is damaged" in study.medqa("publish").text

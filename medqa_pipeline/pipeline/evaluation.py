@@ -1,0 +1,252 @@
+"""One model on one benchmark, as the archive has it: its replies, scores and metrics. Nothing here asks a model."""
+
+from functools import cached_property
+from pathlib import Path
+
+from medqa_pipeline.asking.selection import sample_ids
+from medqa_pipeline.config.models import ModelSettings
+from medqa_pipeline.config.recorded import RecordedSettings
+from medqa_pipeline.core.checks import Check
+from medqa_pipeline.core.errors import InputError
+from medqa_pipeline.core.prompts import MAIN_DRAW, Condition
+from medqa_pipeline.core.reporting import sample_draws
+from medqa_pipeline.core.steps import Findings, StepResult
+from medqa_pipeline.importers.recorded import FILES, MISFIT, read_recorded
+from medqa_pipeline.pipeline.benchmark_data import BenchmarkData
+from medqa_pipeline.pipeline.cache import cache_key
+from medqa_pipeline.pipeline.items import Items
+from medqa_pipeline.pipeline.matching import differing_settings, find_asking, stated_template, wording_of
+from medqa_pipeline.pipeline.replies import Part, Replies, tally, write_replies
+from medqa_pipeline.pipeline.scores import Metrics, Scores, write_metrics, write_scores
+from medqa_pipeline.prompting import notes
+from medqa_pipeline.prompting.fitting import fitted, misfit_warning
+from medqa_pipeline.prompting.templates import Template, template_for
+from medqa_pipeline.storage.digests import digest_of
+from medqa_pipeline.storage.events import JudgeAsked, ModelAsked, RecordedFile, Wording
+from medqa_pipeline.storage.history import ModelHistory
+from medqa_pipeline.storage.parquet import batched, read_columns
+from medqa_pipeline.storage.plans import Plan, StoredReplies, is_whole
+from medqa_pipeline.storage.store import Store
+
+_NIGHTS_IN_A_PART = 8
+
+
+class MisfitError(InputError):
+    """A recorded model's replies are to other questions. It has no rows on this benchmark, and nothing has failed."""
+
+
+class Evaluation:
+    """`judge` holds the settings of the benchmark's judge. It remembers what it reads, so each step makes a new one."""
+
+    def __init__(self, data: BenchmarkData, name: str, settings: ModelSettings, judge: ModelSettings | None) -> None:
+        self.data, self.name, self.settings, self.judge = data, name, settings, judge
+        self.run, self.root = data.run, str(data.run.data.root)
+        self.folder, self.key = data.run.data.model(data.name, name), data.keys.replies(name)
+        self.circular = data.settings.circular and settings.is_asked
+
+    def anew(self) -> "Evaluation":
+        return Evaluation(self.data, self.name, self.settings, self.judge)
+
+    @property
+    def history(self) -> ModelHistory:
+        return self.data.history.model(self.name)
+
+    @cached_property
+    def conditions(self) -> list[Condition]:
+        stated = self.settings.own_conditions or self.data.settings.conditions
+        chosen = sorted(set(stated or self.data.benchmark.conditions(self.data.items.has_images)))
+        # Without its image, a question is the same under these controls as it is plain.
+        replaces_images = self.settings.control in ("swapped_image", "blank_image")
+        return ["with_image"] if replaces_images and "with_image" in chosen else chosen
+
+    @cached_property
+    def template(self) -> Template:
+        """The prompt that a run would ask with now."""
+        if stated := stated_template(self.data.benchmark, self.settings):
+            return stated
+        default, kinds = template_for(self.data.benchmark.prompt), self.data.items.key_kinds
+        if kinds.only_numbers:
+            # A short answer may be a number, so a benchmark that was asked for one keeps its wording and its replies.
+            short = fitted(default, kinds._replace(only_numbers=False))
+            askings = [asked for own in list(self.data.history.models.values()) for asked in own.askings]
+            if any(asked.wording in (wording_of(default), wording_of(short)) for asked in askings):
+                return short
+        return fitted(default, kinds)
+
+    @cached_property
+    def asked(self) -> ModelAsked | None:
+        return find_asking(self.data.history, self.data.benchmark, self.name, self.settings, self.root)
+
+    @property
+    def wording(self) -> Wording | None:
+        """The prompt that its replies were asked with."""
+        if not self.settings.generates:
+            return None
+        return self.asked.wording if self.asked else wording_of(self.template)
+
+    @cached_property
+    def plan(self) -> Plan | None:
+        return Plan(self.run.data, self.asked.plan) if self.asked and self.asked.plan else None
+
+    @cached_property
+    def parts(self) -> list[Part]:
+        """The first holds every sample, which nights reuse as their repeats. The others hold the nights."""
+        main, nights = Part(MAIN_DRAW, dict.fromkeys(sample_draws(self.settings.samples)), {}), self.history.nights
+        draws: dict[str, set[str]] = {}
+        for night in nights.of(self.asked.identity if self.asked else None):
+            for draw in night.draws:
+                draws.setdefault(draw, set()).add(night.panel)
+        panels = {digest: panel.item_ids for digest, panel in nights.panels.items()}
+        others = batched([pair for pair in draws.items() if pair[0] not in main.draws], _NIGHTS_IN_A_PART)
+        return [main, *(Part(f"nights-{n}", dict(some), panels) for n, some in enumerate(others))]
+
+    @cached_property
+    def replies(self) -> list[Replies]:
+        """By part, as are `scores` and `metrics`."""
+        if isinstance(self.settings, RecordedSettings):
+            matched = self.match_recorded(self.asked.files if self.asked else [], self.settings)
+            if MISFIT in matched.facts:
+                raise MisfitError("none of its recorded replies is to these questions")
+            return [matched]
+        return [self._replies_in(part) for part in self.parts]
+
+    def _replies_in(self, part: Part) -> Replies:
+        stored = None
+        if self.asked and self.asked.identity and self.plan:
+            archive = self.run.archive(self.asked.identity.archive_folder)
+            stored = StoredReplies(
+                self.plan, list(part.draws), archive, self.settings.prices, bool(self.asked.settings.get("logprobs"))
+            )
+        home = self.folder / part.name / "replies"
+        return Replies.of(
+            home, self.run.run_id, write_replies, self.data.images, self.conditions, self.circular, part, stored
+        )
+
+    def match_recorded(self, files: list[RecordedFile], settings: RecordedSettings) -> Replies:
+        data = self.data
+        return Replies.of(
+            self.folder / "matched",
+            self.run.run_id,
+            _write_recorded,
+            data.store,
+            data.items,
+            files,
+            self.conditions,
+            settings,
+        )
+
+    @cached_property
+    def judge_plans(self) -> list[JudgeAsked]:
+        """All that this judge has been asked about this model's replies, here or in a study that was merged."""
+        if self.asked is None or self.judge is None:
+            return []
+        names = dict.fromkeys([self.asked.model, self.name])
+        stored = [plan for name in names for plan in self.data.history.model(name).judge_plans]
+        plans = [plan for plan in stored if not differing_settings(plan, self.judge, self.root, True)]
+        last = max(plans, key=lambda plan: (not plan.merged, plan.number), default=None)
+        return [plan for plan in plans if last and plan.identity == last.identity]
+
+    @cached_property
+    def verdicts(self) -> StoredReplies | None:
+        """The judge's replies."""
+        # The next run plans again whatever a lost plan held.
+        whole = [one.plan for one in self.judge_plans if is_whole(self.run.data, one.plan)]
+        if not whole or self.judge is None:
+            return None
+        plan = Plan(self.run.data, *dict.fromkeys(whole))
+        archive = self.run.archive(self.judge_plans[0].identity.archive_folder)
+        return StoredReplies(plan, [MAIN_DRAW], archive, self.judge.prices)
+
+    @cached_property
+    def scores(self) -> list[Scores]:
+        items, judge, run_id = self.data.items, self.data.settings.judge, self.run.run_id
+        return [
+            Scores.of(
+                self.folder / part.name / "scores",
+                run_id,
+                write_scores,
+                items,
+                replies,
+                self.circular,
+                judge,
+                self.verdicts,
+            )
+            for part, replies in zip(self.parts, self.replies, strict=False)
+        ]
+
+    @cached_property
+    def metrics(self) -> list[Metrics]:
+        data, run_id = self.data, self.run.run_id
+        return [
+            Metrics.of(self.folder / part.name / "metrics", run_id, write_metrics, data.reader, data.items, scores)
+            for part, scores in zip(self.parts, self.scores, strict=False)
+        ]
+
+    @property
+    def version(self) -> str:
+        """The data version of its asset `replies`."""
+        return digest_of([part.digest for part in self.replies])
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether any of its requests, or of its judge's, waits in a batch."""
+        identities = [one.identity for one in (self.asked, *self.judge_plans) if one and one.identity]
+        waiting = {key[0] for one in identities for key in self.run.archive(one.archive_folder).waiting}
+        plans = [self.plan, self.verdicts.plan if self.verdicts else None] if waiting else []
+        return any(plan and not waiting.isdisjoint(plan.hashes) for plan in plans)
+
+    @property
+    def verdicts_version(self) -> str:
+        """The data version of its asset `judgements`."""
+        return cache_key(self.verdicts)
+
+    @property
+    def warnings(self) -> list[Check]:
+        kinds = self.data.items.key_kinds
+        misfit = misfit_warning(self.wording.name, kinds) if self.wording else None
+        return [*filter(None, [self._shares_replies(), misfit]), *self.replies[0].checks]
+
+    def _shares_replies(self) -> Check | None:
+        """A warning, if a model that is published too, and comes first by name, asks just what this one does."""
+        models = sorted(self.data.history.models.items())
+        asks = {n: (m.asked.plan, m.asked.settings.get("samples", 1)) for n, m in models if m.asked and not m.forgotten}
+        first = next((name for name in asks if asks[name][0] and asks[name] == asks.get(self.name)), self.name)
+        return None if first == self.name else notes.sharing(first)
+
+    def status(self, error: str | None = None) -> StepResult:
+        """What is stored, with the check `answered`. `error` says why this run could not get all that it wanted."""
+        try:
+            main = self.replies[0]
+        except MisfitError as misfit:
+            return StepResult({"status": f"left out: {misfit}"}, version=MISFIT)
+        counts = tally(main, self._selected_places() if self.settings.is_asked else set())
+        last = self.run.history.last_step(self.key)
+        why = error or (last.error if last and counts.lacking else None)
+        status = counts.describe() + (f"; {why.splitlines()[0]}" if why else "")
+        if self.asked is None:
+            check = Check("replies", "answered", "error", False, "It has not been asked with these settings.")
+        elif error or counts.lacking:
+            rest = why or f"{counts.lacking:,} of the selected requests have none. Run it to ask them."
+            check = Check("replies", "answered", "error", False, f"{counts.describe()}: {rest}")
+        else:
+            check = Check("replies", "answered", "warning", not counts.waiting, counts.describe())
+        facts = {"status": status} | {name: fact for name, fact in main.facts.items() if name != FILES}
+        facts["provider"] = self.settings.provider
+        return StepResult(facts, [check, *self.warnings], error, "" if error else self.version)
+
+    def _selected_places(self) -> set[int] | None:
+        selected, table = self.history.selected, self.data.items.table
+        if selected is None or (ids := sample_ids(table, selected.limit, selected.seed)) is None:
+            return None
+        return {place for place, item_id in enumerate(read_columns(table, "item_id")[0]) if item_id in ids}
+
+
+def _write_recorded(
+    out: Path,
+    store: Store,
+    items: Items,
+    files: list[RecordedFile],
+    conditions: list[Condition],
+    settings: RecordedSettings,
+) -> Findings:
+    return read_recorded(out, store, items.table, files, conditions, settings)

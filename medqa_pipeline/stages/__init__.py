@@ -1,1 +1,0 @@
-"""Internal. The pipeline: `graph.py` declares the stages in their order, and `walk.py` runs them."""
