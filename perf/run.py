@@ -30,6 +30,7 @@ CASES = {
     "memory": growth.memory,
     "edit": growth.edit,
     "variants": growth.variants,
+    "study": growth.study,
     "nights": growth.nights,
 }
 

@@ -121,3 +121,31 @@ def nights(trial: Trial) -> list[str]:
         "are asked without Dagster.",
         verdicts(Target(f"Night {last} / night 2", f"{late / early:.2f}", "at most 1.5", late / early <= 1.5)),
     ]
+
+
+def study(trial: Trial) -> list[str]:
+    benchmarks, size, models = (2, 20, 2) if trial.quick else (12, 300, 20)
+    total = benchmarks * size * models
+    with serving() as server:
+        single = Project.asking(trial.folder / "single", write_questions(trial.folder, total), server.url, 64)
+        alone = single.run("as many questions to one model", total).cpu
+        server.expect("one model", total)
+        project = _study(trial.folder / "study", server, benchmarks, size)
+        project.add({f"models.m{n}": served(server.url, f"m{n}", in_flight=8) for n in range(1, models)})
+        first = project.run("the first run", total).cpu
+        server.expect("the first run", total)
+        unchanged = median(project.run("an unchanged run", total).cpu for _ in range(trial.runs))
+        server.expect("the unchanged runs", 0)
+        project.add({"models.added": served(server.url, "added", in_flight=8)})
+        added = project.run("with one more model", total + benchmarks * size).cpu
+        server.expect("the added model", benchmarks * size)
+    targets = [
+        ("The study / as many questions to one model", first / alone, 1.4),
+        ("Unchanged / its first run", unchanged / first, 0.12),
+        ("One model added / its first run", added / first, 0.3),
+    ]
+    return [
+        f"{benchmarks} benchmarks of {size} by {models} models take {first:.0f} CPU s, and {total:,} questions to one "
+        f"model {alone:.0f}. The study takes {unchanged:.1f} s unchanged, and {added:.0f} with one model added.",
+        verdicts(*(Target(what, f"{ratio:.2f}", f"at most {most}", ratio <= most) for what, ratio, most in targets)),
+    ]
