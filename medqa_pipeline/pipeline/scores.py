@@ -18,7 +18,7 @@ from medqa_pipeline.benchmarks import Benchmark
 from medqa_pipeline.core import progress
 from medqa_pipeline.core.items import Item, Question
 from medqa_pipeline.core.prompts import MAIN_DRAW
-from medqa_pipeline.core.scores import REPLIED, Outcome
+from medqa_pipeline.core.scores import REPLIED, Outcome, value_of
 from medqa_pipeline.core.steps import Findings
 from medqa_pipeline.core.tables.figures import COMPARISONS, METRICS
 from medqa_pipeline.grading.grade import grade, has_several_letters
@@ -92,7 +92,12 @@ def write_scores(
         said.append(verdict | {"reasoning": None})
         outcome = judged_outcome(item, verdict["reply"], verdict["finish"])
         heard = {"judge_reply": verdict["reply"], "judge_request_sha256": verdict["request_sha256"]}
-        return heard | {"judge": outcome and judge_name, "judged_outcome": outcome, "awaits_judge": outcome is None}
+        return heard | {
+            "judge": outcome and judge_name,
+            "judged_outcome": outcome,
+            "value": value_of(outcome),
+            "awaits_judge": outcome is None,
+        }
 
     def rows() -> Iterator[Row]:
         for (n, _, draw), group in groupby(read_rows(replies.table), itemgetter("item", "condition", "draw")):
@@ -121,7 +126,7 @@ def _graded(item: Item, row: Row, several: bool) -> Row:
         score = grade(
             item, row["reply"], row["finish"], row["rotation"], order=order, numbered=numbered, allows_several=several
         )
-        row |= score._asdict()
+        row |= score._asdict() | {"value": value_of(score.outcome), "reply_length": len(row["reply"])}
         if order and row.get("likelihoods"):  # They came in the order in which the options were shown.
             row["likelihoods"] = [row["likelihoods"][order.index(option)] for option in range(len(order))]
         row |= {} if row["rotation"] else confidence_of(row, len(item.question.options))
