@@ -149,6 +149,7 @@ def _model(one: Evaluation) -> Row:
     return {
         "prompt": one.wording and one.wording.name,
         "template": one.wording and one.wording.choice,
+        "template_open": one.wording and one.wording.open,
         **{name: getattr(settings, name) for name in ("protocol", "shots", "samples", "control", "display_name")},
         "base_model": settings.base_model(one.name),
         "provider": settings.provider,
