@@ -5,8 +5,17 @@ from pathlib import Path
 from medqa_pipeline.core.checks import ROWS_NAMED, Check
 from medqa_pipeline.storage.parquet import read_rows
 
-_CONTENT = ("context", "question", "options", "images")
-_KEY = ("answer", "answer_numeric", "answer_unit", "tolerance", "answer_lower", "answer_upper", "answer_accepted")
+_CONTENT = ("context", "question", "options", "images", "turns", "system")
+_KEY = (
+    "answer",
+    "answer_numeric",
+    "answer_unit",
+    "tolerance",
+    "answer_lower",
+    "answer_upper",
+    "answer_accepted",
+    "rubric",
+)
 
 
 def changes_between(before: Path, after: Path) -> Check:

@@ -73,7 +73,9 @@ def _meaning(item: Item) -> int:
     """Return a hash that copies of a question share, whatever their case, spacing and order of options."""
     question, right = item.question, item.key.text.split(",")
     options = sorted(f"{text}\0{letter in right}" for letter, text in zip(LETTERS, question.options, strict=False))
-    words = " ".join([question.context, question.text, *(options or [item.key.text])]).casefold()
+    words = " ".join(
+        [*question.earlier_texts, question.context, question.text, *(options or [item.key.text])]
+    ).casefold()
     return hash((" ".join(words.split()), question.images, item.absent_images))
 
 

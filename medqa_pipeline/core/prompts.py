@@ -48,10 +48,14 @@ class Message(NamedTuple):
 
 
 class Prompt(NamedTuple):
-    """What a model is shown. The last message puts `question`, whose options stand as they are shown."""
+    """What a model is shown. The last message puts `question`, whose options stand as they are shown.
+
+    `shared_prefix` is the first part of the first message, if other requests begin with it too and a server may cache it.
+    """
 
     messages: tuple[Message, ...]
     question: Question
+    shared_prefix: str = ""
 
     @classmethod
     def single(cls, text: str, question: Question, images: Sequence[ImageRef] = ()) -> "Prompt":
@@ -66,8 +70,13 @@ class Prompt(NamedTuple):
     def images(self) -> tuple[ImageRef, ...]:
         return tuple([part for message in self.messages for part in message.parts if not isinstance(part, str)])
 
-    def transcript(self, system: str | None = None) -> str:
-        """All of it, for a person to read."""
+    def system_message(self, configured: str | None) -> str:
+        """Return the model's configured system message, followed by the question's own."""
+        return "\n\n".join(filter(None, (configured, self.question.system)))
+
+    def transcript(self, configured: str | None = None) -> str:
+        """All of it, for a person to read. `configured` is the model's system message."""
+        system = self.system_message(configured)
         turns = [("system", (system,))] if system else []
         return "\n".join(
             f"[{role}]\n" + "".join(part if isinstance(part, str) else _named(part) for part in parts)

@@ -11,11 +11,12 @@ import pyarrow as pa
 
 from medqa_pipeline.core.items import LETTERS, Question
 from medqa_pipeline.prompting.lots import Ring, lot
+from medqa_pipeline.storage.items import SCHEMA as ITEMS
 from medqa_pipeline.storage.items import question_of
 from medqa_pipeline.storage.parquet import read_rows
 
 _TEXTS = pa.list_(pa.string())
-_TYPES = {"options": _TEXTS, "images": _TEXTS, "language_detected": pa.bool_()}
+_TYPES = {"options": _TEXTS, "images": _TEXTS, "language_detected": pa.bool_(), "turns": ITEMS.field("turns").type}
 SCHEMA = pa.schema([(name, _TYPES.get(name, pa.string())) for name in (*Question._fields, "key", "group")])
 # What an example has in common with its question, at best and then at least: its kind, its language and its group.
 _LIKENESS = (3, 2, 1, 0)

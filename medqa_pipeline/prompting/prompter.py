@@ -98,7 +98,7 @@ class Prompter:
         is_shuffled, n = control == "shuffled_options" and note is None, trial.rotation
         order = controls.shuffled(question, self.settings.seed) if is_shuffled else list(range(len(question.options)))
         order = order[n:] + order[:n]
-        asked = question._replace(text="", context="") if control == "options_only" else question
+        asked = question._replace(text="", context="", turns=(), system="") if control == "options_only" else question
         shown = asked._replace(options=tuple([asked.options[one] for one in order])) if n or is_shuffled else asked
         messages: list[Message] = []
         if self.pool:
@@ -107,6 +107,7 @@ class Prompter:
             note = note or (None if are_alike else Note.UNLIKE_EXAMPLES)
         # Rotations share their passages, and so do a shuffled question and its plain self.
         text = self.template.render(shown, self._passages(asked))
+        messages += _earlier_turns(shown)
         messages.append(placed(text, images, only_placed=control == "options_only"))
         return Putting(Prompt(tuple(messages), shown), order if is_shuffled else None, note)
 
@@ -134,12 +135,13 @@ class Prompter:
         words = filter(None, [question.context, question.text, *question.options])
         return self.index.passages(" ".join(words), self.settings.passages)
 
-    def _worked(self, example: Example, with_image: bool) -> tuple[Message, Message]:
+    def _worked(self, example: Example, with_image: bool) -> list[Message]:
         template = self.template.in_language(example.question.language)
         is_scored = isinstance(self.settings, PromptSettings) and self.settings.scores_options
         answer = example.answer(as_text=is_scored or "{options}" not in template.choice)
         asked = placed(template.render(example.question), self._images(example.question, with_image))
-        return asked, Message("assistant", (answer if is_scored else template.answer.format(answer),))
+        answered = Message("assistant", (answer if is_scored else template.answer.format(answer),))
+        return [*_earlier_turns(example.question), asked, answered]
 
     @cached_property
     def _groups(self) -> dict[Question, str | None]:
@@ -166,6 +168,10 @@ class Prompter:
             item_id: (2 * n + 1, 2 * first.setdefault(question.images[0], n) if question.images else 2 * n + 1)
             for n, (item_id, (question, _)) in enumerate(self.questions.items())
         }
+
+
+def _earlier_turns(question: Question) -> list[Message]:
+    return [Message(role, (content,)) for role, content in question.turns]
 
 
 def _can_move(question: Question) -> bool:

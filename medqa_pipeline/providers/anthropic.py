@@ -40,8 +40,10 @@ class AnthropicProvider(ServedProvider):
             "max_tokens": settings.token_limit,
             "messages": [{"role": message.role, "content": _content(message, image)} for message in prompt.messages],
         }
-        if settings.system:
-            payload["system"] = settings.system
+        if prompt.shared_prefix:
+            payload["messages"][0]["content"][0]["cache_control"] = {"type": "ephemeral"}
+        if system := prompt.system_message(settings.system):
+            payload["system"] = system
         if settings.temperature not in (None, "default"):
             payload["temperature"] = settings.temperature
         return payload | settings.extra

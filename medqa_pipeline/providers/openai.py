@@ -130,7 +130,8 @@ class OpenAiProvider(ServedProvider):
         )
 
 
-def chat_messages(system: str | None, prompt: Prompt, image: ImageValue) -> list[dict[str, Any]]:
+def chat_messages(configured: str | None, prompt: Prompt, image: ImageValue) -> list[dict[str, Any]]:
+    system = prompt.system_message(configured)
     messages = [{"role": message.role, "content": _content(message, image)} for message in prompt.messages]
     return [{"role": "system", "content": system}, *messages] if system else messages
 

@@ -17,7 +17,7 @@ def payload(settings: ServedSettings, prompt: Prompt, image: ImageValue, logprob
         "max_output_tokens": settings.token_limit,
         # Unless told, OpenAI keeps the questions for at least 30 days.
         "store": False,
-        **({"instructions": settings.system} if settings.system else {}),
+        **({"instructions": system} if (system := prompt.system_message(settings.system)) else {}),
         **({"include": ["message.output_text.logprobs"], "top_logprobs": TOP_LOGPROBS} if logprobs else {}),
     }
 

@@ -144,7 +144,7 @@ class PythonProvider(LocalProvider[PythonSettings]):
 
     def _input(self, prompt: Prompt, image: ImageBytes) -> ModelInput:
         files = {ref: image(ref) for ref in prompt.images}
-        given = ModelInput("\n\n".join(filter(None, (self.settings.system, prompt.text))))
+        given = ModelInput("\n\n".join(filter(None, (prompt.system_message(self.settings.system), prompt.text))))
         given.images = [files[ref] for ref in prompt.images]
         given.messages = self.payload(prompt, lambda ref, prefix: prefix + b64encode(files[ref]).decode())["messages"]
         return given

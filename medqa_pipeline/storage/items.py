@@ -9,15 +9,28 @@ from typing import Any
 
 import pyarrow as pa
 
-from medqa_pipeline.core.items import ChoiceKey, DateKey, Item, Key, NumberKey, Question, TextKey
+from medqa_pipeline.core.items import (
+    ChoiceKey,
+    Criterion,
+    DateKey,
+    Item,
+    Key,
+    Label,
+    LabelsKey,
+    NumberKey,
+    Question,
+    RubricKey,
+    TextKey,
+    Turn,
+)
 from medqa_pipeline.core.tables.items import ITEMS
 from medqa_pipeline.storage.parquet import read_rows
 from medqa_pipeline.storage.schemas import schema_of
 
 SCHEMA = schema_of(ITEMS, without=["benchmark"], absent_images=pa.list_(pa.string()))
-_QUESTION = ["question", "options", "language", "context", "images", "language_detected"]
+_QUESTION = ["question", "options", "language", "context", "images", "language_detected", "turns", "system"]
 _NUMBER = ["answer_numeric", "answer_unit", "tolerance", "answer_lower", "answer_upper"]
-_KEY = ["answer", "answer_accepted", "answer_date", *_NUMBER]
+_KEY = ["answer", "answer_accepted", "answer_date", "rubric", "labels", *_NUMBER]
 
 
 def record_of(item: Item) -> dict[str, Any]:
@@ -31,6 +44,8 @@ def record_of(item: Item) -> dict[str, Any]:
         "language_detected": question.language_detected,
         "question": question.text,
         "context": question.context or None,
+        "system": question.system or None,
+        "turns": [turn._asdict() for turn in question.turns] or None,
         "options": question.options,
         "images": question.images,
         "image_sha256": next(iter(question.images), None),
@@ -45,6 +60,10 @@ def record_of(item: Item) -> dict[str, Any]:
         record["answer_date"] = key.date.isoformat()
     elif isinstance(key, TextKey):
         record["answer_accepted"] = key.accepted or None
+    elif isinstance(key, RubricKey):
+        record["rubric"] = [{"criterion": text, "points": points, "tags": tags} for text, points, tags in key.criteria]
+    elif isinstance(key, LabelsKey):
+        record["labels"] = [label._asdict() for label in key.labels]
     return record
 
 
@@ -73,12 +92,22 @@ def read_items(path: Path, with_strata: bool = False) -> Iterator[Item]:
 def question_of(row: dict[str, Any]) -> Question:
     """Return the question of a row of `items`. Texts that many questions share are interned."""
     options, images = tuple(map(intern, row["options"])), tuple(map(intern, row["images"]))
+    turns = tuple([Turn(turn["role"], intern(turn["content"])) for turn in row["turns"]]) if row["turns"] else ()
+    language, detected = intern(row["language"]), bool(row["language_detected"])
     return Question(
-        row["question"], options, intern(row["language"]), row["context"] or "", images, bool(row["language_detected"])
+        row["question"], options, language, row["context"] or "", images, detected, turns, intern(row["system"] or "")
     )
 
 
 def _open_key(row: dict[str, Any]) -> Key:
+    if row["rubric"]:
+        return RubricKey(
+            tuple(
+                [Criterion(one["criterion"], one["points"], tuple(map(intern, one["tags"]))) for one in row["rubric"]]
+            )
+        )
+    if row["labels"]:
+        return LabelsKey(tuple([Label(**label) for label in row["labels"]]))
     if row["answer_numeric"] is not None:
         return NumberKey(row["answer"], *(row[name] for name in _NUMBER))
     if row["answer_date"]:

@@ -14,6 +14,11 @@ _TYPES = {
     "BOOLEAN": pa.bool_(),
     "VARCHAR[]": pa.list_(pa.string()),
     "DOUBLE[]": pa.list_(pa.float64()),
+    "STRUCT(role VARCHAR, content VARCHAR)[]": pa.list_(pa.struct({"role": pa.string(), "content": pa.string()})),
+    "STRUCT(criterion VARCHAR, points DOUBLE, tags VARCHAR[])[]": pa.list_(
+        pa.struct({"criterion": pa.string(), "points": pa.float64(), "tags": pa.list_(pa.string())})
+    ),
+    "STRUCT(physician VARCHAR, met BOOLEAN)[]": pa.list_(pa.struct({"physician": pa.string(), "met": pa.bool_()})),
     "MAP(VARCHAR, VARCHAR)": pa.map_(pa.string(), pa.string()),
     "MAP(VARCHAR, DOUBLE)": pa.map_(pa.string(), pa.float64()),
 }

@@ -13,9 +13,9 @@ ITEMS = table(
     BENCHMARK,
     ITEM_ID,
     LANGUAGE,
-    ("question", "VARCHAR", "The text."),
+    ("question", "VARCHAR", "The text; in a conversation, the user's last turn."),
     ("options", "VARCHAR[]", "In letter order; empty for an open or numeric question."),
-    ("answer", "VARCHAR", "The key: letters, sorted and comma-joined, or text."),
+    ("answer", "VARCHAR", "The key: letters, sorted and comma-joined; text; or a line for each criterion."),
     ("answer_numeric", "DOUBLE", "A numeric question's key."),
     ("answer_unit", "VARCHAR", "Its unit."),
     ("tolerance", "DOUBLE", "Its absolute tolerance."),
@@ -43,6 +43,10 @@ ITEMS = table(
         "Shared by the questions on one case, and their translations. A sample keeps them together.",
     ),
     ("language_detected", "BOOLEAN", "Whether the language was detected, since the table states none."),
+    ("system", "VARCHAR", "A conversation's own system message."),
+    ("turns", "STRUCT(role VARCHAR, content VARCHAR)[]", "A conversation's turns before `question`."),
+    ("rubric", "STRUCT(criterion VARCHAR, points DOUBLE, tags VARCHAR[])[]", "A key that is a rubric."),
+    ("labels", "STRUCT(physician VARCHAR, met BOOLEAN)[]", "The physicians' labels, where a judge is checked."),
 )
 CHECKS = table(
     "checks",

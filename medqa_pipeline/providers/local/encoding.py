@@ -76,11 +76,11 @@ class Encoder:
             own = "".join(part if isinstance(part, str) else mark for part in parts)
             text += own if role == "user" else ("" if text[-1:].isspace() else " ") + own + _BETWEEN
         # The images that open the prompt stand before the system message too.
-        start, system = len(mark) * leading, self._settings.system
+        start, system = len(mark) * leading, prompt.system_message(self._settings.system)
         return text[:start] + (system + _BETWEEN if system else "") + text[start:]
 
     def _chat_text(self, prompt: Prompt) -> str:
-        model, system = self._model, self._settings.system
+        model, system = self._model, prompt.system_message(self._settings.system)
 
         def content(message: Message) -> str | list[dict[str, str]]:
             parts = [

@@ -41,8 +41,8 @@ class TransformersProvider(LocalProvider[TransformersSettings]):
     def payload(self, prompt: Prompt, image: ImageValue) -> dict[str, Any]:
         settings = self.settings
         payload: dict[str, Any] = {"text": prompt.text, "dtype": settings.dtype}
-        if settings.system:
-            payload["system"] = settings.system
+        if system := prompt.system_message(settings.system):
+            payload["system"] = system
         if prompt.images:
             payload["images"] = [image(reference, "") for reference in prompt.images]
             payload["image_splitting"] = settings.image_splitting
