@@ -11,10 +11,11 @@ from medqa_pipeline.report.places import Places
 from medqa_pipeline.report.published import Published
 from medqa_pipeline.report.replies import REPLY_CHARACTERS, clipped, replies_to, select_replies
 from medqa_pipeline.report.sampling import IMAGES_OF_ITEM, QUESTION_CHARACTERS, sample
+from medqa_pipeline.report.strata import part_name
 from medqa_pipeline.storage.database import Row
 
 _LABEL_CHARACTERS = 80
-_AS_THEY_ARE = ("item_id", "pair", "language", "image_required", "models_answered", "models_right", "models_agreed")
+_AS_THEY_ARE = ("item_id", "pair", "language", "image_required", "models_agreed")
 
 
 def browsable(
@@ -56,7 +57,7 @@ def _browsable(
         )
     for item in items.values():
         item["replies"].sort(key=lambda reply: reply[:2])
-    controls = {model["model"]: wording.control(model["control"]) for model in section["models"] if model["control"]}
+    controls = {asked.model: wording.control(asked.control) for asked in section["models"] if asked.control}
     return {
         "name": benchmark.name,
         "total": benchmark.about["items"],
@@ -65,6 +66,12 @@ def _browsable(
         "askings": [(names[model], condition, controls.get(model)) for model, condition in askings],
         "draws": list(turns),
         "languages": {code: wording.language(code) for code in sorted({row["language"] for row in chosen})},
+        "parts": [
+            (part["address"]["part"], _short(f"{wording.label(stratum.name)}: {part['part']}"))
+            for stratum in section["strata"]
+            for part in stratum.shown
+            if "part" in part["address"]
+        ],
         "items": list(items.values()),
     }
 
@@ -79,6 +86,7 @@ def _item(row: Row) -> Row:
         "images": row["images"][:IMAGES_OF_ITEM],
         "more_images": len(row["images"][IMAGES_OF_ITEM:]),
         "strata": [f"{wording.spaced(name)}: {_short(wording.spaced(value or ''))}" for name, value in strata],
+        "parts": [part_name(name, value or "") for name, value in strata],
         "agreed_answer": _short(row["agreed_answer"]),
         "suspicion": row["suspicion"] and round(row["suspicion"], 4),
         "suspect": (row["suspicion"] or 0) >= SUSPECT,

@@ -40,7 +40,7 @@ SELECT pair, size, times, turn FROM queued ORDER BY times DESC, turn, pair LIMIT
 _ITEMS = f"""
 SELECT item_id, pair, size, place, language, question, context, options, answer, answer_accepted, answer_unit,
        answer_lower, answer_upper, tolerance, image_required, images, strata,
-       models_answered, models_right, agreed_answer, models_agreed, suspicion
+       agreed_answer, models_agreed, suspicion
 FROM (SELECT *, coalesce(pair_id, item_id) AS pair, rowid AS place FROM items WHERE {{own}})
 JOIN ({_PAIRS}) USING (pair) LEFT JOIN (FROM item_stats WHERE {{own}}) USING (item_id)
 ORDER BY times DESC, turn, pair, place

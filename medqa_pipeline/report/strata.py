@@ -7,7 +7,7 @@ from medqa_pipeline.report import wording
 from medqa_pipeline.report.published import Published, grouped
 from medqa_pipeline.storage.database import Row
 
-MOST_VALUES = 30
+MOST_VALUES, _VALUE_CHARACTERS = 30, 200
 # As many as fit across a sheet of A4.
 MODELS_ABREAST = 8
 _ACCURACY = f"""
@@ -64,22 +64,38 @@ class Grid:
 
 @dataclass(frozen=True)
 class Stratum:
-    """`grids` are by condition. `uncovered` holds the parts in which no model has a reply."""
+    """`grids` are by condition. `shown` holds the largest of its `parts`."""
 
     name: str
     parts: int
-    shown: int
+    shown: list[Row]
     grids: dict[str, Grid]
-    uncovered: list[Row]
+
+    @property
+    def uncovered(self) -> list[Row]:
+        """The parts in which no model has a reply."""
+        return [part for part in self.shown if not part["covered"]]
+
+
+def part_name(stratum: str, value: str) -> str:
+    """What the item browser's filter calls one value of a stratum."""
+    return f"{stratum}:{value[:_VALUE_CHARACTERS]}"
 
 
 def strata(benchmark: Published, models: list[str]) -> list[Stratum]:
     found = [
-        row | {"part": wording.language(row["part"]) if row["by_language"] else wording.spaced(row["part"])}
+        row | _described(row["stratum"], row["part"], row["by_language"])
         for row in benchmark.rows(_ACCURACY, model=models)
         if row["by_language"] or benchmark.shows(row["stratum"])
     ]
     return [_stratum(name, own, models) for name, own in grouped(found, "stratum").items()] if models else []
+
+
+def _described(stratum: str, value: str, is_language: bool) -> Row:
+    """A part's title, and the filter that finds its questions."""
+    if is_language:
+        return {"part": wording.language(value), "address": {"language": value}}
+    return {"part": wording.spaced(value), "address": {"part": part_name(stratum, value)}}
 
 
 def _stratum(name: str, own: list[Row], models: list[str]) -> Stratum:
@@ -89,7 +105,7 @@ def _stratum(name: str, own: list[Row], models: list[str]) -> Stratum:
         for condition, cells in grouped(own, "condition").items()
         if any(cell["n"] for cell in cells)
     }
-    return Stratum(name, own[0]["parts"], len(parts), grids, [part for part in parts if not part["covered"]])
+    return Stratum(name, own[0]["parts"], parts, grids)
 
 
 def exams(benchmark: Published, models: list[str]) -> list[Grid]:

@@ -112,6 +112,10 @@ def test_each_filter_finds_what_the_tables_hold(tab, shown, report):
     for view, query in {
         "right=none": f"{stats} models_right = 0",
         "right=2": f"{stats} models_right = 2",
+        "right=none&condition=without_image": (
+            """SELECT item_id FROM scores WHERE benchmark = 'world' AND condition = 'without_image' GROUP BY item_id
+               HAVING NOT bool_or(outcome = 'correct') AND bool_or(outcome = 'incorrect')"""
+        ),
         "model=invented&condition=without_image&outcome=not_correct": (
             f"{scores} condition = 'without_image' AND outcome <> 'correct'"
         ),
@@ -150,6 +154,48 @@ def test_search_finds_several_words_in_questions_and_replies(tab):
     expect(tab.locator("#search")).to_have_value("THOUGHT ward")
     tab.go_back()
     expect(tab.locator("#search")).to_have_value("")
+
+
+@pytest.mark.parametrize(
+    ("search", "found"),
+    [
+        ("CT", ["a CT.", "胸部CT検査"]),
+        ("“chest pain”", ["Chest\npain"]),
+        ("‘chest pain’", ["Chest\npain"]),
+        ("pain chest", ["Chest\npain", "pain in the chest"]),
+        ("crohn's", ["Crohn’s (C++)"]),
+        ("(c++", ["Crohn’s (C++)"]),
+        ("corr*", ["correct"]),
+        ("検査", ["胸部CT検査"]),
+    ],
+)
+def test_search_matches_whole_words_in_any_quotes(tab, search, found):
+    texts = ["a CT.", "correct", "胸部CT検査", "Chest\npain", "pain in the chest", "Crohn’s (C++)"]
+    fitting = "([search, texts]) => texts.filter((text) => searchTerms(search).every((term) => term.test(folded(text))))"
+    assert tab.evaluate(fitting, [search, texts]) == found
+
+
+def test_back_from_a_question_returns_to_the_same_place(tab):
+    choose(tab, benchmark="world", model="invented")
+    tab.get_by_text("Other replies").first.click()
+    link = tab.locator(".item > header a:has(code)").nth(7)
+    link.scroll_into_view_if_needed()
+    top = link.bounding_box()["y"]
+    link.click()
+    expect(tab.locator(".item")).to_have_count(1)
+    tab.go_back()
+    expect(tab.locator(".item")).to_have_count(10)
+    assert link.bounding_box()["y"] == pytest.approx(top, abs=2)
+
+
+def test_a_row_of_a_breakdown_leads_to_its_questions_and_back(tab):
+    link = tab.locator("#strata-ward").get_by_role("link", name="<i>1</i>")
+    link.click()
+    expect(tab.locator("#count")).to_have_text("Items 1–10 of 10")
+    assert ids(tab) == [f"w{n}" for n in range(1, 20, 2)]
+    expect(tab.locator("#part option:checked")).to_have_text("Topic: <i>1</i>")
+    tab.go_back()
+    expect(link).to_be_in_viewport()
 
 
 def test_a_picture_takes_its_full_size_by_keyboard_and_stays_beside_the_replies(tab):

@@ -133,6 +133,15 @@ def test_provenance_names_the_snapshot_and_prompt_but_not_the_server(shown, repo
     assert "127.0.0.1" not in report.html
 
 
+def test_provenance_shows_the_system_message_and_the_wording_that_open_questions_got(study, server):
+    study.write_questions([{"question": "Which organ?", "answer": "liver"}])
+    study.configure({"m": served(server, system="You are a radiologist.")})
+    assert study.steps() == []
+    text = Page(study.data / "report.html").text_of("provenance", "exam")
+    assert "System message You are a radiologist. An open question Question: {question} Answer with a single" in text
+    assert "Options" not in text
+
+
 @pytest.mark.parametrize(("part", "benchmark"), [("drift", "world"), ("cost", "world"), ("languages", "ward")])
 def test_a_section_without_data_is_left_out(report, part, benchmark):
     assert f"{part}-{benchmark}" not in report.html

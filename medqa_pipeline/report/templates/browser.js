@@ -71,16 +71,24 @@ function show(first, count) {
   revealPassages(byId("list"));
 }
 
+// Saves the reader's place in this step of the history. It is measured from a card, since unfolded ones close again.
+function rememberPlace({ target }) {
+  const card = target.closest(".item");
+  history.replaceState({ card: [...byId("list").children].indexOf(card), top: (card ?? byId("items")).getBoundingClientRect().top }, "");
+}
+
 function go(next, isSameStep = false) {
   history[isSameStep ? "replaceState" : "pushState"](null, "", address(next));
   followAddress();
 }
 
-function arrive() {
+function arrive(place) {
   followAddress();
-  if (pointsHere()) byId("items").scrollIntoView();
+  if (place) scrollBy(0, (byId("list").children[place.card] ?? byId("items")).getBoundingClientRect().top - place.top);
+  else if (pointsHere()) byId("items").scrollIntoView();
 }
 
+addEventListener("click", (event) => event.target.closest("a, select, input, [data-turn]") && rememberPlace(event), { capture: true });
 byId("filters").addEventListener("submit", (event) => event.preventDefault());
 byId("filters").addEventListener("input", ({ target }) => {
   const others = target.id === "benchmark" ? {} : { ...view, benchmark: data.name, item: "", page: "" };
@@ -93,7 +101,7 @@ for (const button of document.querySelectorAll("[data-turn]")) {
     byId("items").scrollIntoView();
   });
 }
-addEventListener("hashchange", arrive);
+addEventListener("hashchange", () => arrive(history.state));
 addEventListener("beforeprint", () => filtering().length && show(0, MOST_PRINTED));
 addEventListener("afterprint", showPage);
 arrive();

@@ -49,13 +49,15 @@ function itemCard(data, item, shown) {
 function heading(data, item) {
   const link = (to, text) => element("a", { href: address({ benchmark: data.name, item: to.item_id }) }, text);
   const translations = data.pairs.get(item.pair).filter((other) => other !== item);
-  const models = item.models_answered > 1 ? `${item.models_answered} models` : "1 model";
+  const { condition, answered, right } = item.tally;
+  const models = answered > 1 ? `${answered} models` : "1 model";
   const agreed = item.models_agreed > 1 || item.suspect ? `; ${item.models_agreed} said ${quoted(item.agreed_answer)}` : "";
+  const detail = condition ? ` (${words.conditions[condition].toLowerCase()})` : agreed;
   return element(
     "header",
     { className: "note" },
     link(item, element("code", {}, item.item_id)),
-    item.models_answered && element("b", {}, `${item.models_right} of ${models} right${agreed}`),
+    answered && element("b", {}, `${right} of ${models} right${detail}`),
     item.suspect && tag("warn", "suspect key"),
     element("span", {}, [data.languages[item.language], ...item.strata].join(" · ")),
     ...translations.map((other) => link(other, `In ${data.languages[other.language]}`)),

@@ -1,11 +1,24 @@
 // Which items and replies a view asks for, and in what order. A view holds each filter's value under its id.
 
 const WITHOUT_REPLY = ["failed", "image_missing", "not_asked"];
+const WITHOUT_ANSWER = ["no_answer", "truncated", "blocked"];
 const ANY_NIGHT = "*";
+// A character that continues a word. Scripts without spaces, or with attached particles, match inside words.
+const IN_WORD = String.raw`[\p{sc=Latin}\p{sc=Greek}\p{sc=Cyrillic}\p{Nd}]`;
 
 const replied = (reply) => !WITHOUT_REPLY.includes(reply.outcome);
-const shareRight = (item) => item.models_right / item.models_answered;
-const folded = (text) => text.normalize("NFKD").replace(/[\u0300-\u036f\u0591-\u05c7]/g, "").toLowerCase();
+const shareRight = ({ tally }) => tally.right / tally.answered;
+const folded = (text) =>
+  text.normalize("NFKD").replace(/[\u0300-\u036f\u0591-\u05c7]/g, "").replace(/[“”„«»「」]/g, '"').replace(/[‘’]/g, "'").toLowerCase();
+
+// How many models gave an answer, and how many are right. Each counts once: with the image, if it replied so.
+function tallyOf(item, condition) {
+  const heard = item.replies.filter((reply) => !reply.night && !reply.control && replied(reply) && (!condition || reply.condition === condition));
+  const answers = [...Map.groupBy(heard, (reply) => reply.model).values()]
+    .map((own) => own.find((reply) => reply.condition === "with_image") ?? own[0])
+    .filter((reply) => !WITHOUT_ANSWER.includes(reply.outcome));
+  return { condition, answered: answers.length, right: answers.filter((reply) => reply.outcome === "correct").length };
+}
 
 // Open answers that are both right agree, however they are worded.
 const answerOf = (reply) => (reply.outcome === "correct" ? "correct" : `${reply.outcome} ${reply.read}`);
@@ -25,8 +38,8 @@ const KEYS = {
 
 // Each order's label, and a measure of an item and its shown replies that is sorted from high to low.
 const ORDERS = {
-  hardest: ["Fewest right first", (item) => (item.models_answered ? 1 - shareRight(item) + item.models_answered / 1e6 : -1)],
-  easiest: ["Most right first", (item) => (item.models_answered ? shareRight(item) + item.models_answered / 1e6 : -1)],
+  hardest: ["Fewest right first", (item) => (item.tally.answered ? 1 - shareRight(item) + item.tally.answered / 1e6 : -1)],
+  easiest: ["Most right first", (item) => (item.tally.answered ? shareRight(item) + item.tally.answered / 1e6 : -1)],
   suspect: ["Most suspect key first", (item) => item.suspicion ?? -1],
   wrong: ["Most not correct first", (_, shown) => shown.filter((reply) => reply.outcome !== "correct").length],
   split: ["Most disagreement first", (_, shown) => new Set(shown.filter(replied).map(answerOf)).size],
@@ -43,15 +56,15 @@ function choicesOf(data) {
   const models = [...new Set(data.askings.map(([model]) => model))].map((model) => [model, model]);
   const changedOn = occurring("night");
   const nights = data.draws.filter((draw) => changedOn.has(draw)).map((draw) => [draw, draw]).reverse();
-  const counts = [...new Set(data.items.map((item) => item.models_right))].filter(Boolean).sort((a, b) => a - b);
   return {
     model: ["All", models],
     versus: ["–", several(models)],
     condition: ["All", among(words.conditions, occurring("condition"))],
     outcome: ["All", [["not_correct", "Anything not correct"], ...among(words.outcomes, occurring("outcome"))]],
-    right: ["Any number", [...labelled(RIGHT), ...counts.map((n) => [String(n), `Exactly ${n}`])]],
+    right: ["Any number", [...labelled(RIGHT), ...models.map((_, n) => [String(n + 1), `Exactly ${n + 1}`])]],
     key: ["Any", labelled(KEYS).filter(([name]) => name === "suspect" || data.items.some(KEYS[name][1]))],
     night: ["–", nights.length ? [[ANY_NIGHT, "Any night"], ...nights] : []],
+    part: ["All", data.parts],
     language: ["All", several(Object.entries(data.languages))],
     order: ["As in the source", labelled(ORDERS).filter(([name]) => name !== "changed" || nights.length)],
   };
@@ -59,8 +72,9 @@ function choicesOf(data) {
 
 // Each item that fits, with the replies to show.
 function matching(data, view) {
+  for (const item of data.items) item.tally = tallyOf(item, view.condition);
   if (view.item) return data.items.filter((item) => item.item_id === view.item).map((item) => [item, item.replies]);
-  const terms = [...folded(view.search ?? "").matchAll(/"([^"]+)"|[^\s"]+/g)].map(([word, phrase]) => phrase ?? word);
+  const terms = searchTerms(view.search ?? "");
   const found = data.items
     .filter((item) => itemFits(item, view))
     .map((item) => [item, repliesFor(item, view)])
@@ -71,9 +85,10 @@ function matching(data, view) {
 }
 
 function itemFits(item, view) {
-  const hasRight = Object.hasOwn(RIGHT, view.right ?? "") ? RIGHT[view.right][1] : () => item.models_right === Number(view.right);
+  const hasRight = Object.hasOwn(RIGHT, view.right ?? "") ? RIGHT[view.right][1] : () => item.tally.right === Number(view.right);
   const hasKey = !view.key || (Object.hasOwn(KEYS, view.key) && KEYS[view.key][1](item));
-  return (!view.language || item.language === view.language) && hasKey && (!view.right || hasRight(item));
+  const isInPart = (!view.language || item.language === view.language) && (!view.part || item.parts.includes(view.part));
+  return isInPart && hasKey && (!view.right || hasRight(item));
 }
 
 function repliesFor(item, view) {
@@ -92,9 +107,20 @@ function repliesFor(item, view) {
   });
 }
 
+// A pattern for each word or quoted phrase. It matches whole words, or their beginnings if it ends in `*`.
+function searchTerms(search) {
+  const terms = [...folded(search).matchAll(/"([^"]+)"|'([^']+)'(?!\S)|[^\s"]+/g)].map(([word, phrase, single]) => (phrase ?? single ?? word).trim());
+  return terms.map((term) => {
+    const text = term.replace(/\*$/, "");
+    const start = new RegExp(`^${IN_WORD}`, "u").test(term) ? `(?<!${IN_WORD})` : "";
+    const end = new RegExp(`${IN_WORD}$`, "u").test(term) ? `(?!${IN_WORD})` : "";
+    return new RegExp(start + text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&").replace(/\s+/g, "\\s+") + end, "u");
+  });
+}
+
 // Texts are folded when a search first needs them.
 function holdsAll(terms, item, shown) {
   const ofItem = () => (item.text ??= folded([item.item_id, item.context, item.question, item.answer, ...item.options, ...item.strata].join("\n")));
   const ofReply = (reply) => (reply.text ??= folded(textOf(reply)));
-  return terms.every((term) => ofItem().includes(term) || shown.some((reply) => ofReply(reply).includes(term)));
+  return terms.every((term) => term.test(ofItem()) || shown.some((reply) => term.test(ofReply(reply))));
 }
