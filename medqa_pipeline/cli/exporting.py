@@ -49,7 +49,7 @@ def export(
 ) -> None:
     """Write the table of models by benchmarks, the leaderboard or any published table."""
     from medqa_pipeline.config.choosing import stored_config
-    from medqa_pipeline.report.exports import shareable
+    from medqa_pipeline.report.privacy import shareable
     from medqa_pipeline.results.queries import require_known
     from medqa_pipeline.storage.files import saving
 

@@ -1,20 +1,28 @@
-"""What the page holds: a summary, a section for each benchmark, and as many items and images as there is room for."""
+"""Writes the page: a summary, a section for each benchmark, and as many items and images as there is room for."""
 
+import base64
+import hashlib
+import re
 from collections.abc import Callable, Mapping
+from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import orjson
+from markupsafe import Markup, escape
 
 from medqa_pipeline.config.benchmarks import BenchmarkSettings
-from medqa_pipeline.report import contrasts, provenance, strata
-from medqa_pipeline.report.calibration import calibrations
-from medqa_pipeline.report.checks import data_warnings
+from medqa_pipeline.core.reporting import LOW_COVERAGE
+from medqa_pipeline.core.text import interval, percent
+from medqa_pipeline.report import sections, strata, wording
+from medqa_pipeline.report.browser import browsable
 from medqa_pipeline.report.cost import costs
-from medqa_pipeline.report.drift import histories
-from medqa_pipeline.report.items import browsable
 from medqa_pipeline.report.leaderboard import leaderboard
-from medqa_pipeline.report.markup import as_data, render
 from medqa_pipeline.report.pictures import pictures
-from medqa_pipeline.report.places import Places, model_names
+from medqa_pipeline.report.privacy import Places, model_names
 from medqa_pipeline.report.published import Published, published
+from medqa_pipeline.results import verdicts
+from medqa_pipeline.results.queries import figure_text
 from medqa_pipeline.results.reviews import reviewed
 from medqa_pipeline.results.summary import summary
 from medqa_pipeline.storage.database import Row, open_published, rows
@@ -22,6 +30,12 @@ from medqa_pipeline.storage.database import Row, open_published, rows
 # Questions and replies may take TEXT_BYTES, and images what is then left of BROWSER_BYTES. With the figures, the file
 # stays under the 25 MB that mail allows.
 TEXT_BYTES, BROWSER_BYTES = 11_000_000, 21_000_000
+
+if TYPE_CHECKING:
+    import jinja2
+
+_TEMPLATES = Path(__file__).with_name("templates")
+_STYLES, _SCRIPTS = ("page.css",), ("cards.js", "filters.js", "browser.js")
 
 
 def write_report(
@@ -43,23 +57,23 @@ def write_report(
         names = model_names(connection)
         places = Places(connection, [str(database.parent), *(one.as_written() for one in configured.values())])
         benchmarks = published(connection, configured, include_private)
-        sections = {benchmark.name: _section(benchmark) for benchmark in benchmarks}
-        quotable = [b for b in benchmarks if max_items and not b.withheld and sections[b.name]["leaderboard"].tried]
+        shown = {benchmark.name: _section(benchmark) for benchmark in benchmarks}
+        quotable = [b for b in benchmarks if max_items and not b.withheld and shown[b.name]["leaderboard"].tried]
         browsed, wanted, size = {}, [], 0
         # What a benchmark with few replies leaves of its share goes to those with more.
-        quotable.sort(key=lambda one: min(one.about["items"], max_items) * len(sections[one.name]["leaderboard"].tried))
+        quotable.sort(key=lambda one: min(one.about["items"], max_items) * len(shown[one.name]["leaderboard"].tried))
         for n, benchmark in enumerate(quotable):
             share = (TEXT_BYTES - size) // (len(quotable) - n)
-            if data := browsable(benchmark, sections[benchmark.name], max_items, share, names, places):
+            if data := browsable(benchmark, shown[benchmark.name], max_items, share, names, places):
                 browsed[benchmark.name] = as_data(data)
                 wanted += [item["images"] for item in data["items"]]
                 size += len(browsed[benchmark.name].encode())
         drawn = pictures(connection, (one for item in wanted for one in item), image_path, BROWSER_BYTES - size)
-        has_figures = any(section["leaderboard"].boards for section in sections.values())
+        has_figures = any(section["leaderboard"].boards for section in shown.values())
         page = render(
             names,
             places,
-            benchmarks=list(sections.values()),
+            benchmarks=list(shown.values()),
             summary=summary(connection) if has_figures else None,
             date=rows(connection, "SELECT max(coalesce(ended_at, started_at)) AS date FROM runs")[0]["date"],
             browsed=dict(sorted(browsed.items())),
@@ -85,17 +99,79 @@ def _section(benchmark: Published) -> Row:
         "error": about["error"]
         if benchmark.unabridged or not (benchmark.private or benchmark.beside_private)
         else None,
-        "source": provenance.public_source(benchmark),
+        "source": sections.public_source(benchmark),
         "leaderboard": board,
         "reviewed": reviewed(benchmark.connection, benchmark.name),
-        "workbooks": provenance.workbooks(benchmark),
+        "workbooks": sections.workbooks(benchmark),
         "exams": strata.exams(benchmark, board.models),
-        "languages": contrasts.languages(benchmark, board.models),
-        "effects": contrasts.effects(benchmark, board.models),
-        "calibration": calibrations(benchmark, board),
+        "languages": sections.languages(benchmark, board.models),
+        "effects": sections.effects(benchmark, board.models),
+        "calibration": sections.calibrations(benchmark, board),
         "strata": strata.strata(benchmark, board.models),
-        "drift": histories(benchmark),
+        "drift": sections.histories(benchmark),
         "costs": costs(benchmark),
-        "warnings": data_warnings(benchmark),
-        "models": provenance.models_asked(benchmark, board.models),
+        "warnings": sections.data_warnings(benchmark),
+        "models": sections.models_asked(benchmark, board.models),
     }
+
+
+@cache
+def _environment() -> "jinja2.Environment":
+    import jinja2
+
+    @jinja2.pass_context
+    def without_places(context: Mapping[str, Any], message: str) -> str:
+        return str(context["places"].without(message))
+
+    @jinja2.pass_context
+    def named(context: Mapping[str, Any], model: str) -> str:
+        return str(context["names"].get(model) or without_places(context, model))
+
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_TEMPLATES),
+        autoescape=True,
+        extensions=["jinja2.ext.do"],
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    numbers = (wording.number, wording.counted, percent, wording.points, wording.p_value, wording.position)
+    words = (wording.label, wording.spaced, wording.control, wording.day, named, without_places)
+    environment.filters |= {
+        function.__name__: function for function in (*numbers, *words, as_data, breakable, with_code)
+    }
+    tests = (verdicts.beyond_noise, verdicts.differs_in_refusals, verdicts.only_refusals)
+    environment.tests |= {function.__name__: function for function in tests}
+    environment.globals |= {"interval": interval, "figure_text": figure_text}
+    environment.globals |= {"wording": wording, "LOW_COVERAGE": LOW_COVERAGE}
+    return environment
+
+
+def render(names: Mapping[str, str], places: Places, **content: Any) -> str:
+    content |= {"names": names, "places": places}
+    style, script = ("\n".join((_TEMPLATES / name).read_text("utf-8") for name in own) for own in (_STYLES, _SCRIPTS))
+    policy = (
+        f"default-src 'none'; img-src data:; style-src {_hash_source(style)}; script-src {_hash_source(script)}; "
+        "base-uri 'none'; form-action 'none'"
+    )
+    page = _environment().get_template("page.html")
+    return page.render(content, style=Markup(style), script=Markup(script), policy=Markup(policy))
+
+
+def _hash_source(content: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(content.encode()).digest()).decode()}'"
+
+
+def breakable(name: str) -> Markup:
+    """In a narrow column, a name such as `llava_next` then breaks between its words."""
+    return Markup(re.sub("([_/@])", r"\1<wbr>", str(escape(name))))
+
+
+def with_code(message: str) -> Markup:
+    """Messages set names and commands in backticks."""
+    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(message))))
+
+
+def as_data(value: Any) -> Markup:
+    """JSON without a `<`, so that no text in it can end its script element."""
+    return Markup(orjson.dumps(value).replace(b"<", rb"\u003c").decode())

@@ -1,7 +1,7 @@
 from collections import Counter
 
+from medqa_pipeline.report import browser
 from medqa_pipeline.report import page as page_module
-from medqa_pipeline.report import sampling
 
 
 def ids(data):
@@ -26,7 +26,7 @@ def test_a_sample_holds_the_items_of_a_trial(rewrite):
 
 
 def test_the_number_of_images_bounds_a_sample(rewrite, monkeypatch):
-    monkeypatch.setattr(sampling, "MOST_IMAGES_OF_SAMPLE", 2)
+    monkeypatch.setattr(browser, "MOST_IMAGES_OF_SAMPLE", 2)
     page = rewrite(max_items=20)
     data = page.data_of("world")
     assert (len(data["items"]), len(page.pictures_of("world")), data["sampled"]) == (4, 2, True)

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from medqa_pipeline.report.places import Places
+from medqa_pipeline.report.privacy import Places
 from medqa_pipeline.storage.database import open_published
 from medqa_pipeline_tests.report.conftest import Page
 from medqa_pipeline_tests.servers import completion, failure

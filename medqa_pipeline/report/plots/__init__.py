@@ -7,9 +7,9 @@ from pathlib import Path
 from medqa_pipeline.config.benchmarks import BenchmarkSettings
 from medqa_pipeline.core.errors import ConfigError, MedqaError, unknown
 from medqa_pipeline.report.leaderboard import leaderboard
-from medqa_pipeline.report.places import model_names
 from medqa_pipeline.report.plots import accuracies, curves, differences
 from medqa_pipeline.report.plots.panels import Filters, Panel, Subject, save
+from medqa_pipeline.report.privacy import model_names
 from medqa_pipeline.report.published import published
 from medqa_pipeline.results.queries import require_known
 from medqa_pipeline.storage.database import Connection

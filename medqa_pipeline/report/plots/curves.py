@@ -6,9 +6,8 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from medqa_pipeline.report.calibration import Calibration, calibrations
-from medqa_pipeline.report.drift import histories
 from medqa_pipeline.report.plots.panels import BLUE, GREY, ORANGE, Panel, Subject, series
+from medqa_pipeline.report.sections import Calibration, calibrations, histories
 from medqa_pipeline.storage.database import Row
 
 _LINES_OF_A_SQUARE, _LINES_OF_A_COURSE = 13, 7

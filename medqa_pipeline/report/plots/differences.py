@@ -5,7 +5,7 @@ from functools import partial
 
 from matplotlib.axes import Axes
 
-from medqa_pipeline.report import contrasts
+from medqa_pipeline.report import sections
 from medqa_pipeline.report.plots.panels import BLUE, GREY, ORANGE, Panel, Subject, estimate, lines_named
 from medqa_pipeline.report.published import grouped
 from medqa_pipeline.results.verdicts import beyond_noise, differs_in_refusals
@@ -19,7 +19,7 @@ _MEASURES = {
 
 
 def languages(subject: Subject) -> Iterator[Panel]:
-    def draw(panel: contrasts.LanguagePanel, axes: Axes) -> None:
+    def draw(panel: sections.LanguagePanel, axes: Axes) -> None:
         lines_named(axes, [subject.names[row["model"]] for row in panel.rows], "Accuracy on the same questions (%)")
         axes.set_xlim(0, 100)
         if panel.pass_mark is not None:
@@ -32,13 +32,13 @@ def languages(subject: Subject) -> Iterator[Panel]:
             estimate(axes, line, [row["accuracy_b"], None, None], False, label="English")
             estimate(axes, line, [row["accuracy_a"], None, None], color=ORANGE, marker="D", markersize=3, label="Local")
 
-    for condition, panels in contrasts.languages(subject.benchmark, subject.board.models).items():
+    for condition, panels in sections.languages(subject.benchmark, subject.board.models).items():
         if subject.wants(condition):
             yield from (Panel(subject.title(p.title, condition), len(p.rows), partial(draw, p)) for p in panels)
 
 
 def effects(family: str, subject: Subject) -> Iterator[Panel]:
-    if (found := contrasts.effects(subject.benchmark, subject.board.models).get(family)) is None:
+    if (found := sections.effects(subject.benchmark, subject.board.models).get(family)) is None:
         return
 
     def draw(own: list[Row], reach: float, axes: Axes) -> None:

@@ -1,0 +1,227 @@
+"""The data of a benchmark's sections: paired differences, calibration, drift, warnings and provenance."""
+
+import json
+import math
+from dataclasses import asdict, dataclass, fields
+
+from medqa_pipeline.core.checks import Check
+from medqa_pipeline.core.sharing import shared_check, shared_evidence
+from medqa_pipeline.report import wording
+from medqa_pipeline.report.leaderboard import Leaderboard
+from medqa_pipeline.report.privacy import is_path
+from medqa_pipeline.report.published import Published, grouped
+from medqa_pipeline.results.calibration import abstention, reliability
+from medqa_pipeline.storage.database import Row
+
+_OF_LANGUAGES = "FROM comparisons WHERE {own} AND kind = 'language' ORDER BY condition, a = 'local', slice_value, a"
+_PASS_MARKS = """
+SELECT language, any_value(slice) AS slice, any_value(slice_value) AS slice_value, any_value(value) AS mark FROM metrics
+WHERE {own} AND metric = 'pass_mark' GROUP BY language HAVING count(DISTINCT slice_value) = 1
+"""
+_EFFECTS = """
+SELECT *, if(kind = 'image', model, a) AS subject FROM comparisons
+WHERE {own} AND kind IN ('image', 'protocol') AND language = 'all' AND slice = 'all' AND difference IS NOT NULL
+ORDER BY condition, model, a
+"""
+
+MOST_NIGHTS = 60
+_NIGHTS = """
+SELECT model, draw, verdict, evidence, baseline, n, changed, noise, accuracy, accuracy_baseline, accepted_at
+FROM drift WHERE {own} ORDER BY model, night
+"""
+
+ROWS_SHOWN = 10
+_NOTABLE = """
+FROM checks WHERE {own} AND (NOT passed OR (name = 'changes' AND count > 0)) ORDER BY severity, suite, name, model
+"""
+
+# Not the server's address, file paths or extra request fields: the report is made to be passed on.
+_SETTINGS = ("model", "method", "temperature", "max_tokens", "dtype", "seed", "max_image_side")
+_OF_PROTOCOLS = ("shots", "samples", "control")
+_TITLES = {"template": "A question with options", "template_open": "An open question"}
+_WORDINGS_USED = """
+SELECT DISTINCT if(len(options) > 0, 'template', 'template_open') AS wording FROM items WHERE {own} ORDER BY 1
+"""
+
+
+@dataclass(frozen=True)
+class LanguagePanel:
+    title: str
+    pass_mark: float | None
+    rows: list[Row]
+
+
+@dataclass(frozen=True)
+class Effects:
+    """A row's `subject` is the model that it speaks of. The chart runs from `-reach` to `reach`."""
+
+    rows: list[Row]
+    reach: float
+
+
+def languages(benchmark: Published, models: list[str]) -> dict[str, list[LanguagePanel]]:
+    """By condition, a panel for each local language."""
+    marks = {row["language"]: row for row in benchmark.rows(_PASS_MARKS)}
+    return {
+        condition: [
+            _panel(benchmark, code, _in_order(own, "model", models), marks.get(code))
+            for code, own in grouped(found, "a").items()
+        ]
+        for condition, found in grouped(benchmark.rows(_OF_LANGUAGES, model=models), "condition").items()
+    }
+
+
+def _panel(benchmark: Published, code: str, own: list[Row], mark: Row | None) -> LanguagePanel:
+    title = "All local languages" if code == "local" else wording.language(code)
+    place = mark or own[0]
+    if (mark or place["slice"] == "country") and benchmark.shows(place["slice"]):
+        title = f"{wording.label(place['slice_value'])}: {title}"
+    return LanguagePanel(title, mark["mark"] if mark else None, own)
+
+
+def effects(benchmark: Published, models: list[str]) -> dict[str, Effects]:
+    """Those of `image`, `protocols` and `controls` that the benchmark has."""
+    found = [row for row in benchmark.rows(_EFFECTS) if row["subject"] in models]
+    controls = {row["model"]: row["control"] for row in benchmark.rows("FROM models WHERE {own}")}
+    for row in found:
+        row["control"] = controls[row["subject"]]
+        row["family"] = "image" if row["kind"] == "image" else "controls" if row["control"] else "protocols"
+    return {
+        family: Effects(_in_order(own, "subject", models) if family == "image" else own, _reach(own))
+        for family, own in grouped(found, "family").items()
+    }
+
+
+def _in_order(found: list[Row], column: str, models: list[str]) -> list[Row]:
+    return sorted(found, key=lambda row: models.index(row[column]))
+
+
+def _reach(found: list[Row]) -> float:
+    widest = max(abs(row[column] or 0) for row in found for column in ("difference", "ci_low", "ci_high"))
+    return max(math.ceil(float(widest) * 10), 1) / 10
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """`entry` is the model's on the leaderboard. `bins` and `skipping` are the points of the two charts."""
+
+    entry: Row
+    bins: list[Row]
+    skipping: list[Row]
+
+
+def calibrations(benchmark: Published, board: Leaderboard) -> list[Calibration]:
+    entries = [entry for entry in board.tried if "ece" in entry["figures"]]
+    if not entries:
+        return []
+    found = {(entry["model"], entry["condition"]): Calibration(entry, [], []) for entry in entries}
+    chosen = (benchmark.connection, [benchmark.name], [entry["model"] for entry in entries])
+    for row in reliability(*chosen):
+        found[row["model"], row["condition"]].bins.append(row)
+    for row in abstention(*chosen):
+        found[row["model"], row["condition"]].skipping.append(row)
+    return [calibration for calibration in found.values() if calibration.bins]
+
+
+@dataclass(frozen=True)
+class History:
+    """Oldest first. A drift is a stretch of drifted nights, which a stable night or a new baseline ends."""
+
+    model: str
+    nights: list[Row]
+    drifts: list[list[Row]]
+
+    @property
+    def latest(self) -> list[Row]:
+        return self.nights[-MOST_NIGHTS:]
+
+    @property
+    def accepted(self) -> list[Row]:
+        return [night for night in self.nights if night["accepted_at"]]
+
+    @property
+    def is_adrift(self) -> bool:
+        """An inconclusive night does not end a drift."""
+        for night in reversed(self.nights):
+            if night["accepted_at"] or night["verdict"] != "inconclusive":
+                return night["verdict"] == "drifted" and not night["accepted_at"]
+        return False
+
+
+def histories(benchmark: Published) -> list[History]:
+    nights = benchmark.rows(_NIGHTS)
+    if benchmark.withheld:
+        nights = [night | {"evidence": shared_evidence(night["evidence"])} for night in nights]
+    return [History(model, own, _drifts(own)) for model, own in grouped(nights, "model").items()]
+
+
+def _drifts(nights: list[Row]) -> list[list[Row]]:
+    drifts: list[list[Row]] = []
+    ongoing = None
+    for night in nights:
+        if night["verdict"] == "drifted":
+            if ongoing != night["baseline"]:
+                drifts.append([])
+            drifts[-1].append(night)
+            ongoing = night["baseline"]
+        elif night["verdict"] == "stable":
+            ongoing = None
+    return drifts
+
+
+def data_warnings(benchmark: Published) -> list[Row]:
+    found = []
+    for row in benchmark.rows(_NOTABLE):
+        row["rows"] = (row["rows"] or [])[:ROWS_SHOWN]
+        check = Check(**{field.name: row[field.name] for field in fields(Check)})
+        if not benchmark.unabridged:
+            check = shared_check(check, is_private=benchmark.withheld, beside_private=benchmark.beside_private)
+        found.append(row | asdict(check))
+    return found
+
+
+def public_source(benchmark: Published) -> str | None:
+    source: str | None = benchmark.about["source"]
+    return source if source and not is_path(source) else None
+
+
+def workbooks(benchmark: Published) -> list[str]:
+    """The hashes of the reviewers' files."""
+    found = benchmark.rows("SELECT DISTINCT file_sha256 FROM corrections WHERE {own} ORDER BY 1")
+    return [row["file_sha256"] for row in found]
+
+
+@dataclass(frozen=True)
+class Asked:
+    """How a model was asked. `sent` holds the wording by its title, or None where that is left out as private."""
+
+    model: str
+    provider: str
+    settings: str
+    revision: str | None
+    prompt: str | None
+    control: str | None
+    scorer_version: str
+    sent: dict[str, str | None]
+
+
+def models_asked(benchmark: Published, models: list[str]) -> list[Asked]:
+    columns = [row["wording"] for row in benchmark.rows(_WORDINGS_USED)]
+    found = benchmark.rows("FROM models WHERE {own} ORDER BY model")
+    return [_asked(row, columns, benchmark.withheld) for row in found if row["model"] in models]
+
+
+def _asked(row: Row, wordings: list[str], withheld: bool) -> Asked:
+    settings = json.loads(row["settings"])
+    # A user's own words may hold worked examples from the benchmark.
+    sent = {"System message": None if withheld else settings["system"]} if settings.get("system") else {}
+    for column in filter(row.get, wordings):
+        sent[_TITLES[column]] = None if withheld and row["prompt"] == "custom" else row[column]
+    if row["provider"] == "python":
+        settings.pop("model", None)
+    shown = (name for name in _SETTINGS + _OF_PROTOCOLS if name in settings and not is_path(str(settings[name])))
+    return Asked(
+        **{name: row[name] for name in ("model", "provider", "revision", "prompt", "control", "scorer_version")},
+        settings=", ".join(f"{name} = {settings[name]}" for name in shown),
+        sent=sent,
+    )
