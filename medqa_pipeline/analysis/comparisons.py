@@ -43,6 +43,8 @@ def _compare(items: Items, a: Side, at_a: Array, b: Side, at_b: Array, /, **abou
         "slice_value": "all",
         **about,
         **difference._asdict(),
+        "score_a": _share(right_a),
+        "score_b": _share(right_b),
         "accuracy_a": _share(right_a),
         "accuracy_b": _share(right_b),
         "kappa": kappa(a.choice[at_a][with_options], b.choice[at_b][with_options]),

@@ -35,6 +35,11 @@ def _mean(metric: str, values: Array, among: Array, rows: Outcomes) -> Figure:
     return Figure(metric, float(chosen.mean()), len(chosen), *share_interval(chosen, rows.cluster[among]))
 
 
+def score(rows: Outcomes) -> Iterator[Figure]:
+    yield _mean("score", np.nan_to_num(rows.value), rows.replied, rows)
+    yield _mean("score_at_most", np.nan_to_num(rows.value, nan=1), rows.replied, rows)
+
+
 def accuracy(rows: Outcomes) -> Iterator[Figure]:
     yield _mean("accuracy", rows.correct, rows.replied, rows)
     yield _mean("accuracy_answered", rows.correct, rows.answered, rows)
@@ -131,6 +136,7 @@ def likelihood(rows: Outcomes) -> Iterator[Figure]:
 
 METRICS: list[Callable[[Outcomes], Iterator[Figure]]] = [
     accuracy,
+    score,
     outcome_shares,
     letters,
     word_overlap,

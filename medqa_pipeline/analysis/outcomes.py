@@ -16,7 +16,7 @@ from medqa_pipeline.core.scores import REPLIED, Outcome
 CODES = {outcome: code for code, outcome in enumerate(Outcome)}
 ITEM_COLUMNS = ("language", "options", "answer", "pair_id", "cluster_id", "image_required", "strata")
 SCORE_COLUMNS = (
-    *("item", "condition", "draw", "rotation", "outcome", "choice", "answer_read"),
+    *("item", "condition", "draw", "rotation", "outcome", "value", "choice", "answer_read"),
     *("exact_match", "token_f1", "token_recall", "confidence"),
     *("circular_outcome", "judged_outcome", "awaits_judge", "recorded_choice", "recorded_correct"),
     *("likelihoods", "letters_scored"),
@@ -51,6 +51,7 @@ class Outcomes:
 
     item: Array
     outcome: Array
+    value: Array
     cluster: Array
     option_count: Array
     key: Array
@@ -102,6 +103,7 @@ def outcomes_of(items: Items, scores: pa.Table, samples: int) -> Outcomes:
     return Outcomes(
         item=item,
         outcome=outcome,
+        value=np.asarray(scores["value"].fill_null(np.nan)),
         cluster=items.cluster[item],
         option_count=counts,
         key=np.where(counts > 0, codes_in(keys, letters), NONE),

@@ -1,7 +1,7 @@
 """Intervals and tests, all at 95% and two-sided. docs/method.md gives the reasons for each."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,14 +10,23 @@ from scipy.special import bdtr, chdtri, ndtri, stdtr, stdtrit
 
 Array = NDArray[Any]
 _Z = float(ndtri(0.975))
+# The share of questions on which two models are assumed to differ, one right and one wrong, before either is asked.
+DISAGREEMENT = 0.2
+# A difference of this many standard errors is found four times in five.
+_DETECTABLE = _Z + float(ndtri(0.8))
 
 
 class Difference(NamedTuple):
+    """`error` is the standard error. However undecided replies go, the difference lies from `at_least` to `at_most`."""
+
     difference: float
     ci_low: float
     ci_high: float
     p_value: float
     test: str
+    error: float
+    at_least: float
+    at_most: float
 
 
 def wilson(share: float, n: float, z: float = _Z) -> tuple[float, float]:
@@ -59,13 +68,22 @@ def share_interval(values: Array, clusters: Array) -> tuple[float, float]:
     return wilson(share, max(effective, 1), float(stdtrit(len(sums) - 1, 0.975)))
 
 
-def mean_interval(values: Array, clusters: Array) -> tuple[float, float]:
-    """Student's interval for a mean of values from 0 to 1 that seldom lie at either end."""
+def mean_interval(values: Array, clusters: Array) -> tuple[float, float] | tuple[None, None]:
+    """Student's interval for a mean. Values without any spread have one only if they lie from 0 to 1."""
     sums, sizes = _by_cluster(values, clusters)
     if len(sums) == 1 or (variance := _variance_of_mean(sums, sizes)) < 1e-18:
-        return share_interval(values, clusters)
+        return share_interval(values, clusters) if _are_shares(values) else (None, None)
     mean, half = float(values.mean()), float(stdtrit(len(sums) - 1, 0.975)) * math.sqrt(variance)
-    return max(0.0, mean - half), min(1.0, mean + half)
+    return mean - half, mean + half
+
+
+def score_interval(values: Array, clusters: Array) -> tuple[float, float] | tuple[None, None]:
+    """The interval of a mean of values: Wilson's if each is 0 or 1, and else Student's. It is not clipped."""
+    return share_interval(values, clusters) if (values * values == values).all() else mean_interval(values, clusters)
+
+
+def _are_shares(values: Array) -> bool:
+    return bool(values.min() >= 0 and values.max() <= 1)
 
 
 def deviation_interval(deviation: float, n: int) -> tuple[float, float]:
@@ -80,22 +98,68 @@ def mcnemar(only_a: int, only_b: int) -> float:
 
 
 def paired_difference(a: Array, b: Array, clusters: Array) -> Difference:
-    """The difference in the share of true values."""
-    steps = a.astype(np.float64) - b
-    value = float(steps.mean())
-    sums, sizes = _by_cluster(steps, clusters)
+    """Compare two sides' values on the same items. NaN is an undecided reply."""
+    return _with_undecided(a, b, lambda first, second: _paired(first - second, clusters))
+
+
+def _with_undecided(a: Array, b: Array, test: Callable[[Array, Array], Difference]) -> Difference:
+    """Return the difference with no undecided reply credited, and an interval and p-value that hold however they go."""
+    a, b = np.asarray(a, np.float64), np.asarray(b, np.float64)
+    open_a, open_b = np.isnan(a), np.isnan(b)
+    if not (open_a.any() or open_b.any()):
+        return test(a, b)
+    a, b = np.where(open_a, 0, a), np.where(open_b, 0, b)
+    least, most = test(a, b + open_b), test(a + open_a, b)
+    nearest = least if abs(least.difference) < abs(most.difference) else most
+    return nearest._replace(
+        difference=float(a.mean() - b.mean()),
+        ci_low=least.ci_low,
+        ci_high=most.ci_high,
+        p_value=max(least.p_value, most.p_value) if least.difference * most.difference > 0 else 1.0,
+        at_least=least.difference,
+        at_most=most.difference,
+    )
+
+
+def _paired(steps: Array, clusters: Array) -> Difference:
+    value, (sums, sizes) = float(steps.mean()), _by_cluster(steps, clusters)
+    # No test that flips the signs of whole clusters could give less than this.
+    p_value, test = min(1.0, 2.0 ** (1 - int(np.count_nonzero(sums)))), "clustered"
     if _are_copies(steps, sums, sizes):
         only_a, only_b = int((sums > 0).sum()), int((sums < 0).sum())
-        return Difference(value, *_agresti_min(only_a, only_b, len(sums)), mcnemar(only_a, only_b), "mcnemar")
-    # No test that flips the signs of whole clusters could give less than this.
-    least_p = min(1.0, 2.0 ** (1 - int(np.count_nonzero(sums))))
-    error = math.sqrt(_variance_of_mean(sums, sizes)) if len(sums) > 1 else 0.0
-    if error < 1e-9:
-        gain = value * len(sums)
-        return Difference(value, *_agresti_min(max(gain, 0), max(-gain, 0), len(sums)), least_p, "clustered")
-    half = float(stdtrit(len(sums) - 1, 0.975)) * error
-    p_value = max(least_p, 2 * float(stdtr(len(sums) - 1, -abs(value) / error)))
-    return Difference(value, max(-1.0, value - half), min(1.0, value + half), p_value, "clustered")
+        (low, high), p_value, test = _agresti_min(only_a, only_b, len(sums)), mcnemar(only_a, only_b), "mcnemar"
+        error = (high - low) / (2 * _Z)
+    elif len(sums) == 1 or (error := math.sqrt(_variance_of_mean(sums, sizes))) < 1e-9:
+        scale = max(1.0, abs(value))  # A rubric's penalties allow differences over 1.
+        gain = value / scale * len(sums)
+        low, high = (scale * end for end in _agresti_min(max(gain, 0), max(-gain, 0), len(sums)))
+        error = (high - low) / (2 * _Z)
+    else:
+        low, high, by_student = _student(value, error, len(sums) - 1, steps)
+        p_value = max(p_value, by_student)
+    return Difference(value, low, high, p_value, test, error, value, value)
+
+
+def _student(value: float, error: float, freedom: int, values: Array) -> tuple[float, float, float]:
+    """Return a difference's interval and p-value. A difference between shares cannot exceed 1."""
+    half = float(stdtrit(freedom, 0.975)) * error
+    limit = 1.0 if (values == values.round()).all() and abs(values).max() <= 1 else math.inf
+    return max(-limit, value - half), min(limit, value + half), 2 * float(stdtr(freedom, -abs(value) / error))
+
+
+def detectable_difference(n: int) -> float:
+    """Return the difference between two models that n independent questions would show four times in five."""
+    return min(1.0, _DETECTABLE * math.sqrt(DISAGREEMENT / max(n, 1)))
+
+
+def questions_needed(found: Difference, n: int) -> int | None:
+    """Return how many questions in all would confirm, four times in five, a difference that was found on n.
+
+    Returns None if the difference is 0, or if undecided replies could make it so: more questions would not help.
+    """
+    if found.at_least * found.at_most <= 0:
+        return None
+    return math.ceil(n * (_DETECTABLE * found.error / min(abs(found.at_least), abs(found.at_most))) ** 2)
 
 
 def _agresti_min(only_a: float, only_b: float, n: int) -> tuple[float, float]:

@@ -11,8 +11,8 @@ from medqa_pipeline.pipeline import nights
 from medqa_pipeline.pipeline.benchmark_data import BenchmarkData
 from medqa_pipeline.pipeline.corrections import Corrections
 from medqa_pipeline.pipeline.evaluation import Evaluation, MisfitError
+from medqa_pipeline.pipeline.figures import Comparisons, write_comparisons
 from medqa_pipeline.pipeline.matching import stored_settings
-from medqa_pipeline.pipeline.scores import Comparisons, write_comparisons
 from medqa_pipeline.results.queries import ranked
 from medqa_pipeline.storage.digests import code_version, digest_of
 

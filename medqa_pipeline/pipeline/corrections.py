@@ -19,9 +19,10 @@ from medqa_pipeline.inputs.limits import refuse_large_file
 from medqa_pipeline.pipeline.benchmark_data import BenchmarkData
 from medqa_pipeline.pipeline.cache import CachedResult
 from medqa_pipeline.pipeline.evaluation import Evaluation
+from medqa_pipeline.pipeline.figures import sliced_items
 from medqa_pipeline.pipeline.items import Items
 from medqa_pipeline.pipeline.replies import Replies
-from medqa_pipeline.pipeline.scores import Scores, sliced_items
+from medqa_pipeline.pipeline.scores import Scores
 from medqa_pipeline.review.entries import read_entries, store_entries, stored_entries
 from medqa_pipeline.review.keys import spelled
 from medqa_pipeline.review.rescoring import Rescoring

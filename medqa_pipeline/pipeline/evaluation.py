@@ -14,10 +14,11 @@ from medqa_pipeline.core.steps import Findings, StepResult
 from medqa_pipeline.importers.recorded import FILES, MISFIT, read_recorded
 from medqa_pipeline.pipeline.benchmark_data import BenchmarkData
 from medqa_pipeline.pipeline.cache import cache_key
+from medqa_pipeline.pipeline.figures import Metrics, write_metrics
 from medqa_pipeline.pipeline.items import Items
 from medqa_pipeline.pipeline.matching import differing_settings, find_asking, stated_template, wording_of
 from medqa_pipeline.pipeline.replies import Part, Replies, tally, write_replies
-from medqa_pipeline.pipeline.scores import Metrics, Scores, write_metrics, write_scores
+from medqa_pipeline.pipeline.scores import Scores, write_scores
 from medqa_pipeline.prompting import notes
 from medqa_pipeline.prompting.fitting import fitted, misfit_warning
 from medqa_pipeline.prompting.templates import Template, template_for
