@@ -69,6 +69,7 @@ class Rescoring:
             low, high = share_interval((ours == theirs).astype(np.float64), clusters)
             yield {
                 "grader": grader,
+                "sample": "doubtful",
                 "n": len(cases),
                 "agreement": float((ours == theirs).mean()),
                 "ci_low": low,

@@ -1,4 +1,4 @@
-"""The tables of what reviewers decided."""
+"""The tables of what reviewers and gates decided."""
 
 from medqa_pipeline.core.tables.columns import BENCHMARK, CI, CONDITION, ITEM_ID, MODEL, table
 
@@ -32,9 +32,30 @@ AGREEMENT = table(
     "how a grader agrees with reviewers on whether a reply is correct",
     BENCHMARK,
     ("grader", "VARCHAR", "`rules` or `judge`."),
-    ("n", "BIGINT", "The reviewed replies that it graded. One that several models gave counts once."),
+    ("sample", "VARCHAR", "`doubtful` for the queue of replies in doubt, or `random` for those of `review --sample`."),
+    ("n", "BIGINT", "The reviewed replies, or criteria, that it decided. One that several models gave counts once."),
     ("agreement", "DOUBLE", "The share on which it agrees."),
     *CI,
     ("missed", "BIGINT", "The replies that reviewers credit, and it does not."),
     ("overcredited", "BIGINT", "Those that it credits, and they do not."),
+)
+GATES = table(
+    "gates",
+    "a gate on one of its benchmarks",
+    ("gate", "VARCHAR", "Its name in the configuration. It holds if all its rows have `passed`."),
+    BENCHMARK,
+    MODEL,
+    ("passed", "BOOLEAN", "Whether the verdict is `passed`. Never NULL."),
+    ("verdict", "VARCHAR", "`passed`, `failed`, or `inconclusive` if there are too few replies to tell."),
+    ("evidence", "VARCHAR", "The reason, in fixed words, counts and configured names."),
+    ("condition", "VARCHAR", "The fullest condition that the model was run in."),
+    ("score", "DOUBLE", "The model's, on the selected questions that have a value."),
+    ("score_low", "DOUBLE", "The lower end of its 95% interval, with each missing value counted against the model."),
+    ("at_least", "DOUBLE", "The floor for `score_low`."),
+    ("not_below", "VARCHAR", "The model that it is compared with."),
+    ("difference", "DOUBLE", "Its score less that model's, on the questions where both have a value."),
+    ("difference_low", "DOUBLE", "The lower end of the paired interval, with missing values counted likewise."),
+    ("margin", "DOUBLE", "How far under 0 `difference_low` may lie."),
+    ("n", "BIGINT", "The selected questions."),
+    ("coverage", "DOUBLE", "The share of them for which the model has a value."),
 )
