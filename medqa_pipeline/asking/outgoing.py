@@ -51,12 +51,16 @@ def planned_as(
 
 
 class Pending(NamedTuple):
-    """A request that is wanted. It is built only when its turn comes, to save memory."""
+    """A request that is wanted. It is built only when its turn comes, to save memory.
+
+    Requests with the same `prefix` begin alike, so one is answered first, and the server's cache serves the others.
+    """
 
     request_sha256: str
     trial: Trial
     bucket: int
     input_tokens: int
+    prefix: str | None = None
 
     @property
     def draw(self) -> str:
@@ -92,14 +96,14 @@ class Outgoing:
 
     waiting: deque[Pending]
     provider: Provider[Any]
-    prompt: Callable[[Trial], Prompt | None]
+    prompt: Callable[[Pending], Prompt | None]
     store: Store
     pictures: Mapping[str, Picture]
     pair: tuple[str, str]
     has_replies: bool
 
     def request(self, pending: Pending) -> Request:
-        prompt = self.prompt(pending.trial)
+        prompt = self.prompt(pending)
         request = prompt and self.provider.request(prompt, pending.draw)
         assert request and request.sha256 == pending.request_sha256, "the plan is of other inputs"
         return self.provider.as_sent(request) if isinstance(self.provider, ServedProvider) else request

@@ -45,6 +45,8 @@ class Sender:
         self._cause: BaseException | None = None
         self._slowest: float | None = None
         self._as_png = False
+        self._prefixes_sent: set[str] = set()
+        self._held: dict[str | None, list[Pending]] = {}
 
     async def send(self) -> None:
         """Raises ModelError if the model had to stop, once the replies on their way have been stored."""
@@ -67,7 +69,7 @@ class Sender:
                 if outage.holds_back(len(self._tasks)) or self._halted.is_set():
                     self._slots.release()
                 else:
-                    self._start(waiting.popleft(), self._settings.max_retries)
+                    self._start_or_hold(waiting.popleft())
             elif self._tasks:
                 self._changed.clear()
                 await self._changed.wait()
@@ -118,6 +120,19 @@ class Sender:
                 break
         if not self._halted.is_set():
             progress.notice(f"{name}: the server is back, after {outage.seconds:,.0f} s.")
+        return None
+
+    def _start_or_hold(self, pending: Pending) -> None:
+        """Requests that share a prefix wait for the first of them, and then go next, while the server has it cached."""
+        prefix = pending.prefix
+        if prefix in self._held:
+            self._held[prefix].append(pending)
+            return self._slots.release()
+        task = self._start(pending, self._settings.max_retries)
+        if prefix and prefix not in self._prefixes_sent:
+            self._prefixes_sent.add(prefix)
+            self._held[prefix] = []
+            task.add_done_callback(lambda _: self._waiting.extendleft(reversed(self._held.pop(prefix))))
         return None
 
     def _start(self, pending: Pending, retries: int, is_kept: bool = False) -> asyncio.Task[None]:

@@ -28,7 +28,7 @@ from medqa_pipeline.storage.history import History, Nights
 from medqa_pipeline.storage.paths import DataFolder
 from medqa_pipeline.storage.run import Run
 
-_FOR_SCORING = ("conditions", "circular", "judge")
+_FOR_SCORING = ("conditions", "circular", "judge", "judge_prompt", "ranked")
 _CLASHES_NAMED = 20
 
 
@@ -181,8 +181,8 @@ def _add_model(study: Study, ours: BenchmarkData | None, theirs: Evaluation, new
         new.history += [asked, events.Forgotten(benchmark=name, model=model, undone=True)] if history.asked else [asked]
         new.stored.update(file.sha256 for file in asked.files)
         merged.models += [] if model in merged.models else [model]
-    plans = {one.plan for one in history.judge_plans}
-    new.history += [one for one in parcel.judge_plans_of(theirs) if one.plan not in plans]
+    plans = [(one.plan, one.prompt, one.draws) for one in history.judge_plans]
+    new.history += [one for one in parcel.judge_plans_of(theirs) if (one.plan, one.prompt, one.draws) not in plans]
     nights = list(_new_nights(history.nights, theirs.history.nights))
     new.history += nights
     merged.nights += sum(isinstance(event, events.NightJudged) for event in nights)

@@ -47,10 +47,10 @@ def asking_of(evaluation: Evaluation) -> events.ModelAsked:
 
 
 def judge_plans_of(evaluation: Evaluation) -> list[events.JudgeAsked]:
-    if evaluation.verdicts is None or evaluation.judge is None:
+    if evaluation.judge is None:
         return []
     name, judge, settings = evaluation.name, str(evaluation.data.settings.judge), evaluation.judge.as_written()
-    plans = {one.plan: one for one in evaluation.judge_plans if one.plan in evaluation.verdicts.plan.digests}
+    plans = {(one.plan, one.prompt, *one.draws): one for one in evaluation.judge_plans}
     return [replace(one, model=name, judge=judge, settings=settings, root=None) for one in plans.values()]
 
 
@@ -96,8 +96,9 @@ class Parcel:
             self.requests[asked.identity.archive_folder] |= evaluation.plan.hashes
         if verdicts:
             self.plans.update(verdicts.plan.digests)
-            for file in (part.verdicts for part in evaluation.scores if part.verdicts.exists()):
-                self.requests[verdicts.archive.folder].update(*read_columns(file, "request_sha256"))
+            for part in filter(None, evaluation.judgements):
+                [hashes] = read_columns(part.table, "request_sha256")
+                self.requests[verdicts.archive.folder].update(filter(None, hashes))
 
     def write_replies(
         self, aside: DataFolder, edit: Callable[[str], str], wanted: Callable[[str, Record], bool]

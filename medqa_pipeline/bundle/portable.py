@@ -9,6 +9,7 @@ from typing import Any
 from medqa_pipeline.config.secrets import secrets_in_environment
 from medqa_pipeline.core.checks import Check
 from medqa_pipeline.core.sharing import shared_check, shared_error
+from medqa_pipeline.grading.judge import PLACEHOLDER
 from medqa_pipeline.prompting.templates import NAMED
 from medqa_pipeline.storage.events import (
     CorrectionsRead,
@@ -25,7 +26,10 @@ from medqa_pipeline.storage.events import (
 ELSEWHERE = "/elsewhere"
 # A suite is something to run; what it found is in the history.
 _LEFT_OUT = ("expectations", "search_roots")
-_WORDS = ("prompt", "system", "extra", "columns", "display_name", "identity", "revision", "sheet", "strata")
+_WORDS = (
+    *("prompt", "judge_prompt", "system", "extra", "columns"),
+    *("display_name", "identity", "revision", "sheet", "strata"),
+)
 
 
 def portable(settings: Written) -> Written:
@@ -38,7 +42,11 @@ def portable(settings: Written) -> Written:
 def is_inert(settings: Written) -> bool:
     """Whether reading these settings opens no file, and publishing with them runs nothing."""
     prompts = strings_in(settings.get("prompt"))
-    return portable(settings) == settings and all(prompt in NAMED or "{" in prompt for prompt in prompts)
+    return (
+        portable(settings) == settings
+        and all(prompt in NAMED or "{" in prompt for prompt in prompts)
+        and all(map(PLACEHOLDER.search, strings_in(settings.get("judge_prompt"))))
+    )
 
 
 def _moved(value: Any) -> Any:

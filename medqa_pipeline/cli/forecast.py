@@ -35,11 +35,13 @@ def show(
         if one.refusal:
             terminal.warn(f"{one.benchmark}, {one.model}: questions with images are not runnable: {one.refusal}")
         if one.waiting:
-            terminal.say(f"{one.benchmark}, {one.model}: {one.waiting:,} more wait in a batch.")
+            terminal.say(f"{one.benchmark}, {one.who}: {one.waiting:,} more wait in a batch.")
     terminal.say(
         "\nNo model was asked. Tokens are estimates; `at most` has every reply use all of `max_tokens`.\n"
         "`likely` narrows once the model has stored replies: try it with --limit 20.\n"
-        "Costs need `input_price` and `output_price`, and leave out any judge."
+        "Costs need `input_price` and `output_price`."
+        + " A judge's row counts every open reply to come, and no saving by its cache."
+        * any(one.judge for one in forecast.estimates)
         + ("" if shows_prompts else " --show-prompt shows a whole prompt."),
         "dim",
     )
@@ -50,7 +52,7 @@ def show(
 def _row(one: "Estimate") -> list[str]:
     counts = [f"{n:,}" for n in (one.stored, one.to_make, one.not_runnable, one.input_tokens, one.output_tokens)]
     likely = " to ".join(map(_money, one.likely)) if one.likely else "–"
-    return [one.benchmark, one.model, *counts, _money(one.cost), _money(one.most_cost), likely]
+    return [one.benchmark, one.who, *counts, _money(one.cost), _money(one.most_cost), likely]
 
 
 def _money(amount: float | None) -> str:

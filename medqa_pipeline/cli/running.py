@@ -46,6 +46,9 @@ def run(
         list[str] | None,
         Option("--model", metavar="NAME", help="A configured model, or provider:model. May be repeated."),
     ] = None,
+    judge: Annotated[
+        str | None, Option(metavar="NAME", help="The judge: a configured model, or provider:model.")
+    ] = None,
     limit: Annotated[int | None, Option(min=1, metavar="N", help="Ask a seeded sample of N items a benchmark.")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Show the requests and their cost; ask nothing.")] = False,
     base_url: Annotated[str | None, Option(metavar="URL", help="The server of a provider:model.")] = None,
@@ -68,7 +71,7 @@ def run(
     """Ask for missing replies, publish, and print the leaderboard."""
     benchmarks, models = benchmarks or [], models or []
     assignments = [*(assignments or ()), *([f"api_key_env={api_key_env}"] if api_key_env else ())]
-    chosen = api.choose(config, benchmarks, models, base_url, source, assignments=assignments)
+    chosen = api.choose(config, benchmarks, models, base_url, source, assignments=assignments, judge=judge)
     if dry_run or show_prompt or item:
         forecast.show(chosen, api.pairs_of(chosen, benchmarks, models), limit, show_prompt or bool(item), item)
         return

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, Valida
 from medqa_pipeline.config.section import Section
 from medqa_pipeline.config.values import Digest, Name, Place, Source, folder_of
 from medqa_pipeline.core.prompts import Condition
+from medqa_pipeline.grading.judge import PLACEHOLDER
 from medqa_pipeline.prompting.wording import Wording
 
 ColumnRole = Literal[
@@ -22,6 +23,8 @@ _NOT_FOR_READING = (
     "search_roots",
     "circular",
     "judge",
+    "judge_prompt",
+    "ranked",
     "private",
     "examples",
     "display_name",
@@ -36,6 +39,20 @@ def examples_are_a_table(examples: str) -> bool:
 
 def _examples(value: str, info: ValidationInfo) -> str:
     return TypeAdapter(Source).validate_python(value, context=info.context) if examples_are_a_table(value) else value
+
+
+def _judge_prompt(value: str, info: ValidationInfo) -> str:
+    """A file is read here, so that its words become part of the settings."""
+    if not PLACEHOLDER.search(value):
+        try:
+            value = (folder_of(info) / Path(value).expanduser()).read_text(encoding="utf-8-sig")
+        except (OSError, UnicodeError):
+            raise ValueError("name a UTF-8 file that holds the judge's prompt, with its placeholders") from None
+    names = {match[1] or match[2] for match in PLACEHOLDER.finditer(value)}
+    for either in (("reply", "conversation"), ("reference", "rubric_item")):
+        if names.isdisjoint(either):
+            raise ValueError(f"the judge's prompt needs <<{either[0]}>> or <<{either[1]}>>")
+    return value
 
 
 def _suite(value: Any, info: ValidationInfo) -> Any:
@@ -85,7 +102,13 @@ class BenchmarkSettings(Section):
     )
     search_roots: list[Place] = Field([], description="Folders where images that are not redistributed may lie.")
     circular: bool = Field(False, description="Also ask every rotation of the options.")
-    judge: str | None = Field(None, description="A configured model that judges open answers and unread replies.")
+    ranked: int | None = Field(None, ge=2, le=20, description="Ask open questions for so many diagnoses, in order.")
+    judge: str | None = Field(
+        None, description="The model that [judges](judges.md) it. Default: the top-level `judge`."
+    )
+    judge_prompt: Annotated[str, AfterValidator(_judge_prompt)] | None = Field(
+        None, description="A file with [your own wording](judges.md#your-own-prompt) for the judge, or that wording."
+    )
     private: bool | None = Field(
         None, description="Leave questions, replies and images out of the report. Default: true for MedWeave."
     )

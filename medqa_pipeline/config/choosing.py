@@ -70,10 +70,12 @@ def chosen_config(
     source: str | None = None,
     assignments: Sequence[str] = (),
     functions: Mapping[str, Function] | None = None,
+    judge: str | None = None,
 ) -> Config:
     """The given settings, with any built-in benchmark, `provider:model` or function that is named and that they lack.
 
-    Each of `assignments` is SETTING=VALUE, for every one of `models`.
+    Each of `assignments` is SETTING=VALUE, for every one of `models`. `judge` replaces the judge of the benchmarks
+    that are named, or else of all.
     """
     config = _config(given)
     if config is None and not benchmarks:
@@ -89,9 +91,11 @@ def chosen_config(
         raise ConfigError(f"{taken[0]} names both a function and a configured model\n  Rename one of them.")
     sections |= with_functions(functions or {})
     named = [config.split(name) for name in models]
-    if base_url and all(base in sections for base, _ in named):
+    if base_url and all(name in sections for name in (*(base for base, _ in named), *filter(None, [judge]))):
         raise ConfigError("--base-url goes with --model provider:model\n  For a configured model, set `base_url`.")
-    if assignments and not models:
+    # A judge on the models' server takes their key.
+    keys = [one for one in assignments if base_url and judge and one.startswith("api_key_env=")]
+    if len(assignments) > len(keys) and not models:
         raise ConfigError("--set and --api-key-env go with --model\n  Name the model that they are for.")
     for base, protocol in named:
         own = sections[base] = sections.get(base) or _model(config, base, base_url)
@@ -99,6 +103,12 @@ def chosen_config(
             _assign(own, assignment)
         if protocol and protocol not in own.setdefault("protocols", []):
             own["protocols"].append(protocol)
+    if judge and judge not in sections:
+        sections[judge] = _model(config, judge, base_url) | {"benchmarks": []}
+        for assignment in keys:
+            _assign(sections[judge], assignment)
+    for name in (benchmarks or config.benchmarks) if judge else ():
+        written["benchmarks"][name]["judge"] = judge
     return parse_config(written, Path.cwd(), "the command line")
 
 

@@ -90,12 +90,23 @@ class Config(Section):
         0, description="Seeds `--limit` samples, nightly panels, and models that have no `seed` of their own."
     )
     executor: Literal["in_process", "celery"] = Field("in_process", description="`in_process`, or `celery`.")
+    judge: str | None = Field(None, description="The model that [judges](judges.md) every benchmark that names none.")
     benchmarks: dict[Name, BenchmarkSettings] = Field({})
     protocols: dict[Name, Protocol] = Field({})
     models: dict[Name, Model] = Field({})
     nightly: NightlySettings = NightlySettings()
     cluster: ClusterSettings = ClusterSettings()
     report: ReportSettings = ReportSettings()
+
+    @field_validator("benchmarks")
+    @classmethod
+    def _with_judge(
+        cls, benchmarks: dict[str, BenchmarkSettings], info: ValidationInfo
+    ) -> dict[str, BenchmarkSettings]:
+        """A benchmark's settings are archived alone, so they must hold the judge that it takes from the study."""
+        if not (judge := info.data.get("judge")):
+            return benchmarks
+        return {name: own.model_copy(update={"judge": own.judge or judge}) for name, own in benchmarks.items()}
 
     @field_validator("models", mode="wrap")
     @classmethod
@@ -124,10 +135,12 @@ class Config(Section):
         for name, model in self.models.items():
             if unknown := sorted(set(model.benchmarks or ()) - set(self.benchmarks)):
                 raise ValueError(f"models.{name}.benchmarks names {unknown[0]}, which has no [benchmarks] section")
-        for name, benchmark in self.benchmarks.items():
-            judge = self.models.get(benchmark.judge or "")
-            if benchmark.judge is not None and (judge is None or not judge.generates):
-                raise ValueError(f"benchmarks.{name}.judge must name a [models] section that can generate text")
+        judges = {"judge": self.judge} | {
+            f"benchmarks.{name}.judge": own.judge for name, own in self.benchmarks.items()
+        }
+        for setting, judge in judges.items():
+            if judge is not None and not (judge in self.models and self.models[judge].generates):
+                raise ValueError(f"{setting} must name a [models] section that can generate text")
         return self
 
     def as_written(self) -> dict[str, Any]:

@@ -56,12 +56,13 @@ class Shown(NamedTuple):
     """How a question was put to the model.
 
     `order[place]` is the item's option that stood there, if they were moved. `numbered` says that they were labelled
-    1, 2, 3. `system` is the model's own system message.
+    1, 2, 3. `system` is the model's own system message. With `options_only`, it saw nothing else of the question.
     """
 
     order: Sequence[int] | None = None
     numbered: bool = False
     system: str | None = None
+    options_only: bool = False
 
 
 class JudgePrompt(NamedTuple):

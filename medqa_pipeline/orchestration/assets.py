@@ -188,7 +188,8 @@ def _materialize(context: Context, assets: list[Asset], only_checked: list[Asset
     opened: OpenRun = context.resources.scope
     study, run = opened.study, opened.study.run
     with progress.shown_on(RunLog(context.log)):
-        if any(_is_asked(study.config, asset) for asset in assets):
+        judges_here = study.config.executor != "celery" and any(one.kind is Kind.JUDGEMENTS for one in assets)
+        if judges_here or any(_is_asked(study.config, asset) for asset in assets):
             _announce(opened, opened.selected)
         results = _at_once(context, study, assets)
         for asset in only_checked:
@@ -253,12 +254,15 @@ def _announce(opened: OpenRun, assets: list[Asset]) -> None:
         return
     opened.is_announced, estimates = True, list[Estimate]()
     collect_batches(study.run, study.config)
-    for asset in (asset for asset in assets if _is_asked(study.config, asset)):
+    asked = [(asset.benchmark, asset.model) for asset in assets if _is_asked(study.config, asset)]
+    judged = [(asset.benchmark, asset.model) for asset in assets if asset.kind is Kind.JUDGEMENTS]
+    for pair in dict.fromkeys(asked + judged):
         # The model's own step meets the same fault, and is the one to report it.
         with suppress(MedqaError, OSError):
-            requests = study.requests(asset.benchmark, asset.model)
-            # A night's requests are known once its panel is drawn.
-            (requests.begin if study.run.label else requests.catch_up)()
-            estimates.append(requests.estimate())
-    is_paid = any(study.config.models[one.model].generates for one in estimates if one.to_make)
+            requests = study.requests(*pair) if pair in asked else None
+            if requests:
+                # A night's requests are known once its panel is drawn.
+                (requests.begin if study.run.label else requests.catch_up)()
+            estimates += study.estimates(*pair, requests)
+    is_paid = any(study.config.models[one.judge or one.model].generates for one in estimates if one.to_make)
     (progress.notice if is_paid else progress.detail)(display.announcement("This run makes", estimates))

@@ -187,7 +187,7 @@ def announcement(opening: str, estimates: list[Estimate]) -> str:
     """The number of requests and their cost: in all, and then for each pair."""
     due = [one for one in estimates if one.to_make]
     return "\n  ".join(
-        [f"{opening} {_amount(due)}.", *(f"{one.benchmark}, {one.model}: {_amount([one])}" for one in due)]
+        [f"{opening} {_amount(due)}.", *(f"{one.benchmark}, {one.who}: {_amount([one])}" for one in due)]
     )
 
 

@@ -179,7 +179,9 @@ def _of_benchmark(config: Config, name: str) -> Iterator[Asset]:
 
 def _replies(config: Config, benchmark: str, model: str) -> Asset:
     keys, own = BenchmarkKeys(benchmark), config.models[model]
-    asking = config.benchmarks[benchmark].model_dump(exclude={"corrections", "judge", "private", "display_name"})
+    asking = config.benchmarks[benchmark].model_dump(
+        exclude={"corrections", "judge", "judge_prompt", "private", "display_name"}
+    )
     upstream = [keys.items, keys.images]
     if not own.is_asked:
         return Asset(
@@ -217,7 +219,7 @@ def _judgements(config: Config, benchmark: str, model: str) -> Asset:
         lambda study: study.judging(benchmark, model).ask(),
         [keys.replies(model)],
         version_if_current=lambda study: study.judging(benchmark, model).version_if_current(),
-        settings=[settings.for_reading(), config.models[str(settings.judge)]],
+        settings=[settings.for_reading(), settings.judge_prompt, settings.ranked, config.models[str(settings.judge)]],
         benchmark=benchmark,
         model=model,
     )

@@ -1,5 +1,6 @@
 """One model on one benchmark, as the archive has it: its replies, scores and metrics. Nothing here asks a model."""
 
+from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 
@@ -10,20 +11,23 @@ from medqa_pipeline.core.checks import Check
 from medqa_pipeline.core.errors import InputError
 from medqa_pipeline.core.prompts import MAIN_DRAW, Condition
 from medqa_pipeline.core.reporting import sample_draws
+from medqa_pipeline.core.scores import Shown
 from medqa_pipeline.core.steps import Findings, StepResult
+from medqa_pipeline.grading.graders import Grading
+from medqa_pipeline.grading.judge import prompt_name
 from medqa_pipeline.importers.recorded import FILES, MISFIT, read_recorded
 from medqa_pipeline.pipeline.benchmark_data import BenchmarkData
-from medqa_pipeline.pipeline.cache import cache_key
 from medqa_pipeline.pipeline.figures import Metrics, write_metrics
 from medqa_pipeline.pipeline.items import Items
 from medqa_pipeline.pipeline.matching import differing_settings, find_asking, stated_template, wording_of
 from medqa_pipeline.pipeline.replies import Part, Replies, tally, write_replies
-from medqa_pipeline.pipeline.scores import Scores, write_scores
+from medqa_pipeline.pipeline.scores import ATTEMPTS, Gradable, Judgements, Scores, write_judgements, write_scores
 from medqa_pipeline.prompting import notes
 from medqa_pipeline.prompting.fitting import fitted, misfit_warning
+from medqa_pipeline.prompting.settings import PromptSettings
 from medqa_pipeline.prompting.templates import Template, template_for
 from medqa_pipeline.storage.digests import digest_of
-from medqa_pipeline.storage.events import JudgeAsked, ModelAsked, RecordedFile, Wording
+from medqa_pipeline.storage.events import JudgeAsked, ModelAsked, NightBegun, RecordedFile, Wording
 from medqa_pipeline.storage.history import ModelHistory
 from medqa_pipeline.storage.parquet import batched, read_columns
 from medqa_pipeline.storage.plans import Plan, StoredReplies, is_whole
@@ -137,6 +141,25 @@ class Evaluation:
         )
 
     @cached_property
+    def grading(self) -> Grading:
+        settings = self.data.settings
+        return Grading(settings.judge_prompt, settings.ranked, self.data.items.key_kinds.several_letters)
+
+    @property
+    def shown(self) -> Shown:
+        system = self.settings.system if isinstance(self.settings, PromptSettings) else None
+        return Shown(system=system, options_only=self.settings.control == "options_only")
+
+    @cached_property
+    def gradable(self) -> list[Gradable]:
+        return [Gradable(self.data.items, replies, self.grading, self.shown) for replies in self.replies]
+
+    @property
+    def judge_prompt(self) -> str | None:
+        """The name of the judge's prompt, if there is a judge."""
+        return prompt_name(self.data.settings.judge_prompt) if self.data.settings.judge else None
+
+    @cached_property
     def judge_plans(self) -> list[JudgeAsked]:
         """All that this judge has been asked about this model's replies, here or in a study that was merged."""
         if self.asked is None or self.judge is None:
@@ -145,34 +168,63 @@ class Evaluation:
         stored = [plan for name in names for plan in self.data.history.model(name).judge_plans]
         plans = [plan for plan in stored if not differing_settings(plan, self.judge, self.root, True)]
         last = max(plans, key=lambda plan: (not plan.merged, plan.number), default=None)
-        return [plan for plan in plans if last and plan.identity == last.identity]
+        # The next run plans again whatever a lost plan held.
+        return [one for one in plans if last and one.identity == last.identity and is_whole(self.run.data, one.plan)]
+
+    def judge_plans_on(self, draws: Collection[str]) -> list[JudgeAsked]:
+        return [plan for plan in self.judge_plans if any(draw in draws for draw in plan.draws)]
+
+    def _verdicts_in(self, plans: list[JudgeAsked]) -> StoredReplies | None:
+        if not plans or self.judge is None:
+            return None
+        plan = Plan(self.run.data, *dict.fromkeys(one.plan for one in plans))
+        return StoredReplies(plan, ATTEMPTS, self.run.archive(plans[0].identity.archive_folder), self.judge.prices)
 
     @cached_property
     def verdicts(self) -> StoredReplies | None:
         """The judge's replies."""
-        # The next run plans again whatever a lost plan held.
-        whole = [one.plan for one in self.judge_plans if is_whole(self.run.data, one.plan)]
-        if not whole or self.judge is None:
-            return None
-        plan = Plan(self.run.data, *dict.fromkeys(whole))
-        archive = self.run.archive(self.judge_plans[0].identity.archive_folder)
-        return StoredReplies(plan, [MAIN_DRAW], archive, self.judge.prices)
+        return self._verdicts_in(self.judge_plans)
+
+    def open_nights(self, label: str | None = None) -> list[NightBegun]:
+        """Its own nights that have not been compared yet, and the one with this label."""
+        nights = self.history.nights
+        compared = {night.label for night in nights.verdicts if not night.merged} - {label}
+        own = nights.of(self.asked.identity if self.asked else None)
+        return [night for night in own if not night.merged and night.label not in compared]
+
+    @cached_property
+    def judgements(self) -> list[Judgements | None]:
+        """By part; None where the rules alone decide. They do on past nights that this judge and prompt never saw."""
+        if not self.data.settings.judge:
+            return [None] * len(self.replies)
+        judged = {draw for plan in self.judge_plans if plan.prompt == self.judge_prompt for draw in plan.draws}
+        judged.update(draw for night in self.open_nights() for draw in night.draws)
+
+        def of(part: Part, gradable: Gradable) -> Judgements | None:
+            draws = None if MAIN_DRAW in part.draws else [draw for draw in part.draws if draw in judged]
+            if draws == []:
+                return None
+            home, stored = self.folder / part.name / "judgements", self._verdicts_in(self.judge_plans_on(part.draws))
+            return Judgements.of(home, self.run.run_id, write_judgements, gradable, draws, stored)
+
+        return list(map(of, self.parts, self.gradable))
+
+    @property
+    def is_judged(self) -> bool:
+        """Whether any of its figures depends on the judge."""
+        return any(part and part.counts["cases"] for part in self.judgements)
+
+    def awaits_verdicts(self, draws: Collection[str]) -> bool:
+        """Whether a verdict on a reply in these draws waits in a batch."""
+        stored = self._verdicts_in(self.judge_plans_on(draws))
+        return stored is not None and any(sha256 in stored.plan.hashes for sha256, _ in stored.archive.waiting)
 
     @cached_property
     def scores(self) -> list[Scores]:
-        items, judge, run_id = self.data.items, self.data.settings.judge, self.run.run_id
+        judge, run_id = self.data.settings.judge, self.run.run_id
         return [
-            Scores.of(
-                self.folder / part.name / "scores",
-                run_id,
-                write_scores,
-                items,
-                replies,
-                self.circular,
-                judge,
-                self.verdicts,
-            )
-            for part, replies in zip(self.parts, self.replies, strict=False)
+            Scores.of(self.folder / part.name / "scores", run_id, write_scores, gradable, self.circular, judge, judged)
+            for part, gradable, judged in zip(self.parts, self.gradable, self.judgements, strict=False)
         ]
 
     @cached_property
@@ -199,7 +251,7 @@ class Evaluation:
     @property
     def verdicts_version(self) -> str:
         """The data version of its asset `judgements`."""
-        return cache_key(self.verdicts)
+        return digest_of([part and part.digest for part in self.judgements])
 
     @property
     def warnings(self) -> list[Check]:

@@ -13,12 +13,12 @@ from medqa_pipeline.config.models import ModelSettings
 from medqa_pipeline.config.settings import Config, model_settings
 from medqa_pipeline.core import progress
 from medqa_pipeline.prompting.fitting import fittings
-from medqa_pipeline.prompting.templates import Template, template_for
+from medqa_pipeline.prompting.templates import Template, ranked, template_for
 from medqa_pipeline.storage.events import JudgeAsked, ModelAsked, Renamed, Wording, Written
 from medqa_pipeline.storage.history import POOL_SUFFIX, BenchmarkHistory, History
 
 # A section that changes only in these as it is renamed is still the same benchmark.
-_PRESENTATION = ("private", "display_name", "corrections", "judge", "search_roots")
+_PRESENTATION = ("private", "display_name", "corrections", "judge", "judge_prompt", "search_roots")
 
 
 def stored_settings(written: Written) -> ModelSettings:
@@ -37,7 +37,9 @@ def wording_of(template: Template) -> Wording:
 def stated_template(benchmark: Benchmark, settings: ModelSettings) -> Template | None:
     """The prompt that the model's section or the benchmark's asks for."""
     stated = settings.own_prompt or benchmark.settings.prompt
-    return template_for(stated) if stated else None
+    if stated:
+        return template_for(stated)
+    return ranked(template_for(benchmark.prompt), benchmark.settings.ranked) if benchmark.settings.ranked else None
 
 
 def differing_settings(then: ModelAsked | JudgeAsked, now: ModelSettings, root: str | None, by_name: bool) -> list[str]:

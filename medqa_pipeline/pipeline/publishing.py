@@ -110,8 +110,11 @@ def _inserts(results: BenchmarkResults) -> list[Insert]:
             Insert.of("rotations", scores[: one.circular], of_model, "FROM rows WHERE rotation > 0"),
             Insert.of("metrics", [part.table for part in one.metrics], of_model),
             Insert.of("usage", scores, of_model | {"role": "answer"}, publishing.USAGE),
-            Insert.of("usage", [one.scores[0].verdicts], of_model | {"role": "judge"}, publishing.USAGE),
         ]
+        if judged := [part.table for part in one.judgements if part]:
+            by = {"judge": str(data.settings.judge), "judge_prompt": str(one.judge_prompt)}
+            inserts.append(Insert.of("judgements", judged, of_model | by))
+            inserts.append(Insert.of("usage", judged, of_model | {"role": "judge"}, publishing.JUDGE_USAGE))
     return inserts
 
 
@@ -151,6 +154,8 @@ def _model(one: Evaluation) -> Row:
         "template": one.wording and one.wording.choice,
         "template_open": one.wording and one.wording.open,
         **{name: getattr(settings, name) for name in ("protocol", "shots", "samples", "control", "display_name")},
+        "judge": one.data.settings.judge if one.is_judged else None,
+        "judge_prompt": one.judge_prompt if one.is_judged else None,
         "base_model": settings.base_model(one.name),
         "provider": settings.provider,
         "settings": orjson.dumps(settings.as_written()).decode(),

@@ -30,6 +30,12 @@ class RecordedReplies:
             history.add(Selected(benchmark=own.data.name, model=own.name, limit=None, seed=0))
         return own.status()
 
+    def as_it_would_be_read(self) -> Evaluation:
+        """The evaluation with the files as they are now. Nothing is recorded."""
+        own = self._evaluation.anew()
+        own.asked = self._asking()
+        return own
+
     def source_version(self) -> str:
         return digest_of(self._asking().files)
 

@@ -15,7 +15,7 @@ from medqa_pipeline.asking.selection import Draws, sample_ids
 from medqa_pipeline.config.models import ModelSettings
 from medqa_pipeline.config.settings import Config
 from medqa_pipeline.core import progress
-from medqa_pipeline.core.errors import StartOverError
+from medqa_pipeline.core.errors import ConfigError, StartOverError
 from medqa_pipeline.core.identity import ModelIdentity
 from medqa_pipeline.core.prompts import MAIN_DRAW, Condition
 from medqa_pipeline.core.reporting import sample_draws
@@ -36,7 +36,7 @@ from medqa_pipeline.storage.batches import listings
 from medqa_pipeline.storage.database import Row
 from medqa_pipeline.storage.digests import digest_of, file_sha256
 from medqa_pipeline.storage.events import ModelAsked, Selected, Wording
-from medqa_pipeline.storage.parquet import write_rows
+from medqa_pipeline.storage.parquet import read_table, write_rows
 from medqa_pipeline.storage.run import Run
 
 BATCHES = "batches"
@@ -152,6 +152,7 @@ class Requests:
         if not run.asks:
             return
         self.catch_up()
+        self._require_judge()
         asked = self._asking(plans.keep_plan(run.data, self.plan.table))
         if asked != own.history.asked or own.history.forgotten:
             run.history.add(asked)
@@ -166,6 +167,13 @@ class Requests:
         self._data.catch_up()
         for made_from in filter(None, [self._corpus, self._examples]):
             made_from.catch_up()
+
+    def _require_judge(self) -> None:
+        if not self._data.settings.judge and _has_rubrics(self._data.items.table):
+            raise ConfigError(
+                "its keys are rubrics, which only a judge can score, so no model was asked\n"
+                '  Add --judge PROVIDER:MODEL, or name a [models] section at the top of medqa.toml: judge = "referee".'
+            )
 
     def ask(self, shard: Shard) -> "Requests":
         """Ask for the shard's missing replies. Returns the requests in force: a server may have rejected a default."""
@@ -188,9 +196,15 @@ class Requests:
         order = {draw: n for n, draw in enumerate(dict.fromkeys(pending.draw for pending in needed))}
         needed.sort(key=lambda pending: (order[pending.draw], self.prompter.sending_order(pending.trial)))
         has_replies = any(pending.key in archive for pending in self.wanted)
-        prompter, store = self.prompter, self._data.store
+        prompter, store, pair = self.prompter, self._data.store, (benchmark, model)
         outgoing = Outgoing(
-            deque(needed), self.provider, prompter.prompt, store, prompter.pictures, (benchmark, model), has_replies
+            deque(needed),
+            self.provider,
+            lambda one: prompter.prompt(one.trial),
+            store,
+            prompter.pictures,
+            pair,
+            has_replies,
         )
         fulfil(run, model, f"{benchmark}: asking {model}", outgoing, shard)
 
@@ -218,6 +232,7 @@ class Requests:
         return own.version if all(pending.key in archive for pending in self.wanted) else None
 
     def estimate(self) -> Estimate:
+        self._require_judge()
         names = self._data.name, self._evaluation.name
         return estimate(self._run, *names, self.provider, self.prompter, self.plan.table, self._draws, self.wanted)
 
@@ -260,6 +275,11 @@ class Requests:
                 f"{self._data.name}: {self._evaluation.name}: its {self._settings.samples} samples will hardly differ, "
                 "since it is not sampled. Set a `temperature` above 0 for a model that generates its reply."
             )
+
+
+def _has_rubrics(items: Path) -> bool:
+    rubrics = read_table(items, ["rubric"])["rubric"]
+    return bool(rubrics.null_count < len(rubrics))
 
 
 def _after_collecting(evaluation: Evaluation) -> StepResult:

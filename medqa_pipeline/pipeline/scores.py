@@ -1,40 +1,117 @@
-"""The scores: each reply against its key, with the judge's verdict where there is one."""
+"""The scores: each reply against its key, with the judge's verdicts where there are any."""
 
 import math
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
+from typing import NamedTuple
 
 from medqa_pipeline.analysis.confidence import confidence_of
 from medqa_pipeline.analysis.samples import VOTE_COLUMNS, vote_shares
 from medqa_pipeline.core import progress
 from medqa_pipeline.core.items import Item, Question
-from medqa_pipeline.core.prompts import MAIN_DRAW
-from medqa_pipeline.core.scores import REPLIED, Outcome, value_of
+from medqa_pipeline.core.prompts import MAIN_DRAW, Prompt, Trial
+from medqa_pipeline.core.reasoning import split_reasoning
+from medqa_pipeline.core.replies import Reply
+from medqa_pipeline.core.reporting import sample_draws
+from medqa_pipeline.core.scores import REPLIED, JudgePrompt, Outcome, Shown, Verdict
 from medqa_pipeline.core.steps import Findings
-from medqa_pipeline.grading.grade import grade, has_several_letters
-from medqa_pipeline.grading.judge import judge_prompt, judged_outcome, needs_judge
+from medqa_pipeline.grading.graders import ANSWER, Grader, Grading
 from medqa_pipeline.pipeline.cache import CachedResult
 from medqa_pipeline.pipeline.items import Items
 from medqa_pipeline.pipeline.replies import Replies
 from medqa_pipeline.storage.database import Row
 from medqa_pipeline.storage.files import replacing
 from medqa_pipeline.storage.items import read_items
-from medqa_pipeline.storage.parquet import read_rows, read_table, write_rows
+from medqa_pipeline.storage.parquet import read_columns, read_rows, read_table, write_rows
 from medqa_pipeline.storage.plans import StoredReplies, question_digest
-from medqa_pipeline.storage.schemas import REPLY_ROWS, SCORE_ROWS
+from medqa_pipeline.storage.schemas import JUDGEMENT_ROWS, SCORE_ROWS
+
+ATTEMPTS = sample_draws(4)
+"""The draws in which the judge is asked one question, until its verdict can be read.
+
+An answer's verdict is given up after two. A criterion's gets them all, since without it the reply's others are wasted.
+"""
+_ANSWER_ATTEMPTS = 2
+_USAGE = ("input_tokens", "output_tokens", "cost")
+_OF_ANSWER = ["item", "condition", "draw", "rotation", "outcome", "reply", "finish", "order", "numbered"]
+
+
+class Answer(NamedTuple):
+    """A reply with all that grading it takes. `place` is its row in its file."""
+
+    place: int
+    trial: Trial
+    item: Item
+    shown: Shown
+    reply: Reply
+    grader: Grader
+
+    def judge_prompts(self) -> dict[str, JudgePrompt]:
+        return self.grader.judge_prompts(self.item, self.shown, self.reply)
+
+
+@dataclass(frozen=True)
+class Gradable:
+    """One part of a model's replies, and how they are graded. `shown` is what holds for all its questions."""
+
+    items: Items
+    replies: Replies
+    grading: Grading
+    shown: Shown
+
+    def answer(self, place: int, item: Item, row: Row) -> Answer:
+        order, count = row["order"], len(item.question.options)
+        if row["rotation"] and not order:
+            order = [(option + row["rotation"]) % count for option in range(count)]
+        shown = (
+            self.shown._replace(order=order, numbered=bool(row["numbered"])) if order or row["numbered"] else self.shown
+        )
+        trial = Trial(item.item_id, row["condition"], row["rotation"], row["draw"])
+        return Answer(place, trial, item, shown, Reply(row["reply"], row["finish"]), self.grading.grader_for(item.key))
+
+    def answers(self, draws: Collection[str] | None = None) -> Iterator[Answer]:
+        """The replies that a judge may be asked about, in these draws or in all. Rotations are left to the rules."""
+        items = list(read_items(self.items.table))
+        for place, row in enumerate(read_rows(self.replies.table, _OF_ANSWER)):
+            if row["outcome"] is None and not row["rotation"] and (draws is None or row["draw"] in draws):
+                yield self.answer(place, items[row["item"]], row)
+
+
+def as_question(prompt: Prompt) -> Question:
+    """Return the question under whose digest a judge's plan lists this prompt."""
+    return Question(prompt.text, (), "en")
+
+
+class Judgements(CachedResult):
+    @property
+    def table(self) -> Path:
+        return self.folder / "judgements.parquet"
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """How many `cases` there are, how many have `verdicts`, and how many are `unread`."""
+        return {name: int(self.facts[name]) for name in ("cases", "verdicts", "unread")}
+
+    @property
+    def retries(self) -> list[tuple[int, str, int]]:
+        """The place, the case and the attempts so far of each unread verdict that is to be asked again."""
+        names = "place", "case", "attempts", "verdict", "points"
+        rows = zip(*read_columns(self.table, *names), strict=True) if self.facts["unread"] else ()
+        return [
+            (place, case, attempts)
+            for place, case, attempts, verdict, points in rows
+            if verdict is None and 0 < attempts < (_ANSWER_ATTEMPTS if points is None else len(ATTEMPTS))
+        ]
 
 
 class Scores(CachedResult):
     @property
     def table(self) -> Path:
         return self.folder / "scores.parquet"
-
-    @property
-    def verdicts(self) -> Path:
-        """The judge's replies that it used. The file is absent if there are none."""
-        return self.folder / "verdicts.parquet"
 
     @property
     def count(self) -> int:
@@ -45,61 +122,86 @@ class Scores(CachedResult):
         return list(self.facts["draws"])
 
 
-def write_scores(
-    out: Path, items: Items, replies: Replies, circular: bool, judge_name: str | None, verdicts: StoredReplies | None
-) -> Findings:
-    keyed, said, draws = list(read_items(items.table)), [], set()
-    several = has_several_letters(keyed)
-    requests = verdicts.plan.requests() if verdicts else {}
-
-    def verdict_on(item: Item, row: Row) -> Row:
-        case = question_digest(Question(judge_prompt(item, row["reply"]), (), "en")), row["condition"]
-        if verdicts is None or case not in requests:
-            return {"awaits_judge": True}
-        [verdict] = verdicts.with_replies([{"request_sha256": requests[case][0], "draw": MAIN_DRAW}])
-        if "reply" not in verdict:
-            return {"awaits_judge": True}
-        said.append(verdict | {"reasoning": None})
-        outcome = judged_outcome(item, verdict["reply"], verdict["finish"])
-        heard = {"judge_reply": verdict["reply"], "judge_request_sha256": verdict["request_sha256"]}
-        return heard | {
-            "judge": outcome and judge_name,
-            "judged_outcome": outcome,
-            "value": value_of(outcome),
-            "awaits_judge": outcome is None,
-        }
+def write_judgements(out: Path, gradable: Gradable, draws: list[str] | None, stored: StoredReplies | None) -> Findings:
+    """Write a row for each question to the judge about the replies in these draws, with its verdict if it has one."""
+    requests, counts = stored.plan.by_question() if stored else {}, Counter[str]()
 
     def rows() -> Iterator[Row]:
-        for (n, _, draw), group in groupby(read_rows(replies.table), itemgetter("item", "condition", "draw")):
-            rotations = [_graded(keyed[n], row, several) for row in group]
-            first = rotations[0]
+        for answer in gradable.answers(draws):
+            about, prompts = answer.trial._asdict() | {"place": answer.place}, answer.judge_prompts()
+            hashes = [requests.get(question_digest(as_question(one.prompt))) for one in prompts.values()]
+            asked = [{"request_sha256": sha256, "draw": MAIN_DRAW} for sha256 in hashes]
+            for (case, one), said in zip(prompts.items(), stored.with_replies(asked) if stored else asked, strict=True):
+                row = _heard(answer, said, stored)
+                counts.update(verdicts=bool(row["verdict"]), unread=bool(row["attempts"] and not row["verdict"]))
+                yield (
+                    about | row | {"case": case, "subject": one.subject, "points": one.points, "tags": one.tags or None}
+                )
+
+    with progress.task("Reading verdicts"):
+        cases = write_rows(out / "judgements.parquet", JUDGEMENT_ROWS, rows())
+    return Findings({"cases": cases, "verdicts": counts["verdicts"], "unread": counts["unread"]})
+
+
+def _heard(answer: Answer, said: Row, stored: StoredReplies | None) -> Row:
+    """Return the columns of the first attempt whose verdict can be read, with the usage of all attempts up to it."""
+    sha256 = said["request_sha256"]
+    row = {"request_sha256": sha256, "attempts": 0, "verdict": None, "reason": said.get("error", "not asked yet")}
+    while stored and "reply" in said:
+        verdict = answer.grader.read_verdict(answer.item, answer.shown, Reply(said["reply"], said["finish"]))
+        row |= {name: (row.get(name) or 0) + said[name] for name in _USAGE if said.get(name) is not None}
+        row |= {"request_sha256": said["request_sha256"], "attempts": row["attempts"] + 1, "latency": said["latency"]}
+        row["reason"], row["said"] = verdict.reason if verdict else said["reply"], said["reply"]
+        if verdict or row["attempts"] == len(ATTEMPTS):
+            return row | {"verdict": verdict and verdict.word}
+        [said] = stored.with_replies([{"request_sha256": sha256, "draw": ATTEMPTS[row["attempts"]]}])
+    return row
+
+
+def write_scores(
+    out: Path, gradable: Gradable, circular: bool, judge: str | None, judged: Judgements | None
+) -> Findings:
+    items, draws = list(read_items(gradable.items.table)), set()
+    columns = ["place", "case", "verdict", "said", "request_sha256"]
+    heard = groupby(read_rows(judged.table, columns) if judged else (), itemgetter("place"))
+
+    def graded() -> Iterator[Row]:
+        # Both files are in the replies' order.
+        judged_place, cases = next(heard, (None, ()))
+        for place, row in enumerate(read_rows(gradable.replies.table)):
+            item, own = items[row["item"]], {}
+            row["item_id"], row["language"] = item.item_id, item.question.language
+            if place == judged_place:
+                own = {case["case"]: case for case in cases}
+                judged_place, cases = next(heard, (None, ()))
+            yield row if row["outcome"] else _graded(gradable.answer(place, item, row), row, judge, own)
+
+    def rows() -> Iterator[Row]:
+        for (_, _, draw), group in groupby(graded(), itemgetter("item", "condition", "draw")):
+            rotations = list(group)
             draws.add(draw)
             if draw == MAIN_DRAW and circular:
-                first["circular_outcome"] = _circular([row["outcome"] for row in rotations])
-            if draw == MAIN_DRAW and judge_name and needs_judge(keyed[n], first["reply"], first["outcome"]):
-                first |= verdict_on(keyed[n], first)
+                rotations[0]["circular_outcome"] = _circular([row["outcome"] for row in rotations])
             yield from rotations
 
     with progress.task("Scoring"):
         count = write_rows(out / "scores.parquet", SCORE_ROWS, rows())
     if MAIN_DRAW in draws and len(draws) > 1:
         _add_votes(out / "scores.parquet", len(draws))
-    if said:
-        write_rows(out / "verdicts.parquet", REPLY_ROWS, said)
     return Findings({"scores": count, "draws": sorted(draws)})
 
 
-def _graded(item: Item, row: Row, several: bool) -> Row:
-    row["item_id"], row["language"] = item.item_id, item.question.language
-    if row["outcome"] is None:
-        order, numbered = row.get("order"), bool(row.get("numbered"))
-        score = grade(
-            item, row["reply"], row["finish"], row["rotation"], order=order, numbered=numbered, allows_several=several
-        )
-        row |= score._asdict() | {"value": value_of(score.outcome), "reply_length": len(row["reply"])}
-        if order and row.get("likelihoods"):  # They came in the order in which the options were shown.
-            row["likelihoods"] = [row["likelihoods"][order.index(option)] for option in range(len(order))]
-        row |= {} if row["rotation"] else confidence_of(row, len(item.question.options))
+def _graded(answer: Answer, row: Row, judge: str | None, cases: dict[str, Row]) -> Row:
+    verdicts = {name: Verdict(case["verdict"]) if case["verdict"] else None for name, case in cases.items()}
+    row |= answer.grader.score(answer.item, answer.shown, answer.reply, verdicts)._asdict()
+    row["reply_length"] = len(split_reasoning(row["reply"])[0])
+    if verdicts:
+        row |= {"judge": judge if any(verdicts.values()) else None, "awaits_judge": not all(verdicts.values())}
+        if (case := cases.get(ANSWER)) and case["said"] is not None:
+            row |= {"judge_reply": case["said"], "judge_request_sha256": case["request_sha256"]}
+    if (order := row["order"]) and row["likelihoods"]:  # They came in the order in which the options were shown.
+        row["likelihoods"] = [row["likelihoods"][order.index(option)] for option in range(len(order))]
+    row |= {} if row["rotation"] else confidence_of(row, len(answer.item.question.options))
     return row
 
 

@@ -21,7 +21,7 @@ from medqa_pipeline.pipeline.benchmark_data import BenchmarkData
 from medqa_pipeline.pipeline.benchmark_results import BenchmarkResults
 from medqa_pipeline.pipeline.cache import CachedResult
 from medqa_pipeline.pipeline.context import Corpus, Examples
-from medqa_pipeline.pipeline.evaluation import Evaluation
+from medqa_pipeline.pipeline.evaluation import Evaluation, MisfitError
 from medqa_pipeline.pipeline.judging import Judging
 from medqa_pipeline.pipeline.matching import follow_renames, stored_settings
 from medqa_pipeline.pipeline.nights import Pair
@@ -237,13 +237,28 @@ class Study:
                     continue
                 try:
                     requests = self.requests(benchmark, model) if settings.is_asked else None
-                    forecast.estimates.append(requests.estimate() if requests else Estimate(benchmark, model))
+                    forecast.estimates += self.estimates(benchmark, model, requests)
                     forecast.prompts += filter(
                         None, [requests.transcript(item_id)] if requests and shows_prompts else []
                     )
                 except MedqaError as error:
                     forecast.problems.append(f"{keys.replies(model)}: {error}")
         return forecast
+
+    def estimates(self, benchmark: str, model: str, requests: Requests | None) -> list[Estimate]:
+        """What a run would ask of the model, and then of its judge. Without `requests`, the model is asked nothing."""
+        own = requests.estimate() if requests else Estimate(benchmark, model)
+        if not self.config.benchmarks[benchmark].judge:
+            return [own]
+        is_asked = self.config.models[model].is_asked
+        evaluation = (
+            self.evaluation(benchmark, model) if is_asked else self.recorded(benchmark, model).as_it_would_be_read()
+        )
+        trials = [one.trial for one in requests.wanted] if requests else []
+        try:
+            return [own, Judging(self.config, evaluation).estimate(trials, own.output_tokens // (own.to_make or 1))]
+        except MisfitError:
+            return [own]
 
     def forget(self, names: Collection[str], undo: bool = False) -> None:
         """Stop publishing these benchmarks and models, or with `undo` publish them again. A model takes its protocols."""

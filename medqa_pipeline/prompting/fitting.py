@@ -73,7 +73,7 @@ def misfit_warning(prompt: str, kinds: KeyKinds) -> Check | None:
     names = prompt.split("+")
     if kinds.several_letters and not {"custom", "letters-v1"} & set(names):
         fault = "allows one option, and some keys have several"
-    elif kinds.sentences and not {"custom", "sentence-v1", "continuation-v1"} & set(names):
+    elif kinds.sentences and not {"custom", "sentence-v1", "ranked-v1", "continuation-v1"} & set(names):
         fault = "asks for a short phrase, and some keys are sentences"
     else:
         return None

@@ -122,6 +122,17 @@ NAMED = {
 }
 
 
+def ranked(default: Template, length: int) -> Template:
+    """Return the prompt that asks for a list of diagnoses, and words questions with options as `default` does."""
+    return Template(
+        "ranked-v1",
+        default.choice if not default.languages else _LETTER.choice,
+        f"Question: {{question}}\nList the {length} likeliest diagnoses, the likeliest first. "
+        f"Number them from 1 to {length}, and write one name on each line, with no explanation.",
+        answer=default.answer,
+    )
+
+
 def template_for(prompt: str | dict[str, str]) -> Template:
     """The prompt of that name, or else the user's own wording, or one of either for each language."""
     if isinstance(prompt, dict):

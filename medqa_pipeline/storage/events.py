@@ -5,6 +5,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from medqa_pipeline.core.checks import Check
 from medqa_pipeline.core.identity import ModelIdentity
+from medqa_pipeline.core.prompts import MAIN_DRAW
 from medqa_pipeline.storage.journal import Record
 
 Written = dict[str, Any]
@@ -204,7 +205,10 @@ class ModelAsked(ModelEvent):
 
 @dataclass(frozen=True, kw_only=True)
 class JudgeAsked(ModelEvent):
-    """Requests to a judge about the model's replies. Each `plan` adds to the earlier ones of the same `identity`."""
+    """Requests to a judge about the model's replies in `draws`. `prompt` is the name of the judge's prompt.
+
+    Each `plan` adds to the earlier ones of the same `identity` and draws.
+    """
 
     kind = "judge"
     judge: str
@@ -212,6 +216,8 @@ class JudgeAsked(ModelEvent):
     root: str | None = None
     identity: ModelIdentity
     plan: str
+    draws: list[str] = field(default_factory=lambda: [MAIN_DRAW])
+    prompt: str = "default"
 
 
 @dataclass(frozen=True, kw_only=True)

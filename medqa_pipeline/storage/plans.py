@@ -83,6 +83,10 @@ class Plan:
             found[question, condition][rotation : rotation + 1] = [sha256]
         return found
 
+    def by_question(self) -> dict[str, str]:
+        """The request of each question, for a judge's plans, where neither conditions nor rotations matter."""
+        return dict(self._rows("question", "request_sha256"))
+
     def orders(self) -> dict[tuple[str, int], list[int]]:
         """By question and rotation, the options' order where they were shuffled."""
         return {(question, n): order for question, n, order in self._rows("question", "rotation", "order") if order}

@@ -24,6 +24,14 @@ FROM (SELECT DISTINCT request_sha256, draw, input_tokens, output_tokens, cost, l
       FROM rows WHERE asked_at IS NOT NULL)
 GROUP BY draw ORDER BY draw
 """
+# Equal replies share a verdict, which counts for the first draw that has it.
+JUDGE_USAGE = """
+SELECT draw, sum(attempts) AS requests, sum(input_tokens) AS input_tokens, sum(output_tokens) AS output_tokens,
+       sum(cost::DECIMAL(30, 14)) AS cost, median(latency) AS latency_median, quantile_cont(latency, 0.95) AS latency_p95
+FROM (SELECT draw, attempts, input_tokens, output_tokens, cost, latency FROM rows WHERE attempts > 0
+      QUALIFY row_number() OVER (PARTITION BY request_sha256 ORDER BY NOT starts_with(draw, 'main'), draw) = 1)
+GROUP BY draw ORDER BY draw
+"""
 _AUDIT = """
 INSERT INTO audit BY NAME
 SELECT benchmark, model, condition, item_id, scores.language, reply, recorded_choice, choice, answer,

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pyarrow as pa
 
 from medqa_pipeline.core.tables.columns import Table
-from medqa_pipeline.core.tables.scores import SCORES
+from medqa_pipeline.core.tables.scores import JUDGEMENTS, SCORES
 
 _TYPES = {
     "VARCHAR": pa.string(),
@@ -38,6 +38,16 @@ SCORE_ROWS = schema_of(
     rotation=pa.int8(),
     awaits_judge=pa.bool_(),
     letters_scored=pa.bool_(),
+)
+# A row of `judgements`. `place` is the reply's row in its file, and `said` is the judge's whole last answer.
+JUDGEMENT_ROWS = schema_of(
+    JUDGEMENTS,
+    ["benchmark", "model", "judge", "judge_prompt"],
+    place=pa.int32(),
+    said=pa.string(),
+    input_tokens=pa.int64(),
+    output_tokens=pa.int64(),
+    latency=pa.float64(),
 )
 _TOKEN = [("token", pa.string()), ("logprob", pa.float64())]
 _LOGPROBS = pa.list_(pa.struct([*_TOKEN, ("top_logprobs", pa.list_(pa.struct(_TOKEN)))]))

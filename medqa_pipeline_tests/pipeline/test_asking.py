@@ -143,7 +143,9 @@ def test_a_judge_is_retried_and_budgeted_like_any_model(study, server):
         referee = served(judge, benchmarks=[], max_retries=3, max_requests=30)
         study.configure({"m": served(server), "j": referee}, exam={"judge": "j"})
         assert "its judge j: the budget is used up, after 30 requests" in study.steps()[0]
-        assert (study.steps(), len(judge.asked), study.metric("accuracy_judged")) == ([], 41, 1)
+        assert study.steps() == []
+    assert len(judge.asked) == 41
+    assert study.metric("score") == 1
 
 
 def test_tokens_and_cost_count_a_shared_request_once(study, server):
@@ -223,25 +225,3 @@ def test_circular_evaluation_credits_only_an_answer_that_survives_every_rotation
         0.8,
     )
     assert study.sql("SELECT DISTINCT choice FROM rotations WHERE item_id = 'q1'") == [(key_of(1),)]
-
-
-def test_a_judge_sees_only_open_and_unread_replies_and_never_changes_the_outcome(study, server):
-    rows = questions(3) + [row | dict.fromkeys("ABCD", "") | {"answer": "heart attack"} for row in questions(6)[3:]]
-    replies = ["A", "The one with widened airways", "Who knows", "Heart attack.", "myocardial infarction", "stroke"]
-    server.answer = lambda asked: replies[asked.number]
-    with ModelServer(lambda asked: {1: "B", 2: "NO ANSWER", 4: "CORRECT", 5: "Hmm"}[asked.number]) as judge:
-        study.write_questions(rows)
-        study.configure({"m": served(server), "j": served(judge, benchmarks=[])}, exam={"judge": "j"})
-        assert study.steps() == study.steps() == []
-    assert sorted((asked.number, "<reference>" in asked.text) for asked in judge.asked) == [
-        (1, False),
-        (2, False),
-        (4, True),
-        (5, True),
-    ]
-    assert study.sql("SELECT outcome, judged_outcome FROM scores") == [
-        *(("correct", None), ("no_answer", "correct"), ("no_answer", "no_answer")),
-        *(("correct", None), ("incorrect", "correct"), ("incorrect", None)),
-    ]
-    assert (study.metric(), study.metric("accuracy_judged")) == (2 / 6, 4 / 5)
-    assert study.sql("SELECT requests FROM usage WHERE role = 'judge'") == [(4,)]

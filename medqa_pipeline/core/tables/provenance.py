@@ -27,6 +27,8 @@ MODELS = table(
     ("prompt", "VARCHAR", "The prompt's name, or `custom`."),
     ("template", "VARCHAR", "The prompt's wording for a question with options."),
     ("template_open", "VARCHAR", "Its wording for a question without."),
+    ("judge", "VARCHAR", "The judge of its replies, if there is one. Figures compare only under one judge and prompt."),
+    ("judge_prompt", "VARCHAR", "`default`, or `custom-` and the start of the hash of `judge_prompt`."),
     ("scorer_version", "VARCHAR", "A digest of the scoring code."),
     ("base_model", "VARCHAR", "The section that it comes from: `model` without its `@PROTOCOL`."),
     ("protocol", "VARCHAR", "The protocol that it runs under; NULL for a section's plain self."),

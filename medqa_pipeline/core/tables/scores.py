@@ -37,7 +37,7 @@ SCORES = table(
     ("rule", "VARCHAR", "The reading rule that decided."),
     ("passage", "VARCHAR", "The part of the reply that decided."),
     ("circular_outcome", "VARCHAR", "Under `circular`: `correct` if every rotation is, else the first other outcome."),
-    ("judge", "VARCHAR", "The judge, if one decided this reply."),
+    ("judge", "VARCHAR", "The judge, if it gave a verdict on this reply."),
     ("judged_outcome", "VARCHAR", "The outcome by the judge's verdict. `outcome` never depends on a judge."),
     ("judge_reply", "VARCHAR", "What the judge said."),
     ("judge_request_sha256", "VARCHAR", "The hash of the request to the judge."),
@@ -75,8 +75,10 @@ JUDGEMENTS = table(
     ("verdict", "VARCHAR", "`correct`, `incorrect`, `no_answer`, `met` or `not_met`. NULL if missing or unread."),
     ("reason", "VARCHAR", "The judge's explanation. Without a verdict, what it said or why it said nothing."),
     ("judge", "VARCHAR", "The judge's name in the configuration."),
-    ("judge_prompt", "VARCHAR", "`default`, or the name of the `judge_prompt` file and the start of its hash."),
+    ("judge_prompt", "VARCHAR", "`default`, or `custom-` and the start of the hash of `judge_prompt`."),
     ("request_sha256", "VARCHAR", "The hash of the request to the judge."),
+    ("attempts", "BIGINT", "How often the judge has answered it: 0 if it has not, 2 or more after an unread verdict."),
+    ("cost", "DOUBLE", "Of all attempts. Equal replies share one request: sum `usage` instead."),
 )
 ROTATIONS = table(
     "rotations",
