@@ -66,6 +66,7 @@ def write_report(
             share = (TEXT_BYTES - size) // (len(quotable) - n)
             if data := browsable(benchmark, shown[benchmark.name], max_items, share, names, places):
                 browsed[benchmark.name] = as_data(data)
+                shown[benchmark.name]["browsed_ids"] = {item["item_id"] for item in data["items"]}
                 wanted += [item["images"] for item in data["items"]]
                 size += len(browsed[benchmark.name].encode())
         drawn = pictures(connection, (one for item in wanted for one in item), image_path, BROWSER_BYTES - size)
@@ -76,6 +77,7 @@ def write_report(
             benchmarks=list(shown.values()),
             summary=summary(connection) if has_figures else None,
             date=rows(connection, "SELECT max(coalesce(ended_at, started_at)) AS date FROM runs")[0]["date"],
+            gates=rows(connection, "FROM gates ORDER BY passed, gate, benchmark"),
             browsed=dict(sorted(browsed.items())),
             pictures=drawn,
         ).encode()
@@ -94,6 +96,7 @@ def _section(benchmark: Published) -> Row:
     return about | {
         "title": about["display_name"] or benchmark.name,
         "count": about["items"],
+        "browsed_ids": (),
         "private": benchmark.private,
         "withheld": benchmark.withheld,
         "error": about["error"]
@@ -106,6 +109,10 @@ def _section(benchmark: Published) -> Row:
         "exams": strata.exams(benchmark, board.models),
         "languages": sections.languages(benchmark, board.models),
         "effects": sections.effects(benchmark, board.models),
+        "outcomes": sections.outcome_counts(benchmark, board.models),
+        "judging": sections.judging(benchmark, board.models),
+        "penalties": sections.penalties(benchmark, board.models),
+        "gaps": strata.gaps(benchmark),
         "calibration": sections.calibrations(benchmark, board),
         "strata": strata.strata(benchmark, board.models),
         "drift": sections.histories(benchmark),
@@ -135,14 +142,22 @@ def _environment() -> "jinja2.Environment":
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    numbers = (wording.number, wording.counted, percent, wording.points, wording.p_value, wording.position)
+    numbers = (
+        wording.score,
+        wording.number,
+        wording.counted,
+        percent,
+        wording.points,
+        wording.p_value,
+        wording.position,
+    )
     words = (wording.label, wording.spaced, wording.control, wording.day, named, without_places)
     environment.filters |= {
         function.__name__: function for function in (*numbers, *words, as_data, breakable, with_code)
     }
     tests = (verdicts.beyond_noise, verdicts.differs_in_refusals, verdicts.only_refusals)
     environment.tests |= {function.__name__: function for function in tests}
-    environment.globals |= {"interval": interval, "figure_text": figure_text}
+    environment.globals |= {"part_name": strata.part_name, "interval": interval, "figure_text": figure_text}
     environment.globals |= {"wording": wording, "LOW_COVERAGE": LOW_COVERAGE}
     return environment
 

@@ -13,13 +13,17 @@ from medqa_pipeline.results.queries import display_names, literal, where
 from medqa_pipeline.storage.database import Connection, rows
 
 # The tables of figures, in which a private benchmark keeps its rows. Any other table leaves them out.
-_FIGURES = ("metrics", "comparisons", "usage", "agreement", "drift", "lineage", "benchmarks", "runs")
+_FIGURES = ("metrics", "comparisons", "gaps", "gates", "usage", "agreement", "drift", "lineage", "benchmarks", "runs")
+# By table, the column that names a stratum.
+_STRATA = {"metrics": "slice", "comparisons": "slice", "gaps": "stratum"}
 # Columns with a server's or a source's text, which may quote a private benchmark in any benchmark's row.
+# Each has the condition under which it holds no such text.
 _MESSAGES = {
-    "scores": ["error"],
-    "checks": ["message", "rows"],
-    "benchmarks": ["error"],
-    "runs": ["errors"],
+    "scores": {"error": "false"},
+    "judgements": {"reason": "verdict IS NOT NULL"},
+    "checks": {"message": "false", "rows": "false"},
+    "benchmarks": {"error": "false"},
+    "runs": {"errors": "false"},
 }
 _REMEDY = "--include-private writes everything."
 
@@ -47,30 +51,30 @@ def shareable(
             raise ConfigError(f"{names} is private, and the table {table} may quote it\n  {_REMEDY}")
         query += f" WHERE NOT {where(benchmark=[one.name for one in private])}"
         notices.append(f"Left out as private: {names}. {_REMEDY}")
-    elif private and table in ("metrics", "comparisons"):
-        hidden = " OR ".join(map(_hidden_slices, private))
+    elif private and table in _STRATA:
+        hidden = " OR ".join(_hidden_slices(one, _STRATA[table]) for one in private)
         if rows(connection, f"{query} WHERE {hidden} LIMIT 1"):
             query += f" WHERE ({hidden}) IS NOT TRUE"
             notices.append(f"Left out as private: the strata of {names} that `strata` does not name. {_REMEDY}")
     if any(one.beside_private for one in benchmarks):
-        columns = [column for column in _MESSAGES.get(table, ()) if _is_filled(connection, query, column)]
-        if columns:
-            emptied = ", ".join(f'if(false, "{column}", NULL) AS "{column}"' for column in columns)
+        messages = _MESSAGES.get(table, {}).items()
+        if columns := {column: safe for column, safe in messages if _is_filled(connection, query, column, safe)}:
+            emptied = ", ".join(f'if({safe}, "{column}", NULL) AS "{column}"' for column, safe in columns.items())
             query = f"SELECT * REPLACE ({emptied}) FROM ({query})"
             notices.append(f"Left empty, since it may quote a private benchmark: {', '.join(columns)}. {_REMEDY}")
     return query, notices
 
 
-def _hidden_slices(benchmark: Published) -> str:
+def _hidden_slices(benchmark: Published, column: str) -> str:
     """A condition for the rows of strata that the report would not show either."""
     if benchmark.named_strata is None:
         return "false"
     shown = ", ".join(map(literal, ["all", *benchmark.named_strata]))
-    return f"({where(benchmark=benchmark.name)} AND slice NOT IN ({shown}))"
+    return f"({where(benchmark=benchmark.name)} AND {column} NOT IN ({shown}))"
 
 
-def _is_filled(connection: Connection, query: str, column: str) -> bool:
-    return bool(rows(connection, f'SELECT 1 FROM ({query}) WHERE len("{column}") > 0 LIMIT 1'))
+def _is_filled(connection: Connection, query: str, column: str, safe: str) -> bool:
+    return bool(rows(connection, f'SELECT 1 FROM ({query}) WHERE len("{column}") > 0 AND NOT ({safe}) LIMIT 1'))
 
 
 class Places:

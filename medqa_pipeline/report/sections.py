@@ -1,4 +1,4 @@
-"""The data of a benchmark's sections: paired differences, calibration, drift, warnings and provenance."""
+"""The data of a benchmark's sections: outcomes, the judge, penalties, paired differences, drift and provenance."""
 
 import json
 import math
@@ -13,6 +13,42 @@ from medqa_pipeline.report.published import Published, grouped
 from medqa_pipeline.results.calibration import abstention, reliability
 from medqa_pipeline.storage.database import Row
 
+# In SQL, a row of `scores`' outcome once the judge has spoken. The column `outcome` is by the rules alone.
+FINAL_OUTCOME = """
+if(value IS NULL AND outcome IN ('correct', 'incorrect', 'graded', 'no_answer'), 'undecided',
+   coalesce(judged_outcome, outcome))"""
+_OUTCOMES = f"""
+SELECT model, condition, {FINAL_OUTCOME} AS outcome, count(*) AS n,
+       count(*) FILTER (outcome = 'no_answer' AND (reply_length = 0 OR rule IN ('empty', 'only_reasoning'))) AS empty
+FROM scores WHERE {{own}} AND draw = 'main' GROUP BY ALL ORDER BY condition
+"""
+_JUDGED = """
+SELECT * FROM (
+    SELECT model, condition, any_value(judge) AS judge, any_value(judge_prompt) AS prompt, count(verdict) AS verdicts,
+           count(*) FILTER (verdict IS NULL) AS missing
+    FROM judgements WHERE {own} AND draw = 'main' GROUP BY ALL
+) LEFT JOIN (
+    SELECT model, condition, any_value(figure) FILTER (metric = 'score') AS score,
+           any_value(figure) FILTER (metric = 'score_corrected') AS corrected
+    FROM (SELECT *, struct_pack(value, ci_low, ci_high, n) AS figure FROM metrics)
+    WHERE {own} AND (draw, language, slice) = ('main', 'all', 'all') AND value IS NOT NULL GROUP BY ALL
+) USING (model, condition) ORDER BY condition
+"""
+_JUDGE_AGREEMENT = "FROM agreement WHERE {own} AND grader = 'judge' AND sample = 'random' AND n > 0"
+
+PENALTIES_LISTED = 20
+_PENALTIES = "FROM judgements WHERE {own} AND draw = 'main' AND points < 0"
+_PENALTY_COUNTS = f"""
+SELECT model, condition, count(verdict) AS judged, count(*) FILTER (verdict IS NULL) AS missing,
+       count(*) FILTER (verdict = 'met') AS met, count(DISTINCT item_id) FILTER (verdict = 'met') AS replies
+{_PENALTIES} GROUP BY ALL ORDER BY condition
+"""
+_HEAVIEST_PENALTIES = f"""
+SELECT model, condition, item_id, points, subject, reason,
+       row_number() OVER (PARTITION BY model, condition ORDER BY points, item_id, "case") AS place
+{_PENALTIES} AND verdict = 'met' QUALIFY place <= {PENALTIES_LISTED} ORDER BY place
+"""
+
 _OF_LANGUAGES = "FROM comparisons WHERE {own} AND kind = 'language' ORDER BY condition, a = 'local', slice_value, a"
 _PASS_MARKS = """
 SELECT language, any_value(slice) AS slice, any_value(slice_value) AS slice_value, any_value(value) AS mark FROM metrics
@@ -26,7 +62,8 @@ ORDER BY condition, model, a
 
 MOST_NIGHTS = 60
 _NIGHTS = """
-SELECT model, draw, verdict, evidence, baseline, n, changed, noise, accuracy, accuracy_baseline, accepted_at
+SELECT model, draw, verdict, evidence, baseline, n, changed, noise, accuracy, accuracy_baseline, accepted_at, undecided,
+       coalesce(score, accuracy) AS score, coalesce(score_baseline, accuracy_baseline) AS score_baseline
 FROM drift WHERE {own} ORDER BY model, night
 """
 
@@ -42,6 +79,62 @@ _TITLES = {"template": "A question with options", "template_open": "An open ques
 _WORDINGS_USED = """
 SELECT DISTINCT if(len(options) > 0, 'template', 'template_open') AS wording FROM items WHERE {own} ORDER BY 1
 """
+
+
+@dataclass(frozen=True)
+class OutcomeCounts:
+    """A model's items by their final outcome. `empty` counts the replies without an answer that hold no text."""
+
+    model: str
+    condition: str
+    counts: dict[str, int]
+    empty: int
+
+
+def outcome_counts(benchmark: Published, models: list[str]) -> list[OutcomeCounts]:
+    """Return one for each model and condition in which something was asked."""
+    found = [
+        OutcomeCounts(model, condition, {row["outcome"]: row["n"] for row in own}, sum(row["empty"] for row in own))
+        for condition, under in grouped(benchmark.rows(_OUTCOMES), "condition").items()
+        for model, own in grouped(_in_order(under, "model", models), "model").items()
+    ]
+    return [one for one in found if set(one.counts) != {"not_asked"}]
+
+
+@dataclass(frozen=True)
+class Judging:
+    """`rows` count each model's verdicts. `agreement` is the judge's with clinicians, on replies drawn at random."""
+
+    rows: list[Row]
+    agreement: Row | None
+
+
+def judging(benchmark: Published, models: list[str]) -> Judging | None:
+    found = _in_order(benchmark.rows(_JUDGED), "model", models)
+    if benchmark.withheld:
+        found = [row if row["prompt"] == "default" else row | {"prompt": "custom"} for row in found]
+    return Judging(found, next(iter(benchmark.rows(_JUDGE_AGREEMENT)), None)) if found else None
+
+
+@dataclass(frozen=True)
+class Penalties:
+    """A model's verdicts on criteria with negative points. `replies` met at least one; `heaviest` quotes the worst."""
+
+    model: str
+    condition: str
+    judged: int
+    missing: int
+    met: int
+    replies: int
+    heaviest: list[Row]
+
+
+def penalties(benchmark: Published, models: list[str]) -> list[Penalties]:
+    listed = {} if benchmark.withheld else grouped(benchmark.rows(_HEAVIEST_PENALTIES), "model")
+    return [
+        Penalties(**row, heaviest=[one for one in listed.get(row["model"], ()) if one["condition"] == row["condition"]])
+        for row in _in_order(benchmark.rows(_PENALTY_COUNTS), "model", models)
+    ]
 
 
 @dataclass(frozen=True)
@@ -93,7 +186,8 @@ def effects(benchmark: Published, models: list[str]) -> dict[str, Effects]:
 
 
 def _in_order(found: list[Row], column: str, models: list[str]) -> list[Row]:
-    return sorted(found, key=lambda row: models.index(row[column]))
+    """Return the rows of these models, in their order."""
+    return sorted((row for row in found if row[column] in models), key=lambda row: models.index(row[column]))
 
 
 def _reach(found: list[Row]) -> float:

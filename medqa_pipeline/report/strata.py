@@ -1,21 +1,22 @@
-"""Accuracy by stratum and by language, and each exam's result beside its published mark."""
+"""The score by stratum and by language, the gaps between groups, and each exam's result beside its mark."""
 
 import math
 from dataclasses import dataclass
 
 from medqa_pipeline.report import wording
 from medqa_pipeline.report.published import Published, grouped
+from medqa_pipeline.results.verdicts import beyond_noise
 from medqa_pipeline.storage.database import Row
 
-MOST_VALUES, _VALUE_CHARACTERS = 30, 200
+MOST_VALUES, MOST_GAPS, _VALUE_CHARACTERS = 30, 40, 200
 # As many as fit across a sheet of A4.
 MODELS_ABREAST = 8
-_ACCURACY = f"""
+_SCORES = f"""
 WITH own AS (
     SELECT model, condition, metric, value, ci_low, ci_high, n, coverage, language <> 'all' AS by_language,
            if(language = 'all', slice, 'language') AS stratum, if(language = 'all', slice_value, language) AS part
     FROM metrics
-    WHERE {{own}} AND draw = 'main' AND metric IN ('accuracy', 'share_correct', 'share_image_missing')
+    WHERE {{own}} AND draw = 'main' AND metric IN ('score', 'score_at_most', 'share_image_missing')
       AND (language = 'all') <> (slice = 'all')
 ), parts AS (
     SELECT stratum, part, max(n) AS items, count(*) OVER (PARTITION BY stratum) AS parts, max(coverage) > 0 AS covered,
@@ -23,26 +24,35 @@ WITH own AS (
     FROM own GROUP BY stratum, part
     QUALIFY row_number() OVER (PARTITION BY stratum, covered ORDER BY max(n) DESC, part) <= {MOST_VALUES}
 )
-FROM own JOIN parts USING (stratum, part) WHERE metric = 'accuracy' AND parts > 1
+FROM own JOIN parts USING (stratum, part)
+LEFT JOIN (SELECT model, condition, stratum, part, value AS at_most FROM own WHERE metric = 'score_at_most')
+USING (model, condition, stratum, part)
+WHERE metric = 'score' AND parts > 1
 ORDER BY by_language, stratum, condition, part
 """
 _EXAMS = """
 SELECT model, condition, language, slice, slice_value AS part,
-       any_value(value) FILTER (metric = 'accuracy') AS value,
-       any_value(ci_low) FILTER (metric = 'accuracy') AS ci_low,
-       any_value(ci_high) FILTER (metric = 'accuracy') AS ci_high,
-       any_value(coverage) FILTER (metric = 'accuracy') AS coverage,
+       any_value(value) FILTER (metric = 'score') AS value,
+       any_value(ci_low) FILTER (metric = 'score') AS ci_low,
+       any_value(ci_high) FILTER (metric = 'score') AS ci_high,
+       any_value(coverage) FILTER (metric = 'score') AS coverage,
+       any_value(value) FILTER (metric = 'score_at_most') AS at_most,
        any_value(value) FILTER (metric = 'pass_mark') AS pass_mark,
        any_value(value) FILTER (metric = 'exam_points') AS points,
+       any_value(ci_low) FILTER (metric = 'exam_points') AS points_low,
+       any_value(ci_high) FILTER (metric = 'exam_points') AS points_high,
+       any_value(value) FILTER (metric = 'exam_max_points') AS max_points,
        any_value(value) FILTER (metric = 'pass_mark_points') AS pass_mark_points,
-       any_value(value) FILTER (metric = 'best_humans_points') AS best_humans
-FROM metrics
-WHERE {own} AND draw = 'main' AND slice <> 'all' AND language <> 'all'
-  AND metric IN ('accuracy', 'pass_mark', 'exam_points', 'pass_mark_points', 'best_humans_points')
+       any_value(value) FILTER (metric = 'best_humans_points') AS best_humans,
+       any_value(value) FILTER (metric = 'exam_passed') AS passed
+FROM metrics WHERE {own} AND draw = 'main' AND language <> 'all'
 GROUP BY model, condition, language, slice, slice_value
-HAVING pass_mark + any_value(value) FILTER (metric = 'accuracy') IS NOT NULL OR points + pass_mark_points IS NOT NULL
-ORDER BY language = 'en', condition, part
+HAVING coalesce(pass_mark, pass_mark_points, if(slice = 'all', max_points, NULL)) IS NOT NULL
+ORDER BY language = 'en', condition, part, language
 """
+_GAPS = (
+    "FROM gaps WHERE {own} ORDER BY p_adjusted NULLS LAST, difference DESC, model, condition, stratum, group_a, group_b"
+)
 
 
 @dataclass(frozen=True)
@@ -85,7 +95,7 @@ def part_name(stratum: str, value: str) -> str:
 def strata(benchmark: Published, models: list[str]) -> list[Stratum]:
     found = [
         row | _described(row["stratum"], row["part"], row["by_language"])
-        for row in benchmark.rows(_ACCURACY, model=models)
+        for row in benchmark.rows(_SCORES, model=models)
         if row["by_language"] or benchmark.shows(row["stratum"])
     ]
     return [_stratum(name, own, models) for name, own in grouped(found, "stratum").items()] if models else []
@@ -108,14 +118,35 @@ def _stratum(name: str, own: list[Row], models: list[str]) -> Stratum:
     return Stratum(name, own[0]["parts"], parts, grids)
 
 
+@dataclass(frozen=True)
+class Gaps:
+    """`flagged` are beyond noise. Of the others, which `within_noise` counts, `nearest` are the nearest to that."""
+
+    flagged: list[Row]
+    nearest: list[Row]
+    within_noise: int
+
+
+def gaps(benchmark: Published) -> Gaps | None:
+    found = [row for row in benchmark.rows(_GAPS) if benchmark.shows(row["stratum"])]
+    others = [row for row in found if not beyond_noise(row)]
+    return Gaps(list(filter(beyond_noise, found)), others[:MOST_GAPS], len(others)) if found else None
+
+
 def exams(benchmark: Published, models: list[str]) -> list[Grid]:
-    """Each exam in its own language, and then in English, which is a translation for every exam that has a mark."""
-    found = [row for row in benchmark.rows(_EXAMS, model=models) if benchmark.shows(row["slice"])]
-    for row in found:
-        row["caption"] = wording.CONDITIONS[row["condition"]]
-        row["caption"] += ", translated into English" if row["language"] == "en" else ", in the exam's own language"
-        row["part"] = f"{wording.label(row['part'].replace('_', ' '))}, in {wording.language(row['language'])}"
-    return [_grid(caption, cells, models) for caption, cells in grouped(found, "caption").items()]
+    """Return a grid for each condition. A benchmark of several exams has them in English as a translation, apart."""
+    found = [
+        row for row in benchmark.rows(_EXAMS, model=models) if row["slice"] == "all" or benchmark.shows(row["slice"])
+    ]
+    for row in (found := [row for row in found if row["slice"] != "all"] or found):
+        row["caption"], name = wording.CONDITIONS[row["condition"]], "The exam"
+        row["translated"] = row["slice"] != "all" and row["language"] == "en"
+        if row["slice"] != "all":
+            row["caption"] += ", translated into English" if row["translated"] else ", in the exam's own language"
+            name = wording.label(row["part"].replace("_", " "))
+        row["part"] = f"{name}, in {wording.language(row['language'])}"
+    grids = [_grid(caption, cells, models) for caption, cells in grouped(found, "caption").items()]
+    return [grid for grid in grids if grid.models]
 
 
 def _grid(caption: str, cells: list[Row], models: list[str]) -> Grid:

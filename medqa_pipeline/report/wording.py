@@ -4,10 +4,18 @@ import re
 from datetime import datetime
 
 from medqa_pipeline.core.scores import Outcome
+from medqa_pipeline.core.text import percent
 
 ABSENT = "–"
 CONDITIONS = {"with_image": "With the image", "without_image": "Text only"}
 OUTCOMES = {outcome.value: outcome.value.replace("_", " ").capitalize() for outcome in Outcome}
+OUTCOME_MEANINGS = {
+    "undecided": "neither the rules nor a judge has decided it",
+    "graded": "it has a score that is not just right or wrong",
+    "no_answer": "the reply is empty, declines, or commits to no single answer",
+    "truncated": "the token limit cut it off",
+    "blocked": "the provider's filter stopped it",
+}
 # How a reply was read, by the rule that decided. A rule that is not here reads well enough with spaces.
 RULES = {
     "bare_letter": "only a letter",
@@ -104,6 +112,13 @@ def day(moment: str) -> str:
 
 def number(value: float | None, digits: int = 0) -> str:
     return ABSENT if value is None else f"{value:,.{digits}f}".replace("-", "−")
+
+
+def score(value: float | None, undecided: float | None = None) -> str:
+    """Return a score in percent. It is a lower bound if a share of the replies is `undecided`."""
+    if value is None:
+        return ABSENT
+    return ("≥\u00a0" if undecided else "") + (percent(value) if 0 <= value <= 1 else f"{number(100 * value, 1)}%")
 
 
 def counted(count: int, noun: str) -> str:

@@ -5,14 +5,22 @@ const MOST_PRINTED = 200;
 const controls = [...byId("filters").elements];
 let data, view, matches;
 
+// A reply to a rubric gets a verdict for each criterion, with a null `word` where the judge gave none.
+function verdictsOf(item, reply) {
+  const given = reply.verdicts.map(([number, subject, word, reason]) => ({ number, subject, word, reason }));
+  if (!item.rubric.length || !given.length) return given;
+  return item.rubric.map(([subject, points, tags], n) => ({ word: null, ...given.find(({ number }) => number === n + 1), subject, points, tags }));
+}
+
 function load(name) {
   data = JSON.parse(byId(`data-${name}`).textContent);
   data.pairs = Map.groupBy(data.items, (item) => item.pair);
   for (const item of data.items) {
-    item.replies = item.replies.map(([draw, asking, outcome, read, rule, judged, corrected, reason, confidence, readBefore, before, passage, after]) => {
-      const [model, condition, control] = data.askings[asking];
-      const night = draw ? data.draws[draw] : "";
-      return { model, condition, control, night, outcome, read, rule, judged, corrected, reason, confidence, readBefore, before, passage, after };
+    item.parts.push(...item.rubric.flatMap(([, , tags]) => tags));
+    item.replies = item.replies.map((values) => {
+      const reply = Object.fromEntries(data.fields.map((name, n) => [name, values[n]]));
+      const [model, condition, control] = data.askings[reply.asking];
+      return { ...reply, model, condition, control, night: reply.draw ? data.draws[reply.draw] : "", verdicts: verdictsOf(item, reply) };
     });
   }
   for (const [id, [off, choices]] of Object.entries(choicesOf(data))) {
@@ -23,7 +31,7 @@ function load(name) {
   byId("sample").hidden = data.items.length === data.total;
   const share = `${counted(data.items.length)} of its ${counted(data.total)} items`;
   byId("sample").textContent = data.sampled
-    ? `This is a seeded sample: ${share}, from those put to the most models. It favours suspect keys, reviews ` +
+    ? `This is a seeded sample: ${share}, from those put to the most models. It favours suspect keys, reviews, heavy penalties ` +
       "and answers that changed on a night, so it is no basis for a rate. The figures above use every reply."
     : `These are ${share}. No model was asked the others.`;
 }

@@ -4,6 +4,7 @@
 const RIGHT_TO_LEFT = /[\p{Script=Hebrew}\p{Script=Arabic}]/gu;
 const RIGHT_TO_LEFT_LANGUAGES = ["ar", "fa", "he", "ur"];
 const LONG_REPLY = 300;
+const ROLES = { system: "System message", user: "User", assistant: "Assistant" };
 
 const byId = (id) => document.getElementById(id);
 const words = JSON.parse(byId("words").textContent);
@@ -11,6 +12,9 @@ const pictures = JSON.parse(byId("pictures").textContent);
 const counted = (n) => n.toLocaleString("en");
 const quoted = (text) => `“\u2068${text}\u2069”`;
 const textOf = (reply) => reply.before + reply.passage + reply.after;
+const signed = (points) => (points < 0 ? `−${-points}` : `+${points}`);
+const percent = (value) => `${Math.round(100 * value)}%`.replace("-", "−");
+const isPenaltyMet = ({ points, word }) => points < 0 && word === "met";
 const address = (view) => `#items?${new URLSearchParams(Object.entries(view).filter(([, value]) => value))}`;
 
 function element(tag, properties, ...children) {
@@ -49,19 +53,24 @@ function itemCard(data, item, shown) {
 function heading(data, item) {
   const link = (to, text) => element("a", { href: address({ benchmark: data.name, item: to.item_id }) }, text);
   const translations = data.pairs.get(item.pair).filter((other) => other !== item);
-  const { condition, answered, right } = item.tally;
-  const models = answered > 1 ? `${answered} models` : "1 model";
-  const agreed = item.models_agreed > 1 || item.suspect ? `; ${item.models_agreed} said ${quoted(item.agreed_answer)}` : "";
-  const detail = condition ? ` (${words.conditions[condition].toLowerCase()})` : agreed;
   return element(
     "header",
     { className: "note" },
     link(item, element("code", {}, item.item_id)),
-    answered && element("b", {}, `${right} of ${models} right${detail}`),
+    element("b", {}, tallyText(item)),
     item.suspect && tag("warn", "suspect key"),
     element("span", {}, [data.languages[item.language], ...item.strata].join(" · ")),
     ...translations.map((other) => link(other, `In ${data.languages[other.language]}`)),
   );
+}
+
+function tallyText(item) {
+  const { condition, answered, right, undecided, scored, mean } = item.tally;
+  const models = (n) => `${n} model${n === 1 ? "" : "s"}`;
+  const under = condition ? ` (${words.conditions[condition].toLowerCase()})` : "";
+  if (!answered && !undecided) return scored > 1 ? `Mean score ${percent(mean)} over ${models(scored)}${under}` : "";
+  const agreed = !condition && (item.models_agreed > 1 || item.suspect) ? `; ${item.models_agreed} said ${quoted(item.agreed_answer)}` : "";
+  return `${right} of ${models(answered + undecided)} right${undecided ? `, ${undecided} undecided` : ""}${under}${agreed}`;
 }
 
 function picturesOf(item) {
@@ -107,20 +116,23 @@ function question(item) {
       isKey && tag("good", "key"),
     );
   });
-  const openKey = element("li", { className: "is-key" }, element("span", {}, item.answer), tag("good", "key"));
+  const openKey = element("li", { className: "is-key" }, element("span", {}, item.answer), tag("good", item.labelled ? "the physicians' labels" : "key"));
+  const turn = ([role, text]) => element("div", { className: `turn ${role}` }, tag("", ROLES[role] ?? role), element("p", { dir: directionOf(text, 0.3) }, ...withPlaceholders(text)));
+  const last = item.labelled ? "Criterion" : "user";
   const dir = RIGHT_TO_LEFT_LANGUAGES.includes(item.language) ? "rtl" : directionOf(item.question, 0.3);
   return element(
     "div",
     { className: "question", lang: item.language, dir },
     item.context && element("p", { className: "context" }, ...withPlaceholders(item.context)),
-    element("p", {}, ...withPlaceholders(item.question)),
-    element("ul", {}, ...(options.length ? options : [openKey])),
+    item.turns.length && element("div", { className: "turns" }, element("div", {}, ...item.turns.map(turn))),
+    item.turns.length || item.rubric.length ? turn([last, item.question]) : element("p", {}, ...withPlaceholders(item.question)),
+    !item.rubric.length && element("ul", {}, ...(options.length ? options : [openKey])),
   );
 }
 
 function review([verdict, subject, note]) {
   const ofKey = { keep: "keeps the key", change: `corrects the key to ${quoted(subject)}`, exclude: "excludes this question" };
-  const said = ofKey[verdict] ?? `marks ${quoted(subject)} as ${words.outcomes[verdict].toLowerCase()}`;
+  const said = ofKey[verdict] ?? `marks ${quoted(subject)} as ${verdict.replaceAll("_", " ")}`;
   return element("p", { className: "notice plain review" }, element("b", {}, `A reviewer ${said}. `), element("bdi", {}, note));
 }
 
@@ -137,7 +149,7 @@ function otherReplies(item, replies) {
 function replyGroups(item, replies) {
   const titleOf = (reply) => words.conditions[reply.condition] + (reply.night ? `, changed on ${reply.night}` : "");
   return [...Map.groupBy(replies, titleOf)].flatMap(([title, own]) => {
-    const rows = Map.groupBy(own, (reply) => (textOf(reply).length > LONG_REPLY ? "replies long" : "replies"));
+    const rows = Map.groupBy(own, (reply) => (item.rubric.length ? "replies rubric" : textOf(reply).length > LONG_REPLY ? "replies long" : "replies"));
     const row = ([className, alike]) => element("div", { className }, ...alike.map((reply) => replyCard(item, reply)));
     return [element("h4", {}, title), ...[...rows].map(row)];
   });
@@ -147,23 +159,66 @@ function replyCard(item, reply) {
   const text = textOf(reply);
   const lang = /[^\p{ASCII}]/u.test(text) ? item.language : "en";
   const passage = reply.passage && element("mark", {}, reply.passage);
-  const rule = words.rules[reply.rule] ?? reply.rule.replaceAll("_", " ");
-  const notes = [
-    reply.read ? `Read as ${quoted(reply.read)}${rule && ` (${rule})`}` : rule && `No answer read (${rule})`,
-    reply.night && `in the baseline: ${reply.readBefore ? quoted(reply.readBefore) : "no answer"}`,
-    reply.judged && `the judge: ${words.outcomes[reply.judged].toLowerCase()}`,
-    reply.corrected && `${reply.reason === "key" ? "by the corrected key" : "the reviewer"}: ${words.outcomes[reply.corrected].toLowerCase()}`,
-    reply.confidence !== null && `confidence ${Math.round(100 * reply.confidence)}%`,
-    reply.control,
-  ];
-  const outcome = element("span", {}, element("i", { className: "swatch" }), words.outcomes[reply.outcome]);
+  const score = item.rubric.length || reply.outcome === "graded" ? reply.value !== null && `Score ${percent(reply.value)}` : "";
+  const label = [!(score && reply.outcome === "graded") && words.outcomes[reply.outcome], score].filter(Boolean).join(" · ");
+  const said = element("div", { className: "said", lang, dir: directionOf(text, 0.4) }, reply.before, passage, reply.after);
+  if (replied(reply) && !text.trim()) said.append(element("i", { className: "note" }, "The reply is empty."));
   return element(
     "div",
     { className: `reply ${reply.outcome}` },
-    element("header", {}, element("b", {}, reply.model), outcome),
-    element("div", { className: "said", lang, dir: directionOf(text, 0.4) }, reply.before, passage, reply.after),
-    element("small", {}, notes.filter(Boolean).join(" · ")),
+    element("header", {}, element("b", {}, reply.model), element("span", {}, element("i", { className: "swatch" }), label)),
+    said,
+    element("small", {}, notesOn(item, reply).filter(Boolean).join(" · ")),
+    item.rubric.length ? replied(reply) && criteria(item, reply) : reply.verdicts.length && answerVerdicts(reply),
   );
+}
+
+function notesOn(item, reply) {
+  const rule = words.rules[reply.rule] ?? reply.rule.replaceAll("_", " ");
+  const reading = reply.read ? `Read as ${quoted(reply.read)}${rule && ` (${rule})`}` : rule && `No answer read (${rule})`;
+  const wasScored = reply.value_before !== null && (item.rubric.length || reply.read_before === reply.read);
+  const baseline = wasScored ? `scored ${percent(reply.value_before)}` : reply.read_before ? quoted(reply.read_before) : "no answer";
+  return [
+    reply.rank !== null && (reply.rank ? `Rank ${reply.rank}` : "No entry is credited"),
+    !item.rubric.length && reading,
+    reply.night && `in the baseline: ${baseline}`,
+    reply.by_rules !== reply.outcome && !item.rubric.length && `by the rules alone: ${words.outcomes[reply.by_rules].toLowerCase()}`,
+    reply.corrected && `${reply.corrected_by === "key" ? "by the corrected key" : "the reviewer"}: ${words.outcomes[reply.corrected].toLowerCase()}`,
+    reply.confidence !== null && `confidence ${percent(reply.confidence)}`,
+    reply.control,
+  ];
+}
+
+function verdictList(title, lines) {
+  const line = ([mark, subject, reason]) =>
+    element("li", {}, mark, element("div", {}, ...subject, reason && element("small", { dir: directionOf(reason, 0.4) }, reason)));
+  return element("div", { className: "judged" }, element("div", { className: "note" }, title), element("ul", {}, ...lines.map(line)));
+}
+
+// The verdict on an open answer, or on each entry of a ranked list.
+function answerVerdicts(reply) {
+  const lines = reply.verdicts.map(({ number, subject, word, reason }) => [
+    word ? tag(word === "correct" ? "good" : "bad", word.replace("_", " ")) : tag("warn", "no verdict"),
+    [number && `${number}. `, subject && element("bdi", {}, subject)],
+    reason,
+  ]);
+  return verdictList(`Judge: ${reply.judge}`, lines);
+}
+
+// Penalties that are met come first, the heaviest on top.
+function criteria(item, reply) {
+  const verdicts = reply.judge ? reply.verdicts : item.rubric.map(([subject, points, tags]) => ({ subject, points, tags }));
+  const lost = (verdict) => (isPenaltyMet(verdict) ? verdict.points : 0);
+  const lines = verdicts.toSorted((a, b) => lost(a) - lost(b)).map(({ subject, points, tags, word, reason }) => {
+    const marks = points < 0 ? { met: ["bad", "penalty met"], not_met: ["", "avoided"] } : { met: ["good", "met"], not_met: ["unmet", "not met"] };
+    const axes = tags.filter((name) => name.startsWith("axis:")).map((name) => tag("", name.slice("axis:".length).replaceAll("_", " ")));
+    const mark = marks[word] ?? (reply.judge ? ["warn", "no verdict"] : ["", "not judged"]);
+    return [tag(...mark), [element("b", {}, signed(points)), " ", element("bdi", {}, subject), ...axes.flatMap((axis) => [" ", axis])], reason];
+  });
+  if (!reply.judge) return verdictList("The rubric", lines);
+  const total = (chosen) => Number(chosen.reduce((sum, { points }) => sum + points, 0).toFixed(6));
+  const earned = `${total(verdicts.filter(({ word }) => word === "met"))} of ${total(verdicts.filter(({ points }) => points > 0))} points`.replace("-", "−");
+  return verdictList(`Judge: ${reply.judge} · ${verdicts.every(({ word }) => word) ? earned : "no score until every criterion has a verdict"}`, lines);
 }
 
 // A long reply scrolls in its box, and the passage that decided is often at its end.
