@@ -7,6 +7,7 @@ from pathlib import Path
 from pydantic.fields import FieldInfo
 
 from medqa_pipeline.config import settings
+from medqa_pipeline.config.benchmarks import ExamSettings
 from medqa_pipeline.config.models import ModelSettings
 from medqa_pipeline.core.tables import TABLES
 
@@ -15,6 +16,7 @@ MARKER = "<!-- The rest of this page is written by `make docs`. -->\n"
 _SECTIONS = {
     "Top level": settings.Config,
     "`[benchmarks.NAME]`": settings.BenchmarkSettings,
+    "`[benchmarks.NAME.exam]`": ExamSettings,
     "`[models.NAME]`": ModelSettings,
     "`[models.NAME]`, by provider": None,
     "`[nightly]`": settings.NightlySettings,

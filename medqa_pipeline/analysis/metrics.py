@@ -149,30 +149,10 @@ METRICS: list[Callable[[Outcomes], Iterator[Figure]]] = [
 ]
 
 
-def exams(rows: Outcomes, category: Array) -> Iterator[Figure]:
-    """HEAD-QA's way: score each exam, then average a category's exams, then the categories."""
-    accuracies, points = [], []
-    for _, places in groups(category):
-        exam, replied = np.unique(rows.exam[places], return_inverse=True)[1], rows.replied[places]
-        right = np.bincount(exam, weights=rows.correct[places])
-        wrong = np.bincount(exam, weights=rows.outcome[places] == CODES[Outcome.INCORRECT])
-        asked = np.bincount(exam, weights=replied)
-        points.append((3 * right - wrong).mean())
-        if replied.any():
-            accuracies.append((right[asked > 0] / asked[asked > 0]).mean())
-    n = int(rows.replied.sum())
-    yield Figure("exam_accuracy", float(np.mean(accuracies)) if accuracies else None, n)
-    # Points are a sum, so with replies missing they would count our failures against the model.
-    yield Figure("exam_points", float(np.mean(points)) if n == len(rows) else None, n)
-
-
 def metric_rows(items: Items, scores: pa.Table, reporting: Reporting, samples: int = 1) -> Iterator[Row]:
     """Every metric of every slice."""
     for where, rows in _every_slice(items, scores, outcomes_of(items, scores, samples), np.ones(len(scores), bool)):
         figures = [figure for metric in METRICS for figure in metric(rows)]
-        if reporting.exams and where["draw"] == MAIN_DRAW:
-            figures += exams(rows, items.strata["category"][0][rows.item])
-        figures += _marks(reporting.marks.get((where["slice"], where["slice_value"]), {}), figures[0])
         coverage = float(rows.replied.mean())
         for figure in figures:
             yield where | figure._asdict() | ({"coverage": coverage} if figure.coverage is None else {})
@@ -211,10 +191,3 @@ def _slices(items: Items, rows: Outcomes, by_strata: bool) -> Iterator[tuple[str
         yield language, "all", "all", own
         for name, (codes, values) in items.strata.items() if by_strata else ():
             yield from ((language, name, values[code], own.take(places)) for code, places in groups(codes[own.item]))
-
-
-def _marks(marks: dict[str, float], accuracy: Figure) -> Iterator[Figure]:
-    yield from (Figure(metric, mark, accuracy.n) for metric, mark in marks.items())
-    if "pass_mark" in marks and accuracy.value is not None:
-        value, low, high = ((part or 0) - marks["pass_mark"] for part in (accuracy.value, *accuracy[3:5]))
-        yield Figure("pass_margin", value, accuracy.n, low, high)

@@ -69,7 +69,6 @@ class Outcomes:
     recorded_correct: Array
     likeliest: Array
     likeliest_by_length: Array
-    exam: Array
 
     def take(self, places: Array) -> "Outcomes":
         return Outcomes(*(getattr(self, field.name)[places] for field in fields(self)))
@@ -95,7 +94,6 @@ def outcomes_of(items: Items, scores: pa.Table, samples: int) -> Outcomes:
     counts, keys = items.option_count[item], items.answer.take(item)
     several = pc.unique(pa.chunked_array([*keys.filter(counts > 0).chunks, *scores["choice"].chunks], pa.string()))
     letters = pa.array([*LETTERS, *sorted(name for name in several.to_pylist() if name and len(name) > 1)])
-    exam = items.strata["exam"][0] if "exam" in items.strata else np.zeros_like(items.language)
     recorded = pc.coalesce(scores["recorded_correct"], pc.equal(scores["recorded_choice"], keys))
     likeliest, by_length = _likeliest(items, scores)
     outcome, questions = codes_in(scores["outcome"], outcomes), question_codes(scores)
@@ -121,7 +119,6 @@ def outcomes_of(items: Items, scores: pa.Table, samples: int) -> Outcomes:
         recorded_correct=np.asarray(recorded.cast(pa.int8()).fill_null(NONE)),
         likeliest=likeliest,
         likeliest_by_length=by_length,
-        exam=(exam * len(items.languages) + items.language)[item],
     )
 
 

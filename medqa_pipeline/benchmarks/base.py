@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from medqa_pipeline.benchmarks.expectations import Expectations, total
 from medqa_pipeline.config import BenchmarkSettings
-from medqa_pipeline.config.benchmarks import examples_are_a_table
+from medqa_pipeline.config.benchmarks import ExamSettings, examples_are_a_table
 from medqa_pipeline.core.checks import Check
 from medqa_pipeline.core.errors import ConfigError
 from medqa_pipeline.core.items import Item
@@ -16,7 +16,17 @@ from medqa_pipeline.core.reporting import Reporting
 from medqa_pipeline.inputs.snapshot import Snapshot
 from medqa_pipeline.storage.history import POOL_SUFFIX
 
-TABLE_SETTINGS = {"columns", "answer_type", "index_base", "language", "strata", "image_root", "encoding", "sheet"}
+TABLE_SETTINGS = {
+    "columns",
+    "answer_type",
+    "index_base",
+    "language",
+    "strata",
+    "image_root",
+    "image_pattern",
+    "encoding",
+    "sheet",
+}
 
 
 @dataclass(slots=True)
@@ -54,6 +64,7 @@ class Benchmark(ABC):
     title: ClassVar[str | None] = None
     prompt: ClassVar[str] = "letter-v1"
     reporting: ClassVar[Reporting] = Reporting()
+    default_exam: ClassVar[ExamSettings | None] = None
     private_by_default: ClassVar[bool] = False
     known_splits: ClassVar[Sequence[str]] = ("test",)
     default_splits: ClassVar[Sequence[str]] = ("test",)
@@ -81,6 +92,7 @@ class Benchmark(ABC):
         self.source = settings.source or f"hf://datasets/{self.hub}"
         self.private = self.private_by_default if settings.private is None else settings.private
         self.display_name = settings.display_name or self.title or name
+        self.exam = settings.exam or self.default_exam
         self.is_pool = name.endswith(POOL_SUFFIX)
         if settings.examples not in (None, self.example_split):
             self.examples_fixed, self.examples_by = False, None
@@ -104,7 +116,7 @@ class Benchmark(ABC):
             own: dict[str, Any] = {"format": "table", "source": examples}
         else:
             self._among("examples", [examples], self.known_splits)
-            kept = set(stated) - {"sha256", "expectations"}
+            kept = set(stated) - {"sha256", "expectations", "annulled"}
             own = {"format": self.settings.format or self.name, "splits": [examples]}
         stated = {name: value for name, value in stated.items() if name in kept}
         return self.name + POOL_SUFFIX, BenchmarkSettings.model_validate(stated | own)

@@ -16,10 +16,10 @@ from medqa_pipeline.benchmarks import expectations
 from medqa_pipeline.benchmarks.base import Benchmark, Contents, Row, RowError
 from medqa_pipeline.benchmarks.expectations import INTACT, Expectations
 from medqa_pipeline.benchmarks.table import keys
+from medqa_pipeline.config.benchmarks import ExamSettings
 from medqa_pipeline.core.errors import InputError
 from medqa_pipeline.core.items import ChoiceKey, Item, Question
 from medqa_pipeline.core.prompts import Condition
-from medqa_pipeline.core.reporting import Reporting
 from medqa_pipeline.inputs import limits
 from medqa_pipeline.inputs.snapshot import Snapshot, inside, open_archive, read_member
 from medqa_pipeline.inputs.tables import text_of
@@ -48,12 +48,13 @@ class HeadQa(Benchmark):
     title = "HEAD-QA"
     example_split = "train"
     known_splits = tuple(_QUESTIONS)
-    reporting = Reporting(
-        exams=True,
-        marks={
-            ("exam", f"Cuaderno_2016_1_{exam}"): {"pass_mark_points": mark, "best_humans_points": best}
-            for exam, (mark, best) in _MARKS_2016.items()
-        },
+    default_exam = ExamSettings(
+        right=3,
+        wrong=-1,
+        by="exam",
+        averaged_by="category",
+        pass_mark={f"Cuaderno_2016_1_{exam}": mark for exam, (mark, _) in _MARKS_2016.items()},
+        best_humans={f"Cuaderno_2016_1_{exam}": best for exam, (_, best) in _MARKS_2016.items()},
     )
 
     def conditions(self, has_images: bool) -> list[Condition]:

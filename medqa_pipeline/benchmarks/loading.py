@@ -1,19 +1,26 @@
 """From a snapshot to validated items: read its rows, check them, make items of them, and check those."""
 
+import json
+import re
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from medqa_pipeline.benchmarks import expectations, suites
 from medqa_pipeline.benchmarks.base import Benchmark, Contents, Row, RowError
 from medqa_pipeline.benchmarks.validation import ABSENT, validate
 from medqa_pipeline.core import progress
-from medqa_pipeline.core.checks import warning
+from medqa_pipeline.core.checks import ROWS_NAMED, Check, warning
 from medqa_pipeline.core.items import Item
 from medqa_pipeline.core.steps import Findings
 from medqa_pipeline.inputs.snapshot import Snapshot
+from medqa_pipeline.inputs.tables import text_of
 from medqa_pipeline.inputs.text import kind_of
 from medqa_pipeline.storage.parquet import write_table
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def load_items(benchmark: Benchmark, snapshot: Snapshot, folder: Path) -> Findings:
@@ -26,10 +33,15 @@ def load_items(benchmark: Benchmark, snapshot: Snapshot, folder: Path) -> Findin
     # The cells that are checked: of every row, and for the user's suite of those that become items.
     checked: dict[str, list[Any]] = {name: [] for each in of_rows for name in suites.columns_of(each)}
     kept: dict[str, list[Any]] = {name: [] for each in own for name in suites.columns_of(each)}
-    places, faults = [], []
+    places, faults, annulled, found = [], [], set(benchmark.settings.annulled), set[str]()
     with progress.task(f"{benchmark.name}: reading") as advance:
         for row in contents.rows:
             item, fault = _item_or_fault(contents, row)
+            if item and annulled:
+                found |= annulled & {item.item_id, item.source_id}
+            elif fault and (named := annulled & {_stated_id(row, contents)}):
+                found |= named
+                continue
             if item and benchmark.keeps(item):
                 items.add(item, row)
                 for name, cells in kept.items():
@@ -55,18 +67,28 @@ def load_items(benchmark: Benchmark, snapshot: Snapshot, folder: Path) -> Findin
         for name, cells in kept.items():
             if name not in frame and any(cell is not ABSENT for cell in cells):
                 frame[name] = suites.typed([None if cell is ABSENT else cell for cell in cells], name, own)
+        if annulled:
+            checks.append(_check_annulled(annulled, found, frame))
+            stands = ~(frame["item_id"].isin(annulled) | frame["source_id"].isin(annulled))
+            table, frame = table.filter(stands.to_numpy()), frame[stands].reset_index(drop=True)
 
         def place(n: int) -> str:
             return f"{frame['item_id'][n]} ({_place(frame['source_file'][n], frame['source_row'][n])})"
 
         of_items = [*expectations.of_all_items(), *benchmark.item_expectations(snapshot), *own]
         checks += validate("items", frame, of_items if len(frame) else [expectations.has_rows()], place, folder)
+        checks = [
+            _offering_annulled(check, benchmark.settings.annulled, frame)
+            if check.name == "key_present" and check.rows
+            else check
+            for check in checks
+        ]
     write_table(folder / "items.parquet", table)
     facts = {
         "items": table.num_rows,
         "with_image": sum(table["image_required"].to_pylist()),
         "columns": contents.columns,
-    }
+    } | ({"annulled": benchmark.settings.annulled} if annulled else {})
     return Findings(facts | contents.counts | {"languages": dict(Counter(table["language"].to_pylist()))}, checks)
 
 
@@ -79,6 +101,32 @@ def _item_or_fault(contents: Contents, row: Row) -> tuple[Item | None, str | Non
         return None, f"{error.args[0]} is absent"
     except (TypeError, AttributeError):
         return None, "a field is of the wrong kind"
+
+
+def _stated_id(row: Row, contents: Contents) -> str:
+    return next(filter(None, (text_of(row.cells.get(name)) for name in contents.columns.get("id", ()))), "")
+
+
+def _check_annulled(annulled: set[str], found: set[str], frame: "pd.DataFrame") -> Check:
+    """Each id must name one question, with its translations. A slip would change which questions earn points."""
+    faults = [f"{name}: no question has this id" for name in sorted(annulled - found - set(frame["item_id"]))]
+    for name, named in frame[frame["source_id"].isin(annulled)].groupby("source_id"):
+        if named["pair_id"].nunique() > 1:
+            faults.append(f"{name}: several questions have this id; choose among {', '.join(named['item_id'][:10])}")
+    message = "Correct these ids in `annulled`:" if faults else f"{len(annulled):,} annulled questions are left out."
+    return Check("items", "annulled_exist", "error", not faults, message, len(faults), faults[:ROWS_NAMED])
+
+
+def _offering_annulled(check: Check, annulled: list[str], frame: "pd.DataFrame") -> Check:
+    """Return the check on missing keys, with the setting that would leave those questions out."""
+    is_own = frame.groupby("source_id")["pair_id"].transform("nunique") == 1
+    ids = dict.fromkeys([*annulled, *frame["source_id"].where(is_own, frame["item_id"])[frame["answer"] == ""]])
+    if len(ids) > min(ROWS_NAMED, len(annulled) + len(frame) / 2):
+        return check  # So many keys are lost, and not annulled.
+    listed = ", ".join(
+        name if re.fullmatch(r"[1-9]\d{0,8}", name, re.ASCII) else json.dumps(name, ensure_ascii=False) for name in ids
+    )
+    return replace(check, message=f"{check.message} If they were annulled, set `annulled = [{listed}]`.")
 
 
 def _place(file: str, number: int) -> str:

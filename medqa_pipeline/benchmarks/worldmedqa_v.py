@@ -16,10 +16,10 @@ from medqa_pipeline.benchmarks.table import keys
 from medqa_pipeline.benchmarks.table.archives import Archives
 from medqa_pipeline.benchmarks.table.images import ImageCells
 from medqa_pipeline.benchmarks.table.languages import language_code
+from medqa_pipeline.config.benchmarks import ExamSettings
 from medqa_pipeline.core.errors import InputError
 from medqa_pipeline.core.items import ChoiceKey, Item, Question
 from medqa_pipeline.core.prompts import Condition
-from medqa_pipeline.core.reporting import Reporting
 from medqa_pipeline.inputs.snapshot import Snapshot
 from medqa_pipeline.inputs.tables import TableFile, text_of
 
@@ -46,7 +46,7 @@ class WorldMedQaV(Benchmark):
     prompt = "worldmedqa-v1"
     known_subsets = tuple(_LANGUAGES)
     reuses_ids = True
-    reporting = Reporting(marks={("country", name): {"pass_mark": mark} for name, mark in _PASS_MARKS.items()})
+    default_exam = ExamSettings(by="country", pass_mark=_PASS_MARKS)
 
     def conditions(self, has_images: bool) -> list[Condition]:
         return ["with_image", "without_image"]

@@ -1,6 +1,6 @@
 """The conventions by which figures are shown."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from medqa_pipeline.core.prompts import MAIN_DRAW
 from medqa_pipeline.core.scores import REPLIED, Outcome
@@ -28,13 +28,10 @@ def sample_draws(samples: int) -> list[str]:
 class Reporting:
     """How a benchmark's own paper reports it.
 
-    `exams` asks for points by exam. `marks` holds published marks to set beside a slice, by (slice, value), then metric.
     A rubric's reply loses `length_penalty` for each 500 characters over 2,000; `adjusts_score` says that `score` has
     that adjustment. `ranked` is the length of the lists that are asked for.
     """
 
-    exams: bool = False
-    marks: dict[tuple[str, str], dict[str, float]] = field(default_factory=dict)
     length_penalty: float | None = None
     adjusts_score: bool = False
     ranked: int | None = None

@@ -1,7 +1,7 @@
 """Giving each item at most one of the saved replies, and accounting for the rest."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from itertools import permutations
 from pathlib import Path
@@ -57,8 +57,8 @@ def _logs_of_other_benchmarks(files: list[MatchedFile], item_count: int) -> set[
 class Placing:
     """`placed` is by item, condition and draw."""
 
-    def __init__(self, items: Path) -> None:
-        self._matcher = Matcher(items)
+    def __init__(self, items: Path, annulled: Collection[str] = ()) -> None:
+        self._matcher, self._annulled = Matcher(items), annulled
         self.items = self._matcher.items
         self.placed: dict[tuple[int, str, int], Placed] = {}
         self.unmatched: list[str] = []
@@ -69,7 +69,7 @@ class Placing:
         found, missed = [], []
         for entry in entries:
             if isinstance(matches := self._matcher.match(entry), str):
-                missed.append(f"{entry.place}: {matches}")
+                missed += [] if entry.id.removesuffix(".0") in self._annulled else [f"{entry.place}: {matches}"]
             else:
                 if not entry.texts and re.fullmatch(r"\d{1,5}(\.0)?", entry.id):
                     self.by_number_alone = self.by_number_alone or entry.place

@@ -61,9 +61,10 @@ def read_recorded(
     files: list[RecordedFile],
     conditions: list[Condition],
     settings: RecordedSettings,
+    annulled: list[str],
 ) -> Findings:
     """Write `replies.parquet`: a row for each item under each condition. If no reply fits, the fact `misfit` says why."""
-    placing, notes = Placing(items), list[str]()
+    placing, notes = Placing(items, annulled), list[str]()
     matched = []
     for condition, name, sha256 in files:
         file = saved_file(store, name, sha256, settings)

@@ -231,7 +231,15 @@ class Evaluation:
     def metrics(self) -> list[Metrics]:
         data, run_id = self.data, self.run.run_id
         return [
-            Metrics.of(self.folder / part.name / "metrics", run_id, write_metrics, data.reader, data.items, scores)
+            Metrics.of(
+                self.folder / part.name / "metrics",
+                run_id,
+                write_metrics,
+                data.reader,
+                data.benchmark.exam,
+                data.items,
+                scores,
+            )
             for part, scores in zip(self.parts, self.scores, strict=False)
         ]
 
@@ -302,4 +310,4 @@ def _write_recorded(
     conditions: list[Condition],
     settings: RecordedSettings,
 ) -> Findings:
-    return read_recorded(out, store, items.table, files, conditions, settings)
+    return read_recorded(out, store, items.table, files, conditions, settings, items.facts.get("annulled", []))

@@ -4,12 +4,13 @@ from functools import lru_cache
 from operator import itemgetter
 from pathlib import Path
 
-from medqa_pipeline.analysis import outcomes
+from medqa_pipeline.analysis import exams, outcomes
 from medqa_pipeline.analysis.comparisons import comparison_rows
 from medqa_pipeline.analysis.item_stats import item_stats
 from medqa_pipeline.analysis.metrics import metric_rows
 from medqa_pipeline.analysis.sides import COLUMNS, sides_of
 from medqa_pipeline.benchmarks import Benchmark
+from medqa_pipeline.config.benchmarks import ExamSettings
 from medqa_pipeline.core.prompts import MAIN_DRAW
 from medqa_pipeline.core.steps import Findings
 from medqa_pipeline.core.tables.figures import COMPARISONS, METRICS
@@ -43,11 +44,15 @@ class Comparisons(CachedResult):
         return self.folder / "item_stats.parquet"
 
 
-def write_metrics(out: Path, reader: Benchmark, items: Items, scores: Scores) -> Findings:
+def write_metrics(out: Path, reader: Benchmark, exam: ExamSettings | None, items: Items, scores: Scores) -> Findings:
     table = read_table(scores.table, outcomes.SCORE_COLUMNS)
     # The part that has the main draw holds the model's samples and nothing else.
     samples = len(scores.draws) if MAIN_DRAW in scores.draws else 1
     rows = list(metric_rows(sliced_items(items.table), table, reader.reporting, samples))
+    if exam and MAIN_DRAW in scores.draws:
+        rows += exams.exam_rows(
+            exam, read_table(items.table, exams.ITEM_COLUMNS), read_table(scores.table, exams.SCORE_COLUMNS)
+        )
     write_rows(out / "metrics.parquet", schema_of(METRICS, ["benchmark", "model"]), rows)
     pooled, place = (MAIN_DRAW, "all", "all", "score"), itemgetter("draw", "language", "slice", "metric")
     return Findings({"headlines": [row for row in rows if place(row) == pooled]})

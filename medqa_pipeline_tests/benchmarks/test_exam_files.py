@@ -178,13 +178,6 @@ def test_the_mir_exam_has_four_clean_options_to_a_question(read, mir):
     assert {item.key.text for item in items} == {*"ABCD", ""}
 
 
-def test_the_mir_exams_rows_without_a_key_are_named(study, mir):
-    study.configure(exam=mir)
-    _, failed = study.check()
-    assert [check.name for check in failed.values() if check.blocks] == ["key_present"]
-    assert [row.split()[0] for row in failed["key_present"].rows] == ["13", "50", "64", "139", "142", "161", "208"]
-
-
 @pytest.mark.parametrize(
     ("name", "asked", "cells"),
     [

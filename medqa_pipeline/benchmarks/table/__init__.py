@@ -10,7 +10,7 @@ from medqa_pipeline.benchmarks.base import TABLE_SETTINGS, Benchmark, Contents, 
 from medqa_pipeline.benchmarks.table import files, notes
 from medqa_pipeline.benchmarks.table.archives import zips_for
 from medqa_pipeline.benchmarks.table.columns import Columns, explains, is_header, mapped_names, recognise
-from medqa_pipeline.benchmarks.table.images import entries, paths_of
+from medqa_pipeline.benchmarks.table.images import by_pattern, entries, paths_of
 from medqa_pipeline.benchmarks.table.options import options_of
 from medqa_pipeline.benchmarks.table.questions import Questions
 from medqa_pipeline.benchmarks.table.rows import NEEDED, TableRows
@@ -53,7 +53,8 @@ class Table(Benchmark):
     def linked_files(self, snapshot: Snapshot) -> Iterable[str]:
         rows, columns, _ = self._understand(snapshot)
         for row in rows if columns.roles["image"] else ():
-            for entry in entries([row.cells.get(name) for name in columns.roles["image"]]):
+            cells = [row.cells.get(name) for name in columns.roles["image"]]
+            for entry in entries(by_pattern(cells, self.settings.image_pattern)):
                 for path in paths_of(entry, self.image_folders(row.file)) if isinstance(entry, str) else ():
                     yield from (path, *zips_for(path, row.file))
 

@@ -3,17 +3,24 @@
 import binascii
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
+from itertools import chain, islice
+from pathlib import Path
 from typing import Any
 
 from medqa_pipeline.benchmarks.base import RowError
 from medqa_pipeline.benchmarks.table.archives import Archives
 from medqa_pipeline.benchmarks.table.cells import or_nothing
+from medqa_pipeline.config.benchmarks import IMAGE_SLOT
 from medqa_pipeline.inputs.snapshot import Snapshot, inside
 from medqa_pipeline.inputs.tables import text_of
 
 _BASE64_START = re.compile(r"data:[\w/+.-]*;base64,|(?=iVBORw0K|/9j/|R0lGOD|UklGR|SUkqA|TU0AK|[A-Za-z0-9+/\r\n]{260})")
+_NO_IMAGE = {"no", "false", "no image", "non", "nein", "não", "nao", "ninguna", "sin imagen", "无", "なし"}
+_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp", ".tif", ".tiff", ".dcm")
+_MOST_FILES = 20_000
 _NOT_OF_BASE64 = re.compile(r"[^A-Za-z0-9+/=\s]")
 
 
@@ -30,7 +37,7 @@ def entries(cell: Any) -> Iterator[str | bytes]:
 
 
 def _in_text(text: str) -> Iterator[str | bytes]:
-    if not or_nothing(text) or text[:5].lower() == "none":
+    if is_nothing(text):
         return
     if text.startswith("[") and text.endswith("]"):
         try:
@@ -46,6 +53,37 @@ def _in_text(text: str) -> Iterator[str | bytes]:
             yield text.encode()  # Stored as it is, so that it is reported as one unreadable image.
     else:
         yield from (name.strip() for name in re.split(r"[;|\n]|(?<=\.\w{3}),|(?<=\.\w{4}),", text) if name.strip())
+
+
+def is_nothing(text: str) -> bool:
+    """Whether a cell says that its question has no image."""
+    return not or_nothing(text) or text[:5].lower() == "none" or (len(text) < 12 and text.lower() in _NO_IMAGE)
+
+
+def by_pattern(cell: Any, pattern: str | None) -> Any:
+    """Return the paths that a cell such as `3` or `3a, 3b` stands for. Without a pattern, return the cell."""
+    if pattern is None:
+        return cell
+    names = [name.strip() for entry in entries(cell) if isinstance(entry, str) for name in entry.split(",")]
+    return [_filled(pattern, name) for name in names if name]
+
+
+def _filled(pattern: str, name: str) -> str:
+    return IMAGE_SLOT.sub(lambda slot: name.zfill(int(slot[1] or 0)), pattern)
+
+
+def find_pattern(folder: Path, names: Collection[str]) -> str | None:
+    """Return the pattern under which the folder has pictures for most of these names, if there is one."""
+    paths = islice(chain(*(folder.glob(depth) for depth in ("*.*", "*/*.*", "*/*/*.*"))), _MOST_FILES)
+    files = [path.relative_to(folder).as_posix() for path in paths if path.suffix.lower() in _SUFFIXES]
+    fits: Counter[str] = Counter()
+    for name in (tried := sorted(names)[:20]):
+        mention = re.compile(rf"(?<!\d)(0*){re.escape(name)}(?!\d)")
+        for match in chain(*(mention.finditer(file) for file in files if name in file)):
+            slots = [f"{{:0{len(match[0])}}}"] if match[1] else ["{}", f"{{:0{len(name)}}}"]
+            fits.update(match.string[: match.start()] + slot + match.string[match.end() :] for slot in slots)
+    best = min(fits, key=lambda pattern: (-fits[pattern], len(pattern), pattern), default=None)
+    return best if best and 2 * fits[best] > len(tried) else None
 
 
 def paths_of(name: str, folders: list[str]) -> list[str]:

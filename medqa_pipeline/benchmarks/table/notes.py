@@ -5,18 +5,21 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from medqa_pipeline.benchmarks.base import RowError
 from medqa_pipeline.benchmarks.table import keys
 from medqa_pipeline.benchmarks.table.cells import passage_in, text_in
 from medqa_pipeline.benchmarks.table.columns import Columns
+from medqa_pipeline.benchmarks.table.images import find_pattern, is_nothing
 from medqa_pipeline.benchmarks.table.options import options_of
 from medqa_pipeline.benchmarks.table.rows import TableRows
-from medqa_pipeline.benchmarks.table.survey import Survey, word_count
+from medqa_pipeline.benchmarks.table.survey import Survey, is_label, word_count
 from medqa_pipeline.config.benchmarks import BenchmarkSettings
 from medqa_pipeline.core.checks import Check
 from medqa_pipeline.core.items import LETTERS
+from medqa_pipeline.inputs.sources import local_path
 from medqa_pipeline.inputs.tables import Cells
 
 _GIVES_KEY = re.compile(
@@ -31,6 +34,13 @@ _MAY_GIVE_KEY = re.compile(
 _ABOUT_THE_ROW = re.compile(
     r"(^|_)(source|references|citation|url|link|title|topic|subject|category|tags|book|exam|licen[cs]e|meta|metadata)(_|$)"
 )
+_IMAGE = r"(?:image|imagen|imagem|immagine|img|figur[ea]|fig|picture|pic|photo|foto|bild|abbildung|abb|图片|图|画像|図)"
+_REFERENCE = (
+    r"(?:ref(?:erence|erencia)?|u?id|no|nr|num(?:ber|ero)?|número|name|file(?:_?name)?|path|url|link|code|key|index)"
+)
+# `num_images` is a count, and `image_type` a stratum.
+_IMAGE_REFERENCE = re.compile(rf"(?:question_)?(?:{_IMAGE}(?:e?s)?(?:_?{_REFERENCE}s?)?|{_REFERENCE}_(?:de_)?{_IMAGE})")
+_CITED_IMAGE = re.compile(rf"{_IMAGE}\.? ?(?:n[ºo]\.? ?|#)?([a-z]?\d+[a-z]?)")
 _STATES_ANSWER = re.compile(r"(?i)\b(answer|ans\.?|correct option)( is\b|\s*:)|respuesta correcta")
 _COMMON_WORDS = ("the", "for", "and", "question", "patient", "diagnosis", "type", "text", "data", "name")
 
@@ -91,6 +101,7 @@ def _on_unsent(survey: Survey, columns: Columns, settings: BenchmarkSettings) ->
     for cells in survey.sample:
         with suppress(RowError):
             asked.append(_asked(cells, columns))
+    yield from [] if pictures else _on_image_names(survey, columns, settings, asked)
     guessing = "context" not in settings.columns
     spare = [name for name in columns.spare if name not in columns.pictures and not _GIVES_KEY.search(name)]
     prose = [name for name in spare if name in columns.prose]
@@ -127,6 +138,41 @@ def _asked(cells: Cells, columns: Columns) -> _Asked:
         key = options.texts[LETTERS.index(letter)]
     sent = [passage_in(cells, name) for name in roles["context"] + roles["image"]]
     return _Asked(cells, question.casefold(), " ".join([*sent, question]), "\n".join(options.texts), key.casefold())
+
+
+def _on_image_names(
+    survey: Survey, columns: Columns, settings: BenchmarkSettings, asked: list[_Asked]
+) -> Iterator[Check]:
+    """Refuse a column that names the questions' images by a number or a code, unless they will be found by it."""
+    used, root = columns.roles["image"], settings.image_root or local_path(settings.source or "")
+    if settings.image_pattern and used:
+        return
+    folder = Path(root).parent if Path(root).is_file() else Path(root)
+    for name in used or ([] if "image" in settings.columns else columns.spare):
+        names = [value for value in survey.values.get(name, ()) if not is_nothing(value)]
+        if not names or survey.has_pictures(name) or not all(is_label(value.replace(", ", ",")) for value in names):
+            continue
+        if not (used or _IMAGE_REFERENCE.fullmatch(name) or _is_cited_as_image(name, asked)):
+            continue
+        # A column in use may hold the names of files without a suffix, or of other rows.
+        if (pattern := find_pattern(folder, names)) or not used:
+            message = (
+                f'the column {name} names the questions\' images, as in "{min(names)}", but not their files. To send '
+                f'them, set `columns.image = "{name}"` and `image_pattern = "{pattern or "images/{}.png"}"`, where {{}} '
+                f"stands for the cell; to do without, `columns.ignore = {_listed([*columns.roles['ignore'], name])}`."
+            )
+            yield Check("rows", "unused_pictures", "error", False, message)
+            return
+    if settings.image_pattern:
+        message = "`image_pattern` is set, but no column holds images. Name it in `columns.image`."
+        yield Check("rows", "unused_pictures", "error", False, message)
+
+
+def _is_cited_as_image(name: str, asked: list[_Asked]) -> bool:
+    """Whether most questions with this cell cite it as an image, as "see figure 3" does."""
+    cells = [(row, text.casefold()) for row in asked if not is_nothing(text := passage_in(row.cells, name))]
+    cited = [text for row, text in cells if text in _CITED_IMAGE.findall(row.question)]
+    return len(set(cited)) > 1 and 2 * len(cited) > len(cells)
 
 
 def _filled(name: str, asked: list[_Asked]) -> list[tuple[_Asked, str]]:

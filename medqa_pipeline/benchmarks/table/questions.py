@@ -14,7 +14,7 @@ from medqa_pipeline.benchmarks.table.answers import Answers
 from medqa_pipeline.benchmarks.table.archives import Archives
 from medqa_pipeline.benchmarks.table.cells import passage_in, text_in
 from medqa_pipeline.benchmarks.table.columns import Columns, as_list
-from medqa_pipeline.benchmarks.table.images import ImageCells
+from medqa_pipeline.benchmarks.table.images import ImageCells, by_pattern
 from medqa_pipeline.benchmarks.table.labels import listing_in, look_like_species, without_listing
 from medqa_pipeline.benchmarks.table.languages import detect, language_code, languages_in
 from medqa_pipeline.benchmarks.table.options import Options, options_of
@@ -47,6 +47,7 @@ class Questions:
         self._rows, self._columns, self._roles, self._language = rows, columns, columns.roles, settings.language
         self._answers = Answers(rows, columns, settings, lambda cells: self._options(cells, self._wording(cells)[2])[1])
         self._archives, self._base = Archives(snapshot), settings.index_base
+        self._image_pattern = settings.image_pattern
         self._reads_listings = guesses and settings.answer_type != "text"
         self._detects = guesses and settings.language is None
         self.key_texts: list[tuple[Row, str]] = []
@@ -75,7 +76,10 @@ class Questions:
         options, written = tuple(found.texts), list(found.written)
         if shown != text or list(options) != written:
             self.counts["options_rewritten"] += 1
-        pictures = {name: self._images[row.file].resolve(cells.get(name)) for name in self._roles["image"]}
+        pictures = {
+            name: self._images[row.file].resolve(by_pattern(cells.get(name), self._image_pattern))
+            for name in self._roles["image"]
+        }
         question, absent = with_images(Question(shown, options, language, context, (), bool(detected)), pictures)
         source_id = stated_id or self._id_from([text, *written, *question.images, *absent, *filter(None, [context])])
         translated = bool(stated_language) and source_id in self._ids_in_several_languages
