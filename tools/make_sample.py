@@ -41,9 +41,10 @@ HEAD-QA, WorldMedQA-V or MedWeave but the layout of their files. Do not use it t
 | `head-qa/` | 12 questions, in Spanish and English. |
 | `worldmedqa-v/` | 3 questions with an image for each of four countries, in the local language and English. |
 | `medweave/` | 12 multiple-choice, open and numeric questions. Two need an image that is left out on purpose. |
+| `conversations/` | 8 conversations with rubrics, and the patterns by which `judge.py`, an invented judge, grades replies. |
 | `replies/` | An imaginary model's replies, with mistakes, refusals, hedges and failed requests. |
 
-`python tools/make_sample.py` writes this folder from `tools/sample_questions.toml`.
+`python tools/make_sample.py` writes this folder, except `judge.py`, from `tools/sample_questions.toml`.
 """
 
 
@@ -345,11 +346,29 @@ def medweave(questions: list[Row]) -> Files:
     yield "replies/medweave/with_image.jsonl", jsonl(replies)
 
 
+def conversations(questions: list[Row]) -> Files:
+    rows, patterns = [], {}
+    for number, question in enumerate(questions, 1):
+        messages = [{"role": "system", "content": question["system"]}] if "system" in question else []
+        messages += [
+            {"role": ("user", "assistant")[n % 2], "content": text} for n, text in enumerate(question["turns"])
+        ]
+        rubric = [{"criterion": text, "points": points, "axis": axis} for points, axis, text, _ in question["criteria"]]
+        patterns |= {text: pattern for _, _, text, pattern in question["criteria"]}
+        rows.append({"id": f"chat-{number}", "theme": question["theme"], "messages": messages, "rubric": rubric})
+    yield "conversations/questions.jsonl", jsonl(rows)
+    yield "conversations/patterns.json", f"{json.dumps(patterns, indent=0)}\n".encode()
+    for place, folder in enumerate(("replies", "replies-small", "replies-text")):
+        replies = [reply_row(row["id"], own["replies"][place]) for row, own in zip(rows, questions, strict=True)]
+        yield f"{folder}/conversations/without_image.jsonl", jsonl(replies)
+
+
 def main(folder: Path) -> None:
     questions = tomllib.loads((HERE / "sample_questions.toml").read_text("utf-8"))
     files = {"README.md": README.encode()}
     for name, layout in (("head-qa", head_qa), ("worldmedqa-v", worldmedqa_v), ("medweave", medweave)):
         files |= dict(layout(questions[name]))
+    files |= dict(conversations(questions["conversations"]))
     # An image is named by its hash, so a changed drawing would leave its old file behind.
     for stale in folder.glob("medweave/images/*/*.png"):
         stale.unlink()

@@ -2,6 +2,7 @@
 
 from medqa_pipeline.benchmarks.base import Benchmark
 from medqa_pipeline.benchmarks.head_qa import HeadQa
+from medqa_pipeline.benchmarks.healthbench import HealthBench, HealthBenchMeta, HealthBenchProfessional
 from medqa_pipeline.benchmarks.medcalc import MedCalc
 from medqa_pipeline.benchmarks.medmcqa import MedMcqa
 from medqa_pipeline.benchmarks.medqa_usmle import MedQaUsmle
@@ -34,6 +35,9 @@ FORMATS: dict[str, type[Benchmark]] = {
     "medcalc": MedCalc,
     "slake": Slake,
     "path-vqa": PathVqa,
+    "healthbench": HealthBench,
+    "healthbench-professional": HealthBenchProfessional,
+    "healthbench-meta": HealthBenchMeta,
     "table": Table,
 }
 

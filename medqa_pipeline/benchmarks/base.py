@@ -14,6 +14,7 @@ from medqa_pipeline.core.items import Item
 from medqa_pipeline.core.prompts import Condition
 from medqa_pipeline.core.reporting import Reporting
 from medqa_pipeline.inputs.snapshot import Snapshot
+from medqa_pipeline.prompting.templates import Template, ranked, template_for
 from medqa_pipeline.storage.history import POOL_SUFFIX
 
 TABLE_SETTINGS = {
@@ -61,9 +62,11 @@ class Contents:
 
 class Benchmark(ABC):
     hub: ClassVar[str | None] = None
-    title: ClassVar[str | None] = None
+    hub_revision: ClassVar[str | None] = None
+    """The commit that is read unless `source` names another. Default: the latest."""
+    title: str | None = None
     prompt: ClassVar[str] = "letter-v1"
-    reporting: ClassVar[Reporting] = Reporting()
+    reporting: Reporting = Reporting()
     default_exam: ClassVar[ExamSettings | None] = None
     private_by_default: ClassVar[bool] = False
     known_splits: ClassVar[Sequence[str]] = ("test",)
@@ -89,7 +92,7 @@ class Benchmark(ABC):
             raise ConfigError(f"benchmarks.{name}.{foreign[0]} means nothing to this format\n  Remove it.")
         if settings.source is None and self.hub is None:
             raise ConfigError(f"benchmarks.{name}.source is missing\n  Name the file that holds the questions.")
-        self.source = settings.source or f"hf://datasets/{self.hub}"
+        self.source = settings.source or "@".join(filter(None, (f"hf://datasets/{self.hub}", self.hub_revision)))
         self.private = self.private_by_default if settings.private is None else settings.private
         self.display_name = settings.display_name or self.title or name
         self.exam = settings.exam or self.default_exam
@@ -126,6 +129,12 @@ class Benchmark(ABC):
             remedy = f"Choose among {', '.join(known)}." if known else "This format has none: remove the setting."
             raise ConfigError(f"benchmarks.{self.name}.{setting}: {unknown[0]} is unknown\n  {remedy}")
         return [value for value in known if value in (chosen or ())]
+
+    def stated_template(self, own: str | dict[str, str] | None) -> Template | None:
+        """The prompt that a model's section asks for as its `own`, or else the benchmark's section."""
+        if stated := own or self.settings.prompt:
+            return template_for(stated)
+        return ranked(template_for(self.prompt), self.settings.ranked) if self.settings.ranked else None
 
     def conditions(self, has_images: bool) -> list[Condition]:
         """The benchmark's own protocol."""

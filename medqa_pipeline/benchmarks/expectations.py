@@ -68,6 +68,42 @@ def with_context() -> Any:
     )
 
 
+def of_conversations() -> Expectations:
+    expect = gx()
+    ends = "Remove the assistant's last turn, or put the question in a column `question`."
+    return [
+        expect.ExpectColumnValuesToMatchRegex(
+            column="speakers",
+            regex="user$",
+            **fault("ends_with_user", "a conversation ends with the user's turn", ends),
+        ),
+        expect.ExpectColumnValuesToBeBetween(
+            column="shortest_turn", min_value=1, **fault("turns_present", "no turn is empty", _CORRECT, "speakers")
+        ),
+        expect.ExpectColumnValuesToMatchRegex(
+            column="speakers",
+            regex="^(?:user assistant )*user$",
+            **blemish("turns_alternate", "the user opens, and turns alternate", f"{_ASKED} Some servers refuse that."),
+        ),
+    ]
+
+
+def of_rubrics() -> Expectations:
+    between, counted = gx().ExpectColumnValuesToBeBetween, "They are graded as they are."
+    positive = fault("positive_points", "each rubric has a criterion with positive points", _CORRECT)
+    worded = fault("criteria_present", "no criterion is empty", _CORRECT)
+    weighted = blemish("nonzero_points", "no criterion has 0 points", counted)
+    distinct = blemish("distinct_criteria", "no rubric repeats a criterion", counted)
+    hidden = blemish("rubric_not_in_question", "no question quotes its whole rubric", "The model would read it there.")
+    return [
+        between(column="most_points", min_value=0, strict_min=True, **positive),
+        between(column="shortest_criterion", min_value=1, **worded),
+        between(column="least_weight", min_value=0, strict_min=True, **weighted),
+        between(column="repeated_criteria", max_value=0, **distinct),
+        between(column="unseen_criteria", min_value=1, **hidden),
+    ]
+
+
 def of_all_items() -> Expectations:
     """On the columns of `items`, and on the counts that `ItemTable` adds, since lists cannot be checked directly."""
     expect = gx()
@@ -141,7 +177,7 @@ def of_all_items() -> Expectations:
             **blemish("no_reused_ids", "no source id is used twice", "The question tells them apart."),
         ),
         expect.ExpectColumnValuesToBeInSet(
-            column="language",
+            column="language_to_read",
             value_set=sorted(SUPPORTED),
             **blemish(
                 "language_supported",

@@ -11,12 +11,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from medqa_pipeline.benchmarks.base import Row
-from medqa_pipeline.core.items import LETTERS, Item
+from medqa_pipeline.core.items import LETTERS, Item, LabelsKey, Question, RubricKey
 from medqa_pipeline.storage.items import SCHEMA, record_of
 from medqa_pipeline.storage.parquet import BATCH_ROWS
 
 _COUNTS = ("option_count", "distinct_options", "shortest_option", "key_position")
-_COUNTED = pa.struct([*SCHEMA, *((name, pa.int32()) for name in _COUNTS)])
+_OF_TURNS = ("speakers", "shortest_turn")
+_OF_RUBRIC = ("most_points", "least_weight", "shortest_criterion", "repeated_criteria", "unseen_criteria")
+_COUNTED = pa.struct(
+    [
+        *SCHEMA,
+        *((name, pa.int32()) for name in _COUNTS),
+        *((name, pa.string() if name == "speakers" else pa.float64()) for name in (*_OF_TURNS, *_OF_RUBRIC)),
+    ]
+)
 _POSITIONS = {"": 0} | {letter: n for n, letter in enumerate(LETTERS, 1)}
 
 
@@ -35,6 +43,10 @@ class ItemTable:
             letters = [_POSITIONS.get(letter, len(options) + 1) for letter in item.key.text.split(",")]
             counts = len(options), len(set(options)), min(map(len, options)), max(letters)
             record.update(zip(_COUNTS, counts, strict=True))
+        if item.question.turns:
+            record.update(zip(_OF_TURNS, _of_turns(item), strict=True))
+        if isinstance(item.key, RubricKey) and item.key.criteria:
+            record.update(zip(_OF_RUBRIC, _of_rubric(item.key, item.question), strict=True))
         self._waiting.append(record)
         self._contents.append(hash((item.question, item.absent_images)))
         self._meanings.append(_meaning(item))
@@ -61,12 +73,29 @@ class ItemTable:
         frame["first_copy"] = [first.setdefault(*pair) for pair in zip(self._contents, ids, strict=True)]
         frame["stated_id"], frame["options"] = stated.to_pandas(), pc.binary_join(table["options"], " | ").to_pandas()
         frame["text"] = frame["context"].fillna("") + frame["question"] + frame["options"]
+        # No rule reads a reply that is graded by a rubric.
+        frame["language_to_read"] = frame["language"].where(frame["most_points"].isna())
         key = frame["answer_numeric"]
         frame["room_to_limits"] = np.fmin(key - frame["answer_lower"], frame["answer_upper"] - key)
         # Open answers are translated with their questions; letters are not.
         by_pair = frame["answer"].where(frame["option_count"].notna(), "").groupby(frame["pair_id"], sort=False)
         frame["pair_size"], frame["pair_keys"] = by_pair.transform("size"), by_pair.transform("nunique")
         return table.select(SCHEMA.names), frame
+
+
+def _of_turns(item: Item) -> tuple[str, int]:
+    """Return who speaks, in order, and the length of the shortest earlier turn."""
+    # Where a judge is checked, the last turn is the reply that it judges, which may be empty.
+    turns = item.question.turns[: -1 if isinstance(item.key, LabelsKey) else None]
+    speakers = [turn.role for turn in turns] + (["user"] if item.question.text and turns == item.question.turns else [])
+    return " ".join(speakers), min((len(turn.content.strip()) for turn in turns), default=0)
+
+
+def _of_rubric(key: RubricKey, question: Question) -> tuple[float, ...]:
+    texts, points = [one.text for one in key.criteria], [one.points for one in key.criteria]
+    sent = "\n".join([*question.earlier_texts, question.context, question.text])
+    unseen = sum(text not in sent for text in texts)
+    return max(points), min(map(abs, points)), min(map(len, texts)), len(texts) - len(set(texts)), unseen
 
 
 def _meaning(item: Item) -> int:
@@ -94,6 +123,7 @@ def _tell_apart(table: pa.Table, ids: list[str], pairs: list[str | None]) -> Non
             content = [
                 item["question"],
                 *([*item["options"], *item["images"], *filter(None, [item["context"]])] if same_words else []),
+                *filter(None, [item["system"], *(turn["content"] for turn in item["turns"] or ())]),
             ]
             if pairs[n] is not None and sum(other["pair_id"] == item["pair_id"] for _, other in members) > 1:
                 pairs[n] = f"{pairs[n]}-{rank}"

@@ -75,7 +75,13 @@ def load_items(benchmark: Benchmark, snapshot: Snapshot, folder: Path) -> Findin
         def place(n: int) -> str:
             return f"{frame['item_id'][n]} ({_place(frame['source_file'][n], frame['source_row'][n])})"
 
-        of_items = [*expectations.of_all_items(), *benchmark.item_expectations(snapshot), *own]
+        of_items = [
+            *(expectations.of_conversations() if frame["speakers"].notna().any() else ()),
+            *(expectations.of_rubrics() if frame["most_points"].notna().any() else ()),
+            *expectations.of_all_items(),
+            *benchmark.item_expectations(snapshot),
+            *own,
+        ]
         checks += validate("items", frame, of_items if len(frame) else [expectations.has_rows()], place, folder)
         checks = [
             _offering_annulled(check, benchmark.settings.annulled, frame)

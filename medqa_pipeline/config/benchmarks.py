@@ -17,7 +17,7 @@ from medqa_pipeline.prompting.wording import Wording
 
 ColumnRole = Literal[
     "id", "context", "question", "options", "answer", "accepted", "image", "language", "pair_id", "cluster",
-    "unit", "tolerance", "lower", "upper", "ignore",
+    "unit", "tolerance", "lower", "upper", "messages", "rubric", "ignore",
 ]  # fmt: skip
 # `{}` stands for the cell, and `{:03}` for the cell with zeros before it.
 IMAGE_SLOT = re.compile(r"\{(?::0(\d)d?)?\}")

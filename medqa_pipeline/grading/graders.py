@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from medqa_pipeline.core.items import ChoiceKey, DateKey, Item, Key, TextKey
+from medqa_pipeline.core.items import ChoiceKey, DateKey, Item, Key, LabelsKey, RubricKey, TextKey
 from medqa_pipeline.core.reasoning import without_reasoning
 from medqa_pipeline.core.replies import Reply
 from medqa_pipeline.core.scores import JudgePrompt, Outcome, Score, Shown, Verdict, Verdicts, value_of
@@ -11,6 +11,7 @@ from medqa_pipeline.grading import judge
 from medqa_pipeline.grading.dates import WEEKS_AND_DAYS
 from medqa_pipeline.grading.grade import grade
 from medqa_pipeline.grading.ranked import grade_entry, read_entries
+from medqa_pipeline.grading.rubric import LabelsGrader, RubricGrader
 from medqa_pipeline.grading.text import is_the_key
 
 ANSWER = "answer"
@@ -41,6 +42,10 @@ class Grading:
             return RankedGrader(self.judge_prompt, self.ranked) if self.ranked else TextGrader(self.judge_prompt)
         if isinstance(key, ChoiceKey):
             return ChoiceGrader(self.judge_prompt, self.allows_several)
+        if isinstance(key, RubricKey):
+            return RubricGrader(self.judge_prompt)
+        if isinstance(key, LabelsKey):
+            return LabelsGrader()
         is_date = isinstance(key, DateKey) or WEEKS_AND_DAYS.search(key.text.lower())
         return AnswerGrader(self.judge_prompt) if is_date else NumberGrader(self.judge_prompt)
 

@@ -46,10 +46,12 @@ class Matcher:
         self._by_item_id: dict[str, list[int]] = {}
         self._by_source_id, self._by_question = defaultdict(list), defaultdict(list)
         self._by_opening = defaultdict(set)
-        columns = ["item_id", "source_id", "language", "question", "options", "context", "images"]
+        columns = ["item_id", "source_id", "language", "question", "options", "context", "images", "system", "turns"]
         for n, item in enumerate(read_rows(items, columns)):
             question, options = plain(item["question"]), tuple(map(plain, item["options"]))
-            context, images = plain(item["context"] or ""), tuple(item["images"] or ())
+            # Many conversations end with the same words, so what comes before them tells them apart.
+            before = [item["system"], *(turn["content"] for turn in item["turns"] or ()), item["context"]]
+            context, images = plain(" ".join(filter(None, before))), tuple(item["images"] or ())
             self.items.append(Known(item["language"], question, options, context, images))
             self._by_item_id[item["item_id"]] = [n]
             self._by_source_id[item["source_id"]].append(n)

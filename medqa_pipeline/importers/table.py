@@ -10,7 +10,7 @@ from medqa_pipeline.inputs.tables import JSON, Cells, TableFile, column_name, te
 from medqa_pipeline.inputs.text import kind_of
 
 _USUAL = {
-    "id": ("item_id", "id", "index", "question_id", "qid"),
+    "id": ("item_id", "id", "index", "question_id", "qid", "prompt_id"),
     "question": ("question",),
     "reply": ("prediction", "reply", "response", "output", "completion", "model_outputs", "model_output"),
     "choice": ("extracted", "choice", "pred"),

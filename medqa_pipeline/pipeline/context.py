@@ -8,7 +8,7 @@ from medqa_pipeline.config.models import ModelSettings
 from medqa_pipeline.core import asset_keys, progress
 from medqa_pipeline.core.checks import NOT_ASKED
 from medqa_pipeline.core.errors import ConfigError, InputError
-from medqa_pipeline.core.items import Item, NumberKey
+from medqa_pipeline.core.items import Item, LabelsKey, NumberKey, RubricKey
 from medqa_pipeline.core.steps import Findings, StepResult
 from medqa_pipeline.pipeline.benchmark_data import BenchmarkData
 from medqa_pipeline.pipeline.cache import CachedResult
@@ -101,6 +101,9 @@ def _write_usable(out: Path, pool: Items, images: Images, scored: Items, by: str
     for item_id, has_images in zip(*read_columns(images.askable, "item_id", "has_images"), strict=True):
         if not has_images:
             left_out.setdefault(item_id, "lack their image")
+    for item in candidates:
+        if isinstance(item.key, RubricKey | LabelsKey):
+            left_out[item.item_id] = "have a rubric or labels, and no answer to show"
     kept = {item.question: item for item in candidates if item.item_id not in left_out}
     rows = (
         question._asdict() | {"key": _written_key(item), "group": by and item.strata.get(by)}
@@ -126,15 +129,28 @@ class Corpus:
         self._folder, self.key = run.data.corpus(place), asset_keys.of_corpus(place)
 
     @cached_property
-    def digest(self) -> str:
-        """Of its files as they are now, and of any encoding that is stated."""
+    def _hashes(self) -> dict[Path, str]:
         digests = DigestCache(self._folder / "digests.json")
         try:
-            stated = [digests.sha256(str(path)) for path in corpus_files(Path(self._place))]
+            hashes = {path: digests.sha256(str(path)) for path in corpus_files(Path(self._place))}
         except OSError as error:
             raise InputError(f"{error.filename}: {error.strerror}\n  Check `corpus`.") from None
         digests.save()
-        return digest_of([*stated, self._encoding] if self._encoding else stated)
+        return hashes
+
+    @property
+    def digest(self) -> str:
+        """Of its files as they are now, and of any encoding that is stated."""
+        return digest_of([*self._hashes.values(), *filter(None, [self._encoding])])
+
+    def refuse_keys_of(self, scored: BenchmarkData) -> None:
+        """Refuse a corpus that has the benchmark's own file, whose keys or rubrics a search would find first."""
+        snapshot = scored.snapshot
+        own = {snapshot.files[name] for name in snapshot.data_files}
+        if path := next((path for path, sha256 in self._hashes.items() if sha256 in own), None):
+            raise InputError(
+                f"its corpus has {path}, which holds the keys of {scored.name}\n  Move it out of the corpus."
+            )
 
     @cached_property
     def _indexed(self) -> CachedResult:

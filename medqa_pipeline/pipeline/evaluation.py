@@ -23,7 +23,7 @@ from medqa_pipeline.pipeline.matching import differing_settings, find_asking, st
 from medqa_pipeline.pipeline.replies import Part, Replies, tally, write_replies
 from medqa_pipeline.pipeline.scores import ATTEMPTS, Gradable, Judgements, Scores, write_judgements, write_scores
 from medqa_pipeline.prompting import notes
-from medqa_pipeline.prompting.fitting import fitted, misfit_warning
+from medqa_pipeline.prompting.fitting import fitted, misfit_warning, without_answer_format
 from medqa_pipeline.prompting.settings import PromptSettings
 from medqa_pipeline.prompting.templates import Template, template_for
 from medqa_pipeline.storage.digests import digest_of
@@ -68,7 +68,7 @@ class Evaluation:
     def template(self) -> Template:
         """The prompt that a run would ask with now."""
         if stated := stated_template(self.data.benchmark, self.settings):
-            return stated
+            return without_answer_format(stated) if self.data.items.key_kinds.rubrics else stated
         default, kinds = template_for(self.data.benchmark.prompt), self.data.items.key_kinds
         if kinds.only_numbers:
             # A short answer may be a number, so a benchmark that was asked for one keeps its wording and its replies.

@@ -12,8 +12,8 @@ from medqa_pipeline.config.benchmarks import BenchmarkSettings
 from medqa_pipeline.config.models import ModelSettings
 from medqa_pipeline.config.settings import Config, model_settings
 from medqa_pipeline.core import progress
-from medqa_pipeline.prompting.fitting import fittings
-from medqa_pipeline.prompting.templates import Template, ranked, template_for
+from medqa_pipeline.prompting.fitting import fittings, without_answer_format
+from medqa_pipeline.prompting.templates import Template, template_for
 from medqa_pipeline.storage.events import JudgeAsked, ModelAsked, Renamed, Wording, Written
 from medqa_pipeline.storage.history import POOL_SUFFIX, BenchmarkHistory, History
 
@@ -36,10 +36,7 @@ def wording_of(template: Template) -> Wording:
 
 def stated_template(benchmark: Benchmark, settings: ModelSettings) -> Template | None:
     """The prompt that the model's section or the benchmark's asks for."""
-    stated = settings.own_prompt or benchmark.settings.prompt
-    if stated:
-        return template_for(stated)
-    return ranked(template_for(benchmark.prompt), benchmark.settings.ranked) if benchmark.settings.ranked else None
+    return benchmark.stated_template(settings.own_prompt)
 
 
 def differing_settings(then: ModelAsked | JudgeAsked, now: ModelSettings, root: str | None, by_name: bool) -> list[str]:
@@ -75,7 +72,7 @@ def has_same_prompt(asked: ModelAsked, benchmark: Benchmark, settings: ModelSett
     if settings.shots and not _is_same_place(asked.examples, asked.root, benchmark.settings.examples, root, True):
         return False
     stated = stated_template(benchmark, settings)
-    allowed = [stated] if stated else fittings(template_for(benchmark.prompt))
+    allowed = [stated, without_answer_format(stated)] if stated else fittings(template_for(benchmark.prompt))
     return not settings.generates or asked.wording in [wording_of(one) for one in allowed]
 
 

@@ -104,6 +104,8 @@ class Requests:
     @cached_property
     def prompter(self) -> Prompter:
         data, provider = self._data, self.provider
+        if self._corpus:
+            self._corpus.refuse_keys_of(data)
         pool = self._examples.pool(self._settings) if self._examples else None
         template = self._evaluation.template
         return Prompter(

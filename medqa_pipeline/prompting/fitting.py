@@ -7,7 +7,7 @@ from itertools import product
 from typing import NamedTuple
 
 from medqa_pipeline.core.checks import Check
-from medqa_pipeline.core.items import ChoiceKey, Key, NumberKey, TextKey
+from medqa_pipeline.core.items import ChoiceKey, Key, NumberKey, RubricKey, TextKey
 from medqa_pipeline.grading.units import read_unit
 from medqa_pipeline.prompting.templates import NAMED, Template
 
@@ -18,19 +18,23 @@ _SHORTEST_SENTENCE = 5
 # Benchmarks of short answers, such as VQA-RAD, have a few long keys too.
 _SHARE_OF_SENTENCES = 0.1
 _QUANTITY = re.compile(r"[-+−]?\d[\d.,]* ?(.*)")
+_CONVERSATION = Template("conversation-v1", "{question}", "{question}")
 
 
 class KeyKinds(NamedTuple):
-    """Whether any key has several letters, and whether the open keys include sentences or are all numbers."""
+    """Whether any key has several letters, and whether the open keys include sentences, are all numbers or are rubrics."""
 
     several_letters: bool
     sentences: bool
     only_numbers: bool
+    rubrics: bool = False
 
 
 def kinds_of(keys: Iterable[Key]) -> KeyKinds:
     several_letters, open_keys, sentences, numbers = False, 0, 0, 0
     for key in keys:
+        if isinstance(key, RubricKey):  # No benchmark has other keys beside them.
+            return KeyKinds(False, False, False, rubrics=True)
         if isinstance(key, ChoiceKey):
             several_letters |= "," in key.text
             continue
@@ -53,6 +57,8 @@ def _is_quantity(text: str) -> bool:
 
 def fitted(default: Template, kinds: KeyKinds) -> Template:
     """Replace the wording that does not suit these keys. The name lists the prompts that the result is made of."""
+    if kinds.rubrics:
+        return without_answer_format(default)
     names = []
     if kinds.several_letters:
         names.append("letters-v1")
@@ -63,9 +69,14 @@ def fitted(default: Template, kinds: KeyKinds) -> Template:
     return replace(default, name="+".join(names) or default.name)
 
 
+def without_answer_format(template: Template) -> Template:
+    """Return the prompt for a rubric, which grades a free reply. Named prompts are answer formats, so none applies."""
+    return _CONVERSATION if template.name != "custom" or "{options}" in template.open else template
+
+
 def fittings(default: Template) -> list[Template]:
     """Every wording that the default prompt can be fitted to."""
-    return [fitted(default, KeyKinds(*kinds)) for kinds in product((False, True), repeat=3)]
+    return [fitted(default, KeyKinds(*kinds)) for kinds in product((False, True), repeat=len(KeyKinds._fields))]
 
 
 def misfit_warning(prompt: str, kinds: KeyKinds) -> Check | None:

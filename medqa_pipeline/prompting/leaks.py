@@ -22,7 +22,7 @@ Stem = tuple[str, tuple[str, ...]]
 
 
 def leaks(pool: list[Item], scored: Iterable[Item]) -> dict[str, str]:
-    """By id, what an item of the pool shares with the scored ones: a question, a translation, a case or an image."""
+    """By id, what an item of the pool shares with the scored ones: a question, a conversation, a case or the like."""
     seen = _Seen(scored)
     found = {item.item_id: what for item in pool if (what := seen.shared_with(item))}
     clusters = {item.cluster: found[item.item_id] for item in pool if item.item_id in found}
@@ -35,7 +35,9 @@ class _Seen:
         self._trimmed: dict[Stem, set[str]] = defaultdict(set)
         self._pairs: dict[str | None, bool] = defaultdict(bool)
         self._cases, self._contexts, self._images = set[str | None](), set[str](), set[str]()
+        self._openings: dict[str, bool] = defaultdict(bool)
         for item in items:
+            self._openings[_opening(item.question)] |= bool(item.question.turns)
             options = set(map(_bare, item.question.options))
             whole, trimmed = _stems(item.question)
             for index, stems in ((self._options, whole), (self._trimmed, trimmed)):
@@ -57,10 +59,17 @@ class _Seen:
         # Without a stated pair an item's own id stands in, and two files may well both count from 1.
         if item.pair_id in self._pairs and (self._pairs[item.pair_id] or item.pair_id != item.item_id):
             return "a translation"
+        if (opening := _opening(question)) in self._openings and (question.turns or self._openings[opening]):
+            return "a conversation"
         context = _bare(question.context)
         if (item.case_id and item.case_id in self._cases) or (context and context in self._contexts):
             return "a case"
         return None if self._images.isdisjoint(question.images) else "an image"
+
+
+def _opening(question: Question) -> str:
+    """The user's first turn, which a conversation shares with its own continuations."""
+    return _bare(next((content for role, content in question.turns if role == "user"), question.text))
 
 
 def _stems(question: Question) -> tuple[set[Stem], set[Stem]]:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from medqa_pipeline.config.models import ModelSettings
 from medqa_pipeline.core.items import Question
 from medqa_pipeline.core.prompts import ImageRef, Message, Prompt, Trial
+from medqa_pipeline.grading.rubric import judge_check_prompt
 from medqa_pipeline.inputs.images import ImageFacts, ImageLimits, blanked, reference
 from medqa_pipeline.prompting import controls
 from medqa_pipeline.prompting.examples import Example, Pool
@@ -90,6 +91,8 @@ class Prompter:
     def put(self, trial: Trial) -> Putting:
         question, has_images = self.questions[trial.item_id]
         with_image, control = trial.condition == "with_image", self.settings.control
+        if self.template.judges:
+            return Putting(judge_check_prompt(self.template.open, question))
         if with_image and not has_images:
             return Putting(None)
         images, note = self._controlled(question, self._images(question, with_image))
@@ -132,7 +135,8 @@ class Prompter:
     def _passages(self, question: Question) -> list[str]:
         if self.index is None or not isinstance(self.settings, PromptSettings):
             return []
-        words = filter(None, [question.context, question.text, *question.options])
+        earlier = [content for role, content in question.turns if role == "user"]
+        words = filter(None, [*earlier, question.context, question.text, *question.options])
         return self.index.passages(" ".join(words), self.settings.passages)
 
     def _worked(self, example: Example, with_image: bool) -> list[Message]:

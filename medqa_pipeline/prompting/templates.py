@@ -18,7 +18,8 @@ _PLACEHOLDER_OR_BRACE = re.compile(r"(\{(?:" + "|".join(PLACEHOLDERS) + r")\})|[
 class Template:
     """The wording for a question with options, and for one without. `answer` is how an example's answer is written.
 
-    One with `languages` leaves the wording to those, and its own `choice` and `open` only list theirs.
+    One with `languages` leaves the wording to those, and its own `choice` and `open` only list theirs. One that `judges`
+    is a judge's prompt, and puts a question's text as the criterion for its last turn.
     """
 
     name: str
@@ -26,6 +27,7 @@ class Template:
     open: str
     answer: str = "{}"
     languages: Mapping[str, "Template"] = field(default_factory=dict)
+    judges: bool = False
 
     @classmethod
     def by_language(cls, name: str, languages: Mapping[str, "Template"]) -> "Template":

@@ -10,7 +10,7 @@ from medqa_pipeline.analysis.codes import NONE, bounds_of, in_bands
 from medqa_pipeline.analysis.statistics import paired_difference, wilson
 from medqa_pipeline.benchmarks.base import RowError
 from medqa_pipeline.core.errors import InputError
-from medqa_pipeline.core.items import ChoiceKey
+from medqa_pipeline.core.items import ChoiceKey, Question
 from medqa_pipeline_tests.study import questions, served
 
 JSONL = "questions.jsonl"
@@ -203,14 +203,19 @@ def test_a_column_that_could_give_the_key_away_is_not_offered(read, name):
     rows = [
         {"question": f"Case {n}?", name: told.format(key), "answer": key} for n, key in enumerate(["gout", "lupus"])
     ]
-    assert set(read(rows, JSONL).notes) == {"understood"}
+    assert set(read(rows, JSONL).notes) - {"unused_rubric"} == {"understood"}
 
 
 @pytest.mark.parametrize("name", ["prompt", "messages", "context"])
 @pytest.mark.parametrize("form", [list, json.dumps, str])
-def test_a_column_of_messages_is_refused(read, name, form):
-    with pytest.raises(InputError, match=f"the column {name} holds a chat's messages"):
-        read([{name: form([{"content": ASKED, "role": "user"}]), "answer": "naloxone"}], JSONL)
+def test_a_column_of_messages_is_never_sent_as_its_repr(read, name, form):
+    [item] = read([{name: form([{"content": ASKED, "role": "user"}]), "answer": "naloxone"}], JSONL)
+    assert item.question == Question(ASKED, (), "en")
+
+
+def test_a_column_of_messages_with_an_unusual_name_needs_a_role(read):
+    with pytest.raises(InputError, match="the column chosen holds a chat's messages"):
+        read([{"question": ASKED, "chosen": [{"content": ASKED, "role": "user"}], "answer": "naloxone"}], JSONL)
 
 
 SPOKEN = {

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 from medqa_pipeline.benchmarks.base import TABLE_SETTINGS, Benchmark, Contents, Row, RowError
 from medqa_pipeline.benchmarks.table import files, notes
 from medqa_pipeline.benchmarks.table.archives import zips_for
-from medqa_pipeline.benchmarks.table.columns import Columns, explains, is_header, mapped_names, recognise
+from medqa_pipeline.benchmarks.table.columns import USUAL_NAMES, Columns, explains, is_header, mapped_names, recognise
 from medqa_pipeline.benchmarks.table.images import by_pattern, entries, paths_of
 from medqa_pipeline.benchmarks.table.options import options_of
 from medqa_pipeline.benchmarks.table.questions import Questions
@@ -100,6 +100,8 @@ class Table(Benchmark):
                 for role in mapped
                 if set(mapped_names(mapped, role)) & set(rows.survey.values) or not mapped[role]
             }
+            # An example shows its answer, which a rubric is not.
+            mapped |= {"rubric": []} if rows.survey.values.keys() & set(USUAL_NAMES["answer"].split()) else {}
         stated = (
             self.defaults_for(rows) | settings.model_dump(exclude_unset=True, exclude_none=True) | {"columns": mapped}
         )
@@ -108,13 +110,16 @@ class Table(Benchmark):
 
     def _refuse_wrong_columns(self, rows: TableRows, columns: Columns) -> None:
         file, found, mapped = next(iter(rows.files)), rows.survey.values, self.settings.columns
-        for name in sorted(rows.survey.messages - set(columns.roles["ignore"])):
+        roles = columns.roles
+        for name in () if roles["messages"] else sorted(rows.survey.messages - set(roles["ignore"])):
             raise InputError(
-                f"{file}: the column {name} holds a chat's messages, and conversations are not supported\n"
-                f'  Put the question in a column of plain text. If there is one, set `columns.ignore = ["{name}"]`.'
+                f"{file}: the column {name} holds a chat's messages, and has no role\n"
+                f'  To send them as turns, set `columns.messages = "{name}"`; to do without, `columns.ignore = ["{name}"]`.'
             )
-        for role in ("question", "answer"):
-            if not any(name in found for name in columns.roles[role]) and not (
+        if roles["rubric"] and (other := next((role for role in ("answer", "options") if mapped.get(role)), None)):
+            raise InputError(f"`columns` names both a rubric and the {other}\n  Give each key a benchmark of its own.")
+        for role, instead in (("question", "messages"), ("answer", "rubric")):
+            if not any(name in found for name in roles[role] + roles[instead]) and not (
                 role == "answer" and _flags_keys(rows, columns)
             ):
                 raise InputError(f"{file}: no column holds the {role}\n  found: {', '.join(found)}\n  {NEEDED}")
@@ -124,8 +129,8 @@ class Table(Benchmark):
                 raise InputError(
                     f"the configuration names the column {name}, which {file} lacks\n  It has {', '.join(found)}."
                 )
-        for name in columns.roles["context"] + columns.roles["question"]:
-            if explains(name) or name in columns.roles["answer"] + columns.roles["accepted"]:
+        for name in roles["context"] + roles["question"] + roles["messages"]:
+            if explains(name) or name in roles["answer"] + roles["accepted"] + roles["rubric"]:
                 raise InputError(
                     f"the column {name} would give the key away, so it is never sent\n"
                     "  Take it out of `columns`. If it is part of the question, give it another name in the table."

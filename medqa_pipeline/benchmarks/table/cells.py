@@ -1,9 +1,12 @@
 """Text and numbers, as the cells of a question table hold them."""
 
+import ast
 import datetime
+import json
 import math
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from medqa_pipeline.benchmarks.base import RowError
@@ -12,6 +15,7 @@ from medqa_pipeline.inputs.tables import Cells, text_of
 _PLAIN_SIGNS = str.maketrans("−－．，", "--.,")
 # What R, pandas and people write in a cell that has nothing.
 _NOTHING = ("", "-", "na", "n/a", "nan", "null", "#n/a")
+_STRUCTURE = re.compile(r"""\s*(\[\s*[\]{"']|\{\s*["'])""")
 
 
 def or_nothing(text: str) -> str:
@@ -47,6 +51,18 @@ def passage_in(cells: Cells, column: str) -> str:
             value.get("contexts") or value.get("text") or [f"{k}: {text_of(v)}" for k, v in value.items() if text_of(v)]
         )
     return "\n".join(filter(None, map(text_of, value))) if isinstance(value, list) else or_nothing(text_of(value))
+
+
+def structured(value: Any, column: str) -> Any:
+    """Return the list or the mapping that a text spells, in JSON or as Python prints it. Any other cell stays as it is."""
+    if not isinstance(value, str) or not _STRUCTURE.match(value):
+        return value
+    with suppress(ValueError, RecursionError):
+        return json.loads(value, strict=False)
+    # pandas writes the arrays of a Parquet file with line breaks in place of commas.
+    with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+        return ast.literal_eval(re.sub(r"""(?<=['"}])\r?\n +(?=['"{])""", ", ", value.strip()))
+    raise RowError(f"{column} begins as a list does, but cannot be read as one; write it as valid JSON")
 
 
 def number_of(text: str) -> float:

@@ -21,6 +21,8 @@ USUAL_NAMES = {
     "case_presentation case_vignette scenario passage abstract patient_note clinical_note contexto caso_clinico "
     "caso_clínico stem",
     "question": "question question_text qtext lead_in stem query prompt pregunta pergunta",
+    "messages": "messages conversation conversations chat dialogue dialog turns history chat_history input",
+    "rubric": "rubric rubrics rubric_items criteria grading_criteria marking_scheme must_have",
     "options": "options choices answer_options answer_choices option_texts opciones alternatives "
     "alternativas opções opcoes opzioni optionen 选项",
     "answer": "correct_option answer_letter correct_answer answer_key answer key correct answer_idx answer_index "
@@ -39,9 +41,11 @@ USUAL_NAMES = {
 }
 # These often mean something else, so they never stand in for another column's empty cell.
 _DOUBTFUL = {"stem", "query", "prompt", "key", "correct", "solution", "target", "label", "answers"}
+# A column with one of these roles' names that does not play the role may be a stratum.
+_OFTEN_LABELS = ("context", "messages", "rubric")
 _IF_PICTURES = ("file_name", "file_names", "filename", "image_filename", "image_files", "img_name", "img_path")
 _EXPLANATION = re.compile(
-    r"explanation|explicaci|rationale|justification|rubric|^(exp|reasoning|(long|ideal|reference|model)_answer|cot(_content)?)$"
+    r"explanation|explicaci|rationale|justification|rubric|canary|^(exp|reasoning|(long|ideal|reference|model)_answer|cot(_content)?)$"
 )
 _OPTION_LIST = re.compile(r"option|choice|candidate|possible|alternativ|propos")
 _OPTION = re.compile(r"(?:(?:option|opt|op|choice|answer|ans|alternative|opci[oó]n)_?)?([a-z])")
@@ -81,7 +85,8 @@ def is_header(mapped: Mapped, names: list[str]) -> bool:
         return not set(names).isdisjoint(mapped_names(mapped, role) or USUAL_NAMES[role].split())
 
     # Options may carry the key.
-    return has("question") and (has("answer") or (has("options") and "answer" not in mapped))
+    has_key = has("answer") or has("rubric") or (has("options") and "answer" not in mapped)
+    return (has("question") or has("messages")) and has_key
 
 
 def explains(name: str) -> bool:
@@ -95,8 +100,15 @@ def recognise(survey: Survey, mapped: Mapped, strata: Sequence[str] | None, hub_
     usual = {role: [name for name in names.split() if name in free] for role, names in USUAL_NAMES.items()}
     roles = {role: [*names[:1], *(n for n in names[1:] if n not in _DOUBTFUL)] for role, names in usual.items()}
     roles |= {role: mapped_names(mapped, role) for role in mapped}
+    roles["messages"] = roles["messages"] if "messages" in mapped else _chat_columns(survey, roles, usual)
+    for role in ("question", "context"):
+        roles[role] = [name for name in roles[role] if name not in roles["messages"]]
+    if roles["messages"] and not roles["id"] and "prompt_id" in free and "id" not in mapped:
+        roles["id"] = ["prompt_id"]
     if "context" not in mapped:
-        cases = [name for name in free if name in usual["context"] and name not in roles["question"]]
+        cases = [
+            name for name in free if name in usual["context"] and name not in roles["question"] + roles["messages"]
+        ]
         # A column `case` may number the cases, or name their kind, instead of telling them.
         numbering = [name for name in cases if survey.has_ids(name) and name not in ("context", "stem")]
         roles["context"] = [n for n in cases if n not in numbering and not (n == "case" and survey.has_labels(n))]
@@ -109,7 +121,15 @@ def recognise(survey: Survey, mapped: Mapped, strata: Sequence[str] | None, hub_
     lettered = {match[1]: name for name in option_columns if (match := _OPTION.fullmatch(name))}
     if lettered and "".join(sorted(lettered)).upper() == LETTERS[: len(option_columns)]:
         option_columns = [lettered[letter] for letter in sorted(lettered)]
-    if not option_columns and not roles["options"] and "options" not in mapped:
+    if "rubric" not in mapped:
+        # Beside a question's own key, a rubric only explains it.
+        is_keyed = (
+            option_columns or roles["options"] or "answer" in mapped or (roles["answer"] and not roles["messages"])
+        )
+        roles["rubric"] = [] if is_keyed else usual["rubric"][:1]
+    if roles["rubric"]:
+        option_columns, roles["options"], roles["answer"], roles["accepted"] = [], [], [], []
+    elif not option_columns and not roles["options"] and "options" not in mapped:
         taken = {name for role in roles if role != "answer" for name in roles[role]}
         candidates = [name for name in free if name not in taken and not explains(name)]
         roles["options"] = [name for name in candidates if _holds_options(survey, name, roles)][:1]
@@ -123,9 +143,15 @@ def recognise(survey: Survey, mapped: Mapped, strata: Sequence[str] | None, hub_
     if roles["image"]:
         # A second usual name beside the first, such as `image_path` beside `image`, is the same picture again.
         pictures = [name for name in pictures if name not in (*usual["image"], *_IF_PICTURES)]
-    taken = {*prose, *survey.nested, *(name for role in usual if role != "context" for name in usual[role])}
+    taken = {*prose, *survey.nested, *(name for role in usual if role not in _OFTEN_LABELS for name in usual[role])}
     guessed = [name for name in spare if name not in taken and name not in hub_images and not survey.has_pictures(name)]
     return Columns(roles, option_columns, guessed if strata is None else named, spare, prose, pictures)
+
+
+def _chat_columns(survey: Survey, roles: dict[str, list[str]], usual: dict[str, list[str]]) -> list[str]:
+    """The first column of a usual name that holds messages. Where nothing else asks a question, text will do."""
+    named = [*usual["messages"], *roles["question"], *usual["question"], *roles["context"]]
+    return ([name for name in named if name in survey.messages] or ([] if roles["question"] else usual["messages"]))[:1]
 
 
 def _holds_options(survey: Survey, name: str, roles: dict[str, list[str]]) -> bool:

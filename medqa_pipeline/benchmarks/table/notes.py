@@ -25,7 +25,7 @@ from medqa_pipeline.inputs.tables import Cells
 _GIVES_KEY = re.compile(
     r"answer|correct|distractor|solu[ctz]|respuesta|resposta|r[eé]ponse|antwort|l[oö]sung|explica|expla[in]|erkl[aä]r"
     r"|predict|答案|解析|解説|ground_?truth|segmentation"
-    r"|(^|_)(reasons?(?!_for)|reasoning|why|ideal|gold|hints?|completion|expected|grading|marking|must|mask)(_|$)"
+    r"|(^|_)(reasons?(?!_for)|reasoning|why|ideal|gold|hints?|completion|expected|grading|marking|must|nice_to_have|mask)(_|$)"
 )
 _MAY_GIVE_KEY = re.compile(
     r"criteri|feedback|diagnos|coment|comment|(^|_)(key|support|evidence|discussion|conclusions?|impression|summary"
@@ -53,6 +53,10 @@ def on_files(rows: TableRows) -> Iterator[Check]:
 def on_guesses(rows: TableRows, columns: Columns, settings: BenchmarkSettings) -> Iterator[Check]:
     yield _understood(rows, columns)
     yield from _on_unsent(rows.survey, columns, settings)
+    unused = [name for name in rows.survey.values if "rubric" in name and name not in columns.roles["ignore"]]
+    if unused and not columns.roles["rubric"]:
+        remedy = f'To grade by it instead, set `columns.rubric = "{unused[0]}"`.'
+        yield _warning("unused_rubric", f"the table has another key, so the column {unused[0]} is not used. {remedy}")
     for name in columns.strata:
         if alike := _alike(rows.survey.values.get(name, ())):
             yield _warning(
@@ -104,6 +108,7 @@ def _on_unsent(survey: Survey, columns: Columns, settings: BenchmarkSettings) ->
     yield from [] if pictures else _on_image_names(survey, columns, settings, asked)
     guessing = "context" not in settings.columns
     spare = [name for name in columns.spare if name not in columns.pictures and not _GIVES_KEY.search(name)]
+    spare = [name for name in spare if name not in survey.messages]
     prose = [name for name in spare if name in columns.prose]
     doubtful = [name for name in prose if _MAY_GIVE_KEY.search(name) or _tells_key(name, asked)]
     offered = [name for name in prose if name not in doubtful]
@@ -136,7 +141,7 @@ def _asked(cells: Cells, columns: Columns) -> _Asked:
     question, key = text_in(cells, roles["question"]), text_in(cells, roles["answer"])
     if (letter := keys.both_ways(key, options)[0]) and len(letter) == 1:
         key = options.texts[LETTERS.index(letter)]
-    sent = [passage_in(cells, name) for name in roles["context"] + roles["image"]]
+    sent = [passage_in(cells, name) for name in roles["context"] + roles["image"] + roles["messages"]]
     return _Asked(cells, question.casefold(), " ".join([*sent, question]), "\n".join(options.texts), key.casefold())
 
 

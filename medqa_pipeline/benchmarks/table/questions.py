@@ -14,19 +14,22 @@ from medqa_pipeline.benchmarks.table.answers import Answers
 from medqa_pipeline.benchmarks.table.archives import Archives
 from medqa_pipeline.benchmarks.table.cells import passage_in, text_in
 from medqa_pipeline.benchmarks.table.columns import Columns, as_list
+from medqa_pipeline.benchmarks.table.conversations import Conversation, conversation_in
 from medqa_pipeline.benchmarks.table.images import ImageCells, by_pattern
 from medqa_pipeline.benchmarks.table.labels import listing_in, look_like_species, without_listing
 from medqa_pipeline.benchmarks.table.languages import detect, language_code, languages_in
 from medqa_pipeline.benchmarks.table.options import Options, options_of
 from medqa_pipeline.benchmarks.table.placeholders import with_images
 from medqa_pipeline.benchmarks.table.rows import TableRows
+from medqa_pipeline.benchmarks.table.rubrics import criteria_in
 from medqa_pipeline.benchmarks.table.survey import is_label
 from medqa_pipeline.config import BenchmarkSettings
-from medqa_pipeline.core.items import LETTERS, Item, Key, Question
+from medqa_pipeline.core.items import LETTERS, Item, Key, Question, RubricKey
 from medqa_pipeline.inputs.snapshot import Snapshot
 from medqa_pipeline.inputs.tables import Cells, column_name, text_of
 
 _TEXTS = ("id", "language", "pair_id", "cluster")
+_NO_CONVERSATION = Conversation().as_question()
 
 
 class Questions:
@@ -48,7 +51,7 @@ class Questions:
         self._answers = Answers(rows, columns, settings, lambda cells: self._options(cells, self._wording(cells)[2])[1])
         self._archives, self._base = Archives(snapshot), settings.index_base
         self._image_pattern = settings.image_pattern
-        self._reads_listings = guesses and settings.answer_type != "text"
+        self._reads_listings = guesses and settings.answer_type != "text" and not self._roles["rubric"]
         self._detects = guesses and settings.language is None
         self.key_texts: list[tuple[Row, str]] = []
         """The rows whose key has a label, and a text that is no option's."""
@@ -71,7 +74,9 @@ class Questions:
         stated_id, stated_language, pair_id, cluster = [text_in(cells, self._roles[role]) for role in _TEXTS]
         case, context, text = self._wording(cells)
         shown, found = self._options(cells, text)
-        detected = None if stated_language else self._detect(f"{shown} {context}")
+        asked = self._conversation(cells).as_question() if self._roles["messages"] else _NO_CONVERSATION
+        earlier = asked.earlier_texts
+        detected = None if stated_language else self._detect(" ".join([*earlier, shown, context]))
         language = detected or language_code(stated_language or self._language or "en")
         options, written = tuple(found.texts), list(found.written)
         if shown != text or list(options) != written:
@@ -80,11 +85,15 @@ class Questions:
             name: self._images[row.file].resolve(by_pattern(cells.get(name), self._image_pattern))
             for name in self._roles["image"]
         }
-        question, absent = with_images(Question(shown, options, language, context, (), bool(detected)), pictures)
-        source_id = stated_id or self._id_from([text, *written, *question.images, *absent, *filter(None, [context])])
+        question = Question(shown, options, language, context, (), bool(detected), asked.turns, asked.system)
+        question, absent = with_images(question, pictures)
+        content = [text, *written, *question.images, *absent, *filter(None, [context]), *earlier]
+        source_id = stated_id or self._id_from(content)
         translated = bool(stated_language) and source_id in self._ids_in_several_languages
         key: Key
-        if options:
+        if names := self._roles["rubric"]:
+            key = RubricKey(tuple([one for name in names for one in criteria_in(cells.get(name), name)]))
+        elif options:
             key, other_text = self._answers.choice_key(cells, found)
             self.key_texts += [(Row(row.file, row.number, {}), other_text)] if other_text else []
         else:
@@ -106,15 +115,27 @@ class Questions:
 
     def _wording(self, cells: Cells) -> tuple[str, str, str]:
         """The case, what of it the question does not already tell, and the question."""
-        asked = [text for name in self._roles["question"] if (text := text_in(cells, [name]))]
-        question = (asked[-1] if self._question_named else asked[0]) if asked else ""
+        asked = self._asked(cells)
+        question = self._conversation(cells).as_question().text if self._roles["messages"] else "".join(asked[-1:])
         parts = {name: text for name in self._roles["context"] if (text := passage_in(cells, name))}
         if not question and "stem" in parts:
             question = parts.pop("stem")
         case = [self._headings.get(name, "") + text for name, text in parts.items()]
-        case += asked[:-1] if self._question_named else []
+        case += asked[:-1]
         untold = [text for text in case if is_label(text) or text not in question]
         return "\n\n".join(case), "\n\n".join(untold), question
+
+    def _asked(self, cells: Cells) -> list[str]:
+        """The filled question columns, of which the last asks. Only those that `columns` lists are put together."""
+        asked = [text for name in self._roles["question"] if (text := text_in(cells, [name]))]
+        return asked if self._question_named else asked[:1]
+
+    def _conversation(self, cells: Cells) -> Conversation:
+        """The turns of every column of messages, and then any question."""
+        parts = [conversation_in(cells.get(name), name) for name in self._roles["messages"]]
+        system = "\n\n".join(part.system for part in parts if part.system)
+        whole = Conversation(system, tuple([turn for part in parts for turn in part.turns]))
+        return whole.followed_by("".join(self._asked(cells)[-1:]))
 
     def _options(self, cells: Cells, question: str) -> tuple[str, Options]:
         """Return the question without any list of its options, and the options."""
@@ -188,7 +209,14 @@ class Questions:
             for cells in self._rows.survey.sample
             if not any(text_of(cells.get(n)) for n in self._roles["language"])
         )
-        return languages_in([" ".join(passage_in(cells, name) for name in names) for cells in unstated])
+        texts = []
+        for cells in unstated:
+            with suppress(RowError):
+                turns = self._conversation(cells).turns if self._roles["messages"] else ()
+                texts.append(
+                    " ".join([*(passage_in(cells, name) for name in names), *(turn.content for turn in turns)])
+                )
+        return languages_in(texts)
 
     @cached_property
     def _usual_listing(self) -> tuple[int, bool]:

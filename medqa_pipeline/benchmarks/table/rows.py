@@ -12,7 +12,10 @@ from medqa_pipeline.core.errors import InputError
 from medqa_pipeline.inputs.snapshot import Snapshot, open_archive, read_member
 from medqa_pipeline.inputs.tables import Cells, TableFile, text_of
 
-NEEDED = "It needs the columns `question` and `answer`, or `columns = { question = ..., answer = ... }`."
+NEEDED = (
+    "It needs the columns `question` and `answer`, or `columns = { question = ..., answer = ... }`. "
+    "`messages` may stand for the one, and `rubric` for the other."
+)
 Tidy = Callable[[Iterator[Row]], Iterator[Row]]
 
 

@@ -13,7 +13,7 @@ _PICTURE = re.compile(
     re.IGNORECASE,
 )
 _MESSAGES = re.compile(
-    r"""\s*\[\s*\{(?:\s*["'](?:role|from)["']\s*:|\s*["']content["']\s*:.*["']role["']\s*:)""", re.DOTALL
+    r"""\s*(?:\{\s*["']messages["']\s*:\s*)?\[\s*\{\s*["'](?:role|from|content["']\s*:.*["']role)["']\s*:""", re.DOTALL
 )
 _UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]")
 _SENTENCE_END = re.compile(r"\w{2}[)%]?[.?!](\s|$)|[。？！]")
@@ -75,6 +75,7 @@ def _is_prose(text: str) -> bool:
 def _is_chat(cell: Any) -> bool:
     if isinstance(cell, str):
         return _MESSAGES.match(cell) is not None
+    cell = cell.get("messages") if isinstance(cell, dict) else cell
     first = cell[0] if isinstance(cell, list) and cell else None
     return isinstance(first, dict) and any(
         set(fields) <= set(first) for fields in (("role", "content"), ("from", "value"))

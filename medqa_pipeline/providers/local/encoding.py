@@ -67,14 +67,22 @@ class Encoder:
         return Encoded(request, tokens, options, vision, None if is_chat else _next_example(prompt))
 
     def _plain_text(self, prompt: Prompt) -> str:
-        """Examples are laid out as lm-evaluation-harness does: each answer after a space, and then a blank line."""
+        """Examples are laid out as lm-evaluation-harness does: each answer after a space, and then a blank line.
+
+        In a conversation, each turn follows its speaker's name.
+        """
         mark = getattr(self._model.processor, "image_token", "")
         mark = mark if isinstance(mark, str) else ""
         leading = len(list(takewhile(lambda part: not isinstance(part, str), prompt.messages[0].parts)))
         text = ""
         for role, parts in prompt.messages:
             own = "".join(part if isinstance(part, str) else mark for part in parts)
-            text += own if role == "user" else ("" if text[-1:].isspace() else " ") + own + _BETWEEN
+            if prompt.question.turns:
+                text += f"{role.title()}: {own}{_BETWEEN}"
+            else:
+                text += own if role == "user" else ("" if text[-1:].isspace() else " ") + own + _BETWEEN
+        if prompt.question.turns:
+            text, leading = f"{text}Assistant:", 0
         # The images that open the prompt stand before the system message too.
         start, system = len(mark) * leading, prompt.system_message(self._settings.system)
         return text[:start] + (system + _BETWEEN if system else "") + text[start:]
@@ -167,6 +175,8 @@ class Encoder:
 
 def _next_example(prompt: Prompt) -> re.Pattern[str] | None:
     """After plain examples a model goes on to make up another: after a blank line, or under their heading."""
+    if prompt.question.turns:
+        return re.compile("\nUser:")
     if len(prompt.messages) == 1:
         return None
     heading = re.match(r"\w+ ?[:：]", prompt.messages[0].text)
