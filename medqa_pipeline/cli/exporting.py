@@ -17,7 +17,6 @@ from medqa_pipeline.core.tables import TABLES
 from medqa_pipeline.core.text import for_terminal
 
 _TYPESET = ("summary", "leaderboard")
-_LEADERBOARD = ("benchmark", "model", "condition", "accuracy", "ci_low", "ci_high", "n", "coverage", "status")
 
 
 class Saved(StrEnum):
@@ -41,7 +40,7 @@ def export(
     models: Models = None,
     condition: Annotated[Condition | None, Option(help="summary: this one, where a benchmark has both.")] = None,
     language: Annotated[str | None, Option(metavar="CODE", help="summary: only questions in this language.")] = None,
-    metric: Annotated[str | None, Option(metavar="NAME", help="summary: this figure, and not accuracy.")] = None,
+    metric: Annotated[str | None, Option(metavar="NAME", help="summary: this figure, and not the score.")] = None,
     include_private: Annotated[
         bool, Option("--include-private", help="Also private benchmarks' questions, keys and replies.")
     ] = False,
@@ -79,10 +78,8 @@ def export(
         file = sys.stdout
         if output is not None:
             file = stack.enter_context(stack.enter_context(saving(output)).open("w", encoding="utf-8", newline=""))
-        if table == "summary":
-            _summary(file, form, connection, benchmarks=benchmarks or (), models=models or (), **choices)
-        elif table == "leaderboard":
-            _leaderboard(file, form, connection, benchmarks or (), models or ())
+        if table in _TYPESET:
+            _leaderboard(file, form, connection, table, benchmarks=benchmarks or (), models=models or (), **choices)
         else:
             _table(file, form, connection, table, source, benchmarks or (), models or ())
         file.flush()
@@ -128,33 +125,28 @@ def _table(
         write_rows(file, form, *streamed(connection.execute(query)))
 
 
-def _leaderboard(file: TextIO, form: Saved, connection: Any, benchmarks: Sequence[str], models: Sequence[str]) -> None:
-    from medqa_pipeline.results.queries import leaderboard
-    from medqa_pipeline.results.typeset import leaderboard_grid
+def _leaderboard(file: TextIO, form: Saved, connection: Any, table: str, **choices: Any) -> None:
+    from medqa_pipeline.results import export
+    from medqa_pipeline.results.leaderboard import leaderboard
 
-    board = [
-        entry | {"accuracy": entry["value"]} for entry in leaderboard(connection, benchmarks, models) if entry["n"]
-    ]
-    if form in (Saved.markdown, Saved.latex):
-        _typeset(file, form, leaderboard_grid(board))
-    else:
-        _columns(file, form, {name: [entry[name] for entry in board] for name in _LEADERBOARD})
-
-
-def _summary(file: TextIO, form: Saved, connection: Any, **choices: Any) -> None:
-    from medqa_pipeline.results import typeset
-    from medqa_pipeline.results.summary import summary
-
-    found = summary(connection, **choices)
-    if not found.lines:
+    found = leaderboard(connection, **choices)
+    if table == "summary" and not found.summary:
         raise ConfigError(f"no model has a figure of {found.metric} here\n  `medqa results` shows what there is.")
     if form in (Saved.markdown, Saved.latex):
-        _typeset(file, form, typeset.summary_grid(found))
+        grids = export.summary_document(found) if table == "summary" else export.leaderboard_document(found)
+        file.write(text := export.as_markdown(grids) if form == Saved.markdown else export.as_latex(grids))
+        if form == Saved.latex and (strange := export.beyond_pdflatex(text)):
+            remedy = "Use XeLaTeX or LuaLaTeX, or set a `display_name`."
+            terminal.warn(f"pdfLaTeX may not know {' '.join(strange)}\n  {remedy}")
+    elif table == "leaderboard":
+        _columns(file, form, export.leaderboard_columns(found))
     elif form == Saved.csv:
-        write_rows(file, form, *typeset.summary_sheet(found))
+        write_rows(file, form, *export.summary_sheet(found))
     else:
-        columns = {name: [row[name] for row in found.rows] for name in TABLES["summary"].names}
-        _columns(file, form, {found.metric if name == "accuracy" else name: own for name, own in columns.items()})
+        cells = found.summary
+        columns = {name: [cell[name] for cell in cells] for name in TABLES["summary"].names}
+        headline = {found.metric: columns.pop("score")}
+        _columns(file, form, {name: columns[name] for name in ("model", "benchmark", "condition")} | headline | columns)
 
 
 def _columns(file: TextIO, form: Saved, columns: dict[str, list[Any]]) -> None:
@@ -165,15 +157,6 @@ def _columns(file: TextIO, form: Saved, columns: dict[str, list[Any]]) -> None:
         pq.write_table(pa.table(columns), file.name)
     else:
         write_rows(file, form, list(columns), zip(*columns.values(), strict=True))
-
-
-def _typeset(file: TextIO, form: Saved, grid: Any) -> None:
-    from medqa_pipeline.results import typeset
-
-    text = typeset.as_markdown(grid) if form == Saved.markdown else typeset.as_latex(grid)
-    file.write(text)
-    if form == Saved.latex and (strange := typeset.beyond_pdflatex(text)):
-        terminal.warn(f"pdfLaTeX may not know {' '.join(strange)}\n  Use XeLaTeX or LuaLaTeX, or set a `display_name`.")
 
 
 def write_rows(file: TextIO, form: str, names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

@@ -37,18 +37,25 @@ def is_damage(error: Exception) -> bool:
 def results(
     benchmarks: Benchmarks = None,
     models: Models = None,
-    by: Annotated[str | None, Option(metavar="STRATUM", help="Split by language, or by a stratum.")] = None,
+    by: Annotated[
+        list[str] | None, Option(metavar="STRATUM", help="Split by language, or by a stratum. May be repeated.")
+    ] = None,
     config: ConfigFile = None,
 ) -> None:
     """Print the leaderboard."""
     from medqa_pipeline.cli import summaries
 
     with api.connect(config) as connection:
-        summaries.leaderboard(connection, benchmarks or (), models or (), by)
+        if by:
+            summaries.breakdowns(connection, benchmarks or (), models or (), by)
+        else:
+            summaries.leaderboard(connection, benchmarks or (), models or ())
 
 
 def compare(
-    names: Annotated[list[str] | None, Argument(metavar="[MODEL]...", help="Only these models.")] = None,
+    names: Annotated[
+        list[str] | None, Argument(metavar="[MODEL]...", help="Test only these, and adjust for those tests alone.")
+    ] = None,
     benchmarks: Benchmarks = None,
     models: Models = None,
     kind: Annotated[Kind | None, Option(help="Only this kind of comparison.")] = None,
@@ -61,13 +68,14 @@ def compare(
     from medqa_pipeline.storage.database import rows
 
     models = list(dict.fromkeys([*(names or ()), *(models or ())]))
-    chosen = f"{where(benchmark=benchmarks, kind=kind)} AND {involving(models)}"
+    kinds = kind or (["model", "protocol"] if len(models) > 1 else None)
+    chosen = f"{where(benchmark=benchmarks, kind=kinds)} AND {involving(models)}"
     pooled = "true" if by_language else "(language = 'all' OR kind = 'language')"
     with api.connect(config) as connection:
         require_known(connection, benchmarks or (), models)
         query = f"FROM comparisons WHERE {chosen} AND {pooled} ORDER BY benchmark, kind DESC, model, rowid"
         if found := rows(connection, query):
-            comparing.show(connection, found, in_full=bool(models))
+            comparing.show(connection, found, are_named=bool(models))
         else:
             terminal.say(
                 "Nothing to compare: that needs two models, conditions or languages with replies to the same items."
@@ -108,7 +116,7 @@ def trace(
     item: Annotated[str | None, Argument(metavar="[ITEM_ID]", help="Explain this item, and not a metric.")] = None,
     benchmarks: Benchmarks = None,
     models: Models = None,
-    metric: Annotated[str, Option(help="The metric to explain.")] = "accuracy",
+    metric: Annotated[str, Option(help="The metric to explain.")] = "score",
     condition: Annotated[str | None, Option(help="with_image or without_image.")] = None,
     language: Annotated[str, Option(help="The metric's language.")] = "all",
     stratum: Annotated[str, Option("--slice", metavar="NAME=VALUE", help="The metric's slice.")] = "all=all",

@@ -12,8 +12,8 @@ from medqa_pipeline.cli.options import Benchmarks, ConfigFile, Models, Output
 from medqa_pipeline.core.errors import ConfigError
 
 _KINDS = (
-    "leaderboard, summary, outcomes, strata, exams, languages, image, protocols, controls, reliability, abstention "
-    "or drift."
+    "leaderboard, summary, outcomes, strata, gaps, exams, cost, languages, image, protocols, controls, reliability, "
+    "abstention or drift."
 )
 
 

@@ -1,18 +1,24 @@
 """Results as the terminal shows them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+
+from rich.cells import cell_len
+from rich.text import Text
 
 from medqa_pipeline.cli import terminal
-from medqa_pipeline.core.text import percent
-from medqa_pipeline.results import queries
-from medqa_pipeline.results.queries import BESIDE_ACCURACY, accuracy_cells, figure_text, where
+from medqa_pipeline.core.text import for_terminal, percent
+from medqa_pipeline.results import findings, typeset
+from medqa_pipeline.results import leaderboard as ranking
+from medqa_pipeline.results.findings import Remark
+from medqa_pipeline.results.leaderboard import Board, Entry
+from medqa_pipeline.results.queries import where
 from medqa_pipeline.results.reviews import reviewed
-from medqa_pipeline.storage.database import Connection, Row, rows
+from medqa_pipeline.results.typeset import Grid
+from medqa_pipeline.storage.database import Connection, rows
 
+_STYLES = {"good": "green", "plain": "", "warn": "yellow", "bad": "red"}
 _NOTABLE = 0.1
-# With more figures than this beside accuracy, they get a table of their own.
-_MOST_BESIDE = 3
-# What may lie behind a low accuracy, and the remedy.
+# What may lie behind a low score, and the remedy.
 _UNANSWERED = {
     "no_answer": (
         "give no answer: they decline, or went unread by the rules",
@@ -24,133 +30,104 @@ _UNANSWERED = {
 }
 
 
-def leaderboard(
-    connection: Connection, benchmarks: Sequence[str] = (), models: Sequence[str] = (), by: str | None = None
-) -> None:
-    board = queries.leaderboard(connection, benchmarks, models, by)
-    for about in rows(connection, f"FROM benchmarks WHERE {where(benchmark=benchmarks)} ORDER BY benchmark"):
-        own = [row for row in board if row["benchmark"] == about["benchmark"]]
-        size = "" if about["items"] is None else f": {about['items']:,} items"
-        terminal.say(f"\n{about['benchmark']}{size}{', invented for the demo' if about['invented'] else ''}", "bold")
-        if about["error"]:
-            kept = " These are its last good results." if own else ""
-            terminal.say(f"BLOCKED: {about['error'].splitlines()[0]}.{kept}".replace("..", "."), "red")
-        asked = [row for row in own if row["n"] or row["counts"]["failed"]]
-        if asked:
-            _figures(asked, queries.beside_accuracy(connection, asked), by)
-        if not by:
-            _unanswered(asked)
-            _mixed(connection, asked)
-            _unjudged(connection, asked)
-            _rotated(asked)
-            _confidence(connection, asked)
-            for sentence in reviewed(connection, about["benchmark"]):
-                terminal.say(sentence)
-            _idle(connection, about["benchmark"], models, [row for row in own if row not in asked])
-    if board:
-        terminal.say("\nAccuracy is on the n items with a reply; coverage is their share of all items.", "dim")
+def leaderboard(connection: Connection, benchmarks: Sequence[str] = (), models: Sequence[str] = ()) -> None:
+    """Print each benchmark's ranking. The summary and the findings come last, where the reader's eye rests."""
+    results = ranking.leaderboard(connection, benchmarks, models, name_of=str, title_of=str)
+    for board in results.boards:
+        first, *rest = typeset.board_grids(results, board)
+        terminal.say(f"\n{first.title}", "bold")
+        if board.error:
+            kept = " These are its last good results." if board.scored else ""
+            terminal.say(f"BLOCKED: {board.error.splitlines()[0].rstrip('.')}.{kept}", "red")
+        _draw(first)
+        _say([findings.verdict(board), *map(Remark, first.notes)])
+        for grid in rest:
+            terminal.say()
+            _draw(grid)
+        entries = [*board.entries, *board.others]
+        _say([*_faults(board), *_unanswered(entries), *_rotated(entries)])
+        _confidence(connection, board)
+        _say(map(Remark, reviewed(connection, str(board.benchmark))))
+    if len(results.boards) > 1 and results.average.entries:
+        summary = typeset.summary_grid(results, bold="*", average_first=True)
+        terminal.say(f"\n{summary.title}", "bold")
+        _draw(summary, best="*")
+        terminal.say(" ".join([*summary.legend, *summary.notes]), "dim")
+        _say([findings.verdict(results.overall)] if results.overall is results.average else [])
+    _say(findings.findings(results))
+    terminal.say()
 
 
-def _figures(board: list[Row], beside: list[str], by: str | None) -> None:
-    labels = ({"part": by} if by else {}) | {"model": "model", "condition": "condition"}
-    main = dict(
-        zip(("accuracy", "95% CI", "n", "coverage"), zip(*map(accuracy_cells, board), strict=True), strict=True)
+def breakdowns(connection: Connection, benchmarks: Sequence[str], models: Sequence[str], strata: Sequence[str]) -> None:
+    results = ranking.leaderboard(connection, benchmarks, models, name_of=str, title_of=str)
+    found = {stratum: ranking.breakdown(connection, stratum, benchmarks) for stratum in strata}
+    for board in results.boards:
+        for stratum, parts in found.items():
+            if (grid := typeset.breakdown_grid(board, stratum, parts[str(board.benchmark)])).lines:
+                terminal.say(f"\n{grid.title}", "bold")
+                _draw(grid)
+    gaps = [gap for gap in results.gaps if gap["stratum"] in strata]
+    _say([*findings.gaps(results, gaps, most=len(gaps)), *findings.lower_bounds(results.boards)])
+
+
+def _say(remarks: Iterable[Remark | None]) -> None:
+    for remark in filter(None, remarks):
+        terminal.say(remark.text, _STYLES[remark.tone])
+
+
+def _draw(grid: Grid, best: str = "") -> None:
+    """Draw as many columns abreast as the terminal has room for. `best` is put before a best cell."""
+    if not grid.lines:
+        return
+    names = max(cell_len(text) for text in (grid.head[0], *(line.label for line in grid.lines)))
+    texts = zip(grid.head[1:], *([cell.text for cell in line.cells] for line in grid.lines), strict=True)
+    widths, room = [2 + len(best) + max(map(cell_len, column)) for column in texts], terminal.console().width - names
+    fitting = (
+        n for n in range(len(widths), 1, -1) if all(sum(widths[k : k + n]) <= room for k in range(0, len(widths), n))
     )
-    if any(_share(row, "no_answer") >= _NOTABLE for row in board):
-        main["no answer"] = tuple(percent(_share(row, "no_answer")) for row in board)
-    others = {_heading(metric): tuple(_beside(row, metric) for row in board) for metric in beside}
-    if "corrected" in others:
-        main["corrected"] = others.pop("corrected")
-    for n, columns in enumerate([main, others] if len(others) > _MOST_BESIDE else [main | others]):
+    for n, block in enumerate(grid.blocks(next(fitting, 1))):
+        lines, group = [[*(Text(for_terminal(heading), "bold") for heading in block.head), Text()]], ""
+        for line in block.lines:
+            if line.group != group:
+                lines.append([Text(for_terminal(group := line.group), "dim italic")])
+            cells = [Text(best + cell.text, "bold") if cell.is_best else Text(cell.text) for cell in line.cells]
+            note = Text(", ").join(Text(for_terminal(tag.text), _STYLES[tag.tone]) for tag in line.tags)
+            lines.append([Text(for_terminal(line.label)), *cells, note])
         if n:
             terminal.say()
-        lines = ([*map(row.get, labels), *cells] for row, *cells in zip(board, *columns.values(), strict=True))
-        terminal.table([*labels.values(), *columns], lines, left=len(labels))
+        terminal.columns(lines)
 
 
-def _heading(metric: str) -> str:
-    heading = BESIDE_ACCURACY[metric][0]
-    return heading if heading.isupper() else heading[0].lower() + heading[1:]
+def _faults(board: Board) -> Iterator[Remark]:
+    for entry in board.entries:
+        if entry.fault:
+            yield Remark(f"For {entry.model}, replies are missing: {entry.fault.splitlines()[0]}", "bad")
 
 
-def _beside(row: Row, metric: str) -> str:
-    """A figure that rests on fewer replies than accuracy does says so."""
-    if (figure := row["figures"].get(metric)) is None:
-        return "–"
-    narrower = metric.startswith("accuracy_") and figure["coverage"] < row["coverage"]
-    return figure_text(metric, figure["value"]) + (f" (coverage {percent(figure['coverage'])})" if narrower else "")
-
-
-def _share(row: Row, outcome: str) -> float:
-    return float(row["counts"][outcome] / max(row["n"], 1))
-
-
-def _who(row: Row) -> str:
-    return f"{row['model']} ({row['condition']})"
-
-
-def _unanswered(board: list[Row]) -> None:
+def _unanswered(entries: list[Entry]) -> Iterator[Remark]:
     for outcome, (words, remedy) in _UNANSWERED.items():
-        notable = [row for row in board if _share(row, outcome) >= _NOTABLE and row["provider"] != "baseline"]
-        for row in notable:
-            terminal.say(f"For {_who(row)}, {percent(_share(row, outcome))} of its replies {words}.", "yellow")
-        if notable:
-            terminal.say(f"  They count as not correct. {remedy}", "yellow")
+        shares = {entry: entry.counts[outcome] / entry.n for entry in entries if entry.n and entry.role != "baseline"}
+        if notable := {entry: share for entry, share in shares.items() if share >= _NOTABLE}:
+            for entry, share in notable.items():
+                yield Remark(f"For {entry.model} ({entry.condition}), {percent(share)} of its replies {words}.", "warn")
+            yield Remark(f"  They count against its score. {remedy}", "warn")
 
 
-def _idle(connection: Connection, benchmark: str, models: Sequence[str], silent: list[Row]) -> None:
-    query = f"FROM checks WHERE {where(benchmark=benchmark, model=models, severity='error')} AND NOT passed"
-    broken = {check["model"]: check["message"] for check in rows(connection, query) if check["model"]}
-    for model, why in broken.items():
-        terminal.say(f"For {model}, replies are missing: {why.splitlines()[0]}", "red")
-    if idle := [_who(row) for row in silent if row["model"] not in broken]:
-        terminal.say(f"Not asked, or lacking every image: {', '.join(idle)}", "dim")
-
-
-def _mixed(connection: Connection, board: list[Row]) -> None:
-    if not board:
+def _rotated(entries: list[Entry]) -> Iterator[Remark]:
+    if not (shares := [entry.figures["share_rotated"] for entry in entries if "share_rotated" in entry.figures]):
         return
-    own = where(benchmark=board[0]["benchmark"], model=[row["model"] for row in board], name="one_served_model")
-    for check in rows(connection, f"FROM checks WHERE {own} AND NOT passed ORDER BY model"):
-        terminal.say(
-            f"For {check['model']}, the server gave more than one model name, so the figure may mix models.", "yellow"
-        )
-
-
-def _unjudged(connection: Connection, board: list[Row]) -> None:
-    for row in board:
-        if not (waiting := row["n"] - row["figures"].get("accuracy_judged", row)["n"]):
-            continue
-        own = where(benchmark=row["benchmark"], model=row["model"], condition=row["condition"], draw="main")
-        unclear = "judge_reply IS NOT NULL AND judged_outcome IS NULL"
-        unread = rows(connection, f"SELECT count(*) AS n FROM scores WHERE {own} AND {unclear}")[0]["n"]
-        causes = {
-            "are missing: run again to ask for them": waiting - unread,
-            f'were unread: see medqa sql "SELECT judge_reply FROM scores WHERE {unclear}", and raise the '
-            "judge's `max_tokens` or choose another `judge`": unread,
-        }
-        for words, count in causes.items():
-            if count:
-                terminal.say(
-                    f"For {_who(row)}, {count:,} verdicts {words}. The judged figure leaves them out.", "yellow"
-                )
-
-
-def _rotated(board: list[Row]) -> None:
-    if not (shares := [row["figures"]["share_rotated"] for row in board if "share_rotated" in row["figures"]]):
-        return
-    items, rotated = shares[0]["n"], max(round(share["value"] * share["n"]) for share in shares)
+    items, rotated = shares[0].n, max(round((share.value or 0) * share.n) for share in shares)
     said = f"Circular: {rotated:,} of {items:,} questions were rotated."
     if rotated < items:
         said += " The others were not asked, or have no options that may change places"
         said += "; a reply to one counts as it is." if rotated else ", so there is no circular accuracy."
-    terminal.say(said, "dim" if rotated == items else "yellow")
+    yield Remark(said, "plain" if rotated == items else "warn")
 
 
-def _confidence(connection: Connection, board: list[Row]) -> None:
-    if models := [row["model"] for row in board if "brier" in row["figures"]]:
+def _confidence(connection: Connection, board: Board) -> None:
+    if models := [entry.model for entry in board.tried if "brier" in entry.figures]:
         query = f"""SELECT confidence_source AS source, string_agg(DISTINCT model, ', ' ORDER BY model) AS models
-                    FROM scores WHERE {where(benchmark=board[0]["benchmark"], model=models)} AND confidence IS NOT NULL
+                    FROM scores WHERE {where(benchmark=board.benchmark, model=models)} AND confidence IS NOT NULL
                     GROUP BY 1 ORDER BY 1"""
         for row in rows(connection, query):
             terminal.say(f"Confidence comes from {row['source']} for {row['models']}.", "dim")

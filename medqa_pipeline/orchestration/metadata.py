@@ -8,21 +8,22 @@ import dagster as dg
 
 from medqa_pipeline.core.errors import MedqaError
 from medqa_pipeline.core.steps import StepResult
-from medqa_pipeline.core.text import for_markdown, interval, percent
+from medqa_pipeline.core.text import for_markdown
 from medqa_pipeline.orchestration import columns
 from medqa_pipeline.orchestration.files_server import link
 from medqa_pipeline.orchestration.graph import Asset, Kind
 from medqa_pipeline.pipeline.study import Study
 from medqa_pipeline.report.pictures import picture
-from medqa_pipeline.results import queries
-from medqa_pipeline.storage.database import Row, open_published
+from medqa_pipeline.results.export import as_markdown, leaderboard_document, summary_document
+from medqa_pipeline.results.leaderboard import Leaderboard, leaderboard
+from medqa_pipeline.storage.database import open_published
 
 
 def metadata(study: Study, asset: Asset, result: StepResult) -> dict[str, Any]:
     data, facts = study.run.data, dict(result.facts)
     if asset.kind is Kind.METRICS:
         with open_published(data.database) as connection:
-            facts = {"leaderboard": queries.leaderboard(connection)} | facts
+            facts = {"leaderboard": _leaderboard(leaderboard(connection))} | facts
     shown = {name: value for name, fact in facts.items() if (value := _shown(name, fact)) is not None}
     if asset.kind is Kind.REPORT:
         shown = link("open the report", data, data.report) | shown
@@ -42,8 +43,6 @@ def metadata(study: Study, asset: Asset, result: StepResult) -> dict[str, Any]:
 
 
 def _shown(name: str, fact: Any) -> Any:
-    if name == "leaderboard":
-        return _leaderboard([row for row in fact if row["n"]])
     if name in ("preview", "verdicts"):
         return _table(list(fact[0]), (row.values() for row in fact)) if fact else None
     if name == "key_kinds":
@@ -56,21 +55,9 @@ def _shown(name: str, fact: Any) -> Any:
     return dg.MetadataValue.json(fact) if isinstance(fact, dict | list) else fact
 
 
-def _leaderboard(board: Sequence[Row]) -> dg.MarkdownMetadataValue:
-    if not board:
-        return dg.MetadataValue.md("No model has a reply yet.")
-    labels = [name for name in ("benchmark", "model", "condition") if name in board[0]]
-    figures = (
-        [
-            *map(row.get, labels),
-            percent(row["value"]),
-            interval(row["ci_low"], row["ci_high"]),
-            f"{row['n']:,}",
-            percent(row["coverage"]),
-        ]
-        for row in board
-    )
-    return _table([*labels, "accuracy", "95% interval", "n", "coverage"], figures)
+def _leaderboard(results: Leaderboard) -> dg.MarkdownMetadataValue:
+    summary = summary_document(results) if len(results.boards) > 1 else []
+    return dg.MetadataValue.md(as_markdown([*summary, *leaderboard_document(results)]))
 
 
 def _column_lineage(study: Study, asset: Asset) -> Iterable[list[str]]:

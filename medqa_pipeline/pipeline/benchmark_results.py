@@ -13,7 +13,6 @@ from medqa_pipeline.pipeline.corrections import Corrections
 from medqa_pipeline.pipeline.evaluation import Evaluation, MisfitError
 from medqa_pipeline.pipeline.figures import Comparisons, write_comparisons
 from medqa_pipeline.pipeline.matching import stored_settings
-from medqa_pipeline.results.queries import ranked
 from medqa_pipeline.storage.digests import code_version, digest_of
 
 
@@ -78,10 +77,9 @@ class BenchmarkResults:
         """The step `scores`."""
         self.data.catch_up()
         self.data.items  # noqa: B018 - a blocked benchmark fails here once, and not for each model
-        board = [{"model": one.name} | row for one in self.evaluations for row in one.metrics[0].headlines]
         count = sum(part.count for one in self.evaluations for part in one.scores)
         error = "\n".join(f"{model}: {error}" for model, error in self.errors.items()) or None
-        facts = {"leaderboard": ranked(board, "condition"), "scores": count, "scorer_version": code_version()}
+        facts = {"scores": count, "scorer_version": code_version()}
         return StepResult(facts, error=error, version="" if error else self.version)
 
     def scores_if_current(self) -> str | None:

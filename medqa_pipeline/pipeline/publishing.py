@@ -15,7 +15,7 @@ from medqa_pipeline.importers.recorded import unused_files
 from medqa_pipeline.pipeline.benchmark_results import BenchmarkResults
 from medqa_pipeline.pipeline.cache import CachedResult, cache_key
 from medqa_pipeline.pipeline.evaluation import Evaluation
-from medqa_pipeline.results.summary import summary
+from medqa_pipeline.results.leaderboard import leaderboard
 from medqa_pipeline.storage import publishing
 from medqa_pipeline.storage.database import Connection, Row
 from medqa_pipeline.storage.digests import code_version
@@ -57,7 +57,7 @@ def publish(run: Run, results: dict[str, BenchmarkResults], errors: dict[str, st
 
 
 def _summary(connection: Connection) -> Insert:
-    return Insert("summary", summary(connection).rows)
+    return Insert("summary", leaderboard(connection).summary)
 
 
 def _last_attempt(history: BenchmarkHistory) -> tuple[list[Check], str | None]:

@@ -165,7 +165,7 @@ def _browsable(
             item["reviews"].append((row["verdict"], _short(row["answer_corrected"] or row["reply"]), note))
     board = section["leaderboard"]
     entries = [*board.tried, *board.silent]
-    askings = {asking: n for n, asking in enumerate(dict.fromkeys((e["model"], e["condition"]) for e in entries))}
+    askings = {asking: n for n, asking in enumerate(dict.fromkeys((e.model, e.condition) for e in entries))}
     nights = dict.fromkeys(night["draw"] for history in histories for night in history.nights)
     draws = {draw: n for n, draw in enumerate(["main", *nights])}
     for score, verdicts in _replies(benchmark, list(items), places):

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,18 +14,16 @@ from markupsafe import Markup, escape
 
 from medqa_pipeline.config.benchmarks import BenchmarkSettings
 from medqa_pipeline.core.reporting import LOW_COVERAGE
-from medqa_pipeline.core.text import interval, percent
+from medqa_pipeline.core.text import interval, money, percent
 from medqa_pipeline.report import sections, strata, wording
 from medqa_pipeline.report.browser import browsable
-from medqa_pipeline.report.cost import costs
-from medqa_pipeline.report.leaderboard import leaderboard
+from medqa_pipeline.report.cost import costs, plane
 from medqa_pipeline.report.pictures import pictures
 from medqa_pipeline.report.privacy import Places, model_names
 from medqa_pipeline.report.published import Published, published
-from medqa_pipeline.results import verdicts
-from medqa_pipeline.results.queries import figure_text
+from medqa_pipeline.results import findings, typeset, verdicts
+from medqa_pipeline.results.leaderboard import Board, leaderboard
 from medqa_pipeline.results.reviews import reviewed
-from medqa_pipeline.results.summary import summary
 from medqa_pipeline.storage.database import Row, open_published, rows
 
 # Questions and replies may take TEXT_BYTES, and images what is then left of BROWSER_BYTES. With the figures, the file
@@ -35,7 +34,7 @@ if TYPE_CHECKING:
     import jinja2
 
 _TEMPLATES = Path(__file__).with_name("templates")
-_STYLES, _SCRIPTS = ("page.css",), ("cards.js", "filters.js", "browser.js")
+_STYLES, _SCRIPTS = ("page.css", "leaderboard.css"), ("cards.js", "filters.js", "browser.js")
 
 
 def write_report(
@@ -57,7 +56,10 @@ def write_report(
         names = model_names(connection)
         places = Places(connection, [str(database.parent), *(one.as_written() for one in configured.values())])
         benchmarks = published(connection, configured, include_private)
-        shown = {benchmark.name: _section(benchmark) for benchmark in benchmarks}
+        results = leaderboard(connection, name_of=lambda model: names.get(model) or places.without(model))
+        showing = {benchmark.name: benchmark.shows for benchmark in benchmarks}
+        results = replace(results, gaps=[gap for gap in results.gaps if showing[gap["benchmark"]](gap["stratum"])])
+        shown = {one.name: _section(one, board) for one, board in zip(benchmarks, results.boards, strict=True)}
         quotable = [b for b in benchmarks if max_items and not b.withheld and shown[b.name]["leaderboard"].tried]
         browsed, wanted, size = {}, [], 0
         # What a benchmark with few replies leaves of its share goes to those with more.
@@ -70,12 +72,11 @@ def write_report(
                 wanted += [item["images"] for item in data["items"]]
                 size += len(browsed[benchmark.name].encode())
         drawn = pictures(connection, (one for item in wanted for one in item), image_path, BROWSER_BYTES - size)
-        has_figures = any(section["leaderboard"].boards for section in shown.values())
         page = render(
             names,
             places,
             benchmarks=list(shown.values()),
-            summary=summary(connection) if has_figures else None,
+            results=results,
             date=rows(connection, "SELECT max(coalesce(ended_at, started_at)) AS date FROM runs")[0]["date"],
             gates=rows(connection, "FROM gates ORDER BY passed, gate, benchmark"),
             browsed=dict(sorted(browsed.items())),
@@ -91,8 +92,8 @@ def write_report(
     }
 
 
-def _section(benchmark: Published) -> Row:
-    board, about = leaderboard(benchmark), benchmark.about
+def _section(benchmark: Published, board: Board) -> Row:
+    about = benchmark.about
     return about | {
         "title": about["display_name"] or benchmark.name,
         "count": about["items"],
@@ -117,6 +118,7 @@ def _section(benchmark: Published) -> Row:
         "strata": strata.strata(benchmark, board.models),
         "drift": sections.histories(benchmark),
         "costs": costs(benchmark),
+        "plane": plane(board),
         "warnings": sections.data_warnings(benchmark),
         "models": sections.models_asked(benchmark, board.models),
     }
@@ -146,6 +148,7 @@ def _environment() -> "jinja2.Environment":
         wording.score,
         wording.number,
         wording.counted,
+        money,
         percent,
         wording.points,
         wording.p_value,
@@ -157,7 +160,7 @@ def _environment() -> "jinja2.Environment":
     }
     tests = (verdicts.beyond_noise, verdicts.differs_in_refusals, verdicts.only_refusals)
     environment.tests |= {function.__name__: function for function in tests}
-    environment.globals |= {"part_name": strata.part_name, "interval": interval, "figure_text": figure_text}
+    environment.globals |= {"part_name": strata.part_name, "interval": interval, "findings": findings, "typeset": typeset}
     environment.globals |= {"wording": wording, "LOW_COVERAGE": LOW_COVERAGE}
     return environment
 

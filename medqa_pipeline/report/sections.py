@@ -7,10 +7,10 @@ from dataclasses import asdict, dataclass, fields
 from medqa_pipeline.core.checks import Check
 from medqa_pipeline.core.sharing import shared_check, shared_evidence
 from medqa_pipeline.report import wording
-from medqa_pipeline.report.leaderboard import Leaderboard
 from medqa_pipeline.report.privacy import is_path
 from medqa_pipeline.report.published import Published, grouped
 from medqa_pipeline.results.calibration import abstention, reliability
+from medqa_pipeline.results.leaderboard import Board, Entry
 from medqa_pipeline.storage.database import Row
 
 # In SQL, a row of `scores`' outcome once the judge has spoken. The column `outcome` is by the rules alone.
@@ -199,17 +199,17 @@ def _reach(found: list[Row]) -> float:
 class Calibration:
     """`entry` is the model's on the leaderboard. `bins` and `skipping` are the points of the two charts."""
 
-    entry: Row
+    entry: Entry
     bins: list[Row]
     skipping: list[Row]
 
 
-def calibrations(benchmark: Published, board: Leaderboard) -> list[Calibration]:
-    entries = [entry for entry in board.tried if "ece" in entry["figures"]]
+def calibrations(benchmark: Published, board: Board) -> list[Calibration]:
+    entries = [entry for entry in board.tried if "ece" in entry.figures]
     if not entries:
         return []
-    found = {(entry["model"], entry["condition"]): Calibration(entry, [], []) for entry in entries}
-    chosen = (benchmark.connection, [benchmark.name], [entry["model"] for entry in entries])
+    found = {(entry.model, entry.condition): Calibration(entry, [], []) for entry in entries}
+    chosen = (benchmark.connection, [benchmark.name], [entry.model for entry in entries])
     for row in reliability(*chosen):
         found[row["model"], row["condition"]].bins.append(row)
     for row in abstention(*chosen):

@@ -1,23 +1,32 @@
 """The questions that commands put to the database."""
 
+import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from itertools import groupby
+from collections.abc import Sequence
 
 from medqa_pipeline.core.errors import unknown
-from medqa_pipeline.core.reporting import LOW_COVERAGE
-from medqa_pipeline.core.scores import Outcome
-from medqa_pipeline.core.text import interval, percent
-from medqa_pipeline.storage.database import Connection, Row, rows
+from medqa_pipeline.core.text import percent
+from medqa_pipeline.storage.database import Connection, rows
 
 # Shown where a model has them. By metric: the column's heading, and what it means.
-BESIDE_ACCURACY = {
+BESIDE_SCORE = {
+    "score_corrected": ("Corrected score", "the score with the judge's bias removed, by clinicians' marks on a sample"),
     "accuracy_corrected": ("Corrected", "accuracy with reviewers' keys, exclusions and verdicts on replies"),
+    "score_raw": ("Raw", "the mean share of a rubric's points, not clipped and not adjusted for length"),
+    "score_length_adjusted": ("Length-adjusted", "the score less a penalty for long replies"),
+    "reply_length": ("Characters", "the mean length of a reply"),
+    "label_f1": ("F1", "the judge's macro F1 against the physicians' labels"),
+    "label_f1_physicians": ("Physicians' F1", "the physicians' own, against each other"),
+    "accuracy": ("By rules alone", "accuracy: the share that is credited without the judge"),
     "accuracy_answered": ("Accuracy if answered", "accuracy on the replies that commit to an answer"),
+    "score_mean": ("Mean score", "the mean score of the repeated draws"),
+    "score_sd": ("SD of scores", "the standard deviation of the draws' scores"),
+    "score_worst": ("Worst", "the score of each question's worst draw"),
+    "score_vote": ("Vote's score", "the score of the draws' commonest answer"),
     "accuracy_mean": ("Mean", "the mean accuracy of the repeated draws"),
     "accuracy_sd": ("SD", "the standard deviation of the draws' accuracies"),
     "accuracy_vote": ("Vote", "the accuracy of the draws' commonest answer"),
-    "accuracy_judged": ("Judged", "accuracy where a judge model decides open answers and unread replies"),
+    "accuracy_judged": ("Judged", "accuracy where a judge decides, on the replies that have its verdict"),
     "accuracy_circular": ("Circular", "right only if right under every rotation of the options"),
     "accuracy_as_recorded": ("As recorded", "by the source's own reading of each reply, with failed calls as wrong"),
     "exact_match": ("Exact match", "the share of open answers that have their key's very words"),
@@ -26,10 +35,12 @@ BESIDE_ACCURACY = {
     "macro_f1": ("Macro F1", "the mean F1 of the options, which are the same in every question"),
     "acc_norm": ("acc_norm", "the likeliest option, allowing for its length"),
     "exam_accuracy": ("Exam accuracy", "the mean over exams, then over categories"),
-    "exam_points": ("Exam points", "+3 for a right answer and −1 for a wrong one, averaged as exam accuracy is"),
+    "exam_points": ("Exam points", "by the exam's own rules; of several exams, averaged as exam accuracy is"),
     "ece": ("ECE", "the expected calibration error: how far confidence is from accuracy; lower is better"),
     "brier": ("Brier", "the mean squared error of the confidence; lower is better"),
 }
+# These are no shares, or less of them is better, so they have neither a best nor an average.
+_UNRANKED = ("reply_length", "score_sd", "accuracy_sd", "exam_points", "ece", "brier")
 
 
 def literal(value: str | None) -> str:
@@ -56,6 +67,12 @@ def require_known(connection: Connection, benchmarks: Sequence[str] = (), models
             raise unknown(kind, strangers[0], known)
 
 
+def require_rankable(metric: str) -> None:
+    known = ["score", *(name for name in BESIDE_SCORE if name not in _UNRANKED)]
+    if metric not in known and not re.fullmatch(r"top_\d+", metric):
+        raise unknown("summary of the metric", metric, [*known, "top_K"])
+
+
 def display_names(connection: Connection, kind: str) -> dict[str, str]:
     """What each `model` or `benchmark` is called in a table or a figure. No two are called the same."""
     names = {}
@@ -66,73 +83,13 @@ def display_names(connection: Connection, kind: str) -> dict[str, str]:
     return {name: shown if uses[shown] == 1 or shown == name else f"{shown} ({name})" for name, shown in names.items()}
 
 
-def leaderboard(
-    connection: Connection, benchmarks: Sequence[str] = (), models: Sequence[str] = (), by: str | None = None
-) -> list[Row]:
-    """Accuracy on the main draw, best first, with all `figures` by metric. `by` is `language` or a stratum."""
-    require_known(connection, benchmarks, models)
-    slices = [row["slice"] for row in rows(connection, "SELECT DISTINCT slice FROM metrics WHERE slice <> 'all'")]
-    if by not in (None, "language", *slices):
-        raise unknown("stratum", str(by), ["language", *sorted(slices)])
-    found = figures_of(connection, where(benchmark=benchmarks, model=models), by)
-    board = ranked(found, "benchmark", "part", "condition")
-    for entry in board:
-        shares = {outcome.value: entry["figures"][f"share_{outcome}"] for outcome in Outcome}
-        entry["counts"] = {outcome: round(share["value"] * share["n"]) for outcome, share in shares.items()}
-        entry["items"] = sum(entry["counts"].values())
-    return board
-
-
-def beside_accuracy(connection: Connection, entries: Sequence[Row]) -> list[str]:
-    """The metrics that add something to these entries of one benchmark's leaderboard."""
-    own = where(benchmark=[entry["benchmark"] for entry in entries[:1]])
-    [(option_lists,)] = connection.execute(f"SELECT count(DISTINCT options) FROM items WHERE {own}").fetchall()
-    known = {metric for entry in entries for metric, figure in entry["figures"].items() if figure["value"] is not None}
-    needless = {
-        "macro_f1": option_lists > 1,
-        "accuracy_answered": all(
-            entry["counts"]["correct"] + entry["counts"]["incorrect"] == entry["n"] for entry in entries
-        ),
-    }
-    return [metric for metric in BESIDE_ACCURACY if metric in known and not needless.get(metric)]
-
-
-def accuracy_cells(row: Row) -> list[str]:
-    return [percent(row["value"]), interval(row["ci_low"], row["ci_high"]), f"{row['n']:,}", percent(row["coverage"])]
+def described(metric: str) -> tuple[str, str]:
+    """Return a metric's heading and its meaning."""
+    if (places := metric.removeprefix("top_")) != metric:
+        return f"Top {places}", f"the share of lists that have the key among their first {places}"
+    return BESIDE_SCORE[metric]
 
 
 def figure_text(metric: str, value: float | None) -> str:
-    digits = {"exam_points": 1, "ece": 3, "brier": 3}
-    return f"{value:.{digits[metric]}f}" if metric in digits and value is not None else percent(value)
-
-
-def figures_of(
-    connection: Connection, selected: str, by: str | None = None, metric: str = "accuracy", language: str = "all"
-) -> list[Row]:
-    """The main draw's figure of one metric, with the others in `figures`."""
-    part, chosen = "slice_value", where(language=language, slice=by or "all")
-    if by == "language":
-        part, chosen = "language", "language <> 'all' AND slice = 'all'"
-    query = f"""SELECT benchmark, model, condition, {part} AS part, provider, status,
-                       map(list(metric), list(struct_pack(value, ci_low, ci_high, n, coverage))) AS figures
-                FROM metrics JOIN models USING (benchmark, model) JOIN benchmarks USING (benchmark)
-                WHERE draw = 'main' AND {chosen} AND {selected} GROUP BY ALL"""
-    return [row | row["figures"][metric] for row in rows(connection, query) if metric in row["figures"]]
-
-
-def ranked(entries: Iterable[Row], *within: str) -> list[Row]:
-    """Best first, among those that share the columns `within`.
-
-    A lucky trial on a few items is `partial`, and is never placed above a model that answered them all.
-    """
-
-    def group(entry: Row) -> list[str]:
-        return [entry[column] for column in within]
-
-    board = []
-    for _, grouped in groupby(sorted(entries, key=group), group):
-        own = list(grouped)
-        fullest = max(entry["coverage"] for entry in own)
-        own = [{"partial": entry["coverage"] < LOW_COVERAGE * fullest} | entry for entry in own]
-        board += sorted(own, key=lambda e: (e["partial"], e["value"] is None, -(e["value"] or 0), e["model"]))
-    return board
+    digits = {"exam_points": 1, "ece": 3, "brier": 3, "reply_length": 0}
+    return f"{value:,.{digits[metric]}f}" if metric in digits and value is not None else percent(value)

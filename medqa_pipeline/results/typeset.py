@@ -1,115 +1,317 @@
-"""The leaderboard and the summary as tables for a paper. The LaTeX needs no package."""
+"""The leaderboard laid out as grids of text. Each surface only draws them, so all show the same rows and marks."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from itertools import pairwise
+from typing import NamedTuple
 
 from medqa_pipeline.core.reporting import LOW_COVERAGE
-from medqa_pipeline.core.text import for_markdown, for_terminal, interval, percent
-from medqa_pipeline.results.queries import BESIDE_ACCURACY, accuracy_cells
-from medqa_pipeline.results.summary import Summary
-from medqa_pipeline.storage.database import Row
+from medqa_pipeline.core.text import interval, money, percent
+from medqa_pipeline.results import findings
+from medqa_pipeline.results.findings import Remark, listed
+from medqa_pipeline.results.leaderboard import Board, Entry, Figure, Leaderboard
+from medqa_pipeline.results.queries import BESIDE_SCORE, described, figure_text
 
-_LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}", "–": "--"}
-_LATEX |= {"†": r"$^\dagger$", "‡": r"$^\ddagger$"} | {character: "\\" + character for character in "&%$#_{}"}
-_MARKS = {"within_noise": "†", "low_coverage": "‡"}
-_LEGEND = {
-    "best": "Bold: the best of its column.",
-    "within_noise": "† Within noise of the best, by a paired test with Holm's adjustment.",
-    "low_coverage": f"‡ Computed on under {LOW_COVERAGE:.0%} of the questions.",
+CONDITIONS = {"with_image": "with images", "without_image": "without images"}
+_ABSENT, _REFERENCES, _COST = "–", "Reference lines", "Cost per 1,000"
+# With more figures than this beside the score, they get grids of their own, of `_ABREAST` columns.
+_MOST_BESIDE, _ABREAST = 3, 7
+_ALWAYS_BESIDE = ("score_corrected", "accuracy_corrected", "exam_points")
+_MEANINGS = {
+    "At most": "the score if every undecided reply is right",
+    "Coverage": "the share of the items that have a score",
+    "Exams passed": "each exam counts once in each language",
+    _COST: "what 1,000 replies cost at the configured prices, without the judge",
+    "Seconds": "the median time for a reply",
+}
+_MARKS = {
+    "†": "Within noise of the first, by an adjusted paired test",
+    "‡": f"On under {LOW_COVERAGE:.0%} of the questions, or on others than the first's",
+    "§": "Saw no images",
+    "¶": "Has drifted since",
 }
 
 
-class Bold(str):
-    """A cell that is set in bold."""
+class Cell(NamedTuple):
+    """The report draws `details` under the text, and a plot shades the cell by `share`."""
+
+    text: str
+    is_best: bool = False
+    details: Sequence[Remark] = ()
+    share: float | None = None
+
+
+class Line(NamedTuple):
+    """Lines with one `group` stand under that heading."""
+
+    label: str
+    cells: list[Cell]
+    tags: Sequence[Remark] = ()
+    group: str = ""
+    figure: Figure = Figure()
 
 
 class Grid(NamedTuple):
-    """The first line holds the headings. The first `left` columns are text, and the rest figures."""
+    """`head` names the labels, and then each cell. `notes` say what the cells cannot, and `legend` explains them."""
 
-    lines: list[list[str]]
-    left: int
+    head: list[str]
+    lines: list[Line]
+    title: str = ""
     notes: Sequence[str] = ()
+    legend: Sequence[str] = ()
 
-    def set_with(self, escaped: Callable[[str], str], bold: str) -> list[list[str]]:
-        return [[(bold if isinstance(cell, Bold) else "%s") % escaped(cell) for cell in line] for line in self.lines]
+    def blocks(self, size: int) -> list["Grid"]:
+        """The same lines, cut into grids of at most `size` cells across."""
+        return [
+            Grid(
+                [self.head[0], *self.head[1 + start : 1 + start + size]],
+                [
+                    one._replace(cells=one.cells[start : start + size], tags=() if start else one.tags)
+                    for one in self.lines
+                ],
+            )
+            for start in range(0, len(self.head) - 1, size)
+        ]
 
 
-def leaderboard_grid(board: list[Row]) -> Grid:
-    head = ["Benchmark", "Model", "Condition", "Accuracy", "95% interval", "n", "Coverage"]
-    named = {"ok": "{}", "blocked": "{} (blocked: last good snapshot)"}
-    body = [
-        [named[row["status"]].format(row["benchmark"]), row["model"], row["condition"], *accuracy_cells(row)]
-        for row in board
+def board_grids(results: Leaderboard, board: Board) -> list[Grid]:
+    """One benchmark's ranking, then its figures on shared questions and its further metrics, where it has any."""
+    entries = [*board.entries, *(entry for entry in board.others if board.by_model[entry.model].n)]
+    beside = _beside(board, entries)
+    inline = beside if len(beside) <= _MOST_BESIDE else [metric for metric in beside if metric in _ALWAYS_BESIDE]
+    columns = _main_columns(board, entries) | _metric_columns(inline, entries) | _decision_columns(entries)
+    lines = [
+        Line(
+            entry.name,
+            [cells[n] for cells in columns.values()],
+            _tags(results, board, entry),
+            _group(board, entry),
+            entry.headline,
+        )
+        for n, entry in enumerate(entries)
     ]
-    return Grid([head, *body], left=3)
+    legend = [f"{heading}: {_MEANINGS[heading]}." for heading in columns if heading in _MEANINGS]
+    legend += ["{}: {}.".format(*described(metric)) for metric in beside]
+    conditions = {entry.condition for entry in board.scored}
+    asked = f", {CONDITIONS['with_image']}" if board.others and "with_image" in conditions else ""
+    size = "" if board.items is None else f": {board.items:,} items{asked}"
+    title = f"{board.title}{size}{', invented for the demo' * board.is_invented}"
+    grids = [Grid(["Model", *columns], lines, title, list(findings.judges([board])), legend), *_shared(board)]
+    further = _metric_columns([metric for metric in beside if metric not in inline], entries)
+    rest = [
+        Line(entry.name, [cells[n] for cells in further.values()], group=_group(board, entry))
+        for n, entry in enumerate(entries)
+        if entry.n
+    ]
+    return grids + Grid(["Further figures", *further], rest).blocks(_ABREAST)
 
 
-def summary_grid(summary: Summary) -> Grid:
-    lines = [["Model", *(column.heading for column in summary.columns), "95% interval"]]
-    for line in summary.lines:
-        average = line.cells[-1] or {}
-        lines.append([line.name, *map(_cell, line.cells), interval(average.get("ci_low"), average.get("ci_high"))])
-    what = "Accuracy" if summary.metric == "accuracy" else ": ".join(BESIDE_ACCURACY[summary.metric]) + ","
-    legend = [words for mark, words in _LEGEND.items() if any(row[mark] for row in summary.rows)]
-    return Grid(lines, 1, [f"{what} in percent.", *legend, *_cautions(summary), *summary.notes])
+def _group(board: Board, entry: Entry) -> str:
+    if entry is not board.by_model[entry.model]:
+        return f"Also asked {CONDITIONS[str(entry.condition)]}"
+    return "" if entry.role == "model" else _REFERENCES
 
 
-def _cautions(summary: Summary) -> Iterator[str]:
-    columns = {
-        column.heading: [cell for line in summary.lines if (cell := line.cells[n])]
-        for n, column in enumerate(summary.columns)
+def _tags(results: Leaderboard, board: Board, entry: Entry) -> list[Remark]:
+    ranking, own = board.ranking, findings.tags(results, board, entry)
+    if _group(board, entry) or entry.model not in (*ranking.best, *ranking.within_noise):
+        return own
+    is_clear = len(ranking.best) == 1 and not ranking.within_noise
+    if entry.model in ranking.best:
+        return [Remark("best", "good") if is_clear else Remark("leads"), *own]
+    return [Remark("within noise"), *own]
+
+
+def _column(heading: str, entries: Sequence[Entry], text: Callable[[Entry], str]) -> dict[str, list[Cell]]:
+    """A column, or none if it would be empty."""
+    texts = [text(entry) if entry.n else _ABSENT for entry in entries]
+    return {heading: list(map(Cell, texts))} if set(texts) - {_ABSENT} else {}
+
+
+def _score(entry: Entry) -> str:
+    return "≥" * entry.is_lower_bound + percent(entry.headline.value)
+
+
+def _main_columns(board: Board, entries: Sequence[Entry]) -> dict[str, list[Cell]]:
+    best = [board.by_model[model] for model in board.ranking.best]
+    columns = {"Score": [Cell(_score(entry), any(entry is one for one in best)) for entry in entries]}
+    columns |= _column("95% interval", entries, lambda e: interval(e.headline.ci_low, e.headline.ci_high))
+    columns |= _column("At most", entries, lambda e: percent(e.value("score_at_most") if e.is_lower_bound else None))
+    if any(entry.n not in (0, board.items) for entry in entries):
+        columns |= _column("n", entries, lambda entry: f"{entry.n:,}")
+        columns |= _column("Coverage", entries, lambda entry: percent(entry.headline.coverage))
+    return columns
+
+
+def _beside(board: Board, entries: Sequence[Entry]) -> list[str]:
+    """The metrics that say something that the score does not."""
+    known = {metric for entry in entries for metric in entry.figures}
+    places = sorted(int(metric[4:]) for metric in known if metric.startswith("top_"))
+    tops = [f"top_{place}" for place in places if place in (3, 5, places[-1])]
+    needless = {"macro_f1": not board.has_same_options, "reply_length": "score_raw" not in known}
+
+    def differs(entry: Entry, metric: str) -> bool:
+        same = ["score", "accuracy"] if metric.startswith("accuracy_") else ["score"]
+        value = entry.value(metric)
+        return value is not None and all(percent(value) != percent(entry.value(other)) for other in same)
+
+    return [
+        metric
+        for metric in [*tops, *BESIDE_SCORE]
+        if metric in known
+        and not needless.get(metric)
+        and (metric in (*tops, *_ALWAYS_BESIDE) or any(differs(entry, metric) for entry in entries))
+    ]
+
+
+def _metric_columns(metrics: Sequence[str], entries: Sequence[Entry]) -> dict[str, list[Cell]]:
+    def text(entry: Entry, metric: str) -> str:
+        figure = entry.figures.get(metric, Figure())
+        shown = figure_text(metric, figure.value)
+        if metric == "score_corrected" and figure.ci_low is not None:
+            return f"{shown} ({interval(figure.ci_low, figure.ci_high)})"
+        if metric == "exam_points" and figure.value is not None and (most := entry.value("exam_max_points")):
+            return f"{shown} of {most:,g}"
+        is_narrower = metric.startswith(("accuracy_", "score_")) and 0 < figure.coverage < entry.headline.coverage
+        return f"{shown} (coverage {percent(figure.coverage)})" if is_narrower else shown
+
+    columns = {}
+    for metric in metrics:
+        columns |= _column(described(metric)[0], entries, lambda entry, metric=metric: text(entry, metric))  # type: ignore[misc]
+    return columns
+
+
+def _exam_result(entry: Entry) -> str:
+    if "exam_passed" not in entry.figures:
+        return _ABSENT
+    return {1.0: "pass", 0.0: "fail", None: "open"}[entry.value("exam_passed")]
+
+
+def _decision_columns(entries: Sequence[Entry]) -> dict[str, list[Cell]]:
+    marked = next((entry for entry in entries if "exam_passed" in entry.figures), None)
+    columns = _column(f"Pass mark {findings.pass_mark(marked)}", entries, _exam_result) if marked else {}
+    columns |= _column("Exams passed", entries, lambda e: f"{e.exams_passed} of {e.exams}" if e.exams else _ABSENT)
+    columns |= _column(_COST, entries, lambda entry: money(entry.cost))
+    return columns | _column("Seconds", entries, lambda e: _ABSENT if e.latency is None else f"{e.latency:,.2f}")
+
+
+def _shared(board: Board) -> Iterator[Grid]:
+    """The paired figures behind the order, for those neighbours and rivals of the first whose questions differ."""
+    order, lines = board.ranking.order, []
+    rivals = [entry.model for entry in board.entries if findings.outscores_the_leader(board, entry)]
+    rivals += [board.ranking.obstacle[1]] if board.ranking.obstacle else []
+    for model, rival in dict.fromkeys([*((order[0], rival) for rival in rivals), *pairwise(order)]):
+        a, b, pair = board.by_model[model], board.by_model[rival], board.pairs.get((model, rival))
+        if pair and pair.ci_low is not None and pair.ci_high is not None and pair.n < max(a.n, b.n):
+            ends = f"{100 * pair.ci_low:+.1f} to {100 * pair.ci_high:+.1f}"
+            texts = [
+                f"{pair.n:,}",
+                percent(pair.score),
+                percent(pair.rival_score),
+                f"{100 * pair.difference:+.1f}",
+                ends,
+            ]
+            tag = Remark("beyond noise", "good") if pair.is_clear or board.pairs[rival, model].is_clear else None
+            lines.append(Line(f"{a.name} against {b.name}", list(map(Cell, texts)), [tag] if tag else []))
+    if lines:
+        yield Grid(["On shared questions", "n", "First", "Second", "Points", "95% interval"], lines)
+
+
+def summary_grid(results: Leaderboard, bold: str = "Bold", average_first: bool = False) -> Grid:
+    """Models by benchmarks, with the average and the cost. `bold` is what the legend calls the mark of the best."""
+    average, entries = results.average, results.average.entries
+    columns = [
+        (board.title, [_summary_cell(board, board.by_model.get(entry.model)) for entry in entries])
+        for board in results.columns
+    ]
+    columns += _column(_COST, entries, lambda entry: money(entry.cost)).items()
+    if average_first and average in results.columns:
+        columns = columns[len(results.boards) :] + columns[: len(results.boards)]
+    lines = [
+        Line(
+            entry.name,
+            [cells[n] for _, cells in columns],
+            [tag for tag in findings.tags(results, average, entry) if tag.tone != "plain" or entry.role != "model"],
+            _group(average, entry),
+            entry.headline,
+        )
+        for n, entry in enumerate(entries)
+    ]
+    texts = "".join(cell.text for line in lines for cell in line.cells)
+    what = "Score" if results.metric == "score" else "{} ({})".format(*described(results.metric))
+    legend = [f"{what}, in percent."]
+    if any(board.ranking.best for board in results.columns):
+        legend.append(f"{bold}: first in its column, on the questions that the models share.")
+    legend += [f"{mark} {meaning}." for mark, meaning in _MARKS.items() if mark in texts]
+    return Grid(
+        ["Model", *(heading for heading, _ in columns)], lines, "Summary", list(_summary_notes(results)), legend
+    )
+
+
+def _summary_cell(board: Board, entry: Entry | None) -> Cell:
+    if entry is None:
+        return Cell("blocked" if board.error and not board.entries else _ABSENT)
+    if entry.headline.value is None:
+        reasons = findings.why_incomplete(board, entry) if not entry.value("score") else []
+        word = "blocked" if board.error else "stopped" if entry.fault else "waiting" if entry.waiting else "no score"
+        return Cell(word if reasons else _ABSENT)
+    is_uneven = entry.has_low_coverage or findings.outscores_the_leader(board, entry)
+    is_close = entry.role == "model" and entry.model in board.ranking.within_noise
+    marks = {"†": is_close, "‡": is_uneven, "§": entry.saw_no_images, "¶": entry.drift}
+    text = _score(entry).removesuffix("%") + "".join(mark for mark, holds in marks.items() if holds)
+    details = [Remark(interval(entry.headline.ci_low, entry.headline.ci_high))]
+    corrected = [value for metric in _ALWAYS_BESIDE[:2] if (value := entry.value(metric)) is not None]
+    details += [Remark(f"corrected {percent(value)}") for value in corrected[:1]]
+    if (result := _exam_result(entry)) != _ABSENT:
+        points = entry.value("exam_points")
+        said = result if points is None else f"{result}, {figure_text('exam_points', points)} points"
+        details.append(Remark(said, "good" if result == "pass" else "bad" if result == "fail" else "warn"))
+    return Cell(text, entry.model in board.ranking.best, details, entry.headline.value)
+
+
+def _summary_notes(results: Leaderboard) -> Iterator[str]:
+    boards, average = results.boards, results.average
+    scored = [(board, entry) for board in boards for entry in board.scored]
+
+    def having(*metrics: str) -> list[str]:
+        return [board.title for board, entry in scored if any(metric in entry.figures for metric in metrics)]
+
+    is_plain, has_average = results.metric in ("score", "accuracy"), average in results.columns
+    lists = {
+        "No winner on {}.": [
+            board.title for board in boards if len(board.ranking.order) > 1 and not board.ranking.best
+        ],
+        "Not in the average: {}.": [board.title for board in boards if has_average and not board.ranking.order],
+        "No average, for lack of a benchmark: {}.": [
+            entry.name
+            for entry in average.entries
+            if has_average and entry.role == "model" and entry.headline.value is None
+        ],
+        "Scored on the first of several draws, and not on their vote: {}.": [
+            entry.name for _, entry in scored if entry.is_sampled and is_plain
+        ],
+        "Without the reviewers' corrections: {}.": having(*_ALWAYS_BESIDE[:2])
+        if "corrected" not in results.metric
+        else [],
+        "Invented for the demo: {}.": [board.title for board in boards if board.is_invented],
+        "Only the questions in the language {}.": [results.language] if results.language != "all" else [],
     }
-    if any(own and not max(own, key=lambda cell: cell["accuracy"])["best"] for own in columns.values()):
-        yield "A model with far fewer replies than the rest is never the best."
-    reviewed = [heading for heading, own in columns.items() if any(cell["corrected"] is not None for cell in own)]
-    if reviewed and summary.metric != "accuracy_corrected":
-        yield f"Without the reviewers' corrections: {', '.join(reviewed)}."
+    if has_average:
+        yield "Each benchmark counts the same in the average."
+    elif len(boards) > 1:
+        yield "No model has a score on every benchmark, so there is no average."
+    yield from (words.format(listed(dict.fromkeys(names), 12)) for words, names in lists.items() if names)
+    yield from findings.judges(boards)
 
 
-def _cell(cell: Row | None) -> str:
-    if cell is None:
-        return "–"
-    text = percent(cell["accuracy"]).removesuffix("%") + "".join(sign for mark, sign in _MARKS.items() if cell[mark])
-    return Bold(text) if cell["best"] else text
-
-
-def summary_sheet(summary: Summary) -> tuple[list[str], list[list[Any]]]:
-    """A line for each model, with all that is known of each cell."""
-    fields = ("accuracy", "ci_low", "ci_high", "n", "coverage", "best", "within_noise", "low_coverage")
-    head = [f"{column.heading} {field}".removesuffix(" accuracy") for column in summary.columns for field in fields]
-    return ["model", "display_name", *head], [
-        [line.model, line.name, *(cell and cell[field] for cell in line.cells for field in fields)]
-        for line in summary.lines
-    ]
-
-
-def as_markdown(grid: Grid) -> str:
-    head, *body = grid.set_with(for_markdown, "**%s**")
-    rule = ["---"] * grid.left + ["---:"] * (len(head) - grid.left)
-    table = "".join(f"| {' | '.join(line)} |\n" for line in [head, rule, *body])
-    return table + (f"\n{for_markdown(' '.join(grid.notes))}\n" if grid.notes else "")
-
-
-def as_latex(grid: Grid) -> str:
-    headings, *cells = grid.set_with(_for_latex, r"\textbf{%s}")
-    # On one line, a benchmark's two columns would take most of a page's width.
-    headings = [
-        re.sub(r"(.+) (\(with(?:out)? images\))$", r"\\shortstack[r]{\\strut \1\\\\\2}", text) for text in headings
-    ]
-    head, *body = [" & ".join(line) + r" \\" for line in [headings, *cells]]
-    columns = "l" * grid.left + "r" * (len(grid.lines[0]) - grid.left)
-    lines = [rf"\begin{{tabular}}{{{columns}}}", r"\hline", head, r"\hline", *body, r"\hline", r"\end{tabular}"]
-    if grid.notes:
-        lines.append(rf"\par\smallskip{{\footnotesize {_for_latex(' '.join(grid.notes))}\par}}")
-    return "\n".join(lines) + "\n"
-
-
-def _for_latex(text: str) -> str:
-    return " ".join(for_terminal(text).split()).translate(str.maketrans(_LATEX))
-
-
-def beyond_pdflatex(text: str) -> list[str]:
-    """The characters that are not Latin letters or common punctuation."""
-    return sorted(set(re.findall("[^\0-\u017f\u2010-\u2014\u2018-\u201d]", text)))
+def breakdown_grid(board: Board, stratum: str, parts: dict[str, dict[tuple[str, str], Figure]]) -> Grid:
+    """Each part's scores, by model and condition, in the board's order. Nothing is ranked within a part."""
+    lines = []
+    for part, figures in parts.items():
+        for entry in [*board.entries, *board.others]:
+            if (figure := figures.get((entry.model, str(entry.condition)))) and figure.n:
+                bound = "≥" * entry.is_lower_bound
+                texts = [bound + percent(figure.value), interval(figure.ci_low, figure.ci_high), f"{figure.n:,}"]
+                is_other = entry is not board.by_model[entry.model]
+                tags = [Remark(CONDITIONS[str(entry.condition)])] if is_other else []
+                lines.append(Line(entry.name, list(map(Cell, [*texts, percent(figure.coverage)])), tags, part))
+    return Grid([stratum, "Score", "95% interval", "n", "Coverage"], lines, f"{board.title}, by {stratum}")

@@ -6,12 +6,11 @@ from pathlib import Path
 
 from medqa_pipeline.config.benchmarks import BenchmarkSettings
 from medqa_pipeline.core.errors import ConfigError, MedqaError, unknown
-from medqa_pipeline.report.leaderboard import leaderboard
-from medqa_pipeline.report.plots import accuracies, curves, differences
+from medqa_pipeline.report.plots import curves, differences, scores
 from medqa_pipeline.report.plots.panels import Filters, Panel, Subject, save
 from medqa_pipeline.report.privacy import model_names
 from medqa_pipeline.report.published import published
-from medqa_pipeline.results.queries import require_known
+from medqa_pipeline.results.leaderboard import leaderboard
 from medqa_pipeline.storage.database import Connection
 
 __all__ = ["Filters", "write_plot"]
@@ -19,10 +18,12 @@ __all__ = ["Filters", "write_plot"]
 FORMATS = (".pdf", ".svg", ".png")
 # By kind: its panels of one benchmark, and what it needs.
 KINDS: dict[str, tuple[Callable[[Subject], Iterable[Panel]], str]] = {
-    "leaderboard": (accuracies.leaderboard, "a model with replies"),
-    "outcomes": (accuracies.outcomes, "a model that was asked"),
-    "strata": (accuracies.by_stratum, "a benchmark with strata; of a private one, those that `strata` names"),
-    "exams": (accuracies.exams, "exams with a pass mark in percent, as WorldMedQA-V has"),
+    "leaderboard": (scores.leaderboard, "a model with replies"),
+    "outcomes": (scores.outcomes, "a model that was asked"),
+    "strata": (scores.by_stratum, "a benchmark with strata; of a private one, those that `strata` names"),
+    "exams": (scores.exams, "an exam: a table with `exam`, HEAD-QA or WorldMedQA-V"),
+    "gaps": (differences.gaps, "a stratum that `strata` names, with two groups"),
+    "cost": (curves.cost, "two models with `input_price` and `output_price`"),
     "languages": (differences.languages, "questions both in English and in another language"),
     "image": (partial(differences.effects, "image"), "replies both with and without the image"),
     "protocols": (partial(differences.effects, "protocols"), "a model with `protocols`"),
@@ -50,15 +51,15 @@ def write_plot(
         raise ConfigError(f"{out} names no format that a plot can have\n  End its name in .pdf, .svg or .png.")
     if filters.by and kind != "strata":
         raise ConfigError("--by goes with `medqa plot strata`\n  Remove it, or plot that kind.")
-    require_known(connection, filters.benchmarks, filters.models)
     names = model_names(connection)
+    chosen = filters.benchmarks, filters.models, filters.condition
+    results = leaderboard(connection, *chosen, name_of=lambda model: names.get(model, model))
     if kind == "summary":
-        panels, needs = list(accuracies.overview(connection, filters, names)), "a model with replies"
+        panels, needs = list(scores.overview(results)), "a model with replies"
     else:
         of_benchmark, needs = KINDS[kind]
         found = {one.name: one for one in published(connection, configured, include_private)}
-        chosen = [found[name] for name in dict.fromkeys(filters.benchmarks or found)]
-        subjects = [Subject(one, leaderboard(one, filters.models), filters, names) for one in chosen]
+        subjects = [Subject(found[str(board.benchmark)], board, filters, names) for board in results.boards]
         panels = [panel for subject in subjects if subject.board.models for panel in of_benchmark(subject)]
     if not panels:
         narrowed = ", among what the filters leave" if filters != Filters() else ""

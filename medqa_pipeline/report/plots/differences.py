@@ -1,4 +1,4 @@
-"""Plots of paired differences."""
+"""Plots of differences: paired ones, and gaps between groups."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -20,17 +20,17 @@ _MEASURES = {
 
 def languages(subject: Subject) -> Iterator[Panel]:
     def draw(panel: sections.LanguagePanel, axes: Axes) -> None:
-        lines_named(axes, [subject.names[row["model"]] for row in panel.rows], "Accuracy on the same questions (%)")
+        lines_named(axes, [subject.names[row["model"]] for row in panel.rows], "Score on the same questions (%)")
         axes.set_xlim(0, 100)
         if panel.pass_mark is not None:
             axes.axvline(100 * panel.pass_mark, color=GREY, linestyle="--", linewidth=0.8, label="Pass mark")
         for line, row in enumerate(panel.rows):
-            ends = [100 * row["accuracy_a"], 100 * row["accuracy_b"]]
+            ends = [100 * row["score_a"], 100 * row["score_b"]]
             axes.plot(ends, [line, line], color="#bbbbbb")
             if beyond_noise(row):
                 axes.plot(ends, [line, line], color="black", linewidth=2, label="Beyond noise (Holm)")
-            estimate(axes, line, [row["accuracy_b"], None, None], False, label="English")
-            estimate(axes, line, [row["accuracy_a"], None, None], color=ORANGE, marker="D", markersize=3, label="Local")
+            estimate(axes, line, [row["score_b"], None, None], False, label="English")
+            estimate(axes, line, [row["score_a"], None, None], color=ORANGE, marker="D", markersize=3, label="Local")
 
     for condition, panels in sections.languages(subject.benchmark, subject.board.models).items():
         if subject.wants(condition):
@@ -55,9 +55,31 @@ def effects(family: str, subject: Subject) -> Iterator[Panel]:
             shares = [row[name] for name in ("difference", "ci_low", "ci_high")]
             estimate(axes, line, shares, is_firm, color=colour, label=label)
             if row["n_answered"] and differs_in_refusals(row):
-                answered = [row["accuracy_answered_a"] - row["accuracy_answered_b"], None, None]
+                answered = [row["score_answered_a"] - row["score_answered_b"], None, None]
                 estimate(axes, line, answered, color=ORANGE, marker="x", label="Where it answered both times")
 
     for condition, own in grouped(found.rows, "condition").items():
         if subject.wants(condition):
             yield Panel(subject.title(condition), len(own) + 0.7, partial(draw, own, found.reach))
+
+
+def gaps(subject: Subject) -> Iterator[Panel]:
+    """For each stratum, each model's clearest gap."""
+
+    def draw(own: list[Row], axes: Axes) -> None:
+        labels = [f"{subject.names[row['model']]}: {row['group_a']} − {row['group_b']}" for row in own]
+        lines_named(axes, labels, "Gap (points), with 95% interval.\nThe groups' questions differ too.")
+        axes.axvline(0, color="black", linewidth=0.6)
+        for line, row in enumerate(own):
+            is_firm = beyond_noise(row)
+            label, colour = ("Beyond noise (adjusted)", BLUE) if is_firm else ("Within noise", GREY)
+            shares = [row[name] for name in ("difference", "ci_low", "ci_high")]
+            estimate(axes, line, shares, is_firm, color=colour, label=label)
+
+    query = """FROM gaps WHERE {own} QUALIFY row_number() OVER (
+               PARTITION BY model, condition, stratum ORDER BY p_value, difference DESC, rowid) = 1 ORDER BY stratum"""
+    for stratum, found in grouped(subject.benchmark.rows(query), "stratum").items():
+        rows = {(row["model"], row["condition"]): row for row in found}
+        own = [rows[key] for entry in subject.board.scored if (key := (entry.model, entry.condition)) in rows]
+        if own and subject.benchmark.shows(stratum):
+            yield Panel(subject.title(f"by {stratum}"), 1.4 * len(own) + 0.7, partial(draw, own))

@@ -14,9 +14,9 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import get_font_names
 
 from medqa_pipeline.core.errors import ConfigError
-from medqa_pipeline.report.leaderboard import Leaderboard
 from medqa_pipeline.report.published import Published
-from medqa_pipeline.results.summary import CONDITIONS
+from medqa_pipeline.results.leaderboard import Board
+from medqa_pipeline.results.typeset import CONDITIONS
 from medqa_pipeline.storage.files import saving
 
 # Okabe and Ito's colours, which the colour-blind can tell apart. Markers differ too, for print in grey.
@@ -76,7 +76,7 @@ class Subject:
     """A benchmark to plot, with the models that the filters leave. `names` says what each is called."""
 
     benchmark: Published
-    board: Leaderboard
+    board: Board
     filters: Filters
     names: Mapping[str, str]
 
@@ -85,7 +85,7 @@ class Subject:
 
     def title(self, *parts: str | None) -> str:
         """Conditions among the parts are put into words, where the benchmark has images."""
-        about, has_images = self.benchmark.about, any(e["condition"] == "with_image" for e in self.board.tried)
+        about, has_images = self.benchmark.about, any(e.condition == "with_image" for e in self.board.tried)
         name = (about["display_name"] or self.benchmark.name) + " (invented)" * bool(about["invented"])
         shown = [part for part in parts if part and (has_images or part not in CONDITIONS)]
         return ", ".join([name, *(CONDITIONS.get(part, part) for part in shown)])
@@ -103,9 +103,11 @@ def lines_named(axes: Axes, labels: Sequence[str], measure: str) -> None:
     axes.grid(axis="x")
 
 
-def estimate(axes: Axes, line: float, shares: Sequence[float | None], is_firm: bool = True, **style: Any) -> None:
-    """A value with the two ends of its interval, in percent. One that is not firm is hollow."""
-    value, low, high = (None if share is None else 100 * share for share in shares)
+def estimate(
+    axes: Axes, line: float, shares: Sequence[float | None], is_firm: bool = True, factor: float = 100, **style: Any
+) -> None:
+    """A value with the two ends of its interval, by default in percent. One that is not firm is hollow."""
+    value, low, high = (None if share is None else factor * share for share in shares)
     style = {"color": BLUE, "marker": "o"} | style
     if low is not None and high is not None:
         axes.plot([low, high], [line, line], color=style["color"], clip_on=False)
