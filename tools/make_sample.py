@@ -43,6 +43,7 @@ HEAD-QA, WorldMedQA-V or MedWeave but the layout of their files. Do not use it t
 | `medweave/` | 12 multiple-choice, open and numeric questions. Two need an image that is left out on purpose. |
 | `conversations/` | 8 conversations with rubrics, and the patterns by which `judge.py`, an invented judge, grades replies. |
 | `replies/` | An imaginary model's replies, with mistakes, refusals, hedges and failed requests. |
+| `replies-small/`, `replies-text/` | Those of two weaker imaginary models. The second sees no images. |
 
 `python tools/make_sample.py` writes this folder, except `judge.py`, from `tools/sample_questions.toml`.
 """
@@ -249,8 +250,30 @@ def reply_row(item_id: str, reply: str | Row) -> Row:
     return {"item_id": item_id} | ({"reply": reply} if isinstance(reply, str) else {"reply": None} | reply)
 
 
+def weaker_replies(name: str, asked: dict[str, Row], has_images: bool) -> Files:
+    """Two more models' replies, by rule: a small one, and one that reads only text. `asked` is by item id."""
+    questions = list({id(question): question for question in asked.values()}.values())
+
+    def reply(question: Row, is_right: bool) -> str:
+        if key := question.get("key"):
+            return f"Answer: {key if is_right else 'BA'[key == 'B']}"
+        if "number" in question:
+            return f"{question['number'] * (1 if is_right else 2)} {question.get('unit', '')}".strip()
+        opposites = {"yes": "no", "no": "yes", "left": "right", "hyperdense": "hypodense"}
+        return str(question["answer"] if is_right else opposites[question["answer"]])
+
+    small, text = [], []
+    for item_id, question in asked.items():
+        n = questions.index(question)
+        small.append(reply_row(item_id, reply(question, n % 5 in (1, 3))))
+        guess = "I cannot see the image, so I cannot say." if n % 3 == 2 else reply(question, n % 4 == 0)
+        text.append(reply_row(item_id, guess if has_images else reply(question, n % 3 > 0)))
+    yield f"replies-small/{name}/{'with' if has_images else 'without'}_image.jsonl", jsonl(small)
+    yield f"replies-text/{name}/without_image.jsonl", jsonl(text)
+
+
 def head_qa(questions: list[Row]) -> Files:
-    replies = []
+    replies, asked = [], {}
     for place, (language, release) in enumerate((("es", "HEAD"), ("en", "HEAD_EN"))):
         exams: dict[str, Row] = {}
         for question in questions:
@@ -261,13 +284,15 @@ def head_qa(questions: list[Row]) -> Files:
             key = str("ABCD".index(question["key"]) + 1)
             exam["data"].append({"qid": qid, "qtext": text, "ra": key, "answers": answers, "image": ""})
             replies.append(reply_row(f"{name}-{qid}-{language}", question["replies"][place]))
+            asked[f"{name}-{qid}-{language}"] = question
         content = json.dumps({"version": "1.0", "language": language, "exams": exams}, ensure_ascii=False, indent=1)
         yield f"head-qa/{release}/test_{release}.json", f"{content}\n".encode()
     yield "replies/head-qa/without_image.jsonl", jsonl(replies)
+    yield from weaker_replies("head-qa", asked, has_images=False)
 
 
 def worldmedqa_v(questions: list[Row]) -> Files:
-    replies = defaultdict(list)
+    replies, asked = defaultdict(list), {}
     for country, local in LANGUAGES.items():
         for place, (side, wording, language) in enumerate((("local", "local", local), ("english", "en", "en"))):
             out = io.StringIO()
@@ -276,10 +301,12 @@ def worldmedqa_v(questions: list[Row]) -> Files:
             for index, question in enumerate((q for q in questions if q["country"] == country), 1):
                 image = base64.b64encode(png(question["picture"])).decode()
                 writer.writerow([index, image, *question[wording], "", question["key"], "test"])
+                asked[f"{country}-{index}-{language}"] = question
                 for condition in ("with_image", "without_image"):
                     replies[condition].append(reply_row(f"{country}-{index}-{language}", question[condition][place]))
             yield f"worldmedqa-v/{country}_{side}_processed.tsv", out.getvalue().encode()
     yield from ((f"replies/worldmedqa-v/{condition}.jsonl", jsonl(rows)) for condition, rows in replies.items())
+    yield from weaker_replies("worldmedqa-v", asked, has_images=True)
 
 
 def medweave_answer(question: Row) -> Row:
@@ -304,6 +331,7 @@ def medweave_answer(question: Row) -> Row:
 
 def medweave(questions: list[Row]) -> Files:
     files, manifest, shards, replies, numbers = {}, {}, defaultdict(list), [], Counter[str]()
+    asked = {}
     for question in questions:
         domain, content, included = question["domain"], png(question["picture"]), question["picture"] != NOT_INCLUDED
         numbers[domain] += 1
@@ -312,6 +340,7 @@ def medweave(questions: list[Row]) -> Files:
         if included:
             files[path] = content
             replies.append(reply_row(item_id, question["reply"]))
+            asked[item_id] = question
         manifest[sha256] = {
             "expected_path": path,
             "sha256": sha256,
@@ -344,6 +373,7 @@ def medweave(questions: list[Row]) -> Files:
     sums = "".join(f"{hashlib.sha256(content).hexdigest()}  {name}\n" for name, content in sorted(files.items()))
     yield from ((f"medweave/{name}", content) for name, content in (files | {"SHA256SUMS": sums.encode()}).items())
     yield "replies/medweave/with_image.jsonl", jsonl(replies)
+    yield from weaker_replies("medweave", asked, has_images=True)
 
 
 def conversations(questions: list[Row]) -> Files:

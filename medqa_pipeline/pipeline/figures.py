@@ -28,11 +28,6 @@ class Metrics(CachedResult):
     def table(self) -> Path:
         return self.folder / "metrics.parquet"
 
-    @property
-    def headlines(self) -> list[Row]:
-        """The pooled figure of the main draw, under each condition."""
-        return list(self.facts["headlines"])
-
 
 class Comparisons(CachedResult):
     @property
@@ -54,8 +49,7 @@ def write_metrics(out: Path, reader: Benchmark, exam: ExamSettings | None, items
             exam, read_table(items.table, exams.ITEM_COLUMNS), read_table(scores.table, exams.SCORE_COLUMNS)
         )
     write_rows(out / "metrics.parquet", schema_of(METRICS, ["benchmark", "model"]), rows)
-    pooled, place = (MAIN_DRAW, "all", "all", "score"), itemgetter("draw", "language", "slice", "metric")
-    return Findings({"headlines": [row for row in rows if place(row) == pooled]})
+    return Findings({})
 
 
 def write_comparisons(

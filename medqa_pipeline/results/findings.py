@@ -124,10 +124,10 @@ def _gates(results: Leaderboard) -> Iterator[Remark]:
         if lost := [row for row in own if not row["passed"]]:
             why = (f"on {titles[row['benchmark']]}, {row['evidence'].rstrip('.')}" for row in lost)
             said = f"{model} did not pass the gate {gate}: {listed(why, 1, '; ')}."
-            yield Remark(said, "bad", f"gates-{lost[0]['benchmark']}")
+            yield Remark(said, "bad", "gates")
         else:
             where = listed(titles[row["benchmark"]] for row in own)
-            yield Remark(f"{model} passed the gate {gate}, on {where}.", "good", f"gates-{own[0]['benchmark']}")
+            yield Remark(f"{model} passed the gate {gate}, on {where}.", "good", "gates")
 
 
 def _drifts(boards: Sequence[Board]) -> Iterator[Remark]:

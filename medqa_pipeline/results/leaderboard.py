@@ -86,7 +86,7 @@ class Entry:
     name: str
     role: Literal["model", "baseline", "control"]
     condition: str | None = None
-    headline: Figure = Figure()
+    headline: Figure = field(default_factory=Figure)
     figures: Mapping[str, Figure] = field(default_factory=dict)
     saw_no_images: bool = False
     is_sampled: bool = False
@@ -115,6 +115,10 @@ class Entry:
     @property
     def n(self) -> int:
         return self.headline.n
+
+    @property
+    def was_tried(self) -> bool:
+        return self.counts[Outcome.NOT_ASKED] < self.items
 
     @property
     def is_lower_bound(self) -> bool:
@@ -159,7 +163,7 @@ class Board:
     @property
     def tried(self) -> list[Entry]:
         """The entries, under any condition, of which a request was made."""
-        return [entry for entry in [*self.entries, *self.others] if entry.counts[Outcome.NOT_ASKED] < entry.items]
+        return [entry for entry in [*self.entries, *self.others] if entry.was_tried]
 
     @property
     def silent(self) -> list[Entry]:
@@ -169,11 +173,6 @@ class Board:
     def models(self) -> list[str]:
         """Those that were tried, in the order that every table and plot follows."""
         return list(dict.fromkeys(entry.model for entry in self.tried))
-
-    @property
-    def outcomes(self) -> list[str]:
-        tried = self.tried
-        return [outcome.value for outcome in Outcome if any(entry.counts[outcome] for entry in tried)]
 
     @property
     def chance(self) -> float | None:
@@ -380,7 +379,7 @@ def _board(about: Row, title: str, entries: list[Entry], compared: list[Row], wa
         ranked.setdefault(entry.model, entry)
     pairs = _pairs(ranked, compared)
     ranking, ordered = _ranked(list(ranked.values()), pairs)
-    others = {entry.model: entry for entry in entries if entry is not ranked[entry.model]}
+    others = {entry.model: entry for entry in entries if entry is not ranked[entry.model] and entry.was_tried}
     return Board(
         about["benchmark"],
         title,

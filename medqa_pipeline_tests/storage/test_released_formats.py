@@ -102,7 +102,7 @@ def test_a_migration_that_is_cut_short_starts_again(tmp_path, server, monkeypatc
 
 
 def test_the_demo_gives_the_same_rows(study):
-    study.write("medqa.toml", (ROOT / "medqa.toml").read_text())
+    study.write("medqa.toml", Path(__file__).with_name("demo-ae05052.toml").read_text())
     assert study.steps() == []
     expected = json.loads(Path(__file__).with_name("demo-ae05052.json").read_text())
     for query, rows in expected.items():

@@ -95,7 +95,7 @@ def drift(subject: Subject) -> Iterator[Panel]:
             axes.axvline(place, color="black", linestyle=":", linewidth=0.8, label="Accepted as the baseline")
         ticks = sorted({0, (len(nights) - 1) // 2, len(nights) - 1})
         axes.set_xticks(ticks, [nights[place]["draw"][:20] for place in ticks])
-        axes.set(ylim=(0, 100 if measure == "accuracy" else None), xlabel="Night", ylabel=label)
+        axes.set(ylim=(0, 100 if measure == "score" else None), xlabel="Night", ylabel=label)
         axes.grid(axis="y")
 
     for history in histories(subject.benchmark):
@@ -104,7 +104,7 @@ def drift(subject: Subject) -> Iterator[Panel]:
             title = subject.title(subject.names[history.model])
             yield Panel(title, _LINES_OF_A_COURSE, partial(draw, nights, "changed", "noise", "Answers changed (%)"))
             yield Panel(
-                title, _LINES_OF_A_COURSE, partial(draw, nights, "accuracy", "accuracy_baseline", "Accuracy (%)")
+                title, _LINES_OF_A_COURSE, partial(draw, nights, "score", "score_baseline", "Score (%)")
             )
 
 

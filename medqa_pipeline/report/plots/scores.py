@@ -1,7 +1,6 @@
 """Plots of scores: by model, by benchmark, by stratum and by exam; and of all the outcomes."""
 
 import textwrap
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -13,9 +12,12 @@ from medqa_pipeline.core.reporting import LOW_COVERAGE
 from medqa_pipeline.core.scores import Outcome
 from medqa_pipeline.report import strata, wording
 from medqa_pipeline.report.plots.panels import BLUE, GREY, Panel, Subject, estimate, lines_named
+from medqa_pipeline.report.published import grouped
+from medqa_pipeline.report.sections import OutcomeCounts, outcome_counts
 from medqa_pipeline.results import findings
 from medqa_pipeline.results.leaderboard import Entry, Figure, Leaderboard
 from medqa_pipeline.results.typeset import Cell, summary_grid
+from medqa_pipeline.storage.database import Row
 
 _OUTCOME_COLOURS = {
     Outcome.CORRECT: "#0072b2",
@@ -30,10 +32,6 @@ _OUTCOME_COLOURS = {
     Outcome.NOT_ASKED: "#dddddd",
 }
 _LOW = f"Under {LOW_COVERAGE:.0%} of the items have a score"
-_EXAMS = """
-FROM metrics WHERE {own} AND draw = 'main' AND value IS NOT NULL AND (language <> 'all' OR slice = 'all')
-AND metric IN ('score', 'exam_points', 'pass_mark', 'pass_mark_points') ORDER BY language = 'en', slice_value, language
-"""
 
 
 class _Scale(NamedTuple):
@@ -58,29 +56,22 @@ def leaderboard(subject: Subject) -> Iterator[Panel]:
 
 
 def exams(subject: Subject) -> Iterator[Panel]:
-    """A panel for each exam that has a pass mark, in each language. Without any mark, the points of the whole."""
-    found: dict[tuple[str, str, str], dict[tuple[str, str | None], dict[str, Figure]]] = defaultdict(
-        lambda: defaultdict(dict)
-    )
-    for row in subject.benchmark.rows(_EXAMS, model=subject.board.models):
-        figure = Figure._make(row[name] for name in Figure._fields)
-        found[row["slice"], row["slice_value"], row["language"]][row["model"], row["condition"]][row["metric"]] = figure
-    marks = {
-        exam: mark
-        for exam, own in found.items()
-        for figures in own.values()
-        if exam[2] != "all" and (mark := figures.get("pass_mark_points") or figures.get("pass_mark"))
-    }
-    for exam in marks or [("all", "all", "all")]:
-        (stratum, part, language), own = exam, found[exam]
-        in_points = exam not in marks or any("pass_mark_points" in figures for figures in own.values())
-        metric, measure, factor = ("exam_points", "Points", 1) if in_points else ("score", "Score (%)", 100)
-        figures = [(entry, own[entry.model, entry.condition].get(metric)) for entry in subject.board.scored]
-        dots = [(entry, figure) for entry, figure in figures if figure and subject.wants(entry.condition)]
-        if dots and (stratum == "all" or subject.benchmark.shows(stratum)):
-            name = wording.label(part.replace("_", " ")) if stratum != "all" else None
-            title = subject.title(name, f"in {wording.language(language)}" if len(marks) > 1 else None)
-            scale = _Scale(measure, factor, "Pass mark", marks[exam].value if exam in marks else None)
+    """A panel for each exam, in points or else in percent, with each model under its fullest condition."""
+    grids = strata.exams(subject.benchmark, subject.board.models)
+    found = grouped((cell for grid in grids for _, cells in grid.lines for cell in cells if cell), "part")
+    for part, cells in found.items():
+        first, by_entry = cells[0], {(cell["model"], cell["condition"]): cell for cell in cells}
+        if first["pass_mark"] is None:
+            names, scale = ("points", "points_low", "points_high"), _Scale("Points", 1, "Pass mark", first["pass_mark_points"])
+        else:
+            names, scale = ("value", "ci_low", "ci_high"), _Scale("Score (%)", 100, "Pass mark", first["pass_mark"])
+        dots = [
+            (entry, Figure._make([*(cell[name] for name in names), 0, cell["coverage"]]))
+            for entry in subject.board.scored
+            if (cell := by_entry.get((entry.model, entry.condition))) and cell[names[0]] is not None
+        ]
+        if dots := [(entry, figure) for entry, figure in dots if subject.wants(entry.condition)]:
+            title = subject.title(part if len(found) > 1 else None)
             yield Panel(title, len(dots), partial(_dots, dots, scale))
 
 
@@ -108,28 +99,29 @@ def _dots(dots: Sequence[tuple[Entry, Figure]], scale: _Scale, axes: Axes) -> No
 
 
 def outcomes(subject: Subject) -> Iterator[Panel]:
-    def draw(entries: list[Entry], axes: Axes) -> None:
-        lines_named(axes, [entry.name for entry in entries], "Share of the items (%)")
+    def draw(own: list[OutcomeCounts], axes: Axes) -> None:
+        lines_named(axes, [subject.names[one.model] for one in own], "Share of the items (%)")
         axes.set_xlim(0, 100)
-        so_far = [0.0] * len(entries)
+        so_far = [0.0] * len(own)
         for outcome, colour in _OUTCOME_COLOURS.items():
-            if any(shares := [100 * entry.counts[outcome] / entry.items for entry in entries]):
-                axes.barh(range(len(entries)), shares, 0.7, so_far, color=colour, label=wording.OUTCOMES[outcome])
+            if any(shares := [100 * one.counts.get(outcome, 0) / sum(one.counts.values()) for one in own]):
+                axes.barh(range(len(own)), shares, 0.7, so_far, color=colour, label=wording.OUTCOMES[outcome])
                 so_far = [left + share for left, share in zip(so_far, shares, strict=True)]
 
+    found = outcome_counts(subject.benchmark, subject.board.models)
     for condition in wording.CONDITIONS:
-        if subject.wants(condition) and (entries := [e for e in subject.board.tried if e.condition == condition]):
-            yield Panel(subject.title(condition), len(entries), partial(draw, entries))
+        if subject.wants(condition) and (own := [one for one in found if one.condition == condition]):
+            yield Panel(subject.title(condition), len(own), partial(draw, own))
 
 
 def by_stratum(subject: Subject) -> Iterator[Panel]:
     """The stratum that the filters name, or else the first."""
 
-    def cell(value: float | None, coverage: float, model: str) -> Cell:
-        if value is None:
+    def cell(row: Row | None) -> Cell:
+        if row is None or row["value"] is None:
             return Cell(wording.ABSENT)
-        bound = "≥" * subject.board.by_model[model].is_lower_bound
-        return Cell(f"{bound}{100 * value:.1f}{'‡' * (coverage < LOW_COVERAGE)}", share=value)
+        bound, low = "≥" * ((row["at_most"] or 0) > row["value"]), "‡" * (row["coverage"] < LOW_COVERAGE)
+        return Cell(f"{bound}{100 * row['value']:.1f}{low}", share=row["value"])
 
     found = {stratum.name: stratum for stratum in strata.strata(subject.benchmark, subject.board.models)}
     if subject.filters.by not in (None, *found) and subject.filters.benchmarks:
@@ -140,10 +132,7 @@ def by_stratum(subject: Subject) -> Iterator[Panel]:
     for condition, grid in stratum.grids.items():
         if subject.wants(condition):
             parts = [f"{textwrap.shorten(p['part'], 50, placeholder='…')} (n = {p['items']:,})" for p, _ in grid.lines]
-            cells = [
-                [cell(c["value"], c["coverage"], c["model"]) if c else Cell(wording.ABSENT) for c in own]
-                for _, own in grid.lines
-            ]
+            cells = [list(map(cell, own)) for _, own in grid.lines]
             measure = "Score (%)" + f". ‡ {_LOW}." * any("‡" in one.text for own in cells for one in own)
             draw = partial(_heat, parts, [subject.names[model] for model in grid.models], cells, measure)
             title = subject.title(condition, f"by {wording.spaced(stratum.name)}{largest}")
