@@ -1,7 +1,6 @@
 """The cached figures that follow from scores: a model's metrics, and a benchmark's comparisons."""
 
 from functools import lru_cache
-from operator import itemgetter
 from pathlib import Path
 
 from medqa_pipeline.analysis import exams, outcomes
@@ -18,7 +17,6 @@ from medqa_pipeline.inputs.limits import STRATUM_VALUES
 from medqa_pipeline.pipeline.cache import CachedResult
 from medqa_pipeline.pipeline.items import Items
 from medqa_pipeline.pipeline.scores import Scores
-from medqa_pipeline.storage.database import Row
 from medqa_pipeline.storage.parquet import read_table, write_rows, write_table
 from medqa_pipeline.storage.schemas import schema_of
 

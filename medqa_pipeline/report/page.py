@@ -160,7 +160,12 @@ def _environment() -> "jinja2.Environment":
     }
     tests = (verdicts.beyond_noise, verdicts.differs_in_refusals, verdicts.only_refusals)
     environment.tests |= {function.__name__: function for function in tests}
-    environment.globals |= {"part_name": strata.part_name, "interval": interval, "findings": findings, "typeset": typeset}
+    environment.globals |= {
+        "part_name": strata.part_name,
+        "interval": interval,
+        "findings": findings,
+        "typeset": typeset,
+    }
     environment.globals |= {"wording": wording, "LOW_COVERAGE": LOW_COVERAGE}
     return environment
 

@@ -56,11 +56,10 @@ def verdict(board: Board) -> Remark | None:
 
 def _no_winner(board: Board, model: str, obstacle: Obstacle, rival: str) -> Remark | None:
     name, other, pair = board.by_model[model].name, board.by_model[rival].name, board.pairs.get((model, rival))
-    shared = f"only {pair.n:,} question{'s' * (pair.n > 1)}" if pair else "no questions"
     where = "" if board.benchmark else " overall"
     reasons = {
         Obstacle.BEHIND: f"{name} is behind {other} on the questions that they share, but those do not settle it",
-        Obstacle.FEW_SHARED: f"{name} and {other} are compared on {shared}",
+        Obstacle.FEW_SHARED: f"{name} and {other} share too few questions to tell ({pair.n if pair else 0:,})",
         Obstacle.UNDECIDED: f"undecided replies leave the order of {name} and {other} open",
         Obstacle.BASELINE: f"{name} leads the models, but does no better than the baseline {other}",
         Obstacle.DRIFTED: f"{name} leads on replies that it gave before it drifted",

@@ -49,7 +49,7 @@ FROM (FROM drift QUALIFY verdict = 'drifted' AND (accepted_at IS NOT NULL OR nig
 SEMI JOIN usage USING (benchmark, model, draw) ORDER BY night
 """
 _PAIRS = """
-SELECT benchmark, condition, a, b, n, score_a, score_b, ci_low, ci_high, p_adjusted, undecided_a, undecided_b
+SELECT benchmark, condition, a, b, n, score_a, score_b, ci_low, ci_high, p_adjusted, coalesce(undecided_a, 0) AS undecided_a, coalesce(undecided_b, 0) AS undecided_b
 FROM comparisons WHERE kind = 'model' AND {own}
 """
 

@@ -79,6 +79,10 @@ class Ranking:
     within_noise: list[str]
     obstacle: tuple[Obstacle, str] | None
 
+    @property
+    def has_clear_winner(self) -> bool:
+        return len(self.best) == 1 and not self.within_noise
+
 
 def rank(contenders: Mapping[str, Contender], baselines: Sequence[str], pairs: Pairs) -> Ranking:
     obstacles = {model: _obstacle(model, contenders, baselines, pairs) for model in contenders}

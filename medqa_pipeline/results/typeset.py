@@ -38,6 +38,7 @@ class Cell(NamedTuple):
     is_best: bool = False
     details: Sequence[Remark] = ()
     share: float | None = None
+    is_clear_winner: bool = False
 
 
 class Line(NamedTuple):
@@ -115,9 +116,8 @@ def _tags(results: Leaderboard, board: Board, entry: Entry) -> list[Remark]:
     ranking, own = board.ranking, findings.tags(results, board, entry)
     if _group(board, entry) or entry.model not in (*ranking.best, *ranking.within_noise):
         return own
-    is_clear = len(ranking.best) == 1 and not ranking.within_noise
     if entry.model in ranking.best:
-        return [Remark("best", "good") if is_clear else Remark("leads"), *own]
+        return [Remark("best", "good") if ranking.has_clear_winner else Remark("leads"), *own]
     return [Remark("within noise"), *own]
 
 
@@ -265,7 +265,8 @@ def _summary_cell(board: Board, entry: Entry | None) -> Cell:
         points = entry.value("exam_points")
         said = result if points is None else f"{result}, {figure_text('exam_points', points)} points"
         details.append(Remark(said, "good" if result == "pass" else "bad" if result == "fail" else "warn"))
-    return Cell(text, entry.model in board.ranking.best, details, entry.headline.value)
+    is_best = entry.model in board.ranking.best
+    return Cell(text, is_best, details, entry.headline.value, is_best and board.ranking.has_clear_winner)
 
 
 def _summary_notes(results: Leaderboard) -> Iterator[str]:

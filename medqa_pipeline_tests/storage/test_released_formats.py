@@ -9,7 +9,6 @@ import duckdb
 import pytest
 
 from medqa_pipeline.storage import migrate
-from medqa_pipeline_tests.conftest import ROOT
 from medqa_pipeline_tests.study import Study, served
 
 

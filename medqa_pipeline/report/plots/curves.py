@@ -103,9 +103,7 @@ def drift(subject: Subject) -> Iterator[Panel]:
         if len(nights) > 1 and history.model in subject.board.models:
             title = subject.title(subject.names[history.model])
             yield Panel(title, _LINES_OF_A_COURSE, partial(draw, nights, "changed", "noise", "Answers changed (%)"))
-            yield Panel(
-                title, _LINES_OF_A_COURSE, partial(draw, nights, "score", "score_baseline", "Score (%)")
-            )
+            yield Panel(title, _LINES_OF_A_COURSE, partial(draw, nights, "score", "score_baseline", "Score (%)"))
 
 
 def _percents(found: list[Row], column: str) -> list[float]:

@@ -62,7 +62,10 @@ def exams(subject: Subject) -> Iterator[Panel]:
     for part, cells in found.items():
         first, by_entry = cells[0], {(cell["model"], cell["condition"]): cell for cell in cells}
         if first["pass_mark"] is None:
-            names, scale = ("points", "points_low", "points_high"), _Scale("Points", 1, "Pass mark", first["pass_mark_points"])
+            names, scale = (
+                ("points", "points_low", "points_high"),
+                _Scale("Points", 1, "Pass mark", first["pass_mark_points"]),
+            )
         else:
             names, scale = ("value", "ci_low", "ci_high"), _Scale("Score (%)", 100, "Pass mark", first["pass_mark"])
         dots = [
