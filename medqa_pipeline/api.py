@@ -34,10 +34,11 @@ class RunResult:
     problems: tuple[str, ...]
     database: Path
     report: Path
+    failed_gates: tuple[str, ...] = ()
 
     @property
     def ok(self) -> bool:
-        return not self.problems
+        return not (self.problems or self.failed_gates)
 
 
 def run(
@@ -158,10 +159,10 @@ def evaluate(config: "Config", benchmarks: Sequence[str], models: Sequence[str],
     return _launched(config, partial(launch.evaluate, config, pairs, without_pairs, limit))
 
 
-def publish(config: "Config", drift_of: Collection[str] = ()) -> RunResult:
+def publish(config: "Config", drift_of: Collection[str] = (), gated: bool = False) -> RunResult:
     from medqa_pipeline.orchestration import launch
 
-    return _launched(config, partial(launch.publish, config, drift_of))
+    return _launched(config, partial(launch.publish, config, drift_of, gated=gated))
 
 
 @contextmanager
@@ -223,8 +224,8 @@ def writable(config: "Config") -> Iterator["Config"]:
 def _launched(config: "Config", launch: Callable[[], "Outcome"]) -> RunResult:
     from medqa_pipeline.storage.paths import DataFolder
 
-    (run_id, problems), data = _outside_the_event_loop(launch), DataFolder.at(config.data_dir)
-    return RunResult(run_id, tuple(problems), data.database, data.report)
+    (run_id, problems, failed_gates), data = _outside_the_event_loop(launch), DataFolder.at(config.data_dir)
+    return RunResult(run_id, tuple(problems), data.database, data.report, tuple(failed_gates))
 
 
 def _outside_the_event_loop(launch: Callable[[], "Outcome"]) -> "Outcome":

@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic.fields import FieldInfo
 
 from medqa_pipeline.config import settings
-from medqa_pipeline.config.benchmarks import ExamSettings
+from medqa_pipeline.config.marks import ExamSettings
 from medqa_pipeline.config.models import ModelSettings
 from medqa_pipeline.core.tables import TABLES
 
@@ -19,6 +19,7 @@ _SECTIONS = {
     "`[benchmarks.NAME.exam]`": ExamSettings,
     "`[models.NAME]`": ModelSettings,
     "`[models.NAME]`, by provider": None,
+    "`[gates.NAME]`": settings.GateSettings,
     "`[nightly]`": settings.NightlySettings,
     "`[report]`": settings.ReportSettings,
     "`[cluster]`": settings.ClusterSettings,

@@ -7,7 +7,8 @@ from typing import Any, ClassVar
 
 from medqa_pipeline.benchmarks.expectations import Expectations, total
 from medqa_pipeline.config import BenchmarkSettings
-from medqa_pipeline.config.benchmarks import ExamSettings, examples_are_a_table
+from medqa_pipeline.config.benchmarks import examples_are_a_table
+from medqa_pipeline.config.marks import ExamSettings
 from medqa_pipeline.core.checks import Check
 from medqa_pipeline.core.errors import ConfigError
 from medqa_pipeline.core.items import Item

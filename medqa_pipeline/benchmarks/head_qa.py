@@ -16,7 +16,7 @@ from medqa_pipeline.benchmarks import expectations
 from medqa_pipeline.benchmarks.base import Benchmark, Contents, Row, RowError
 from medqa_pipeline.benchmarks.expectations import INTACT, Expectations
 from medqa_pipeline.benchmarks.table import keys
-from medqa_pipeline.config.benchmarks import ExamSettings
+from medqa_pipeline.config.marks import ExamSettings
 from medqa_pipeline.core.errors import InputError
 from medqa_pipeline.core.items import ChoiceKey, Item, Question
 from medqa_pipeline.core.prompts import Condition

@@ -16,7 +16,7 @@ from medqa_pipeline.benchmarks.table import keys
 from medqa_pipeline.benchmarks.table.archives import Archives
 from medqa_pipeline.benchmarks.table.images import ImageCells
 from medqa_pipeline.benchmarks.table.languages import language_code
-from medqa_pipeline.config.benchmarks import ExamSettings
+from medqa_pipeline.config.marks import ExamSettings
 from medqa_pipeline.core.errors import InputError
 from medqa_pipeline.core.items import ChoiceKey, Item, Question
 from medqa_pipeline.core.prompts import Condition

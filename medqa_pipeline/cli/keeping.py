@@ -65,7 +65,7 @@ def publish(config: ConfigFile = None) -> None:
     from medqa_pipeline.config.choosing import stored_config
 
     with terminal.showing_progress():
-        result = api.publish(stored_config(config))
+        result = api.publish(stored_config(config), gated=True)
     conclude(result)
 
 

@@ -81,7 +81,7 @@ def run(
 
 
 def conclude(result: api.RunResult, benchmarks: Sequence[str] = (), night: bool = False, after: str = "") -> None:
-    """Print what a run published and what failed, and exit with status 1 if anything did."""
+    """Print what a run published and what failed. Exit with status 1 if anything did, or with 3 if only a gate did."""
     from medqa_pipeline.cli import summaries
     from medqa_pipeline.results.queries import where
     from medqa_pipeline.storage.database import open_published, rows
@@ -96,10 +96,10 @@ def conclude(result: api.RunResult, benchmarks: Sequence[str] = (), night: bool 
                     summaries.leaderboard(connection, benchmarks)
                 places = f"Tables: {os.path.relpath(result.database)}  Report: {os.path.relpath(result.report)}"
                 terminal.say(f"{own['requests']:,} new replies. {places}\n{after}".strip())
-    for problem in result.problems:
+    for problem in (*result.problems, *result.failed_gates):
         terminal.error(problem)
     if not result.ok:
-        raise Exit(1)
+        raise Exit(1 if result.problems else 3)
 
 
 def nightly(

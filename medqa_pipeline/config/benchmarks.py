@@ -4,15 +4,15 @@ import json
 import os
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, ValidationInfo, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, ValidationInfo
 
+from medqa_pipeline.config.marks import ExamSettings
 from medqa_pipeline.config.section import Section
 from medqa_pipeline.config.values import Digest, Name, Place, Source, folder_of
 from medqa_pipeline.core.prompts import Condition
 from medqa_pipeline.grading.judge import PLACEHOLDER
-from medqa_pipeline.inputs.tables import column_name
 from medqa_pipeline.prompting.wording import Wording
 
 ColumnRole = Literal[
@@ -88,42 +88,6 @@ def _image_pattern(pattern: str) -> str:
     if not IMAGE_SLOT.search(pattern):
         raise ValueError('write {} where the cell goes, as in "images/figure_{}.png"')
     return pattern
-
-
-Stratum = Annotated[str, AfterValidator(column_name)]
-PassMark = Annotated[float, Field(gt=0)]
-
-
-class ExamSettings(Section):
-    right: float = Field(1, gt=0, description="The points for a right answer.")
-    wrong: float = Field(0, le=0, description="The points for a wrong one. A reply without an answer gets none.")
-    questions: int | None = Field(
-        None, ge=1, description="How many earn points: the first that are not annulled. Default: all."
-    )
-    pass_mark: PassMark | dict[str, PassMark] | None = Field(
-        None,
-        description="In points, or if under 1 as a share of the most points. With `by`, it may be a table by exam.",
-    )
-    by: Stratum | None = Field(None, description="The stratum that tells exams apart, if there are several.")
-    averaged_by: Stratum | None = Field(None, description="A stratum within which exams are averaged first.")
-    best_humans: dict[str, float] = Field({}, description="By exam, the best candidates' points, to show beside.")
-
-    @model_validator(mode="after")
-    def _can_be_passed(self) -> Self:
-        if not self.by and (isinstance(self.pass_mark, dict) or self.best_humans or self.averaged_by):
-            raise ValueError("these settings are for several exams; name the stratum that tells them apart in `by`")
-        if self.questions and max(self._marks, default=0) > (most := self.questions * self.right):
-            raise ValueError(f"`pass_mark` is above the {most:g} points that can be earned; check `right`")
-        return self
-
-    @property
-    def _marks(self) -> list[float]:
-        return list(self.pass_mark.values() if isinstance(self.pass_mark, dict) else filter(None, [self.pass_mark]))
-
-    @property
-    def is_in_points(self) -> bool:
-        """False if all that it states is the share of questions needed to pass."""
-        return (self.right, self.wrong, self.questions) != (1, 0, None) or max(self._marks, default=1) >= 1
 
 
 class BenchmarkSettings(Section):

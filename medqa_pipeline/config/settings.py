@@ -16,6 +16,7 @@ from pydantic import (
 )
 
 from medqa_pipeline.config.benchmarks import BenchmarkSettings
+from medqa_pipeline.config.marks import GateSettings
 from medqa_pipeline.config.models import ModelSettings
 from medqa_pipeline.config.protocols import protocol_settings, under_protocols
 from medqa_pipeline.config.recorded import RecordedSettings
@@ -94,6 +95,7 @@ class Config(Section):
     benchmarks: dict[Name, BenchmarkSettings] = Field({})
     protocols: dict[Name, Protocol] = Field({})
     models: dict[Name, Model] = Field({})
+    gates: dict[Name, GateSettings] = Field({})
     nightly: NightlySettings = NightlySettings()
     cluster: ClusterSettings = ClusterSettings()
     report: ReportSettings = ReportSettings()
@@ -141,6 +143,21 @@ class Config(Section):
         for setting, judge in judges.items():
             if judge is not None and not (judge in self.models and self.models[judge].generates):
                 raise ValueError(f"{setting} must name a [models] section that can generate text")
+        return self
+
+    @model_validator(mode="after")
+    def _gates_can_be_judged(self) -> Self:
+        for name, gate in self.gates.items():
+            if unknown := sorted(set(gate.benchmarks or ()) - set(self.benchmarks)):
+                raise ValueError(f"gates.{name}.benchmarks names {unknown[0]}, which has no [benchmarks] section")
+            for model in filter(None, [gate.model, gate.not_below]):
+                if model not in self.models:
+                    raise ValueError(f"gates.{name} names {model}, which has no [models] section")
+                lacking = [own for own in gate.benchmarks or self.benchmarks if not self.models[model].covers(own)]
+                if lacking and (gate.benchmarks or len(lacking) == len(self.benchmarks)):
+                    raise ValueError(f"gates.{name}: {model} is not evaluated on {lacking[0]}; see its `benchmarks`")
+            if not self.benchmarks:
+                raise ValueError(f"gates.{name} needs a [benchmarks] section")
         return self
 
     def as_written(self) -> dict[str, Any]:

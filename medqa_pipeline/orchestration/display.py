@@ -18,6 +18,7 @@ from medqa_pipeline.orchestration.columns import lineage
 from medqa_pipeline.orchestration.files_server import link
 from medqa_pipeline.orchestration.graph import Asset, Kind, Source
 from medqa_pipeline.pipeline.cache import cache_key
+from medqa_pipeline.pipeline.gates import suite_of
 from medqa_pipeline.storage.digests import code_version, digest_of
 from medqa_pipeline.storage.paths import DataFolder
 
@@ -127,15 +128,28 @@ def source_spec(asset: Asset, source: Source) -> dg.AssetSpec:
     return dg.AssetSpec(key(source.key), description=description, group_name=_group_of(asset), skippable=True)
 
 
+def _checks_of(asset: Asset) -> list[_AssetCheck]:
+    gates = [
+        _AssetCheck(
+            suite_of(gate),
+            f"gate_{gate if re.fullmatch(r'[A-Za-z0-9_]+', gate) else identifier(gate)}",
+            "The model meets this gate on each of its benchmarks, beyond noise.",
+            False,
+        )
+        for gate in asset.gates
+    ]
+    return [*_CHECKS.get(asset.kind, ()), *gates]
+
+
 def check_specs(asset: Asset) -> list[dg.AssetCheckSpec]:
-    own = _CHECKS.get(asset.kind, ())
+    own = _checks_of(asset)
     return [
         dg.AssetCheckSpec(one.name, asset=key(asset.key), description=one.holds, blocking=one.blocks) for one in own
     ]
 
 
 def check_results(asset: Asset, result: StepResult) -> Iterator[dg.AssetCheckResult]:
-    for own in _CHECKS.get(asset.kind, ()):
+    for own in _checks_of(asset):
         checks = [check for check in result.checks if check.suite == own.suite]
         if result.error and not checks:
             checks = [Check(own.suite, "ran", "error", False, result.error)]

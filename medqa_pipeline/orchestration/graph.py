@@ -49,7 +49,7 @@ class Source:
 class Asset:
     """`check` evaluates its checks on what is stored. `version_if_current` gives None if `make` has work to do.
 
-    `settings` count as its code, so that it shows as out of date when they change.
+    `settings` count as its code, so that it shows as out of date when they change. Each of `gates` is a check.
     """
 
     key: str
@@ -62,13 +62,22 @@ class Asset:
     settings: object = None
     benchmark: str = ""
     model: str = ""
+    gates: list[str] = field(default_factory=list)
 
 
 def assets_of(config: Config) -> list[Asset]:
     """All of them, each after those that it is made from."""
     corpora = {asset.key: asset for asset in reversed(list(_corpora(config)))}
     own = [asset for name in config.benchmarks for asset in _of_benchmark(config, name)]
-    metrics = Asset(asset_keys.METRICS, Kind.METRICS, Study.publish, [one.key for one in own if one.kind in RESULTS])
+    metrics = Asset(
+        asset_keys.METRICS,
+        Kind.METRICS,
+        Study.publish,
+        [one.key for one in own if one.kind in RESULTS],
+        check=Study.check_gates,
+        settings=config.gates,
+        gates=list(config.gates),
+    )
     report = Asset(asset_keys.REPORT, Kind.REPORT, Study.write_report, [metrics.key], settings=config.report)
     return [*corpora.values(), *own, metrics, report]
 

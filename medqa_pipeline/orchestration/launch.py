@@ -20,7 +20,7 @@ from medqa_pipeline.orchestration.display import VERSION_TAG, key, run_tags, ver
 from medqa_pipeline.orchestration.graph import PUBLICATION, RESULTS, Asset, Kind, assets_of, needed_for
 from medqa_pipeline.orchestration.instance import open_instance
 from medqa_pipeline.orchestration.liveness import RUN, RUN_TAG, alive, fail_dead_runs
-from medqa_pipeline.orchestration.notify import close_run
+from medqa_pipeline.orchestration.notify import Unpassed, close_run
 from medqa_pipeline.orchestration.resources import last_observation, planned_in, run_config
 from medqa_pipeline.pipeline.nights import Pair, select_pairs
 from medqa_pipeline.pipeline.steps import is_current
@@ -34,8 +34,11 @@ Choice = Callable[[Study, list[Asset]], list[Asset]]
 
 
 class Outcome(NamedTuple):
+    """A gate with too few replies is among the `problems`."""
+
     run_id: str
     problems: list[str]
+    failed_gates: list[str]
 
 
 # Each of these raises KeyboardInterrupt if its run is interrupted. A job passes the `run_id` of its own run.
@@ -69,13 +72,14 @@ def collect(config: Config, run_id: str = "") -> Outcome:
     return _launch(config, run_id, choose, "collect")
 
 
-def publish(config: Config, drift_of: Collection[str] = (), run_id: str = "") -> Outcome:
-    """Publish what is stored, with the asset `drift` of these benchmarks."""
+def publish(config: Config, drift_of: Collection[str] = (), run_id: str = "", gated: bool = False) -> Outcome:
+    """Publish what is stored, with the asset `drift` of these benchmarks. If `gated`, every gate decides the outcome."""
 
     def choose(_: Study, assets: list[Asset]) -> list[Asset]:
         return [a for a in assets if a.kind in PUBLICATION or (a.kind is Kind.DRIFT and a.benchmark in drift_of)]
 
-    return _launch(config, run_id, choose, "publish")
+    pairs = [(benchmark, gate.model) for benchmark in config.benchmarks for gate in config.gates.values() if gated]
+    return _launch(config, run_id, choose, "publish", gated=pairs)
 
 
 def complete(config: Config, run_id: str) -> None:
@@ -95,8 +99,15 @@ def refuse_bad_cron(config: Config) -> None:
 
 
 def _launch(
-    config: Config, run_id: str, choose: Choice, mode: Mode, limit: int | None = None, label: str | None = None
+    config: Config,
+    run_id: str,
+    choose: Choice,
+    mode: Mode,
+    limit: int | None = None,
+    label: str | None = None,
+    gated: Collection[Pair] = (),
 ) -> Outcome:
+    """The outcome has the gates of the chosen pairs, and of those in `gated`."""
     refuse_bad_cron(config)
     with _launcher(config, run_id or str(uuid4()), mode, limit, label) as launcher:
         study, instance, run = launcher.study, launcher.instance, launcher.study.run
@@ -112,8 +123,8 @@ def _launch(
         except KeyboardInterrupt:
             launcher.complete(is_cut_short=True)
             raise
-        launcher.complete()
-        return Outcome(run.run_id, run.history.run(run.run_id).problems)
+        gates = launcher.complete(pairs=[*gated, *((asset.benchmark, asset.model) for asset in wanted)])
+        return Outcome(run.run_id, [*run.history.run(run.run_id).problems, *gates.inconclusive], gates.failed)
 
 
 @contextmanager
@@ -200,7 +211,7 @@ class _Launcher:
             cause = next(((error.cause or error).message.strip() for error in crashes), "it failed; see `medqa ui`")
             run.history.add(StepEnded(run_id=run.run_id, asset=RUN, error=cause))
 
-    def complete(self, is_cut_short: bool = False) -> None:
+    def complete(self, is_cut_short: bool = False, pairs: Collection[Pair] = ()) -> Unpassed:
         """Judge, score and publish whatever a failure or a narrow selection kept the run from. Then call the webhook."""
         history, run_id = self._run.history, self._run.run_id
         history.refresh()
@@ -222,7 +233,7 @@ class _Launcher:
             self.execute(undone, "publish", run_tags(undone) | {"after": run_id})
             planned |= {asset.key for asset in undone}
             tried.append(undone)
-        close_run(self._config, history, run_id)
+        return close_run(self._config, history, run_id, pairs)
 
     def _dagster_runs(self) -> list[dg.DagsterRun]:
         filters = dg.RunsFilter(run_ids=[self._run.run_id]), dg.RunsFilter(tags={RUN_TAG: self._run.run_id})

@@ -280,7 +280,7 @@ class Evaluation:
             main = self.replies[0]
         except MisfitError as misfit:
             return StepResult({"status": f"left out: {misfit}"}, version=MISFIT)
-        counts = tally(main, self._selected_places() if self.settings.is_asked else set())
+        counts = tally(main, self.selected_places() if self.settings.is_asked else set())
         last = self.run.history.last_step(self.key)
         why = error or (last.error if last and counts.lacking else None)
         status = counts.describe() + (f"; {why.splitlines()[0]}" if why else "")
@@ -295,7 +295,8 @@ class Evaluation:
         facts["provider"] = self.settings.provider
         return StepResult(facts, [check, *self.warnings], error, "" if error else self.version)
 
-    def _selected_places(self) -> set[int] | None:
+    def selected_places(self) -> set[int] | None:
+        """The places of the items that `--limit` last chose, or None for all."""
         selected, table = self.history.selected, self.data.items.table
         if selected is None or (ids := sample_ids(table, selected.limit, selected.seed)) is None:
             return None

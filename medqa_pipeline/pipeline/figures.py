@@ -9,7 +9,7 @@ from medqa_pipeline.analysis.item_stats import item_stats
 from medqa_pipeline.analysis.metrics import metric_rows
 from medqa_pipeline.analysis.sides import COLUMNS, sides_of
 from medqa_pipeline.benchmarks import Benchmark
-from medqa_pipeline.config.benchmarks import ExamSettings
+from medqa_pipeline.config.marks import ExamSettings
 from medqa_pipeline.core.prompts import MAIN_DRAW
 from medqa_pipeline.core.steps import Findings
 from medqa_pipeline.core.tables.figures import COMPARISONS, METRICS

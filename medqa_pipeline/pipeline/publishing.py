@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import orjson
 
+from medqa_pipeline.config.settings import Config
 from medqa_pipeline.config.values import SAMPLE_PREFIX
 from medqa_pipeline.core import asset_keys
 from medqa_pipeline.core.checks import Check, faults_in
@@ -15,6 +16,7 @@ from medqa_pipeline.importers.recorded import unused_files
 from medqa_pipeline.pipeline.benchmark_results import BenchmarkResults
 from medqa_pipeline.pipeline.cache import CachedResult, cache_key
 from medqa_pipeline.pipeline.evaluation import Evaluation
+from medqa_pipeline.pipeline.gates import GateRow, check_gates
 from medqa_pipeline.results.leaderboard import leaderboard
 from medqa_pipeline.storage import publishing
 from medqa_pipeline.storage.database import Connection, Row
@@ -35,9 +37,10 @@ class _Version(NamedTuple):
     digest: str | None
 
 
-def publish(run: Run, results: dict[str, BenchmarkResults], errors: dict[str, str]) -> StepResult:
+def publish(config: Config, run: Run, results: dict[str, BenchmarkResults], errors: dict[str, str]) -> StepResult:
     """Write the database. `errors` says, by benchmark, why it has no `results`."""
-    contents = _contents(run, results, errors)
+    gates = _gates(config, run, results)
+    contents = [*_contents(run, results, errors), Insert("gates", [gate.as_row() for gate in gates])]
     version = cache_key([contents, code_version()])
     read_questions.cache_clear()  # DuckDB needs the room.
     lineage = [{"benchmark": name} | edge for name, own in results.items() for edge in _lineage(own, version)]
@@ -53,7 +56,18 @@ def publish(run: Run, results: dict[str, BenchmarkResults], errors: dict[str, st
             lost += [f"{name}: {model}: {error}" for model, error in own.errors.items()]
         if own.data.keys.corrections not in reported:
             lost += [f"{name}: {fault}" for fault in faults_in(own.corrections.corrected.checks)]
-    return StepResult(counts | {"database": run.data.database}, error="\n".join(lost) or None, version=version)
+    checks = [gate.as_check() for gate in gates]
+    return StepResult(counts | {"database": run.data.database}, checks, "\n".join(lost) or None, version)
+
+
+def gate_checks(config: Config, run: Run, results: dict[str, BenchmarkResults]) -> StepResult:
+    """The checks of the asset `metrics`, on what is stored."""
+    return StepResult(checks=[gate.as_check() for gate in _gates(config, run, results)])
+
+
+def _gates(config: Config, run: Run, results: dict[str, BenchmarkResults]) -> list[GateRow]:
+    sound = {name: own for name, own in results.items() if not _last_attempt(run.history.benchmark(name))[1]}
+    return list(check_gates(config, sound))
 
 
 def _summary(connection: Connection) -> Insert:

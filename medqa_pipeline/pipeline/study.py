@@ -172,7 +172,10 @@ class Study:
         """The step `metrics`."""
         collect_batches(self.run, self.config)
         with self._alone():
-            return publishing.publish(self.run, *self.published)
+            return publishing.publish(self.config, self.run, *self.published)
+
+    def check_gates(self) -> StepResult:
+        return publishing.gate_checks(self.config, self.run, self.published[0])
 
     def write_report(self) -> StepResult:
         """The step `report`. The page is drawn again only when the published results have changed."""
