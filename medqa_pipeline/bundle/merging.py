@@ -34,7 +34,7 @@ _CLASHES_NAMED = 20
 
 @dataclass
 class Merged:
-    """What was added. `corrections` names benchmarks. `reproduced` counts the accuracies that are the author's."""
+    """What was added. `corrections` names benchmarks. `reproduced` counts the figures that are the author's."""
 
     benchmarks: list[str] = field(default_factory=list)
     models: list[str] = field(default_factory=list)
@@ -70,8 +70,9 @@ def merge_bundle(config: Config, path: Path) -> Merged:
 
 
 def _compare(stated: Manifest, bundle: Study, merged: Merged) -> None:
-    rebuilt = parcel.accuracies(one for results in bundle.published[0].values() for one in results.evaluations)
-    for benchmark, models in stated.accuracies.items():
+    evaluations = (one for results in bundle.published[0].values() for one in results.evaluations)
+    rebuilt = parcel.figures(evaluations, "score" if stated.scores else "accuracy")
+    for benchmark, models in (stated.scores or stated.accuracies).items():
         for model, conditions in models.items():
             for condition, theirs in conditions.items():
                 ours = rebuilt[benchmark].get(model, {}).get(condition, (None, 0))

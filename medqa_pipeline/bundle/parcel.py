@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from medqa_pipeline.core.errors import InputError
+from medqa_pipeline.core.prompts import MAIN_DRAW
 from medqa_pipeline.pipeline.benchmark_results import BenchmarkResults
 from medqa_pipeline.pipeline.evaluation import Evaluation
 from medqa_pipeline.storage import events
@@ -23,15 +24,19 @@ from medqa_pipeline.storage.paths import DataFolder
 from medqa_pipeline.storage.run import Run
 
 SHA256 = "[0-9a-f]{64}"
-Accuracies = dict[str, dict[str, dict[str, tuple[float | None, int]]]]
-"""By benchmark, model and condition: the accuracy, and the number of items."""
+Figures = dict[str, dict[str, dict[str, tuple[float | None, int]]]]
+"""By benchmark, model and condition: a metric's value, and the number of items."""
 
 
-def accuracies(evaluations: Iterable[Evaluation]) -> Accuracies:
-    found: Accuracies = defaultdict(dict)
+def figures(evaluations: Iterable[Evaluation], metric: str) -> Figures:
+    """The metric in the main draw, over all items."""
+    found: Figures = defaultdict(dict)
     for one in evaluations:
+        rows = read_columns(one.metrics[0].table, "condition", "value", "n", "metric", "draw", "language", "slice")
         found[one.data.name][one.name] = {
-            row["condition"]: (row["value"], row["n"]) for row in one.metrics[0].headlines
+            condition: (value, n)
+            for condition, value, n, *place in zip(*rows, strict=True)
+            if place == [metric, MAIN_DRAW, "all", "all"]
         }
     return found
 

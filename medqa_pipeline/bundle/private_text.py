@@ -34,7 +34,7 @@ class QuestionIndex:
         self._public: set[_Wanted] = set()
 
     def add(self, benchmark: str, question: Question) -> None:
-        words = _words(max(question.context, question.text, key=len))
+        words = _words(max(question.context, question.text, *(turn.content for turn in question.turns), key=len))
         parts = [_joined(words)]
         if len(parts[0].encode()) < _DISTINCTIVE_BYTES:
             if not (words and question.options):
@@ -45,7 +45,8 @@ class QuestionIndex:
 
     def allow(self, question: Question) -> None:
         """Stop looking for what a public benchmark also asks."""
-        self._public.update(self._search("\n".join([question.context, question.text, *question.options])))
+        texts = [*question.earlier_texts, question.context, question.text, *question.options]
+        self._public.update(self._search("\n".join(texts)))
 
     def quoted_in(self, text: str) -> str | None:
         """Return the name of a private benchmark that the text quotes."""

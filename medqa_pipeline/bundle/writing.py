@@ -94,7 +94,8 @@ def write_bundle(
         for file in sorted(file for file in folder.rglob("*") if file.is_file()):
             _refuse_secrets(file, file.relative_to(folder), scrubber.secrets)
             members[str(file.relative_to(folder))] = file, file_sha256(file)
-        zipped.pack(path, [(name, *member) for name, member in members.items()], parcel.accuracies(evaluations))
+        stated = parcel.figures(evaluations, "accuracy"), parcel.figures(evaluations, "score")
+        zipped.pack(path, [(name, *member) for name, member in members.items()], *stated)
     return Bundled(
         {name: [one.name for one in evaluations if one.data.name == name] for name in chosen},
         [name for name, results in chosen.items() if results.data.benchmark.private],

@@ -12,7 +12,7 @@ from typing import IO
 
 from pydantic import BaseModel, ValidationError
 
-from medqa_pipeline.bundle.parcel import SHA256, Accuracies
+from medqa_pipeline.bundle.parcel import SHA256, Figures
 from medqa_pipeline.core import progress
 from medqa_pipeline.core.errors import InputError
 from medqa_pipeline.inputs import limits
@@ -43,21 +43,23 @@ class _Versioned(BaseModel):
 
 
 class Manifest(_Versioned):
-    """`accuracies` are the author's, to compare a rebuild with."""
+    """`scores` and `accuracies` are the author's, to compare a rebuild with. Older bundles have no `scores`."""
 
     release: str
     scorer_version: str
-    accuracies: Accuracies
+    accuracies: Figures
+    scores: Figures = {}
     files: dict[str, str]
 
 
-def pack(path: Path, members: Sequence[tuple[str, Path, str]], accuracies: Accuracies) -> None:
+def pack(path: Path, members: Sequence[tuple[str, Path, str]], accuracies: Figures, scores: Figures) -> None:
     """Each member is a name, a file, and the hash that the file must have."""
     manifest = Manifest(
         format=FORMAT,
         release=version("medqa-pipeline"),
         scorer_version=code_version(),
         accuracies=accuracies,
+        scores=scores,
         files={name: sha256 for name, _, sha256 in members},
     )
     with (

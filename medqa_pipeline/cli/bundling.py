@@ -53,7 +53,7 @@ def merge(
     with terminal.showing_progress():
         merged = merge_bundle(chosen, file)
         result = api.publish(chosen)
-    terminal.say(f"Verified {file}. Accuracies that come out as its author had them: {merged.reproduced:,}.")
+    terminal.say(f"Verified {file}. Figures that come out as its author had them: {merged.reproduced:,}.")
     added = {"benchmarks": ", ".join(merged.benchmarks), "models": ", ".join(merged.models), "replies": merged.replies}
     added |= {"corrections": ", ".join(merged.corrections), "nights": merged.nights}
     lines = [f"Added {kind}: {what}" for kind, what in added.items() if what]

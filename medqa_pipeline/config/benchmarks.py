@@ -28,6 +28,7 @@ _NOT_FOR_READING = (
     "circular",
     "judge",
     "judge_prompt",
+    "judge_from_command",
     "ranked",
     "private",
     "examples",
@@ -120,6 +121,8 @@ class BenchmarkSettings(Section):
     judge_prompt: Annotated[str, AfterValidator(_judge_prompt)] | None = Field(
         None, description="A file with [your own wording](judges.md#your-own-prompt) for the judge, or that wording."
     )
+    judge_from_command: bool = False
+    """Whether `--judge` named the judge. It then stays published until the benchmark is next run."""
     private: bool | None = Field(
         None, description="Leave questions, replies and images out of the report. Default: true for MedWeave."
     )

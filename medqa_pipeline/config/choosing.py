@@ -108,7 +108,7 @@ def chosen_config(
         for assignment in keys:
             _assign(sections[judge], assignment)
     for name in (benchmarks or config.benchmarks) if judge else ():
-        written["benchmarks"][name]["judge"] = judge
+        written["benchmarks"][name] |= {"judge": judge, "judge_from_command": True}
     return parse_config(written, Path.cwd(), "the command line")
 
 

@@ -165,7 +165,8 @@ def read_conclusion(said: Reply) -> Verdict | None:
     else:
         words = _words_in_prose(text, cut_off=said.finish == "length")
     word = words.pop() if len(words) == 1 else None
-    return Verdict(word, text) if word else None
+    # A JSON escape can spell half a character, which no file can hold.
+    return Verdict(word, text.encode(errors="replace").decode()) if word else None
 
 
 def _words_in_fields(fields: dict[str, object]) -> set[Word | None]:

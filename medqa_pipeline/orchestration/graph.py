@@ -189,7 +189,7 @@ def _of_benchmark(config: Config, name: str) -> Iterator[Asset]:
 def _replies(config: Config, benchmark: str, model: str) -> Asset:
     keys, own = BenchmarkKeys(benchmark), config.models[model]
     asking = config.benchmarks[benchmark].model_dump(
-        exclude={"corrections", "exam", "judge", "judge_prompt", "private", "display_name"}
+        exclude={"corrections", "exam", "judge", "judge_prompt", "judge_from_command", "private", "display_name"}
     )
     upstream = [keys.items, keys.images]
     if not own.is_asked:

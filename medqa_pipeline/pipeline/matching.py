@@ -18,7 +18,15 @@ from medqa_pipeline.storage.events import JudgeAsked, ModelAsked, Renamed, Wordi
 from medqa_pipeline.storage.history import POOL_SUFFIX, BenchmarkHistory, History
 
 # A section that changes only in these as it is renamed is still the same benchmark.
-_PRESENTATION = ("private", "display_name", "corrections", "judge", "judge_prompt", "search_roots")
+_PRESENTATION = (
+    "private",
+    "display_name",
+    "corrections",
+    "judge",
+    "judge_prompt",
+    "judge_from_command",
+    "search_roots",
+)
 
 
 def stored_settings(written: Written) -> ModelSettings:

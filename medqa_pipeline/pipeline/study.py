@@ -152,6 +152,8 @@ class Study:
         then = BenchmarkSettings.model_validate(sound.settings)
         now = self.config.benchmarks.get(name, then)
         scoring = {key: value for key, value in now.as_written().items() if key not in now.for_reading()}
+        if then.judge_from_command and not now.judge_from_command:
+            scoring["judge"] = then.judge
         settings = self._with_privacy(name, BenchmarkSettings.model_validate(then.for_reading() | scoring))
         return BenchmarkResults(self.config, BenchmarkData(self.run, name, settings, sound.snapshot))
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from operator import itemgetter
 from typing import Any
 
 from medqa_pipeline.analysis.codes import bounds_of
@@ -16,7 +17,8 @@ from medqa_pipeline.storage.paths import DataFolder
 
 Section = tuple[str, dict[str, Any]]
 _OVERLAP = ("exact_match", "token_f1", "token_recall")
-_OF_SAMPLES = ("accuracy_mean", "accuracy_sd", "accuracy_vote")
+_REPLY = itemgetter("model", "condition", "draw")
+_OF_SAMPLES = ("_mean", "_sd", "_vote", "_worst")
 
 
 def trace_metric(connection: Connection, metric: str, **chosen: str | Sequence[str] | None) -> Iterator[Section]:
@@ -55,7 +57,7 @@ def _snapshot(connection: Connection, benchmark: str) -> Section:
 def _figure(connection: Connection, figure: Row) -> Section:
     pair = where(benchmark=figure["benchmark"], model=figure["model"])
     [model] = rows(connection, f"FROM models WHERE {pair}")
-    draws = sample_draws(model["samples"]) if figure["metric"] in _OF_SAMPLES else [figure["draw"]]
+    draws = sample_draws(model["samples"]) if figure["metric"].endswith(_OF_SAMPLES) else [figure["draw"]]
     among = f"{pair} AND {where(condition=figure['condition'], draw=draws)}"
     if figure["language"] != "all":
         among += f" AND {where(language=figure['language'])}"
@@ -64,21 +66,26 @@ def _figure(connection: Connection, figure: Row) -> Section:
         if band := bounds_of(figure["slice_value"]):
             number = f"try_cast(replace(strata[{literal(figure['slice'])}], ',', '.') AS DOUBLE)"
             stratum = f"({stratum} OR {number} >= {band[0]} AND {number} < {band[1]})"
-        among += (
-            f" AND item_id IN (SELECT item_id FROM items WHERE {where(benchmark=figure['benchmark'])} AND {stratum})"
-        )
+        items = f"SELECT item_id FROM items WHERE {where(benchmark=figure['benchmark'])} AND {stratum}"
+        # A rubric's tags slice its criteria, and not its items.
+        tags = ", ".join(map(literal, (f"{figure['slice']}:{figure['slice_value']}", figure["slice_value"])))
+        among += f" AND (item_id IN ({items}) OR list_has_any(map_keys(axis_values), [{tags}]))"
     outcomes = rows(connection, f"SELECT outcome, count(*) n FROM scores WHERE {among} GROUP BY 1 ORDER BY 2 DESC")
     asked = rows(
         connection,
         f"""SELECT run_id, count(*) n, min(asked_at) AS began, string_agg(DISTINCT served_model, ', ') served
             FROM scores WHERE {among} AND run_id IS NOT NULL GROUP BY 1 ORDER BY began""",
     )
+    judged = f"FROM judgements SEMI JOIN (FROM scores WHERE {among}) USING (benchmark, model, condition, draw, item_id)"
+    verdicts = rows(connection, f"SELECT verdict, count(*) n {judged} GROUP BY 1 ORDER BY 2 DESC, 1")
     [published] = rows(connection, "SELECT any_value(run_id) run_id FROM lineage WHERE asset = 'metrics'")
     value = "none" if figure["value"] is None else f"{figure['value']:.4f}"
     bounds = "" if figure["ci_low"] is None else f" (95% interval {interval(figure['ci_low'], figure['ci_high'])}%)"
     return f"{figure['benchmark']}: {figure['model']}, {figure['condition']}, {figure['draw']}", {
         figure["metric"]: f"{value}{bounds} on {figure['n']:,} items, coverage {figure['coverage']:.1%}",
         "outcomes": ", ".join(f"{row['n']:,} {row['outcome']}" for row in outcomes),
+        "judge": model["judge"] and f"{model['judge']}, with the prompt {model['judge_prompt']}",
+        "verdicts": ", ".join(f"{row['n']:,} {row['verdict'] or 'lacking'}" for row in verdicts),
         "protocol": model.get("protocol") and f"{model['protocol']}, of the model {model['base_model']}",
         "model settings": model["settings"],
         "weights": model["revision"],
@@ -89,6 +96,7 @@ def _figure(connection: Connection, figure: Row) -> Section:
         "scorer version": model["scorer_version"],
         "published by run": published["run_id"],
         "its scores": f"FROM scores WHERE {among}",
+        "their verdicts": bool(verdicts) and judged,
         "their corrections": figure["metric"] == "accuracy_corrected"
         and f"FROM corrected_scores WHERE {pair} AND {where(condition=figure['condition'])}",
     }
@@ -116,6 +124,8 @@ def trace_item(
                 "source": f"{item['source_file']}, row {item['source_row']}",
                 "file hash": "\n".join(file["sha256"] for file in files),
                 "context": item.get("context"),
+                "system message": item["system"],
+                "earlier turns": "\n\n".join(f"{turn['role']}: {turn['content']}" for turn in item["turns"] or ()),
                 "question": f"{item['question']}\n{list_options(item['options'])}".strip(),
                 "key": item["answer"],
                 "images": "\n".join(f"{image['sha256']}  {image['status']}" for image in images),
@@ -129,7 +139,10 @@ def trace_item(
         records = _records(
             data, {(score["request_sha256"], score["asked_at"]) for score in scores if score["asked_at"]}
         )
-        yield from (_score(score, records.get((score["request_sha256"], score["asked_at"]))) for score in scores)
+        judged = rows(connection, f"FROM judgements WHERE {own} AND {where(item_id=item_id, **chosen)}")
+        for score in scores:
+            title, facts = _score(score, records.get((score["request_sha256"], score["asked_at"])))
+            yield title, facts | _verdicts([row for row in judged if _REPLY(row) == _REPLY(score)])
 
 
 def _of_item(connection: Connection, table: str, item: Row) -> list[Row]:
@@ -155,6 +168,8 @@ def _score(score: Row, stored: tuple[str, journal.Record] | None) -> Section:
     place, record = stored or (score["recorded_at"], {})
     return f"{score['model']}, {score['condition']}, {score['draw']}", {
         "outcome": score["outcome"],
+        "value": score["rule"] and ("undecided" if score["value"] is None else f"{score['value']:.4g}"),
+        "rank": None if score["rank"] is None else str(score["rank"] or "none"),
         "error": score["error"],
         "request": score["request_sha256"],
         "stored in": place,
@@ -172,9 +187,22 @@ def _score(score: Row, stored: tuple[str, journal.Record] | None) -> Section:
         and f"{score['confidence']:.3f}, from {score['confidence_source']}",
         "under rotation": score["circular_outcome"],
         "source's choice": score["recorded_choice"],
-        "judge": score["judge_reply"]
-        and f"{score['judge'] or 'it'} said {score['judge_reply']!r}: {score['judged_outcome'] or 'unread'}",
     }
+
+
+def _verdicts(judgements: list[Row]) -> dict[str, str]:
+    """The judge, and for each case its verdict, what it is about, the reason and the request."""
+    facts = {"judge": f"{row['judge']}, with the prompt {row['judge_prompt']}" for row in judgements[:1]}
+    for row in judgements:
+        verdict = row["verdict"] or ("unread" if row["attempts"] else "missing")
+        points = "" if row["points"] is None else f"[{row['points']:+g}] "
+        lines = (
+            f"{verdict}: {points}{row['subject']}" if row["subject"] else verdict,
+            row["reason"],
+            row["request_sha256"] and f"request {row['request_sha256']}",
+        )
+        facts[f"  {row['case']}"] = "\n".join(filter(None, lines))
+    return facts
 
 
 def _records(data: DataFolder, wanted: set[tuple[str, str]]) -> dict[tuple[str, str], tuple[str, journal.Record]]:

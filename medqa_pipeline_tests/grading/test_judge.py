@@ -96,7 +96,8 @@ def test_options_are_shown_and_read_as_the_model_saw_them():
 
 
 def test_the_judge_sees_the_earlier_turns():
-    item = item_of("gout", "And now?", turns=(Turn("user", "My toe hurts."), Turn("assistant", "Since when?")))
+    item = item_of("gout", "And now?")
+    item.question = item.question._replace(turns=(Turn("user", "My toe hurts."), Turn("assistant", "Since when?")))
     assert "user: My toe hurts.\n\nassistant: Since when?\n\nuser: And now?" in judge_prompt(item, "podagra")
 
 
