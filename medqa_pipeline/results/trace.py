@@ -192,8 +192,9 @@ def _score(score: Row, stored: tuple[str, journal.Record] | None) -> Section:
 
 def _verdicts(judgements: list[Row]) -> dict[str, str]:
     """The judge, and for each case its verdict, what it is about, the reason and the request."""
-    facts = {"judge": f"{row['judge']}, with the prompt {row['judge_prompt']}" for row in judgements[:1]}
+    facts = {}
     for row in judgements:
+        facts["judge"] = f"{row['judge']}, with the prompt {row['judge_prompt']}"
         verdict = row["verdict"] or ("unread" if row["attempts"] else "missing")
         points = "" if row["points"] is None else f"[{row['points']:+g}] "
         lines = (

@@ -97,7 +97,7 @@ def test_verdicts_set_values_and_a_lacking_one_neither_raises_nor_hides_a_score(
 
 
 def test_another_judge_or_prompt_asks_only_verdicts_and_is_named_beside_the_figures(study, server):
-    answering(server, lambda asked: "heart attack" if asked.body["model"] == "exact" else "MI", lambda asked: "CORRECT")
+    answering(server, lambda asked: "heart attack" if asked.body["model"] == "exact" else "Infarct", lambda asked: "CORRECT")
     open_questions(study, 3)
     models = {"m": served(server), "exact": served(server, model="exact")}
     configure(study, server, models)
@@ -109,7 +109,7 @@ def test_another_judge_or_prompt_asks_only_verdicts_and_is_named_beside_the_figu
     configure(study, server, models, {"judge_prompt": "mine.txt"}, {"model": "judge-2"})
     run(study)
     assert sorted(asked.text for asked in server.take()) == [
-        f"Is MI the same as heart attack, for Case {n}: what is it?" for n in range(3)
+        f"Is Infarct the same as heart attack, for Case {n}: what is it?" for n in range(3)
     ]
     [(prompt,)] = study.sql("SELECT DISTINCT judge_prompt FROM models WHERE judge = 'j'")
     assert prompt.startswith("custom-")
@@ -205,10 +205,11 @@ def test_a_judge_on_the_command_line_is_forecast_and_its_verdicts_travel_in_a_bu
     assert study.medqa(*arguments).status == 0
     verdicts = "SELECT draw, item_id, verdict, judge FROM judgements ORDER BY ALL"
     assert len(study.sql(verdicts)) == len(judged(server)) == 6
-    study.medqa("bundle", study.folder / "study.zip")
+    assert study.medqa("bundle", "--output", study.folder / "study.zip").status == 0
     reader = Study(tmp_path_factory.mktemp("reader"))
     reader.write("medqa.toml", "")
-    assert "for the author" not in reader.medqa("merge", study.folder / "study.zip").text
+    merged = reader.medqa("merge", study.folder / "study.zip")
+    assert "as its author had them: 1." in merged.text
     assert reader.sql(verdicts) == study.sql(verdicts)
 
 
