@@ -20,6 +20,7 @@ from speed.trial import BenchmarkError, Trial
 CASES = {
     "text": cost.text,
     "image": cost.image,
+    "rubric": cost.rubric,
     "throughput": asking.throughput,
     "models": asking.models,
     "rerun": medweave.rerun,

@@ -10,10 +10,10 @@ from statistics import median
 from typing import NamedTuple
 
 from speed.markdown import Target, table, verdicts
-from speed.ours import Project
+from speed.ours import Project, served
 from speed.peers import BARE_LOOP, INSPECT, LM_EVAL, LM_EVAL_STRIPPED, Peer
-from speed.questions import IMAGE_BYTES, QUESTIONS_AN_IMAGE, Questions, write_images, write_questions
-from speed.server import Server, serving
+from speed.questions import IMAGE_BYTES, QUESTIONS_AN_IMAGE, Questions, write_images, write_questions, write_rubrics
+from speed.server import REPLY_CHARACTERS, Server, serving
 from speed.trial import BenchmarkError, Trial
 
 IN_FLIGHT = 64
@@ -60,6 +60,41 @@ def image(trial: Trial) -> list[str]:
     peers = {INSPECT: (200, 1_200), BARE_LOOP: (500, 4_000)}
     about = f"JPEGs of {IMAGE_BYTES // 1000} KB, {QUESTIONS_AN_IMAGE} questions an image."
     return [about, *_compare(trial, (500, 8_000), peers, [INSPECT], share=6, with_images=True)]
+
+
+def rubric(trial: Trial) -> list[str]:
+    examples, sizes = ((10, 100), _QUICK_SIZES) if trial.quick else ((500, 5_000), (2_000, 20_000))
+    files, counts = zip(*(write_rubrics(trial.folder, count) for count in examples), strict=True)
+    judged, plain, peaks = Cost((counts[0], counts[1]), [], []), Cost(sizes, [], []), []
+    questions = [write_questions(trial.folder, count) for count in sizes]
+    with serving() as server, serving(judges=True) as judge:
+        for _ in range(trial.runs):
+            for own, seconds in zip(questions, (plain.small, plain.large), strict=True):
+                seconds.append(_cpu(None, trial, server, own, []))
+            for file, count, cases, seconds in zip(files, examples, counts, (judged.small, judged.large), strict=True):
+                title = f"medqa, {count:,} conversations and {cases:,} verdicts"
+                with tempfile.TemporaryDirectory(dir=trial.folder) as folder:
+                    benchmark = {"format": "table", "source": str(file), "judge": "judge"}
+                    project = Project.create(Path(folder), benchmark, judge.url, IN_FLIGHT)
+                    project.add({"models.judge": served(judge.url, "judge", IN_FLIGHT) | {"benchmarks": []}})
+                    usage = project.run(title, count)
+                tally = judge.expect(title, count + cases)
+                seconds.append(usage.cpu)
+                peaks.append(usage.peak_gb)
+    ratio, shared = judged.per_question / plain.per_question, tally.shared_bytes / tally.judge_bytes
+    return [
+        f"Conversations with replies of {REPLY_CHARACTERS:,} characters. {IN_FLIGHT} in flight, no delay, medians of "
+        f"{trial.runs}. A verdict's CPU includes its share of reading the examples, asking the model and publishing.",
+        table(
+            ["Work", "Sizes", "CPU s", "CPU ms each", "In each run", "Start-up, CPU s"],
+            [["Verdicts", *judged.cells()], ["Text questions", *plain.cells()]],
+        ),
+        verdicts(
+            Target("CPU, a verdict / a text question", f"{ratio:.2f}", "at most 2", 0 < ratio <= 2),
+            Target("Peak memory, GB", f"{max(peaks):.2f}", "under 1.2", max(peaks) < 1.2),
+            Target("The judge's input that is a shared prefix", f"{shared:.0%}", "at least 80%", shared >= 0.8),
+        ),
+    ]
 
 
 def _compare(

@@ -52,6 +52,31 @@ def write_questions(folder: Path, count: int, images: Sequence[Path] = (), seed:
     return questions
 
 
+def write_rubrics(folder: Path, count: int) -> tuple[Path, int]:
+    """Conversations with rubrics, shaped like HealthBench's. Returns their file and the number of criteria."""
+    rng, words, path, total = random.Random(0), _VOCABULARY.split(), folder / f"rubrics-{count}.jsonl", 0
+
+    def prose(least: int, most: int) -> str:
+        return " ".join(rng.choices(words, k=rng.randint(least, most)))
+
+    with path.open("w") as file:
+        for n in range(count):
+            turns = [{"role": "user", "content": f"Case {n}: {prose(15, 60)}?"}]
+            for _ in range(rng.choice([0, 0, 0, 1, 3])):
+                turns += [{"role": "assistant", "content": prose(30, 120)}, {"role": "user", "content": prose(5, 30)}]
+            rubric = [
+                {
+                    "criterion": f"{place}. {prose(15, 50)}",
+                    "points": rng.choice([-8, -4, 3, 5, 7, 9]) if place else 5,
+                    "tags": ["level:example", f"axis:{rng.choice(words[:5])}"],
+                }
+                for place in range((5, 9, 11, 12, 20)[n % 5])
+            ]
+            total += len(rubric)
+            print(json.dumps({"id": f"q{n}", "messages": turns, "rubric": rubric, "theme": words[n % 7]}), file=file)
+    return path, total
+
+
 def write_images(folder: Path, count: int) -> list[Path]:
     """Noisy pictures. Their weight is all picture data, where padding would cost a decoder nothing."""
     noise = np.random.default_rng(0).normal(size=(_HEIGHT, _WIDTH, 3))

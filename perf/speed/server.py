@@ -9,6 +9,7 @@ import multiprocessing
 import random
 import socket
 import time
+from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
@@ -18,6 +19,7 @@ from aiohttp import web
 
 from speed.trial import BenchmarkError
 
+REPLY_CHARACTERS = 2_000
 _WORDS = ["the", "lesion", "suggests", "but", "perhaps", "option", "renal", "so", "wait,", "unlikely."]
 
 
@@ -26,6 +28,8 @@ class Tally:
     requests: int = 0
     distinct: int = 0
     bytes: int = 0
+    judge_bytes: int = 0
+    shared_bytes: int = 0
     most_in_flight: int = 0
     first_request: float = 0
     last_reply: float = 0
@@ -55,12 +59,15 @@ class Server:
 
 
 @contextmanager
-def serving(delay: float = 0, reasoning: int = 0) -> Iterator[Server]:
-    """Each reply comes after `delay` seconds, with `reasoning` bytes of reasoning."""
+def serving(delay: float = 0, reasoning: int = 0, judges: bool = False) -> Iterator[Server]:
+    """Each reply comes after `delay` seconds, with `reasoning` bytes of reasoning.
+
+    With `judges`, the model `judge` gives verdicts, and the others write long replies.
+    """
     # The socket listens before the process starts, so an early request waits and is not refused.
     with socket.create_server(("127.0.0.1", 0), backlog=1024) as listener:
         process = multiprocessing.get_context("spawn").Process(
-            target=_serve, args=(listener, delay, reasoning), daemon=True
+            target=_serve, args=(listener, delay, reasoning, judges), daemon=True
         )
         process.start()
         server = Server(f"http://127.0.0.1:{listener.getsockname()[1]}/v1")
@@ -72,9 +79,13 @@ def serving(delay: float = 0, reasoning: int = 0) -> Iterator[Server]:
         process.join()
 
 
-def _completion(letter: str, reasoning: int) -> bytes:
-    thought = " ".join(random.Random(letter).choices(_WORDS, k=reasoning))[:reasoning]
-    message = {"role": "assistant", "content": letter} | ({"reasoning_content": thought} if thought else {})
+def _prose(seed: str, length: int) -> str:
+    return " ".join(random.Random(seed).choices(_WORDS, k=length))[:length]
+
+
+def _completion(text: str, reasoning: int) -> bytes:
+    thought = _prose(text, reasoning)
+    message = {"role": "assistant", "content": text} | ({"reasoning_content": thought} if thought else {})
     choice = {"index": 0, "message": message, "finish_reason": "stop"}
     usage = {"prompt_tokens": 100, "completion_tokens": 1, "total_tokens": 101}
     about = {"id": "chatcmpl-0", "object": "chat.completion", "created": 0, "model": "loopback"}
@@ -82,9 +93,13 @@ def _completion(letter: str, reasoning: int) -> bytes:
 
 
 class _Counter:
-    def __init__(self, delay: float, reasoning: int) -> None:
+    def __init__(self, delay: float, reasoning: int, judges: bool) -> None:
         self._delay = delay
-        self._replies = [_completion(letter, reasoning) for letter in "ABCD"]
+        texts = [_prose(letter, REPLY_CHARACTERS) if judges else letter for letter in "ABCD"]
+        self._replies = [_completion(text, reasoning) for text in texts]
+        verdicts = ({"explanation": _prose("why", 400), "criteria_met": met} for met in (True, False))
+        self._verdicts = [_completion(f"```json\n{json.dumps(one)}\n```", 0) for one in verdicts if judges]
+        self._first_about: dict[bytes, bytes] = {}
         self._tally = Tally()
         self._seen: set[int] = set()
         self._in_flight = 0
@@ -102,15 +117,28 @@ class _Counter:
             await asyncio.sleep(self._delay)
         self._in_flight -= 1
         tally.last_reply = time.monotonic()
-        return web.Response(body=self._replies[digest % len(self._replies)], content_type="application/json")
+        replies = self._replies
+        if self._verdicts and b'"model":"judge"' in body:
+            replies = self._verdicts
+            self._count_prefix(body)
+        return web.Response(body=replies[digest % len(replies)], content_type="application/json")
+
+    def _count_prefix(self, body: bytes) -> None:
+        """Count the bytes with which the request begins like the first about its case. That one shares none."""
+        case = body.partition(b"Case ")[2].partition(b":")[0]
+        self._tally.judge_bytes += len(body)
+        if (first := self._first_about.setdefault(case, body)) is not body:
+            self._tally.shared_bytes += bisect_left(
+                range(len(body)), True, key=lambda n: body[: n + 1] != first[: n + 1]
+            )
 
     async def report(self, _: web.Request) -> web.Response:
         found = asdict(self._tally) | {"distinct": len(self._seen)}
-        self._tally, self._seen = Tally(), set()
+        self._tally, self._seen, self._first_about = Tally(), set(), {}
         return web.json_response(found)
 
 
-def _serve(listener: socket.socket, delay: float, reasoning: int) -> None:
-    counter, app = _Counter(delay, reasoning), web.Application(client_max_size=64 << 20)
+def _serve(listener: socket.socket, delay: float, reasoning: int, judges: bool) -> None:
+    counter, app = _Counter(delay, reasoning, judges), web.Application(client_max_size=64 << 20)
     app.add_routes([web.post("/v1/chat/completions", counter.complete), web.get("/v1/tally", counter.report)])
     web.run_app(app, sock=listener, backlog=1024, access_log=None, print=None)
