@@ -10,7 +10,8 @@ from medqa_pipeline.core.items import Criterion, Item, Question, RubricKey, Turn
 from medqa_pipeline.core.replies import Reply
 from medqa_pipeline.core.scores import Outcome, Shown, Verdict
 from medqa_pipeline.grading.rubric import RubricGrader, read_criterion_verdict
-from medqa_pipeline_tests.servers import ModelServer, message, response
+from medqa_pipeline_tests.asking.vendor import Vendor
+from medqa_pipeline_tests.servers import ModelServer, completion, message, response, valid_for
 from medqa_pipeline_tests.study import served
 
 CHAT = [
@@ -134,6 +135,22 @@ def test_every_provider_sends_the_turns_and_nothing_else(study, server, judge):
         assert [turn["role"] for turn in turns] == ["user", "assistant", "user"]
     assert study.sql("SELECT reply FROM scores WHERE model = 'agent'") == [(json.dumps(CHAT),)]
     assert study.sql("SELECT DISTINCT value FROM scores") == [(-2 / 8,)]
+
+
+def test_batches_hold_the_turns_and_anthropics_judge_is_asked_to_cache_the_prefix(study):
+    from anthropic.types.messages.batch_create_params import BatchCreateParams
+
+    with Vendor() as vendor:
+        vendor.answer = lambda asked: message(said(True)) if asked.path == "/v1/messages" else completion("Call 112.")
+        study.write("q.jsonl", json.dumps(ROW))
+        models = {"m": served(vendor, batch=True), "j": served(vendor, batch=True, provider="anthropic", benchmarks=[])}
+        study.configure(models, exam={"source": "q.jsonl", "judge": "j"})
+        for _ in ("submit the question", "collect its reply, and submit the criteria"):
+            assert not study.steps()
+    asked, *judged = vendor.batched
+    assert asked.body["messages"] == CHAT
+    assert [one.parts[0] for one in judged] == 3 * [judged[0].parts[0] | {"cache_control": {"type": "ephemeral"}}]
+    assert valid_for(BatchCreateParams, vendor.batches["batch_1"].created)
 
 
 def test_no_rubric_reaches_the_model_by_examples_or_a_corpus(study, server, judge):

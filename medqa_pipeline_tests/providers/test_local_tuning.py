@@ -6,7 +6,8 @@ from collections import Counter
 import pytest
 
 from medqa_pipeline.core.errors import ModelError
-from medqa_pipeline.core.prompts import Message
+from medqa_pipeline.core.items import Question, Turn
+from medqa_pipeline.core.prompts import Message, Prompt
 from medqa_pipeline_tests.providers import test_local_text
 from medqa_pipeline_tests.providers.test_local_text import (
     CHAT,
@@ -162,6 +163,21 @@ def test_examples_are_turns_for_a_chat_model():
     messages = [{"role": message.role, "content": message.text} for message in asked.messages]
     text = model.tokenizer.apply_chat_template(messages, add_generation_prompt=True, tokenize=False)
     assert (reply.text, reply.input_tokens) == (plain_reply(model, text, 4), len(model.tokenizer.encode(text)))
+
+
+def test_a_conversation_is_turns_for_a_chat_model_and_a_transcript_for_a_base_model():
+    turns = [Turn("user", "My chest hurts."), Turn("assistant", "Since when?"), Turn("user", "An hour.")]
+    question = Question("An hour.", (), "en", turns=tuple(turns[:2]), system="Be brief.")
+    asked = Prompt(tuple(Message(role, (text,)) for role, text in turns), question)
+    messages = [{"role": "system", "content": "Be brief."}, *(turn._asdict() for turn in turns)]
+    texts = {
+        CHAT: loaded(CHAT).tokenizer.apply_chat_template(messages, add_generation_prompt=True, tokenize=False),
+        GPT2: "Be brief.\n\nUser: My chest hurts.\n\nAssistant: Since when?\n\nUser: An hour.\n\nAssistant:",
+    }
+    for name, text in texts.items():
+        [reply] = ask(name, [asked], max_tokens=2)
+        assert reply.input_tokens == len(loaded(name).tokenizer.encode(text))
+        assert reply.text == plain_reply(loaded(name), text, 2)
 
 
 def test_vision_model_sees_each_image_in_its_place():
