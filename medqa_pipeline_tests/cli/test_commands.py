@@ -3,6 +3,7 @@ import json
 import re
 import subprocess
 import sys
+import tomllib
 
 import pyarrow.parquet as pq
 import pytest
@@ -171,6 +172,5 @@ def test_the_manual_lists_every_command():
 
 
 def test_the_checkouts_configuration_is_the_demos():
-    demo, checkout = load_config(ROOT / "medqa_pipeline/cli/demo.toml"), load_config(ROOT / "medqa.toml")
-    assert (checkout.benchmarks, checkout.models) == (demo.benchmarks, demo.models)
-    assert checkout.data_dir == str(ROOT / "data/demo")
+    demo = tomllib.loads((ROOT / "medqa_pipeline/cli/demo.toml").read_text("utf-8"))
+    assert tomllib.loads((ROOT / "medqa.toml").read_text("utf-8")) == demo | {"data_dir": "data/demo"}
