@@ -3,6 +3,7 @@
 import random
 
 from medqa_pipeline.analysis.drift import Answer, judge_night
+from medqa_pipeline.core.scores import Outcome
 
 NIGHTS = 2000
 PANELS = (50, 100, 200, 500)
@@ -14,7 +15,7 @@ NOISE = 0.0255
 def draw(rng: random.Random, usual: list[str]) -> dict[str, Answer]:
     """Every key is A."""
     said = (rng.choice("ABCD".replace(letter, "")) if rng.random() < NOISE else letter for letter in usual)
-    return {str(n): Answer(letter, "correct" if letter == "A" else "incorrect") for n, letter in enumerate(said)}
+    return {str(n): Answer(letter, Outcome.of(letter == "A"), float(letter == "A")) for n, letter in enumerate(said)}
 
 
 def share_drifted(size: int, shift: float) -> float:

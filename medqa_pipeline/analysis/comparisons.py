@@ -1,17 +1,18 @@
-"""Paired comparisons, each on the items that both sides answered."""
+"""Paired comparisons of two sides on the items that both have, and gaps between groups of one side's items."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 
-from medqa_pipeline.analysis.codes import NONE, groups
-from medqa_pipeline.analysis.outcomes import Items
-from medqa_pipeline.analysis.sides import Side, Sides
-from medqa_pipeline.analysis.statistics import Array, holm, kappa, paired_difference
+from medqa_pipeline.analysis.draws import Side, Sides
+from medqa_pipeline.analysis.slices import ALL, NONE, Items
+from medqa_pipeline.analysis.statistics import Array, group_difference, holm, kappa, paired_difference
 from medqa_pipeline.storage.database import Row
+
+# With more groups than this, each is compared with all the others together, and not with each.
+_MOST_GROUPS_PAIRED = 12
 
 
 def comparison_rows(items: Items, sides: Sides, plain: Mapping[str, str]) -> list[Row]:
@@ -20,106 +21,145 @@ def comparison_rows(items: Items, sides: Sides, plain: Mapping[str, str]) -> lis
     rows += _of_protocols(items, sides, plain)
     families = defaultdict(list)
     for row in rows:
-        families[row["kind"], row["language"] in ("all", "local")].append(row)
+        families[row["kind"], row["language"] in (ALL, "local")].append(row)
     for family in families.values():
-        for row, adjusted in zip(family, holm([row["p_value"] for row in family]), strict=True):
-            row["p_adjusted"] = adjusted
+        _adjust(family)
     return rows
 
 
-def _compare(items: Items, a: Side, at_a: Array, b: Side, at_b: Array, /, **about: Any) -> Iterator[Row]:
-    both = a.replied[at_a] & b.replied[at_b]
+def _adjust(family: list[Row]) -> None:
+    for row, adjusted in zip(family, holm([row["p_value"] for row in family]), strict=True):
+        row["p_adjusted"] = adjusted
+
+
+def _compare(items: Items, a: Side, at_a: Array, b: Side, at_b: Array, /, **about: object) -> Iterator[Row]:
+    """Compare `a` at the places `at_a`, which are in order, with `b` at `at_b`."""
+    both = a.counted[at_a] & b.counted[at_b]
     if not both.any():
         return
     at_a, at_b = at_a[both], at_b[both]
-    right_a, right_b, clusters = a.correct[at_a], b.correct[at_b], items.cluster[at_a]
-    answered_a, answered_b = a.answered[at_a], b.answered[at_b]
-    answered, with_options = answered_a & answered_b, items.option_count[at_a] > 0
-    difference = paired_difference(right_a, right_b, clusters)
+    if len(at_a) < items.count:
+        a, b = Side(*[column[at_a] for column in a]), Side(*[column[at_b] for column in b])
+    clusters, with_options, answered = items.cluster[at_a], items.option_count[at_a] > 0, a.answered & b.answered
+    difference = paired_difference(a.value, b.value, clusters)
     # Open answers in two languages differ in their words, whatever they mean.
-    comparable = answered & (with_options | (at_a == at_b))
-    row = {
-        "slice": "all",
-        "slice_value": "all",
-        **about,
-        **difference._asdict(),
-        "score_a": _share(right_a),
-        "score_b": _share(right_b),
-        "accuracy_a": _share(right_a),
-        "accuracy_b": _share(right_b),
-        "kappa": kappa(a.choice[at_a][with_options], b.choice[at_b][with_options]),
-        "n": len(at_a),
-        "unanswered_a": _share(~answered_a),
-        "unanswered_b": _share(~answered_b),
-        "n_answered": int(np.count_nonzero(answered)),
-        "accuracy_answered_a": _share(right_a[answered]),
-        "accuracy_answered_b": _share(right_b[answered]),
-        "moved": _share((a.answer[at_a] != b.answer[at_b])[comparable]),
-    }
+    comparable = answered & (with_options | (at_a == at_b)) & (a.answer != NONE) & (b.answer != NONE)
+    row: Row = {"slice": ALL, "slice_value": ALL, **about, **difference._asdict()}
+    row |= {"n": len(at_a), "n_answered": int(np.count_nonzero(answered))}
+    row["kappa"] = kappa(a.choice[with_options], b.choice[with_options])
+    row["moved"] = _mean((a.answer != b.answer)[comparable])
+    is_whole, has_accuracy = row["n_answered"] == row["n"], not items.is_graded[at_a].any()
+    for name, side in (("a", a), ("b", b)):
+        undecided = np.isnan(side.value)
+        row[f"undecided_{name}"], row[f"unanswered_{name}"] = _mean(undecided), _mean(~side.answered)
+        figures = {"score": np.where(undecided, 0, side.value)} | ({"accuracy": side.correct} if has_accuracy else {})
+        for figure, values in figures.items():
+            row[f"{figure}_{name}"] = mean = _mean(values)
+            row[f"{figure}_answered_{name}"] = mean if is_whole else _mean(values[answered])
     if 0 < row["n_answered"] < row["n"]:
-        difference = paired_difference(right_a[answered], right_b[answered], clusters[answered])
+        difference = paired_difference(a.value[answered], b.value[answered], clusters[answered])
     if row["n_answered"]:
         row["ci_low_answered"], row["ci_high_answered"], row["p_answered"] = difference[1:4]
     yield row
 
 
-def _share(values: Array) -> float | None:
-    return np.count_nonzero(values) / len(values) if len(values) else None
+def _mean(values: Array) -> float | None:
+    total = np.count_nonzero(values) if values.dtype == bool else float(values.sum())
+    return total / len(values) if len(values) else None
 
 
-def _by_language(items: Items, places: Array) -> Iterator[tuple[str, Array]]:
-    yield "all", places
-    if len(items.languages) > 1:
-        yield from ((items.languages[code], places[own]) for code, own in groups(items.language[places]))
+def _by_language(items: Items) -> list[tuple[str, Array]]:
+    return [(ALL, np.arange(items.count)), *(items.languages.items() if len(items.languages) > 1 else ())]
 
 
 def _of_models(items: Items, sides: Sides) -> Iterator[Row]:
-    languages = list(_by_language(items, np.arange(len(items.language))))
+    """Two models under one condition. If only one of them saw images, also each under the fullest that it has."""
+    languages = _by_language(items)
+    saw_images = {
+        model for (model, condition), side in sides.items() if condition == "with_image" and side.counted.any()
+    }
+    fullest = {(model, "with_image" if model in saw_images else "without_image") for model, _ in sides}
     for ((a, condition), first), ((b, other), second) in combinations(sides.items(), 2):
-        for language, at in languages if condition == other else ():
-            about = {"kind": "model", "model": a, "condition": condition, "language": language, "a": a, "b": b}
-            yield from _compare(items, first, at, second, at, **about)
+        if condition == other or {(a, condition), (b, other)} <= fullest:
+            about = {
+                "kind": "model",
+                "model": a,
+                "condition": condition if condition == other else None,
+                "a": a,
+                "b": b,
+            }
+            for language, at in languages:
+                yield from _compare(items, first, at, second, at, language=language, **about)
 
 
 def _of_protocols(items: Items, sides: Sides, plain: Mapping[str, str]) -> Iterator[Row]:
-    languages = list(_by_language(items, np.arange(len(items.language))))
     for (model, condition), first in sides.items():
         if model in plain and (second := sides.get((plain[model], condition))):
             about = {"kind": "protocol", "model": plain[model], "condition": condition, "a": model, "b": plain[model]}
-            for language, at in languages:
+            for language, at in _by_language(items):
                 yield from _compare(items, first, at, second, at, language=language, **about)
 
 
 def _of_images(items: Items, sides: Sides) -> Iterator[Row]:
     for (model, condition), first in sides.items():
         if condition == "with_image" and (second := sides.get((model, "without_image"))):
-            for language, at in _by_language(items, np.flatnonzero(items.has_image)):
+            for language, places in _by_language(items):
+                at = places[items.has_image[places]]
                 about = {"kind": "image", "model": model, "language": language, "a": condition, "b": "without_image"}
                 yield from _compare(items, first, at, second, at, **about)
 
 
 def _of_languages(items: Items, sides: Sides) -> Iterator[Row]:
-    if "en" not in items.languages:
-        return
-    is_english = items.language == items.languages.index("en")
-    english = np.full(items.pair.max() + 1, NONE)
-    english[items.pair[is_english]] = np.flatnonzero(is_english)
-    local = np.flatnonzero(~is_english & (english[items.pair] != NONE))
-    languages = [(items.languages[code], local[own]) for code, own in groups(items.language[local])]
-    for language, at in [*([("local", local)] if len(languages) > 1 else []), *languages]:
-        at_english = english[items.pair[at]]
+    translated = {language: at[items.english[at] != NONE] for language, at in items.languages.items()}
+    languages = {language: at for language, at in translated.items() if language != "en" and len(at)}
+    pooled = {"local": np.sort(np.concatenate(list(languages.values())))} if len(languages) > 1 else {}
+    for language, at in (pooled | languages).items():
+        at_english, stratum = items.english[at], _stratum_of(items, at)
         for (model, condition), side in sides.items():
             recorded = (side.recorded[at] != NONE) & (side.recorded[at_english] != NONE)
             about = {"kind": "language", "model": model, "condition": condition, "language": language}
-            about |= {"a": language, "b": "en"} | _stratum_of(items, at)
+            about |= {"a": language, "b": "en"} | stratum
             as_recorded = kappa(side.recorded[at][recorded], side.recorded[at_english][recorded])
             yield from _compare(items, side, at, side, at_english, kappa_as_recorded=as_recorded, **about)
 
 
 def _stratum_of(items: Items, places: Array) -> dict[str, str]:
     """The stratum that a language's items have to themselves, as Portuguese has Brazil."""
-    for name, (codes, values) in items.strata.items():
-        own = np.unique(codes[places])
-        if len(own) == 1 and own[0] != NONE and len(values) > 1:
-            return {"slice": name, "slice_value": values[own[0]]}
+    for name, groups in items.strata.items():
+        for group in groups if len(groups) > 1 else ():
+            if len(group.items) >= len(places) and np.isin(places, group.items).all():
+                return {"slice": name, "slice_value": group.value}
     return {}
+
+
+def gap_rows(items: Items, sides: Sides, strata: Collection[str] | None) -> list[Row]:
+    """Return the gaps in these strata, or in all if None. `p_adjusted` is Holm's within each stratum, over all sides."""
+    rows = []
+    for stratum in (name for name in items.strata if strata is None or name in strata):
+        groups = [(group.value, group.items) for group in items.strata[stratum]]
+        everyone = np.concatenate([at for _, at in groups])
+        pairs = (
+            combinations(groups, 2)
+            if len(groups) <= _MOST_GROUPS_PAIRED
+            else ((group, ("all others", everyone[~np.isin(everyone, group[1])])) for group in groups)
+        )
+        family = [
+            {"model": model, "condition": condition, "stratum": stratum} | gap
+            for pair in pairs
+            for (model, condition), side in sides.items()
+            if (gap := _gap(items, side, pair))
+        ]
+        _adjust(family)
+        rows += family
+    return rows
+
+
+def _gap(items: Items, side: Side, pair: tuple[tuple[str, Array], tuple[str, Array]]) -> Row | None:
+    groups = [(name, at[side.counted[at]]) for name, at in pair]
+    if not all(len(at) for _, at in groups):
+        return None
+    scored = [(float(np.nansum(side.value[at])) / len(at), name, at) for name, at in groups]
+    (score_a, a, at_a), (score_b, b, at_b) = sorted(scored, key=lambda group: -group[0])
+    found = group_difference(side.value[at_a], side.value[at_b], items.cluster[at_a], items.cluster[at_b])
+    about = {"group_a": a, "group_b": b, "score_a": score_a, "score_b": score_b, "n_a": len(at_a), "n_b": len(at_b)}
+    return about | found._asdict()

@@ -1,79 +1,57 @@
 """What the models, taken together, say of each item and of its key."""
 
-import math
 from collections import Counter
 from collections.abc import Mapping
 
-import numpy as np
 import pyarrow as pa
 
-from medqa_pipeline.analysis.codes import NONE
-from medqa_pipeline.analysis.outcomes import Items
-from medqa_pipeline.analysis.sides import Side, Sides
-from medqa_pipeline.analysis.statistics import Array
+from medqa_pipeline.analysis.draws import MAIN_DRAWS, SIDE_COLUMNS, stacked
+from medqa_pipeline.analysis.slices import Items, query
+from medqa_pipeline.core.tables.figures import ITEM_STATS
+from medqa_pipeline.storage.schemas import SCORE_ROWS, schema_of
 
 # A model that does no better than guessing keeps this much weight, so that a study of weak models still has an order.
 _LEAST_WEIGHT = 0.01
 # An open question is taken to be as hard to guess as one with this many options.
 _OPEN_OPTIONS = 10
+_STATS = f"""
+WITH mains AS MATERIALIZED (SELECT *, coalesce(value >= 1, false) AS is_right FROM {MAIN_DRAWS} WHERE counted),
+-- The log of how much better a model's odds are than a guesser's is the best weight among independent voters.
+weights AS (
+    SELECT model, condition, avg(1 / if(option_count > 1, option_count, {_OPEN_OPTIONS})) AS chance,
+           (count_if(is_right) + 1) / (count_if(NOT is_right) + 1) AS odds,
+           greatest(ln(odds * (1 - chance) / chance), {_LEAST_WEIGHT}) AS skill
+    FROM mains WHERE answered GROUP BY model, condition),
+heard AS MATERIALIZED (
+    SELECT *, skill * share AS weight FROM mains JOIN shares USING (model) LEFT JOIN weights USING (model, condition)
+    WHERE condition = 'with_image' OR (model, item) NOT IN (SELECT (model, item) FROM mains WHERE condition = 'with_image')),
+totals AS (
+    SELECT item, avg(coalesce(value, 0)) AS score, count_if(answered) AS answered, count_if(answered AND is_right) AS n_right,
+           sum(weight * answered::INTEGER) AS total, sum(weight * (answered AND is_right)::INTEGER) AS for_key,
+           count(said) FILTER (answered) AS readings
+    FROM heard GROUP BY item),
+others AS (
+    SELECT item, said, count(*) AS models, sum(weight) AS weight, sum(share) AS share
+    FROM heard WHERE answered AND NOT is_right AND said IS NOT NULL GROUP BY item, said),
+rivals AS (
+    SELECT item, arg_min(said, (-models, -weight, said)) AS said, max(models) AS models, max(weight) AS weight,
+           max(share) > 1.001 AS is_shared
+    FROM others GROUP BY item),
+-- Add 1, so that a few votes count for less than many. One model's mistake is no agreement, however good the model.
+leads AS (SELECT *, (coalesce(weight, 0) - for_key) / (total + 1) AS lead FROM totals LEFT JOIN rivals USING (item))
+SELECT leads.score, coalesce(answered, 0)::BIGINT AS models_answered, coalesce(n_right, 0)::BIGINT AS models_right,
+       said AS agreed_answer, coalesce(models, 0) AS models_agreed,
+       CASE WHEN readings > 0 THEN 0.5 + 0.5 * if(lead > 0 AND NOT is_shared, lead / 2, lead) END AS suspicion
+FROM items LEFT JOIN leads USING (item) ORDER BY item
+"""
 
 
-def item_stats(items: Items, sides: Sides, plain: Mapping[str, str]) -> pa.Table:
+def item_stats(items: Items, scores: Mapping[str, pa.Table], plain: Mapping[str, str]) -> pa.Table:
     """A row for each item, in their order. A model is heard once: with the image, where it replied with it."""
-    count, selves = len(items.language), Counter(plain.get(model, model) for model in {model for model, _ in sides})
-    answered, right, for_key, total = (np.zeros(count) for _ in range(4))
-    heard: dict[str, Array] = {}
-    wrong = [(np.zeros(0, np.int64), np.zeros(0), np.zeros(0))]
-    answers = next(iter(sides.values())).answers if sides else pa.array([], pa.string())
-    for (model, _), side in sorted(sides.items(), key=lambda entry: entry[0][1] != "with_image"):
-        voting = side.answered & ~heard.setdefault(model, np.zeros(count, bool))
-        heard[model] |= side.replied
-        # A model under several protocols repeats its own mistakes, so they share one vote.
-        share = 1 / selves[plain.get(model, model)]
-        weight = _weight(items, side) * share
-        answered += voting
-        right += voting & side.correct
-        total += weight * voting
-        for_key += weight * (voting & side.correct)
-        places = np.flatnonzero(voting & ~side.correct & (side.answer != NONE))
-        ones = np.ones(len(places))
-        wrong.append((places * len(answers) + side.answer[places], weight * ones, share * ones))
-    ballots, weights, shares = map(np.concatenate, zip(*wrong, strict=True))
-    rival, agreed, for_rival = _rivals(ballots, weights, count, max(len(answers), 1))
-    # The 1 stands for a doubt that more models wear down: three against the key say less than thirteen.
-    lead = (for_rival - for_key) / (total + 1)
-    # One model's mistake is no agreement, however good the model.
-    is_alone = _rivals(ballots, shares, count, max(len(answers), 1))[2] < 1.001
-    suspicion = 0.5 + 0.5 * np.where(is_alone & (lead > 0), lead / 2, lead)
-    return pa.table(
-        {
-            "models_answered": answered.astype(np.int64),
-            "models_right": right.astype(np.int64),
-            "agreed_answer": answers.take(pa.array(rival, mask=rival == NONE)),
-            "models_agreed": agreed,
-            "suspicion": pa.array(suspicion, mask=answered == 0),
-        }
-    )
-
-
-def _weight(items: Items, side: Side) -> float:
-    """The log of how much better its odds are than a guesser's: the best weight for a vote among independent voters."""
-    if not side.answered.any():
-        return 0.0
-    options = items.option_count[side.answered]
-    chance = float((1 / np.where(options > 1, options, _OPEN_OPTIONS)).mean())
-    right = int(side.correct.sum())
-    odds = (right + 1) / (len(options) - right + 1)
-    return max(math.log(odds * (1 - chance) / chance), _LEAST_WEIGHT)
-
-
-def _rivals(ballots: Array, weights: Array, count: int, width: int) -> tuple[Array, Array, Array]:
-    """For each item, the wrong answer that most models gave, how many did, and the most weight on any wrong answer."""
-    distinct, inverse, models = np.unique(ballots, return_inverse=True, return_counts=True)
-    (item, answer), weight = np.divmod(distinct, width), np.bincount(inverse, weights=weights)
-    order = np.lexsort((-weight, -models, item))
-    first = order[np.unique(item[order], return_index=True)[1]]
-    rival, agreed, for_rival = np.full(count, NONE), np.zeros(count, np.int64), np.zeros(count)
-    rival[item[first]], agreed[item[first]] = answer[first], models[first]
-    np.maximum.at(for_rival, item, weight)
-    return rival, agreed, for_rival
+    scores = dict(sorted(scores.items())) or {"": SCORE_ROWS.empty_table().select(SIDE_COLUMNS)}
+    selves = Counter(plain.get(model, model) for model in scores)
+    # A model under several protocols repeats its own mistakes, so they share one vote.
+    shares = pa.table({"model": range(len(scores)), "share": [1 / selves[plain.get(one, one)] for one in scores]})
+    columns = query(_STATS, scores=stacked(scores), items=items.table, shares=shares)
+    schema = schema_of(ITEM_STATS, ["benchmark", "item_id"])
+    return pa.table([pa.array(columns[field.name], field.type, from_pandas=True) for field in schema], schema=schema)

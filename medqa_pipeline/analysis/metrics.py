@@ -1,24 +1,30 @@
-"""The metrics. Each is one function of a slice's outcomes, listed in METRICS."""
+"""The metrics. Each is one function of a slice's scores, listed in METRICS."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from medqa_pipeline.analysis.codes import NONE, codes_in, encode, groups
-from medqa_pipeline.analysis.outcomes import CODES, Items, Outcomes, outcomes_of
-from medqa_pipeline.analysis.statistics import Array, deviation_interval, mean_interval, share_interval
+from medqa_pipeline.analysis.draws import OUTCOMES, Draw, draws_of, is_one_of, tag_values
+from medqa_pipeline.analysis.slices import ALL, NONE, Items
+from medqa_pipeline.analysis.statistics import (
+    Array,
+    deviation_interval,
+    macro_f1,
+    mean_interval,
+    score_interval,
+    share_interval,
+)
 from medqa_pipeline.core.items import LETTERS
 from medqa_pipeline.core.prompts import MAIN_DRAW
-from medqa_pipeline.core.reporting import CONFIDENCE_BINS, Reporting
+from medqa_pipeline.core.reporting import CONFIDENCE_BINS, Reporting, sample_draws
 from medqa_pipeline.core.scores import REPLIED, Outcome
 from medqa_pipeline.storage.database import Row
 
 
 class Figure(NamedTuple):
-    """`coverage` is set where it is not the slice's own."""
+    """`coverage` is set where it is not the share of the slice's items that have a reply."""
 
     metric: str
     value: float | None
@@ -27,36 +33,83 @@ class Figure(NamedTuple):
     ci_high: float | None = None
     coverage: float | None = None
 
+    def clipped(self) -> "Figure":
+        """Clip a mean to 0 to 1, as HealthBench does. Single values never are."""
+        value, low, high = (None if x is None else min(max(x, 0.0), 1.0) for x in (self.value, *self[3:5]))
+        return Figure(self.metric, value, self.n, low, high, self.coverage)
 
-def _mean(metric: str, values: Array, among: Array, rows: Outcomes) -> Figure:
-    if not among.any():
-        return Figure(metric, None, 0)
+
+class Part(NamedTuple):
+    """One slice of one draw. On the main draw of a model with samples, `samples` has each of them, on the same items."""
+
+    rows: Draw
+    cluster: Array
+    samples: Sequence[Draw]
+    items: Items
+    reporting: Reporting
+
+
+def _mean(metric: str, values: Array, among: Array, cluster: Array, covered: bool = False) -> Figure:
+    """With `covered`, its coverage is the share that `among` marks."""
+    n = int(np.count_nonzero(among))
+    coverage = n / len(among) if covered else None
+    if not n:
+        return Figure(metric, None, 0, coverage=coverage)
     chosen = values[among].astype(np.float64)
-    return Figure(metric, float(chosen.mean()), len(chosen), *share_interval(chosen, rows.cluster[among]))
+    return Figure(metric, float(chosen.sum() / n), n, *score_interval(chosen, cluster[among]), coverage)
 
 
-def score(rows: Outcomes) -> Iterator[Figure]:
-    yield _mean("score", np.nan_to_num(rows.value), rows.replied, rows)
-    yield _mean("score_at_most", np.nan_to_num(rows.value, nan=1), rows.replied, rows)
+def _credited(values: Array, undecided: float = 0) -> Array:
+    return np.where(np.isnan(values), undecided, values)
 
 
-def accuracy(rows: Outcomes) -> Iterator[Figure]:
-    yield _mean("accuracy", rows.correct, rows.replied, rows)
-    yield _mean("accuracy_answered", rows.correct, rows.answered, rows)
+def score(part: Part) -> Iterator[Figure]:
+    rows, is_undecided = part.rows, part.rows.counted & np.isnan(part.rows.value)
+    yield (least := _mean("score", _credited(rows.value), rows.counted, part.cluster, True).clipped())
+    most = _mean("", _credited(rows.value, 1), rows.counted, part.cluster, True) if is_undecided.any() else least
+    yield most.clipped()._replace(metric="score_at_most")
+    if part.reporting.judged:
+        yield Figure("share_judged", float(rows.judged.mean()), len(rows.item))
+        yield from [] if part.items.is_graded[rows.item].any() else [least._replace(metric="accuracy_judged")]
+    for k in range(1, (part.reporting.ranked or 0) + 1):
+        yield _mean(f"top_{k}", (rows.rank >= 1) & (rows.rank <= k), rows.counted, part.cluster)
 
 
-def outcome_shares(rows: Outcomes) -> Iterator[Figure]:
-    counts = np.bincount(rows.outcome, minlength=len(CODES))
-    yield from (Figure(f"share_{outcome}", counts[code] / len(rows), len(rows)) for outcome, code in CODES.items())
+def rubric(part: Part) -> Iterator[Figure]:
+    rows, reporting = part.rows, part.reporting
+    if not part.items.has_rubric[rows.item].any():
+        return
+    raw = _credited(rows.value) - rows.length_adjustment * reporting.adjusts_score
+    yield _mean("score_raw", raw, rows.counted, part.cluster, True)
+    if reporting.length_penalty is not None:
+        yield _mean("score_length_adjusted", raw + rows.length_adjustment, rows.counted, part.cluster, True).clipped()
+    length = _mean("reply_length", rows.reply_length, rows.replied, part.cluster)
+    yield length._replace(ci_low=length.ci_low and max(length.ci_low, 0))
 
 
-def letters(rows: Outcomes) -> Iterator[Figure]:
+def accuracy(part: Part) -> Iterator[Figure]:
+    rows = part.rows
+    if (plain := ~part.items.is_graded[rows.item]).any():
+        yield (figure := _mean("accuracy", rows.correct, rows.replied & plain, part.cluster))
+        is_same = np.array_equal(rows.answered, rows.replied)
+        answered = figure if is_same else _mean("", rows.correct, rows.answered & plain, part.cluster)
+        yield answered._replace(metric="accuracy_answered")
+
+
+def outcome_shares(part: Part) -> Iterator[Figure]:
+    counts, n = np.bincount(part.rows.outcome, minlength=len(OUTCOMES)).tolist(), len(part.cluster)
+    yield from (Figure(f"share_{outcome}", count / n, n) for outcome, count in zip(OUTCOMES, counts, strict=True))
+
+
+def letters(part: Part) -> Iterator[Figure]:
     """Chance level, macro figures and the spread of choices, on replies to questions with one right option."""
-    among = rows.replied & (rows.key != NONE) & (rows.key < len(LETTERS))
+    rows, items = part.rows, part.items
+    among = rows.replied & (items.key[rows.item] != NONE)
     if not (n := int(among.sum())):
         return
-    keys, choices, width = rows.key[among], rows.choice[among], int(rows.option_count[among].max())
-    yield Figure("chance", float((1 / rows.option_count[among]).mean()), n)
+    keys, choices, options = items.key[rows.item[among]], rows.choice[among], items.option_count[rows.item[among]]
+    width = int(options.max())
+    yield Figure("chance", float((1 / options).mean()), n)
     wanted, chosen, hits = (
         np.bincount(codes, minlength=width)
         for codes in (keys, choices[(choices != NONE) & (choices < width)], keys[keys == choices])
@@ -68,126 +121,156 @@ def letters(rows: Outcomes) -> Iterator[Figure]:
     yield from (Figure(f"chose_{LETTERS[code]}", chosen[code] / n, n) for code in range(width))
 
 
-def word_overlap(rows: Outcomes) -> Iterator[Figure]:
+def word_overlap(part: Part) -> Iterator[Figure]:
+    rows = part.rows
     columns = {"exact_match": rows.exact_match, "token_f1": rows.token_f1, "token_recall": rows.token_recall}
     for metric, values in columns.items():
-        if (among := ~np.isnan(values)).any():
-            yield _mean(metric, values, among, rows)
+        if n := int((among := ~np.isnan(values)).sum()):
+            yield Figure(metric, float(values[among].mean()), n, *share_interval(values[among], part.cluster[among]))
 
 
-def circular(rows: Outcomes) -> Iterator[Figure]:
+def circular(part: Part) -> Iterator[Figure]:
+    rows = part.rows
     if (rows.circular == NONE).all():
         return
-    yield Figure("share_rotated", float(rows.rotated.mean()), len(rows))
+    yield Figure("share_rotated", float(rows.rotated.mean()), len(rows.item))
     if rows.rotated.any():
-        among = (rows.circular != NONE) & (rows.circular < len(REPLIED))
-        figure = _mean("accuracy_circular", rows.circular == CODES[Outcome.CORRECT], among, rows)
-        yield figure._replace(coverage=float(among.mean()))
+        right, replied = is_one_of(rows.circular, (Outcome.CORRECT,)), is_one_of(rows.circular, REPLIED)
+        yield _mean("accuracy_circular", right, replied, part.cluster, True)
 
 
-def judged(rows: Outcomes) -> Iterator[Figure]:
-    """A reply whose verdict is missing or unread is left out, since the rules' outcome was what was in doubt."""
-    by_judge = rows.judged != NONE
-    if by_judge.any() or rows.awaits_judge.any():
-        correct = np.where(by_judge, rows.judged, rows.outcome) == CODES[Outcome.CORRECT]
-        among = rows.replied & ~rows.awaits_judge
-        yield _mean("accuracy_judged", correct, among, rows)._replace(coverage=float(among.mean()))
-        yield Figure("share_judged", float(by_judge.mean()), len(rows))
-
-
-def sampled(rows: Outcomes) -> Iterator[Figure]:
-    """On the items with a reply in every draw. An item's draws join its cluster, so that it counts once."""
-    if (rows.vote == NONE).all():
+def sampled(part: Part) -> Iterator[Figure]:
+    """On the items that count in every draw. Where no draw gives an answer, the first stands for the vote."""
+    if not part.samples:
         return
-    among, samples = rows.draws.max(axis=1) < len(REPLIED), rows.draws.shape[1]
-    n, coverage = int(among.sum()), float(among.mean())
-    yield _mean("accuracy_vote", rows.vote == CODES[Outcome.CORRECT], among, rows)._replace(coverage=coverage)
-    if not n:
-        yield from (Figure(metric, None, 0, coverage=0.0) for metric in ("accuracy_mean", "accuracy_sd"))
-        return
-    correct = rows.draws[among] == CODES[Outcome.CORRECT]
-    bounds = share_interval(correct.ravel(), rows.cluster[among].repeat(samples))
-    yield Figure("accuracy_mean", float(correct.mean()), n, *bounds, coverage)
-    deviation = float(correct.mean(axis=0).std(ddof=1))
-    yield Figure("accuracy_sd", deviation, n, *deviation_interval(deviation, samples), coverage)
+    draws, lines = Draw(*map(np.column_stack, zip(*part.samples, strict=True))), np.arange(len(part.cluster))
+    among, winner, values = draws.counted.all(axis=1), draws.won.argmax(axis=1), _credited(draws.value)
+    yield from _over_draws("score", values, among, part.cluster)
+    if part.items.has_rubric[part.rows.item].any():
+        yield _mean("score_worst", values.min(axis=1), among, part.cluster, True).clipped()
+    else:
+        yield _mean("score_vote", values[lines, winner], among, part.cluster, True)
+    if (plain := ~part.items.is_graded[part.rows.item]).any():
+        yield _mean("accuracy_vote", draws.correct[lines, winner], among & plain, part.cluster, True)
+        yield from _over_draws("accuracy", draws.correct, among & plain, part.cluster)
 
 
-def calibration(rows: Outcomes) -> Iterator[Figure]:
+def _over_draws(name: str, values: Array, among: Array, cluster: Array) -> Iterator[Figure]:
+    """An item's draws join its cluster, so that it counts once."""
+    n, samples = int(among.sum()), values.shape[1]
+    mean = _mean(f"{name}_mean", values.ravel(), among.repeat(samples), cluster.repeat(samples), True)
+    yield mean.clipped()._replace(n=n)
+    deviation = float(values[among].mean(axis=0).std(ddof=1)) if n else None
+    low, high = (None, None) if deviation is None else deviation_interval(deviation, samples)
+    yield Figure(f"{name}_sd", deviation, n, low, high, mean.coverage)
+
+
+def calibration(part: Part) -> Iterator[Figure]:
+    rows = part.rows
     among = rows.answered & ~np.isnan(rows.confidence)
     if not (n := int(among.sum())):
         return
     confidence, coverage = rows.confidence[among], float(among.mean())
-    errors = confidence - rows.correct[among]
+    errors = confidence - _credited(rows.value[among])
     bins = np.searchsorted(np.arange(1, CONFIDENCE_BINS) / CONFIDENCE_BINS, confidence)
     yield Figure("ece", float(np.abs(np.bincount(bins, weights=errors)).sum() / n), n, coverage=coverage)
-    yield Figure("brier", float((errors**2).mean()), n, *mean_interval(errors**2, rows.cluster[among]), coverage)
+    bounds = mean_interval(errors**2, part.cluster[among])
+    yield Figure("brier", float((errors**2).mean()), n, *bounds, coverage).clipped()
 
 
-def as_recorded(rows: Outcomes) -> Iterator[Figure]:
-    if (among := rows.recorded_correct != NONE).any():
-        yield _mean("accuracy_as_recorded", rows.recorded_correct, among, rows)._replace(coverage=float(among.mean()))
+def as_recorded(part: Part) -> Iterator[Figure]:
+    if (among := part.rows.recorded_correct != NONE).any():
+        yield _mean("accuracy_as_recorded", part.rows.recorded_correct, among, part.cluster, True)
 
 
-def likelihood(rows: Outcomes) -> Iterator[Figure]:
+def likelihood(part: Part) -> Iterator[Figure]:
+    rows = part.rows
     if (among := rows.likeliest != NONE).any():
-        yield _mean("acc", rows.likeliest == rows.key, among, rows)
-        yield _mean("acc_norm", rows.likeliest_by_length == rows.key, among, rows)
+        yield _mean("acc", rows.likeliest == part.items.key[rows.item], among, part.cluster)
+        yield _mean("acc_norm", rows.likeliest_by_length == part.items.key[rows.item], among, part.cluster)
 
 
-METRICS: list[Callable[[Outcomes], Iterator[Figure]]] = [
-    accuracy,
+def label_f1(part: Part) -> Iterator[Figure]:
+    """HealthBench's check of a judge: its verdict is paired with each physician's label, and so is each other's label."""
+    rows, items, labels = part.rows, part.items, part.items.labels
+    if labels is None or not (n := int(rows.replied.sum())):
+        return
+    item = rows.item[rows.replied]
+    met, unmet = (np.bincount(labels.item, own, items.count) for own in (labels.met, ~labels.met))
+    value, influence = macro_f1(rows.met[rows.replied], met[item], unmet[item])
+    low, high = (None, None) if value is None else mean_interval(value + influence, items.cluster[item])
+    yield Figure("label_f1", value, n, low, high).clipped()
+    in_slice, scores, weights = np.isin(labels.item, item), [], []
+    for physician in np.unique(labels.physician[in_slice]):
+        own = in_slice & (labels.physician == physician)
+        said, at = labels.met[own], labels.item[own]
+        if (value := macro_f1(said, met[at] - said, unmet[at] - ~said)[0]) is not None:
+            scores.append(value)
+            weights.append(len(at))
+    yield Figure("label_f1_physicians", float(np.average(scores, weights=weights)) if scores else None, n)
+
+
+METRICS: list[Callable[[Part], Iterator[Figure]]] = [
     score,
+    rubric,
+    accuracy,
     outcome_shares,
     letters,
     word_overlap,
     circular,
-    judged,
     sampled,
     calibration,
     as_recorded,
     likelihood,
+    label_f1,
 ]
 
 
 def metric_rows(items: Items, scores: pa.Table, reporting: Reporting, samples: int = 1) -> Iterator[Row]:
     """Every metric of every slice."""
-    for where, rows in _every_slice(items, scores, outcomes_of(items, scores, samples), np.ones(len(scores), bool)):
-        figures = [figure for metric in METRICS for figure in metric(rows)]
-        coverage = float(rows.replied.mean())
-        for figure in figures:
-            yield where | figure._asdict() | ({"coverage": coverage} if figure.coverage is None else {})
+    yield from _rows(items, scores, reporting, samples, METRICS)
+    for condition, language, tag, cluster, values in tag_values(items, scores) if items.has_rubric.any() else ():
+        name, _, value = tag.partition(":") if ":" in tag else ("axis", "", tag)
+        where = {"condition": condition, "draw": MAIN_DRAW, "language": language, "slice_value": value}
+        where["slice"] = f"criteria_{name}" if name in items.strata or name == ALL else name
+        raw = _mean("score_raw", values, ~np.isnan(values), cluster, True)
+        for figure in (raw.clipped()._replace(metric="score"), raw):
+            yield where | figure._asdict()
 
 
 def corrected_rows(items: Items, scores: pa.Table, changed: Mapping[int, Outcome | None]) -> Iterator[Row]:
     """Accuracy on the main draw, with the `changed` outcomes of some rows. None takes a row out."""
-    everything, kept = outcomes_of(items, scores, 1), codes_in(scores["draw"], pa.array([MAIN_DRAW])) != NONE
-    outcome = everything.outcome.copy()
-    for place, new in changed.items():
-        if new is None:
-            kept[place] = False
-        else:
-            outcome[place] = CODES[new]
-    for where, rows in _every_slice(items, scores, replace(everything, outcome=outcome), kept):
-        figure = _mean("accuracy_corrected", rows.correct, rows.replied, rows)
-        yield where | figure._asdict() | {"coverage": float(rows.replied.mean())}
+
+    def corrected(part: Part) -> Iterator[Figure]:
+        yield from (one._replace(metric="accuracy_corrected") for one in accuracy(part) if one.metric == "accuracy")
+
+    outcome = pa.array([changed.get(n, old) for n, old in enumerate(scores["outcome"].to_pylist())], pa.string())
+    scores = scores.drop_columns("outcome").append_column("outcome", outcome).filter(outcome.is_valid())
+    return (row for row in _rows(items, scores, Reporting(), 1, [corrected]) if row["draw"] == MAIN_DRAW)
 
 
-def _every_slice(items: Items, scores: pa.Table, everything: Outcomes, kept: Array) -> Iterator[tuple[Row, Outcomes]]:
-    """A night's small panel is not cut into strata."""
-    (conditions, condition_names), (draws, draw_names) = encode(scores["condition"]), encode(scores["draw"])
-    askings = np.where(kept & (np.asarray(scores["rotation"]) == 0), draws * len(condition_names) + conditions, NONE)
-    for code, places in groups(askings):
-        draw, condition = draw_names[code // len(condition_names)], condition_names[code % len(condition_names)]
-        for language, name, value, rows in _slices(items, everything.take(places), draw == MAIN_DRAW):
-            yield (
-                {"condition": condition, "draw": draw, "language": language, "slice": name, "slice_value": value},
-                rows,
-            )
-
-
-def _slices(items: Items, rows: Outcomes, by_strata: bool) -> Iterator[tuple[str, str, str, Outcomes]]:
-    languages = [(items.languages[code], rows.take(places)) for code, places in groups(items.language[rows.item])]
-    for language, own in [("all", rows), *languages]:
-        yield language, "all", "all", own
-        for name, (codes, values) in items.strata.items() if by_strata else ():
-            yield from ((language, name, values[code], own.take(places)) for code, places in groups(codes[own.item]))
+def _rows(
+    items: Items,
+    scores: pa.Table,
+    reporting: Reporting,
+    samples: int,
+    metrics: list[Callable[[Part], Iterator[Figure]]],
+) -> Iterator[Row]:
+    """A night's small panel is not cut into strata. A benchmark's only language has the figures of the whole."""
+    draws, only = draws_of(items, scores, reporting, samples), list(items.languages) * (len(items.languages) == 1)
+    for (draw, condition), whole in draws.items():
+        place = np.full(items.count, NONE)
+        place[whole.item] = np.arange(len(whole.item))
+        absent = whole._replace(counted=np.zeros_like(whole.counted))
+        names = sample_draws(samples) if samples > 1 and draw == MAIN_DRAW else []
+        drawn = [draws.get((own, condition), absent).on(whole.item) for own in names]
+        for language, name, value, members in items.slices:
+            if language in only or (name != ALL and draw != MAIN_DRAW) or (at := place[members]).max() == NONE:
+                continue
+            rows = whole.take(at := at[at != NONE])
+            part = Part(rows, items.cluster[rows.item], [one.take(at) for one in drawn], items, reporting)
+            where = {"condition": condition, "draw": draw, "slice": name, "slice_value": value}
+            coverage = float(rows.replied.mean())
+            for figure in (figure for metric in metrics for figure in metric(part)):
+                row = where | figure._asdict() | ({"coverage": coverage} if figure.coverage is None else {})
+                yield from (row | {"language": own} for own in (language, *only))

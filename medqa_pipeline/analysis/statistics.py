@@ -51,8 +51,8 @@ def _are_copies(values: Array, sums: Array, sizes: Array) -> bool:
     """Whether the clusters are of one size and each is all 0, all 1 or all -1, and so is a single observation."""
     return bool(
         (sizes == sizes[0]).all()
-        and (np.abs(values).sum() == sizes[0] * np.count_nonzero(sums))
-        and np.isin(sums / sizes, (-1, 0, 1)).all()
+        and np.abs(values).sum() == sizes[0] * np.count_nonzero(sums)
+        and ((sums == 0) | (np.abs(sums) == sizes)).all()
     )
 
 
@@ -122,7 +122,7 @@ def _with_undecided(a: Array, b: Array, test: Callable[[Array, Array], Differenc
 
 
 def _paired(steps: Array, clusters: Array) -> Difference:
-    value, (sums, sizes) = float(steps.mean()), _by_cluster(steps, clusters)
+    value, (sums, sizes) = float(steps.sum()) / len(steps), _by_cluster(steps, clusters)
     # No test that flips the signs of whole clusters could give less than this.
     p_value, test = min(1.0, 2.0 ** (1 - int(np.count_nonzero(sums)))), "clustered"
     if _are_copies(steps, sums, sizes):
@@ -138,6 +138,41 @@ def _paired(steps: Array, clusters: Array) -> Difference:
         low, high, by_student = _student(value, error, len(sums) - 1, steps)
         p_value = max(p_value, by_student)
     return Difference(value, low, high, p_value, test, error, value, value)
+
+
+def group_difference(a: Array, b: Array, clusters_a: Array, clusters_b: Array) -> Difference:
+    """Compare the values of two groups of items, which may share clusters. NaN is an undecided reply."""
+    clusters = np.unique(np.concatenate([clusters_a, clusters_b]), return_inverse=True)[1]
+    return _with_undecided(a, b, lambda first, second: _unpaired(first, second, clusters))
+
+
+def _unpaired(a: Array, b: Array, clusters: Array) -> Difference:
+    """A t-test on the largest of three variances, since each alone is too small somewhere in the far tail.
+
+    The groups' own variances fail where a small group happens to be all right, and the pooled one where it happens to
+    have the few wrong replies. Agresti and Caffo's remains where no value differs from another.
+    """
+    values, value, count = np.concatenate([a, b]), float(a.mean() - b.mean()), int(clusters.max()) + 1
+    sizes_a, sizes_b = (
+        np.bincount(clusters[: len(a)], minlength=count),
+        np.bincount(clusters[len(a) :], minlength=count),
+    )
+    counts = int(np.count_nonzero(sizes_a)), int(np.count_nonzero(sizes_b))
+    if (freedom := min(counts) - 1) < 1:
+        span = max(1.0, abs(value))
+        return Difference(value, -span, span, 1.0, "clustered", math.inf, value, value)
+    residuals = np.concatenate([(a - a.mean()) / len(a), (b.mean() - b) / len(b)])
+    own = float((np.bincount(clusters, residuals) ** 2).sum()) * (freedom + 1) / freedom
+    # Pooled: one variance for every item, and one covariance for every two items of a cluster.
+    centred, sizes = values - values.mean(), sizes_a + sizes_b
+    squares, pairs = float(centred @ centred), int(sizes @ (sizes - 1))
+    variance = squares / (len(values) - 1)
+    products = float((np.bincount(clusters, centred) ** 2).sum()) - squares
+    covariance = min(max(products / max(pairs, 1), 0), variance)
+    weights = sizes_a / len(a) - sizes_b / len(b)
+    pooled = (variance - covariance) * (1 / len(a) + 1 / len(b)) + covariance * float(weights @ weights)
+    error = math.sqrt(max(own, pooled, sum(1 / (n + 2) ** 2 for n in counts)))
+    return Difference(value, *_student(value, error, freedom, values), "clustered", error, value, value)
 
 
 def _student(value: float, error: float, freedom: int, values: Array) -> tuple[float, float, float]:
@@ -174,6 +209,22 @@ def holm(p_values: Sequence[float]) -> list[float]:
     for rank, n in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
         adjusted[n] = highest = max(highest, min(1.0, (len(p_values) - rank) * p_values[n]))
     return adjusted
+
+
+def macro_f1(said: Array, met: Array, unmet: Array) -> tuple[float | None, Array]:
+    """Return the mean of the F1 for "met" and for "not met", and each item's influence on it.
+
+    An item's verdict `said`, 1 or 0, is paired with each of its `met` and `unmet` labels; any other verdict misses them
+    all. The mean is None if one of the two classes never occurs.
+    """
+    value, influence = 0.0, np.zeros(len(said))
+    for is_said, labels in ((said == 1, met), (said == 0, unmet)):
+        hits, chances = 2 * is_said * labels, is_said * (met + unmet) + labels
+        if not chances.any():
+            return None, influence
+        f1 = float(hits.sum() / chances.sum())
+        value, influence = value + f1 / 2, influence + (hits - f1 * chances) / chances.mean() / 2
+    return value, influence
 
 
 def kappa(a: Array, b: Array) -> float | None:

@@ -29,12 +29,13 @@ class Reporting:
     """How a benchmark's own paper reports it.
 
     A rubric's reply loses `length_penalty` for each 500 characters over 2,000; `adjusts_score` says that `score` has
-    that adjustment. `ranked` is the length of the lists that are asked for.
+    that adjustment. `ranked` is the length of the lists that are asked for, and `judged` says that a judge is set.
     """
 
     length_penalty: float | None = None
     adjusts_score: bool = False
     ranked: int | None = None
+    judged: bool = False
 
     def length_adjustment(self, length: int, outcome: str) -> float:
         """Return what is added to a value for its reply's length. An empty, blocked or cut-off reply gains nothing."""

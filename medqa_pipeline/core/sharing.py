@@ -47,13 +47,15 @@ _CAUSES = {
 }
 _PATTERNS = {phrase: re.compile(f"{re.escape(phrase)}|{pattern}") for phrase, pattern in _CAUSES.items()}
 
-_NUMBER = r"[\d.,]+%?"
+_NUMBER = r"-?[\d.,]+%?"
 _EVIDENCE = re.compile(
     rf"{_NUMBER} of answers changed, where its own noise changes {_NUMBER}"
-    rf"|(accuracy|replies without an answer) went from {_NUMBER} to {_NUMBER}"
+    rf"|(accuracy|the score( \(a lower bound\))?|replies (without an answer|that the rules credit))"
+    rf" went from {_NUMBER} to {_NUMBER}"
+    rf"|{_NUMBER} of the replies are undecided, enough to hide a change: they need a judge's verdicts"
     rf"|{_NUMBER} requests are too few to show a change|the model could not be asked"
     rf"|{_NUMBER} of the panel's {_NUMBER} requests are new, and have no earlier reply to compare with"
-    rf"|only {_NUMBER} of the panel's {_NUMBER} requests have a reply in the baseline, the repeats and the night"
+    rf"|only {_NUMBER} of the panel's {_NUMBER} requests have a (scored )?reply in the baseline, the repeats and the night"
 )
 _RENAMED = "the server names the model"
 

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -14,6 +15,7 @@ from medqa_pipeline.core import progress
 from medqa_pipeline.core.asset_keys import BenchmarkKeys
 from medqa_pipeline.core.checks import NOT_ASKED, ROWS_NAMED, Check, faults_in, warning
 from medqa_pipeline.core.errors import InputError
+from medqa_pipeline.core.reporting import Reporting
 from medqa_pipeline.core.steps import StepResult
 from medqa_pipeline.inputs.search import find_images
 from medqa_pipeline.inputs.snapshot import Snapshot
@@ -44,6 +46,10 @@ class BenchmarkData:
     def reader(self) -> Benchmark:
         """The benchmark with only the settings that decide which items there are."""
         return benchmark_for(self.name, BenchmarkSettings.model_validate(self.settings.for_reading()))
+
+    @cached_property
+    def reporting(self) -> Reporting:
+        return replace(self.benchmark.reporting, ranked=self.settings.ranked, judged=bool(self.settings.judge))
 
     @property
     def history(self) -> BenchmarkHistory:

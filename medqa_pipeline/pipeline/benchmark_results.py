@@ -60,9 +60,8 @@ class BenchmarkResults:
         scores = [(one.name, one.scores[0]) for one in models]
         plain = {one.name: one.settings.base_model(one.name) for one in models if one.settings.protocol}
         controls = [one.name for one in models if one.settings.control]
-        return Comparisons.of(
-            data.folder / "comparisons", data.run.run_id, write_comparisons, data.items, scores, plain, controls
-        )
+        home, strata = data.folder / "comparisons", data.benchmark.named_strata
+        return Comparisons.of(home, data.run.run_id, write_comparisons, data.items, scores, plain, controls, strata)
 
     @cached_property
     def corrections(self) -> Corrections:

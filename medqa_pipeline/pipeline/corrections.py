@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from medqa_pipeline.analysis import outcomes
+from medqa_pipeline.analysis.draws import SCORE_COLUMNS
 from medqa_pipeline.analysis.metrics import corrected_rows
 from medqa_pipeline.config.settings import Config
 from medqa_pipeline.core import progress
@@ -161,7 +161,7 @@ def _write_corrected(
 def _write_figures(out: Path, rescoring: Rescoring, items: Items, models: list[tuple[str, Replies, Scores]]) -> None:
     scores, metrics = list[Row](), list[Row]()
     for model, replies, own in models:
-        table = read_table(own.table, outcomes.SCORE_COLUMNS)
+        table = read_table(own.table, SCORE_COLUMNS)
         decided = list(rescoring.corrected(replies.table, table))
         scores += [{"model": model} | row for row in decided]
         changed = {row["place"]: row["outcome"] for row in decided}

@@ -221,9 +221,9 @@ class Evaluation:
 
     @cached_property
     def scores(self) -> list[Scores]:
-        judge, run_id = self.data.settings.judge, self.run.run_id
+        run_id, how = self.run.run_id, (self.data.reporting, self.circular, self.data.settings.judge)
         return [
-            Scores.of(self.folder / part.name / "scores", run_id, write_scores, gradable, self.circular, judge, judged)
+            Scores.of(self.folder / part.name / "scores", run_id, write_scores, gradable, *how, judged)
             for part, gradable, judged in zip(self.parts, self.gradable, self.judgements, strict=False)
         ]
 
@@ -235,7 +235,7 @@ class Evaluation:
                 self.folder / part.name / "metrics",
                 run_id,
                 write_metrics,
-                data.reader,
+                data.reporting,
                 data.benchmark.exam,
                 data.items,
                 scores,

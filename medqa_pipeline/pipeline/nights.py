@@ -16,6 +16,7 @@ from medqa_pipeline.core.reporting import sample_draws
 from medqa_pipeline.core.scores import REPLIED
 from medqa_pipeline.core.steps import StepResult
 from medqa_pipeline.pipeline.evaluation import Evaluation
+from medqa_pipeline.pipeline.figures import sliced_items
 from medqa_pipeline.storage.database import Row
 from medqa_pipeline.storage.digests import code_version, digest_of
 from medqa_pipeline.storage.events import NightAccepted, NightBegun, NightJudged, PanelDrawn, Selected
@@ -26,8 +27,8 @@ Pair = tuple[str, str]
 """A benchmark and a model."""
 _NIGHTS_SHOWN = 60
 _COLUMNS = [
-    *("item_id", "condition", "draw", "rotation", "request_sha256"),
-    *("outcome", "choice", "answer_read", "served_model", "error"),
+    *("item", "item_id", "condition", "draw", "rotation", "request_sha256"),
+    *("outcome", "value", "choice", "answer_read", "served_model", "error"),
 ]
 
 
@@ -132,22 +133,25 @@ def due_verdicts(evaluation: Evaluation) -> list[NightJudged]:
 
 
 def _compare(evaluation: Evaluation, night: NightBegun) -> Row | None:
-    """The columns of the night's row in `drift`. None while any of its requests waits in a batch."""
+    """The columns of the night's row in `drift`. None while any of its requests or verdicts waits in a batch."""
     items, compared = set(evaluation.history.nights.panels[night.panel].item_ids), {night.baseline, *night.draws}
+    if evaluation.awaits_verdicts(compared):
+        return None
     draws: dict[str, dict[str, Answer]] = defaultdict(dict)
     # A reply that was asked under an older default keeps its own hash, so one trial's draws are paired under the first.
     hashes: dict[tuple[str, str], str] = {}
     too_late, late = _askers_too_late(evaluation, night), set()
     archive = evaluation.run.archive(night.identity.archive_folder)
+    has_rubric = sliced_items(evaluation.data.items.table).has_rubric
     for part in evaluation.scores:
         for row in read_rows(part.table, _COLUMNS) if compared.intersection(part.draws) else ():
             if row["item_id"] in items and row["draw"] in compared and not row["rotation"] and row["request_sha256"]:
                 if (row["error"] or "").startswith(WAITING):
                     return None
                 sha256 = hashes.setdefault((row["item_id"], row["condition"]), row["request_sha256"])
-                if row["outcome"] in REPLIED:
+                if row["value"] is not None or (row["outcome"] in REPLIED and not has_rubric[row["item"]]):
                     draws[row["draw"]][sha256] = Answer(
-                        row["choice"] or row["answer_read"], row["outcome"], row["served_model"]
+                        row["choice"] or row["answer_read"], row["outcome"], row["value"], row["served_model"]
                     )
                     # A budget's account begins with the night or run that asked, whichever run collected the reply.
                     entry = (

@@ -103,6 +103,14 @@ def _contents(run: Run, results: dict[str, BenchmarkResults], errors: dict[str, 
             rows["drift"] += [row for one in own.evaluations for row in _drift(one)]
             inserts += _inserts(own)
         rows["benchmarks"].append(about)
+    # Every stratum of the study gets an equal share of the chance of a false flag.
+    strata = sum(own.comparisons.gap_strata for own in results.values())
+    adjusted = f"SELECT * REPLACE (least(1, p_adjusted * {strata}) AS p_adjusted) FROM rows"
+    inserts += [
+        Insert.of("gaps", [own.comparisons.gaps], {"benchmark": name}, adjusted)
+        for name, own in sorted(results.items())
+        if own.comparisons.gap_strata
+    ]
     return [*(Insert(table, own) for table, own in rows.items()), *inserts]
 
 

@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from medqa_pipeline.analysis.confidence import confidence_of
-from medqa_pipeline.analysis.samples import VOTE_COLUMNS, vote_shares
+from medqa_pipeline.analysis.draws import VOTE_COLUMNS, vote_shares
 from medqa_pipeline.core import progress
 from medqa_pipeline.core.items import Item, Question
 from medqa_pipeline.core.prompts import MAIN_DRAW, Prompt, Trial
 from medqa_pipeline.core.reasoning import split_reasoning
 from medqa_pipeline.core.replies import Reply
-from medqa_pipeline.core.reporting import sample_draws
+from medqa_pipeline.core.reporting import Reporting, sample_draws
 from medqa_pipeline.core.scores import REPLIED, JudgePrompt, Outcome, Shown, Verdict
 from medqa_pipeline.core.steps import Findings
 from medqa_pipeline.grading.graders import ANSWER, Grader, Grading
@@ -159,7 +159,7 @@ def _heard(answer: Answer, said: Row, stored: StoredReplies | None) -> Row:
 
 
 def write_scores(
-    out: Path, gradable: Gradable, circular: bool, judge: str | None, judged: Judgements | None
+    out: Path, gradable: Gradable, reporting: Reporting, circular: bool, judge: str | None, judged: Judgements | None
 ) -> Findings:
     items, draws = list(read_items(gradable.items.table)), set()
     columns = ["place", "case", "verdict", "said", "request_sha256"]
@@ -174,7 +174,10 @@ def write_scores(
             if place == judged_place:
                 own = {case["case"]: case for case in cases}
                 judged_place, cases = next(heard, (None, ()))
-            yield row if row["outcome"] else _graded(gradable.answer(place, item, row), row, judge, own)
+            if not row["outcome"]:
+                row = _graded(gradable.answer(place, item, row), row, judge, own)
+                row["value"] = reporting.value(row["value"], row["reply_length"], row["outcome"])
+            yield row
 
     def rows() -> Iterator[Row]:
         for (_, _, draw), group in groupby(graded(), itemgetter("item", "condition", "draw")):

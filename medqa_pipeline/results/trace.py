@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from operator import itemgetter
 from typing import Any
 
-from medqa_pipeline.analysis.codes import bounds_of
+from medqa_pipeline.analysis.slices import bounds_of
 from medqa_pipeline.core.errors import ConfigError
 from medqa_pipeline.core.reporting import sample_draws
 from medqa_pipeline.core.text import interval

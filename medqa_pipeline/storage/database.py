@@ -30,6 +30,11 @@ def _attach(path: Path, options: str) -> Connection:
     return connection
 
 
+def in_memory() -> Connection:
+    """One thread, so that sums of floats come out the same every time. It writes no file."""
+    return duckdb.connect(config=_OFFLINE | {"threads": 1, "temp_directory": ""})
+
+
 def create(path: Path) -> Connection:
     connection = _attach(path, "TYPE duckdb, STORAGE_VERSION 'v1.0.0'")
     connection.execute("SET memory_limit = '600MB'")

@@ -8,7 +8,10 @@ from sklearn.metrics import brier_score_loss
 
 from medqa_pipeline.analysis.confidence import from_likelihoods, from_logprobs
 from medqa_pipeline.core.items import ChoiceKey, Item, Question
-from medqa_pipeline.pipeline.scores import _graded
+from medqa_pipeline.core.replies import Reply
+from medqa_pipeline.core.scores import Shown
+from medqa_pipeline.grading.graders import Grading
+from medqa_pipeline.pipeline.scores import Answer, _graded
 from medqa_pipeline_tests.analysis.simulated import DECLINED, covers, figures_of
 
 
@@ -48,8 +51,9 @@ def test_likelihoods_give_the_options_share_of_the_probability():
 
 def test_likelihoods_of_shuffled_options_are_kept_in_the_items_order():
     item = Item("q", Question("Which?", ("Gout", "Lupus", "Sepsis"), "en"), ChoiceKey("C"))
-    shown = {"order": [2, 0, 1], "likelihoods": [-1, -2, -3], "reply": "A"}
-    row = _graded(item, shown | {"outcome": None, "finish": "stop", "rotation": 0}, several=False)
+    row = {"order": [2, 0, 1], "likelihoods": [-1, -2, -3], "reply": "A", "rotation": 0}
+    answer = Answer(0, None, item, Shown(row["order"]), Reply("A", "stop"), Grading().grader_for(item.key))
+    row = _graded(answer, row, None, {})
     assert (row["choice"], row["likelihoods"]) == ("C", [-2, -3, -1])
     assert row["confidence"] == pytest.approx(softmax([-1, -2, -3])[0])
 

@@ -2,15 +2,19 @@ import numpy as np
 import pyarrow as pa
 
 from medqa_pipeline.analysis.comparisons import comparison_rows
+from medqa_pipeline.analysis.draws import sides_of
 from medqa_pipeline.analysis.item_stats import item_stats
-from medqa_pipeline.analysis.sides import sides_of
 from medqa_pipeline.core.reporting import SUSPECT
 from medqa_pipeline_tests.analysis.simulated import DECLINED, FAILED, items_of, scores_of
 from medqa_pipeline_tests.study import questions, served
 
 
+def tables(keys, said):
+    return {model: scores_of(keys, letters) for model, letters in said.items()}
+
+
 def sides(keys, said):
-    return sides_of({model: scores_of(keys, letters) for model, letters in said.items()})
+    return sides_of(items_of(keys), tables(keys, said))
 
 
 def test_a_difference_made_of_refusals_vanishes_where_both_answered():
@@ -31,7 +35,7 @@ def test_a_protocol_is_compared_with_its_plain_self_in_a_family_of_its_own():
 
 
 def stats(keys, said, plain=None):
-    return item_stats(items_of(keys), sides(keys, said), plain or {}).to_pydict()
+    return item_stats(items_of(keys), tables(keys, said), plain or {}).to_pydict()
 
 
 def test_item_stats_count_answers_and_put_agreement_against_the_key_first():
@@ -66,7 +70,7 @@ def test_a_control_has_no_vote_and_a_cases_questions_count_as_one_in_the_interva
 
 def test_a_model_is_heard_once_and_with_the_image_where_it_saw_it():
     both = [scores_of("AA", "BB"), scores_of("AA", ["A", FAILED], condition="with_image")]
-    found = item_stats(items_of("AA"), sides_of({"m": pa.concat_tables(both)}), {}).to_pydict()
+    found = item_stats(items_of("AA"), {"m": pa.concat_tables(both)}, {}).to_pydict()
     assert (found["models_answered"], found["models_right"]) == ([1, 1], [1, 0])
     assert item_stats(items_of("AA"), {}, {})["models_answered"].to_pylist() == [0, 0]
 

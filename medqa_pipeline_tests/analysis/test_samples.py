@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
-from medqa_pipeline.analysis.samples import vote_shares
+from medqa_pipeline.analysis.draws import vote_shares
 from medqa_pipeline_tests.analysis.simulated import DECLINED, FAILED, covers, figures_of, scores_of
 
 

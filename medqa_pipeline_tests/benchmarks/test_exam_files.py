@@ -6,7 +6,7 @@ import random
 import numpy as np
 import pytest
 
-from medqa_pipeline.analysis.codes import NONE, bounds_of, in_bands
+from medqa_pipeline.analysis.slices import bounds_of, in_bands
 from medqa_pipeline.analysis.statistics import paired_difference, wilson
 from medqa_pipeline.benchmarks.base import RowError
 from medqa_pipeline.core.errors import InputError
@@ -247,11 +247,10 @@ def test_a_detected_language_asks_nothing_again(study, server):
 
 @pytest.mark.parametrize("numbers", [range(18, 90), range(41, 49), [n / 10 for n in range(-5, 40)]])
 def test_each_number_lies_in_its_band(numbers):
-    codes, bands = in_bands(np.array([*range(len(numbers)), NONE]), [str(number) for number in numbers])
-    assert 2 <= len(bands) <= 10
-    assert codes[-1] == NONE
-    for number, code in zip(numbers, codes, strict=False):
-        low, high = bounds_of(bands[code])
+    bands = in_bands([str(number) for number in numbers], len(numbers))
+    assert 2 <= len(set(bands.values())) <= 10
+    for number in numbers:
+        low, high = bounds_of(bands[str(number)])
         assert low <= number < high
 
 
