@@ -22,12 +22,14 @@ _NOTABLE = 0.1
 _UNANSWERED = {
     "no_answer": (
         "give no answer: they decline, or went unread by the rules",
-        "Read them: medqa sql \"SELECT model, rule, reply FROM scores WHERE outcome = 'no_answer'\"\n"
+        "They earn nothing. Read them: medqa sql \"SELECT model, rule, reply FROM scores WHERE outcome = 'no_answer'\"\n"
         "  If they do hold answers, give the benchmark a `judge` to read them, or a `prompt` that asks for one form.",
     ),
     "truncated": ("were cut off by `max_tokens`", "Raise the model's `max_tokens`, and run again."),
     "blocked": ("were blocked by the provider", "Ask through a service or an account that allows medical content."),
 }
+_EMPTY = {"no_answer": ("were empty", "They score 0.")}
+_JUDGED = {"no_answer": ("give no answer that the rules can read", "The table `judgements` has the judge's reading.")}
 
 
 def leaderboard(connection: Connection, benchmarks: Sequence[str] = (), models: Sequence[str] = ()) -> None:
@@ -45,7 +47,7 @@ def leaderboard(connection: Connection, benchmarks: Sequence[str] = (), models: 
             terminal.say()
             _draw(grid)
         entries = [*board.entries, *board.others]
-        _say([*_faults(board), *_unanswered(entries), *_rotated(entries)])
+        _say([*_faults(board), *_unanswered(board, entries), *_rotated(entries)])
         _confidence(connection, board)
         _say(map(Remark, reviewed(connection, str(board.benchmark))))
     if len(results.boards) > 1 and results.average.entries:
@@ -104,13 +106,14 @@ def _faults(board: Board) -> Iterator[Remark]:
             yield Remark(f"For {entry.model}, replies are missing: {entry.fault.splitlines()[0]}", "bad")
 
 
-def _unanswered(entries: list[Entry]) -> Iterator[Remark]:
-    for outcome, (words, remedy) in _UNANSWERED.items():
+def _unanswered(board: Board, entries: list[Entry]) -> Iterator[Remark]:
+    is_rubric = any("score_raw" in entry.figures for entry in entries)
+    for outcome, (words, remedy) in (_UNANSWERED | (_EMPTY if is_rubric else _JUDGED if board.judges else {})).items():
         shares = {entry: entry.counts[outcome] / entry.n for entry in entries if entry.n and entry.role != "baseline"}
         if notable := {entry: share for entry, share in shares.items() if share >= _NOTABLE}:
             for entry, share in notable.items():
                 yield Remark(f"For {entry.model} ({entry.condition}), {percent(share)} of its replies {words}.", "warn")
-            yield Remark(f"  They count against its score. {remedy}", "warn")
+            yield Remark(f"  {remedy}", "warn")
 
 
 def _rotated(entries: list[Entry]) -> Iterator[Remark]:

@@ -33,7 +33,7 @@ def percent(share: float | None) -> str:
 
 
 def money(amount: float | None) -> str:
-    return "–" if amount is None else f"{amount:,.2f}" if amount >= 0.1 or not amount else f"{amount:.2g}"
+    return "–" if amount is None else f"{amount:,.2f}" if amount >= 1 or not amount else f"{amount:.2g}"
 
 
 def interval(low: float | None, high: float | None) -> str:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import orjson
 
+from medqa_pipeline.config.models import ModelSettings
 from medqa_pipeline.config.settings import Config
 from medqa_pipeline.config.values import SAMPLE_PREFIX
 from medqa_pipeline.core import asset_keys
@@ -40,7 +41,7 @@ class _Version(NamedTuple):
 def publish(config: Config, run: Run, results: dict[str, BenchmarkResults], errors: dict[str, str]) -> StepResult:
     """Write the database. `errors` says, by benchmark, why it has no `results`."""
     gates = _gates(config, run, results)
-    contents = [*_contents(run, results, errors), Insert("gates", [gate.as_row() for gate in gates])]
+    contents = [*_contents(config, run, results, errors), Insert("gates", [gate.as_row() for gate in gates])]
     version = cache_key([contents, code_version()])
     read_questions.cache_clear()  # DuckDB needs the room.
     lineage = [{"benchmark": name} | edge for name, own in results.items() for edge in _lineage(own, version)]
@@ -81,7 +82,7 @@ def _last_attempt(history: BenchmarkHistory) -> tuple[list[Check], str | None]:
     return [*taken.checks, *(checked.checks if checked else ())], taken.error or (checked.error if checked else None)
 
 
-def _contents(run: Run, results: dict[str, BenchmarkResults], errors: dict[str, str]) -> list[Insert]:
+def _contents(config: Config, run: Run, results: dict[str, BenchmarkResults], errors: dict[str, str]) -> list[Insert]:
     """Every table's rows, but for `runs` and `lineage`."""
     inserts: list[Insert] = []
     rows: dict[str, list[Row]] = defaultdict(list)
@@ -99,9 +100,11 @@ def _contents(run: Run, results: dict[str, BenchmarkResults], errors: dict[str, 
             rows["checks"] += [
                 {"benchmark": name, "model": model} | asdict(check) for model, check in _checks(own, recorded)
             ]
-            rows["models"] += [{"benchmark": name, "model": one.name} | _model(one) for one in own.evaluations]
+            rows["models"] += [{"benchmark": name} | _model(one) for one in own.evaluations]
             rows["drift"] += [row for one in own.evaluations for row in _drift(one)]
             inserts += _inserts(own)
+        elif name in config.benchmarks:
+            rows["models"] += [{"benchmark": name} | _configured(*one) for one in config.models_of(name).items()]
         rows["benchmarks"].append(about)
     # Every stratum of the study gets an equal share of the chance of a false flag.
     strata = sum(own.comparisons.gap_strata for own in results.values())
@@ -169,19 +172,24 @@ def _checks(results: BenchmarkResults, recorded: list[Row]) -> Iterator[tuple[st
             yield one.name, Check("replies", "asked", "error", False, step.error)
 
 
-def _model(one: Evaluation) -> Row:
-    settings = one.settings
+def _configured(name: str, settings: ModelSettings) -> Row:
     return {
+        "model": name,
+        **{key: getattr(settings, key) for key in ("protocol", "shots", "samples", "control", "display_name")},
+        "base_model": settings.base_model(name),
+        "provider": settings.provider,
+        "settings": orjson.dumps(settings.as_written()).decode(),
+    }
+
+
+def _model(one: Evaluation) -> Row:
+    return _configured(one.name, one.settings) | {
         "prompt": one.wording and one.wording.name,
         "template": one.wording and one.wording.choice,
         "template_open": one.wording and one.wording.open,
-        **{name: getattr(settings, name) for name in ("protocol", "shots", "samples", "control", "display_name")},
         "judge": one.data.settings.judge if one.is_judged else None,
         "judge_prompt": one.judge_prompt if one.is_judged else None,
-        "base_model": settings.base_model(one.name),
-        "provider": settings.provider,
-        "settings": orjson.dumps(settings.as_written()).decode(),
-        "revision": one.asked.revision if one.asked and settings.generates else None,
+        "revision": one.asked.revision if one.asked and one.settings.generates else None,
         "scorer_version": code_version(),
     }
 

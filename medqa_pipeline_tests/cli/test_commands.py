@@ -32,11 +32,11 @@ def exam(tmp_path_factory):
     return study
 
 
-def test_results_show_accuracy_with_its_interval_and_coverage(exam):
+def test_results_show_the_score_with_its_interval(exam):
     line = next(line for line in exam.medqa("results").text.splitlines() if line.startswith(ODD_NAME))
-    assert line.removeprefix(ODD_NAME).split()[:5] == ["with_image", "25.0%", "4.6–69.9", "4", "100.0%"]
+    assert line.removeprefix(ODD_NAME).split()[:2] == ["25.0%", "4.6–69.9"]
     by_ward = exam.medqa("results", "--by", "ward", "--model", "longest").text
-    assert [line.split()[3] for line in by_ward.splitlines() if "longest" in line] == ["0.0%", "50.0%"]
+    assert [line.split()[1] for line in by_ward.splitlines() if "longest" in line] == ["0.0%", "50.0%"]
 
 
 def test_results_name_cut_off_replies_and_put_a_lucky_trial_last(study, server):
@@ -48,7 +48,7 @@ def test_results_name_cut_off_replies_and_put_a_lucky_trial_last(study, server):
     server.answer = lambda asked: completion("Let me think", "length") if asked.number < 5 else "A"
     study.steps()
     text = study.medqa("results").text
-    assert [line.split()[0] for line in text.splitlines() if "  without_image" in line] == ["full", "trial"]
+    assert re.findall(r"^(\w+) +[\d.]+%", text, re.MULTILINE) == ["full", "trial"]
     assert "For full (without_image), 25.0% of its replies were cut off by `max_tokens`." in text
     exported = study.medqa("export", "leaderboard", "--format", "jsonl").text.splitlines()
     assert [json.loads(line)["model"] for line in exported] == ["full", "trial"]
@@ -72,12 +72,9 @@ def test_every_table_exports_whole_as_parquet_and_json_lines(exam, tmp_path):
 
 
 def test_the_leaderboard_exports_as_markdown_and_latex(exam):
-    assert (
-        r"| exam | it's_50% \[b\]\|x | with_image | 25.0% | 4.6–69.9 | 4 | 100.0% |"
-        in exam.medqa("export", "leaderboard").text
-    )
+    assert r"| it's_50% \[b\]\|x | 25.0% | 4.6–69.9 |" in exam.medqa("export", "leaderboard").text
     latex = exam.medqa("export", "leaderboard", "--format", "latex").text
-    assert r"exam & it's\_50\% {[}b]\textbar{}x & with\_image & 25.0\% & 4.6--69.9 & 4 & 100.0\% \\" in latex
+    assert r"it's\_50\% {[}b]\textbar{}x & 25.0\% & 4.6--69.9 &" in latex
 
 
 def test_trace_leads_from_a_metric_to_its_files_prompt_and_run(exam):

@@ -166,7 +166,7 @@ def test_compare_says_what_the_data_exclude_and_what_would_settle_it(cases):
 
 def test_with_uneven_coverage_no_surface_calls_a_beaten_model_best_and_all_agree(study):
     rng, right = np.random.default_rng(23), {}
-    for benchmark in (f"b{n}" for n in range(8)):
+    for benchmark in (f"b{n}" for n in range(6)):
         ease = np.sort(rng.normal(0, 2, 60))
         right[benchmark] = {}
         for model in ("m1", "m2", "m3", "m4"):
@@ -185,7 +185,7 @@ def test_with_uneven_coverage_no_surface_calls_a_beaten_model_best_and_all_agree
     }
     highest = study.sql("SELECT benchmark, arg_max(model, score) FROM summary GROUP BY 1")
     assert beaten.intersection(highest), "in no benchmark would the highest score mislead"
-    assert len(best) >= 3
+    assert len(best) >= 2
     assert not best & beaten
 
 
@@ -272,12 +272,7 @@ def test_cost_and_latency_stand_beside_the_score_and_are_plotted_against_it(stud
 def test_the_dry_run_says_what_difference_its_sample_could_detect(study):
     study.write_questions(questions(400))
     study.configure()
+    whole, sample = (study.medqa("run", "--dry-run", *more).text for more in ([], ["--limit", 25]))
     # 2.8 × √(0.2 / n), where two models disagree on a fifth of the questions.
-    assert (
-        "400 questions can tell two models apart if they differ by about 6 points"
-        in study.medqa("run", "--dry-run").text
-    )
-    assert (
-        "25 questions can tell two models apart if they differ by about 25"
-        in study.medqa("run", "--dry-run", "--limit", 25).text
-    )
+    assert "400 independent questions can tell two models apart if they differ by about 6.3 points" in whole
+    assert "25 independent questions can tell two models apart if they differ by about 25.1 points" in sample

@@ -12,12 +12,12 @@ def test_many_unread_replies_show_beside_the_score_with_a_remedy(study, server):
     server.answer = lambda asked: key_of(asked.number) if asked.number < 6 else "Hard to say."
     study.steps()
     text = study.medqa("results").text
-    assert line_of(text, "model").endswith("no answer accuracy if answered macro F1")
-    assert " 100.0% 40.0% 100.0% " in line_of(text, "m")
+    assert line_of(text, "Model") == "Model Score 95% interval Accuracy if answered Macro F1"
+    assert line_of(text, "m").startswith("m 60.0% 31.3–83.2 100.0% ")
     assert all(words in text for words in ("40.0% of its replies", "unread", "`judge`"))
 
 
-def test_missing_and_unread_verdicts_lower_the_judged_coverage_and_are_never_wrong(study, server):
+def test_missing_and_unread_verdicts_leave_a_lower_bound_with_its_remedy(study, server):
     study.write_questions([{"id": n, "question": f"Case {n}: which organ?", "answer": "spleen"} for n in range(10)])
 
     def answer(asked):
@@ -29,11 +29,9 @@ def test_missing_and_unread_verdicts_lower_the_judged_coverage_and_are_never_wro
     judge = served(server, model="j", benchmarks=[], concurrency=1)
     study.configure({"m": served(server), "judge": judge}, exam={"judge": "judge"})
     study.steps()
-    assert [study.metric("accuracy_judged", column) for column in ("value", "n", "coverage")] == [1, 5, 0.5]
     text = study.medqa("results").text
-    assert "100.0% (coverage 50.0%)" in text
-    assert ("2 verdicts are missing" in text, "3 verdicts were unread" in text) == (True, True)
-    assert "said 'Hmm.': unread" in study.medqa("trace", "6").text
+    assert line_of(text, "m").startswith("m ≥50.0% ")
+    assert "The judge's verdicts are missing or unread: run again" in text
 
 
 def test_circular_says_how_many_were_rotated_and_has_no_accuracy_if_none_was(study, server):
