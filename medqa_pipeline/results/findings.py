@@ -166,7 +166,9 @@ def _incomplete(boards: Sequence[Board]) -> Iterator[Remark]:
     if stopped := [(board, entry) for board, entry in entries if entry.fault or entry.waiting]:
         said = (f"{entry.name} on {board.title}: {why_incomplete(board, entry)[0].text}" for board, entry in stopped)
         tone: Literal["bad", "warn"] = "bad" if any(entry.fault for _, entry in stopped) else "warn"
-        yield Remark(f"Replies are missing for {listed(said, 2, '; ')}.", tone, f"leaderboard-{stopped[0][0].benchmark}")
+        yield Remark(
+            f"Replies are missing for {listed(said, 2, '; ')}.", tone, f"leaderboard-{stopped[0][0].benchmark}"
+        )
 
 
 def outscores_the_leader(board: Board, entry: Entry) -> bool:

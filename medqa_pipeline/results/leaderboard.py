@@ -49,7 +49,7 @@ FROM (FROM drift QUALIFY verdict = 'drifted' AND (accepted_at IS NOT NULL OR nig
 SEMI JOIN usage USING (benchmark, model, draw) ORDER BY night
 """
 _PAIRS = """
-SELECT benchmark, condition, a, b, n, score_a, score_b, ci_low, ci_high, p_adjusted, coalesce(undecided_a, 0) AS undecided_a, coalesce(undecided_b, 0) AS undecided_b
+SELECT benchmark, condition, a, b, n, score_a, score_b, ci_low, ci_high, p_adjusted, undecided_a, undecided_b
 FROM comparisons WHERE kind = 'model' AND {own}
 """
 
@@ -188,6 +188,7 @@ class Leaderboard:
 
     metric: str
     language: str
+    condition: str | None
     boards: list[Board]
     average: Board
     gaps: list[Row]
@@ -279,7 +280,7 @@ def leaderboard(
     ]
     gaps = rows(connection, f"FROM gaps WHERE p_adjusted < {SIGNIFICANCE} AND {chosen} ORDER BY difference DESC, rowid")
     gates = rows(connection, f"FROM gates WHERE {chosen} ORDER BY gate, benchmark")
-    return Leaderboard(metric, language, boards, _average(boards), gaps, gates)
+    return Leaderboard(metric, language, condition, boards, _average(boards), gaps, gates)
 
 
 def breakdown(

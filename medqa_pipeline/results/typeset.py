@@ -294,6 +294,7 @@ def _summary_notes(results: Leaderboard) -> Iterator[str]:
         if "corrected" not in results.metric
         else [],
         "Invented for the demo: {}.": [board.title for board in boards if board.is_invented],
+        "Where a benchmark was asked both ways, only {}.": [CONDITIONS[results.condition]] if results.condition else [],
         "Only the questions in the language {}.": [results.language] if results.language != "all" else [],
     }
     if has_average:

@@ -18,9 +18,13 @@ def plot(shown, tmp_path):
 
 def test_the_leaderboard_has_the_published_figures_in_their_order(plot):
     texts = plot("leaderboard", "--benchmark", "ward")
-    assert [text for text in texts if text in ("served", "longest", "trial")] == ["served", "longest", "trial"]
-    assert [text for text in texts if re.fullmatch(r"\d+\.\d", text)] == ["75.0", "25.0", "100.0"]
-    assert "Under 90% of the items have a reply" in texts
+    assert [text for text in texts if text in ("served (drifted)", "longest", "trial")] == [
+        "served (drifted)",
+        "trial",
+        "longest",
+    ]
+    assert [text for text in texts if re.fullmatch(r"\d+\.\d", text)] == ["75.0", "100.0", "25.0"]
+    assert "Under 90% of the items have a score" in texts
 
 
 def test_filters_narrow_a_figure(plot):
@@ -32,7 +36,7 @@ def test_filters_narrow_a_figure(plot):
 @pytest.mark.parametrize(
     ("kind", "text"),
     [
-        ("summary", "Average"),
+        ("summary", "83.3"),
         ("outcomes", "No answer"),
         ("strata", "brazil (n = 6)"),
         ("exams", "Pass mark"),
@@ -44,9 +48,10 @@ def test_each_kind_is_drawn(plot, kind, text):
     assert text in plot(kind, "--benchmark", "world", "--model", "invented", "--condition", "with_image")
 
 
-def test_a_condition_that_every_column_of_the_summary_has_is_said_once(shown):
+def test_the_summary_ranks_under_the_condition_that_is_asked_for_and_says_so(shown):
     table = shown.medqa("export", "summary", "--benchmark", "world", "--condition", "without_image").text
-    assert (table.count("without images"), "All were asked without images." in table) == (1, True)
+    assert table.count("without images") == 1
+    assert "| invented | **43.5§** |" in table
 
 
 def test_drift_has_its_nights_in_order_and_the_acceptance(plot):

@@ -45,18 +45,19 @@ def reviewed(tmp_path_factory):
 def test_the_terminal_and_the_summary_set_the_corrected_figure_beside_accuracy(reviewed):
     text = reviewed.medqa("results").text
     head, _, line = (line.split() for line in text.splitlines()[2:5])
-    assert (head[7], line[2], line[6]) == ("corrected", "70.0%", "100.0%")
+    assert head[:5] == ["Model", "Score", "95%", "interval", "Corrected"]
+    assert line[:4] == ["m", "70.0%", "39.7–89.2", "100.0%"]
     assert SAID in text
     assert "The rules agree with the reviewers on 0.0% of the reviewed replies (n = 1," in text
     assert "Right but not credited: 1; credited but not right: 0." in text
     assert "Without the reviewers' corrections: exam." in reviewed.medqa("export", "summary").text
-    assert "| m | **100.0** |" in reviewed.medqa("export", "summary", "--metric", "accuracy_corrected").text
+    assert "| m | 100.0 |" in reviewed.medqa("export", "summary", "--metric", "accuracy_corrected").text
     assert "the key: change to B (applied; zebra.xlsx" in reviewed.medqa("trace", "q0").text
 
 
 def test_the_report_has_them_too_and_a_private_one_quotes_no_reviewer(reviewed, tmp_path):
     report = Page(reviewed.data / "report.html")
-    assert "70.0% 39.7–89.2 corrected 100.0%" in report.text_of("summary", "all")
+    assert "70.0 39.7–89.2 corrected 100.0%" in report.text_of("summary", "all")
     assert SAID in report.text_of("review", "exam")
     assert "zebra.xlsx" not in report.html
     private = Study(reviewed.folder)

@@ -19,35 +19,41 @@ def test_leaderboard_shows_the_published_accuracy_interval_and_coverage(shown, r
         ).fetchall()
     assert len(figures) == 2
     for value, low, high, n, coverage in figures:
-        line = f"invented {value:.1%} {100 * low:.1f}–{100 * high:.1f} {n} {coverage:.1%}"
-        assert line in report.text_of("leaderboard", "world")
+        assert f" {value:.1%} {100 * low:.1f}–{100 * high:.1f} {n} {coverage:.1%}" in report.text_of(
+            "leaderboard", "world"
+        )
 
 
-def test_a_perfect_trial_is_flagged_and_listed_after_full_results(report):
+def test_a_perfect_trial_is_flagged_and_listed_after_full_results_and_before_the_baselines(report):
     board = report.text_of("leaderboard", "ward")
-    assert board.index("served 75.0%") < board.index("longest baseline 25.0%") < board.index("trial 100.0%")
-    assert "only 5.0%" in board
+    assert re.findall(r"[\d.]+%(?= [\d.]+–)", board)[:3] == ["75.0%", "100.0%", "25.0%"]
+    assert "trial 19 not asked 100.0%" in board
 
 
-def test_a_model_without_a_reply_is_only_mentioned(report):
-    table, mention = report.text_of("leaderboard", "ward").split("No replies:")
-    assert "silent" not in table
-    assert "silent (text only; every request failed)" in mention
+def test_a_model_without_a_reply_has_a_row_that_says_why(report):
+    assert "silent 1 failed 19 not asked –" in report.text_of("leaderboard", "ward")
 
 
 def test_replies_that_failed_to_load_are_said_to_have_failed(shown, report):
-    assert "its replies failed to load" in report.text_of("leaderboard", "ward").partition("lost")[2][:45]
+    assert "lost a file is missing" in report.text_of("leaderboard", "ward")
     assert "lost: A file is missing" in report.text_of("warnings", "ward")
-    assert "lost on ward: its replies failed to load" in report.text_of("summary", "all")
-    [line] = [line for line in shown.medqa("results").text.splitlines() if "lost" in line]
-    assert line.startswith("For lost, replies are missing: no file matches")
+    assert "Replies are missing for lost on ward: a file is missing." in report.text_of("summary", "all")
+    assert "For lost, replies are missing: no file matches" in shown.medqa("results").text
+
+
+def test_an_accepted_drift_stands_in_the_headline_and_the_drifted_model_is_not_the_best(shown, report):
+    said = "served drifted on ward, from 75.0% to 30.0% of the panel (night-10, accepted)"
+    assert said in report.text_of("summary", "all")
+    assert said in shown.medqa("results").text
+    assert "No winner: served leads on replies that it gave before it drifted" in report.text_of("leaderboard", "ward")
+    assert shown.sql("SELECT model FROM summary WHERE best AND benchmark = 'ward'") == []
 
 
 def test_it_opens_with_its_date_and_the_summary_of_all_benchmarks(shown, report):
     [(date,)] = shown.sql("SELECT max(started_at)[:10] FROM runs")
     assert report.html.index(f'datetime="{date}"') < report.html.index('id="summary-all"') < report.html.index('id="b-')
-    [(average,)] = shown.sql("SELECT accuracy FROM summary WHERE benchmark IS NULL")
-    assert percent(average) in report.text_of("summary", "all")
+    [(score,)] = shown.sql("SELECT score FROM summary WHERE model = 'invented' AND benchmark = 'world' AND averaged")
+    assert f"{100 * score:.1f}" in report.text_of("summary", "all")
 
 
 def test_each_exam_is_passed_or_failed_in_its_own_language_without_english(study):
@@ -81,7 +87,7 @@ def test_replies_served_under_several_names_are_flagged(study, server):
     study.configure({"m": served(server)})
     assert study.steps() == []
     assert "m served under several names" in Page(study.data / "report.html").text_of("leaderboard", "exam")
-    assert "For m, the server gave more than one model name" in study.medqa("results").text
+    assert "served under several names" in study.medqa("results").text
 
 
 def test_each_country_is_set_against_english_with_its_pass_mark(report):
@@ -115,7 +121,6 @@ def test_nights_stand_in_their_own_order_and_a_past_drift_stays_visible(report):
         "night-10",
         "night-9",
     ]
-    assert "has drifted" not in report.text_of("summary", "all")
 
 
 def test_cost_keeps_nights_apart_and_leaves_out_baselines(report):
@@ -151,13 +156,13 @@ def test_a_blocked_benchmark_shows_its_last_good_rows_and_the_reason(rewrite):
     text = rewrite(include_private=True).text_of("b", "hidden")
     assert "last good rows" in text
     assert "each key names one of the options" in text
-    assert "longest baseline 100.0%" in text
+    assert "longest baseline benchmark blocked 100.0%" in text
 
 
 def test_only_the_sample_is_marked_as_invented(report):
     assert "Invented." in report.text_of("b", "world")
     assert "Invented." not in report.text_of("b", "ward")
-    assert "hidden blocked MedWeave invented ward WorldMedQA-V" in report.text_of("summary", "all")
+    assert "Invented for the demo: MedWeave and WorldMedQA-V." in report.text_of("summary", "all")
 
 
 def test_nothing_quotes_a_private_benchmark(report):
@@ -165,7 +170,7 @@ def test_nothing_quotes_a_private_benchmark(report):
     assert "cup-to-disc" not in report.html
     assert report.data_of("medweave") is None
     assert "medqa report --include-private" in report.text_of("b", "hidden")
-    assert "longest baseline 100.0%" in report.text_of("leaderboard", "hidden")
+    assert "longest baseline benchmark blocked 100.0%" in report.text_of("leaderboard", "hidden")
     assert "2 items lack their image" in report.text_of("warnings", "medweave")
 
 

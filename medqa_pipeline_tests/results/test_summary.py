@@ -98,7 +98,9 @@ def test_the_latex_compiles_with_no_package(paper, tmp_path):
     require(shutil.which("pdflatex"), "pdflatex is not installed")
     assert paper.medqa("export", "summary", "-o", tmp_path / "table.tex").status == 0
     assert paper.medqa("export", "leaderboard", "-o", tmp_path / "board.tex").status == 0
-    document = r"\documentclass{article}\begin{document}\input{board}\begin{table}\input{table}\end{table}\end{document}"
+    document = (
+        r"\documentclass{article}\begin{document}\input{board}\begin{table}\input{table}\end{table}\end{document}"
+    )
     (tmp_path / "paper.tex").write_text(document)
     done = subprocess.run(["pdflatex", "-halt-on-error", "paper"], cwd=tmp_path, input=b"", capture_output=True)
     assert done.returncode == 0, done.stdout
