@@ -22,6 +22,10 @@ def review(
     output: Output = None,
     benchmarks: Benchmarks = None,
     models: Models = None,
+    sample: Annotated[
+        int | None,
+        Option(min=10, metavar="N", help="Instead, draw N of each model's replies at random, to correct the judge."),
+    ] = None,
     limit: Annotated[int, Option(min=1, metavar="N", help="The most new rows of a benchmark on a sheet.")] = 500,
     suspicion: Annotated[float, Option(min=0, max=1, metavar="X", help="Keys from this suspicion up.")] = SUSPECT,
     credited: Annotated[int, Option(min=0, metavar="N", help="Mix in this many replies that the rules credit.")] = 0,
@@ -30,7 +34,7 @@ def review(
     ] = False,
     config: ConfigFile = None,
 ) -> None:
-    """Write a workbook of suspect keys and doubtful replies, for a clinician to fill in."""
+    """Write a workbook of suspect keys and doubtful replies, or of a random sample, for a clinician to fill in."""
     from medqa_pipeline.config.choosing import stored_config
     from medqa_pipeline.config.reading import config_path
     from medqa_pipeline.results.queries import require_known
@@ -43,35 +47,38 @@ def review(
         raise ConfigError(f"the workbook cannot be called {output.name}\n  End its name in .xlsx.")
     if output and output.exists():
         raise ConfigError(f"{output} exists, and may hold verdicts\n  Give the new workbook another name.")
-    wanted, chosen = Wanted(suspicion, limit, credited, models or ()), stored_config(config)
+    wanted, chosen = Wanted(suspicion, limit, credited, models or (), sample or 0), stored_config(config)
     with (
         terminal.showing_progress(),
         api.for_sharing(chosen) as study,
         open_published(study.run.data.database) as connection,
     ):
         require_known(connection, benchmarks or (), models or ())
-        published = {name for (name,) in connection.execute("SELECT DISTINCT benchmark FROM item_stats").fetchall()}
+        published = {name for (name,) in connection.execute("SELECT DISTINCT benchmark FROM items").fetchall()}
         reviewed = {name: study.stored(name) for name in benchmarks or study.stored_names if name in published}
         reviewed = reviewed if include_private else _without_private(reviewed, bool(benchmarks))
         sheets = {}
         for name, results in reviewed.items():
             queue = Queue(connection, name, _entries(results), wanted)
-            sheets[name] = queue.keys(), queue.replies()
-            _describe(name, *sheets[name])
+            sheets[name] = queue.keys(), queue.replies(), queue.sample(bool(results.data.benchmark.reporting.ranked))
+            _describe(name, *sheets[name], is_drawn=bool(sample))
         if not any(sheet.new for own in sheets.values() for sheet in own):
-            terminal.say(
-                "There is nothing new to review, so no workbook was written. A lower --suspicion takes more keys."
+            more = (
+                "Only open and rubric questions are drawn, and a larger --sample draws more"
+                if sample
+                else "A lower --suspicion takes more keys"
             )
+            terminal.say(f"There is nothing new to review, so no workbook was written. {more}.")
             return
         is_private = any(results.data.benchmark.private for results in reviewed.values())
         folder = (config_path(config) or Path.cwd() / "medqa.toml").absolute().parent
         output = output or _unused(folder, "review-private" if is_private else "review")
-        keys, replies = (
+        keys, replies, drawn = (
             [line for part in ("new", "filled") for own in sheets.values() for line in getattr(own[n], part)]
-            for n in range(2)
+            for n in range(3)
         )
         with saving(output) as aside:
-            write_workbook(aside, keys, replies, study.run.store("").path)
+            write_workbook(aside, keys, replies, drawn, study.run.store("").path)
     terminal.say(f"Wrote {output}." + " It holds private questions." * is_private)
     path = output.absolute()
     named = (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
@@ -102,9 +109,12 @@ def _entries(results: "BenchmarkResults") -> "list[Entry]":
     return stored_entries(results.data.store, last[0].entries) if last and last[0].entries else []
 
 
-def _describe(name: str, keys: "Sheet", replies: "Sheet") -> None:
+def _describe(name: str, keys: "Sheet", replies: "Sheet", sample: "Sheet", is_drawn: bool) -> None:
     said = f"{name}: {len(keys.new):,} keys and {len(replies.new):,} replies to review."
-    if filled := len(keys.filled) + len(replies.filled):
+    if is_drawn:
+        drawn = {line.cells["reference"].rpartition("s")[0] for line in sample.new}
+        said = f"{name}: {len(drawn):,} replies to mark, in {len(sample.new):,} rows."
+    if filled := len(keys.filled) + len(replies.filled) + len(sample.filled):
         said += f" The {filled:,} rows that are filled in already follow them."
     if waiting := keys.waiting + replies.waiting:
         said += f" {waiting:,} more wait for the next workbook, or a higher --limit."

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from medqa_pipeline.analysis.draws import SCORE_COLUMNS
 from medqa_pipeline.analysis.metrics import corrected_rows
@@ -11,7 +12,8 @@ from medqa_pipeline.config.settings import Config
 from medqa_pipeline.core import progress
 from medqa_pipeline.core.checks import ROWS_NAMED, Check, faults_in
 from medqa_pipeline.core.errors import InputError
-from medqa_pipeline.core.items import Item
+from medqa_pipeline.core.items import Item, LabelsKey, RubricKey
+from medqa_pipeline.core.reporting import Reporting
 from medqa_pipeline.core.steps import Findings, StepResult
 from medqa_pipeline.core.tables.figures import METRICS
 from medqa_pipeline.core.tables.review import AGREEMENT, CORRECTED_SCORES, CORRECTIONS
@@ -22,10 +24,11 @@ from medqa_pipeline.pipeline.evaluation import Evaluation
 from medqa_pipeline.pipeline.figures import sliced_items
 from medqa_pipeline.pipeline.items import Items
 from medqa_pipeline.pipeline.replies import Replies
-from medqa_pipeline.pipeline.scores import Scores
+from medqa_pipeline.pipeline.scores import Judgements, Scores
 from medqa_pipeline.review.entries import read_entries, store_entries, stored_entries
 from medqa_pipeline.review.keys import spelled
 from medqa_pipeline.review.rescoring import Rescoring
+from medqa_pipeline.review.sample import Correction
 from medqa_pipeline.review.verdicts import Verdict, verdicts_of
 from medqa_pipeline.storage.database import Row
 from medqa_pipeline.storage.digests import file_sha256
@@ -38,6 +41,8 @@ from medqa_pipeline.storage.store import Store
 _UNAPPLIED = {
     "question_changed": "are not applied, as their question or its key has changed. `medqa review` asks about it again.",
     "no_such_reply": "are on replies that no model gives now. They apply again if one does.",
+    "awaits_judge": "are on replies that the judge has not finished. `medqa run` asks it.",
+    "out_of_turn": "are not used, as too many rows before them are empty. Only the top of the sample is a random one.",
 }
 
 
@@ -45,6 +50,16 @@ class Corrected(CachedResult):
     def table(self, name: str) -> Path:
         """Its rows for a published table. The file is absent if there are no corrections."""
         return self.folder / f"{name}.parquet"
+
+
+class _Model(NamedTuple):
+    """What a model's corrected figures are made from. A control's questions were spoilt, so it is not in the sample."""
+
+    name: str
+    replies: Replies
+    scores: Scores
+    judgements: Judgements | None
+    is_control: bool
 
 
 class Corrections:
@@ -110,10 +125,20 @@ class Corrections:
     @cached_property
     def corrected(self) -> Corrected:
         data = self._data
-        models = [(one.name, one.replies[0], one.scores[0]) for one in self._evaluations] if self.workbooks else []
+        models = [
+            _Model(one.name, one.replies[0], one.scores[0], one.judgements[0], bool(one.settings.control))
+            for one in (self._evaluations if self.workbooks else ())
+        ]
         workbooks = [replace(read, number=0, at="") for read in self.workbooks]
         return Corrected.of(
-            data.folder / "corrected", data.run.run_id, _write_corrected, data.store, workbooks, data.items, models
+            data.folder / "corrected",
+            data.run.run_id,
+            _write_corrected,
+            data.store,
+            workbooks,
+            data.items,
+            data.benchmark.reporting,
+            models,
         )
 
     def apply(self) -> StepResult:
@@ -131,7 +156,7 @@ def source_version(data: BenchmarkData) -> str:
 
 
 def _write_corrected(
-    out: Path, store: Store, workbooks: list[CorrectionsRead], items: Items, models: list[tuple[str, Replies, Scores]]
+    out: Path, store: Store, workbooks: list[CorrectionsRead], items: Items, reporting: Reporting, models: list[_Model]
 ) -> Findings:
     """With any fault in a workbook there are no figures, since they would rest on a part of the review."""
     if not workbooks:
@@ -150,23 +175,40 @@ def _write_corrected(
         standing = [pair for pair in standing if pair[0].subject not in subjects] + [
             (one, workbook) for one in verdicts
         ]
-    rescoring = Rescoring(keyed, [verdict for verdict, _ in standing])
-    _write_figures(out, rescoring, items, models)
-    rows = [_row(verdict, keyed, workbook) | {"status": rescoring.status(verdict)} for verdict, workbook in standing]
+    # The queue's replies were chosen for being in doubt, so its verdicts and the sample's never meet.
+    queued, drawn = ([one for one, _ in standing if bool(one.mark) == is_drawn] for is_drawn in (False, True))
+    rescoring, correction = Rescoring(keyed, queued), Correction(keyed, drawn, reporting)
+    has_accuracy = (queued or not drawn) and not all(isinstance(item.key, RubricKey | LabelsKey) for item in keyed)
+    _write_figures(out, rescoring if has_accuracy else None, correction, items, models)
+    rows = [
+        _row(verdict, keyed, workbook) | {"status": (correction if verdict.mark else rescoring).status(verdict)}
+        for verdict, workbook in standing
+    ]
     write_rows(out / "corrections.parquet", schema_of(CORRECTIONS, ["benchmark"]), rows)
     applied, last = Counter(row["verdict"] for row in rows if row["status"] == "applied"), workbooks[-1]
-    return Findings({"file": last.name, "sha256": last.workbook, "applied": applied}, _warnings(str(last.name), rows))
+    message = f"Empty rows of the sample in {last.name} cost precision. Fill them in, in the order of the column Order:"
+    checks = [
+        *_warnings(str(last.name), rows),
+        *([_check("sample_filled", message, correction.remarks)] if drawn else []),
+    ]
+    return Findings({"file": last.name, "sha256": last.workbook, "applied": applied}, checks)
 
 
-def _write_figures(out: Path, rescoring: Rescoring, items: Items, models: list[tuple[str, Replies, Scores]]) -> None:
+def _write_figures(
+    out: Path, rescoring: Rescoring | None, correction: Correction, items: Items, models: list[_Model]
+) -> None:
     scores, metrics = list[Row](), list[Row]()
-    for model, replies, own in models:
-        table = read_table(own.table, SCORE_COLUMNS)
-        decided = list(rescoring.corrected(replies.table, table))
-        scores += [{"model": model} | row for row in decided]
-        changed = {row["place"]: row["outcome"] for row in decided}
-        metrics += [{"model": model} | row for row in corrected_rows(sliced_items(items.table), table, changed)]
-    for kind, rows in ((CORRECTED_SCORES, scores), (METRICS, metrics), (AGREEMENT, list(rescoring.agreement()))):
+    for model, replies, own, judged, is_control in models:
+        figures = [] if is_control else list(correction.metric_rows(model, own.table, judged.table if judged else None))
+        if rescoring:
+            table = read_table(own.table, SCORE_COLUMNS)
+            decided = list(rescoring.corrected(replies.table, table))
+            scores += [{"model": model} | row for row in decided]
+            changed = {row["place"]: row["outcome"] for row in decided}
+            figures += corrected_rows(sliced_items(items.table), table, changed)
+        metrics += [{"model": model} | row for row in figures]
+    agreement = [*(rescoring.agreement() if rescoring else ()), *correction.agreement()]
+    for kind, rows in ((CORRECTED_SCORES, scores), (METRICS, metrics), (AGREEMENT, agreement)):
         write_rows(out / f"{kind.name}.parquet", schema_of(kind, ["benchmark"]), rows)
 
 
@@ -174,7 +216,8 @@ def _row(verdict: Verdict, items: list[Item], workbook: CorrectionsRead) -> Row:
     entry, ids = verdict.entry, [items[n].item_id for n in verdict.items]
     return {
         "item_id": ids[0] if ids and entry["item"] not in ids else entry["item"],
-        "about": "reply" if verdict.reply else "key",
+        "about": "sample" if verdict.mark else "reply" if verdict.reply else "key",
+        "criterion": entry["criterion"] if verdict.mark[1:] else None,
         "verdict": verdict.word,
         "answer_corrected": spelled(verdict.keys) or None,
         "reply": entry["reply"] if verdict.reply else None,

@@ -69,7 +69,7 @@ WITH sized AS (
     GROUP BY item_id
 ), own AS NOT MATERIALIZED (
     SELECT item_id, coalesce(pair_id, item_id) AS pair, cluster_id,
-           item_id IN (SELECT item_id FROM corrections WHERE {{own}}) AS reviewed,
+           item_id IN (SELECT item_id FROM corrections WHERE {{own}} AND about <> 'sample') AS reviewed,
            list_position({{listed}}, item_id) AS listed
     FROM items WHERE {{own}}
 ), pairs AS (
@@ -159,7 +159,7 @@ def _browsable(
     if not chosen:
         return None
     items = {row["item_id"]: _item(row) for row in chosen}
-    for row in benchmark.rows("FROM corrections WHERE {own}", status="applied"):
+    for row in benchmark.rows("FROM corrections WHERE {own} AND about <> 'sample'", status="applied"):
         if item := items.get(row["item_id"]):
             note = clipped(places.without(row["note"] or ""), REPLY_CHARACTERS)
             item["reviews"].append((row["verdict"], _short(row["answer_corrected"] or row["reply"]), note))

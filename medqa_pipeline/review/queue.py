@@ -1,7 +1,10 @@
-"""What is put before reviewers: the suspect keys and the replies in doubt, from the published tables."""
+"""What is put before reviewers: suspect keys, replies in doubt and a random sample, from the published tables."""
 
+from bisect import insort
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from medqa_pipeline.core.reasoning import without_reasoning
 from medqa_pipeline.core.scores import Outcome
@@ -10,6 +13,7 @@ from medqa_pipeline.prompting.templates import list_options
 from medqa_pipeline.results.queries import where
 from medqa_pipeline.review import references
 from medqa_pipeline.review.entries import Entry
+from medqa_pipeline.review.sample import can_be_drawn
 from medqa_pipeline.review.verdicts import EXCLUDE, word_of
 from medqa_pipeline.storage.database import Connection, Row, each_row
 from medqa_pipeline.storage.items import question_of
@@ -26,21 +30,32 @@ _REPLIES = """
 SELECT item_id, reply, outcome, bool_or(coalesce(judged_outcome = 'correct', false)) AS disputed
 FROM scores JOIN models USING (benchmark, model) JOIN items USING (benchmark, item_id)
 WHERE benchmark = $benchmark AND draw = 'main' AND control IS NULL AND {models}
-  AND outcome IN ('correct', 'incorrect', 'no_answer') AND (len(options) = 0 OR judged_outcome <> outcome)
+  AND outcome IN ('correct', 'incorrect', 'undecided', 'no_answer') AND (len(options) = 0 OR judged_outcome <> outcome)
+  AND rubric IS NULL AND labels IS NULL
 GROUP BY item_id, cluster_id, reply, outcome
 ORDER BY max(disputed) OVER (PARTITION BY item_id) DESC, md5(cluster_id), item_id, md5(reply)
 """
+_DRAWABLE = """
+SELECT model, condition, item_id, reply, reply_length, outcome, rule
+FROM scores JOIN models USING (benchmark, model) JOIN items USING (benchmark, item_id)
+WHERE benchmark = $benchmark AND draw = 'main' AND control IS NULL AND {models} AND len(options) = 0 AND labels IS NULL
+"""
+_FIRST_ENTRY = "Mark only the first diagnosis of the list."
 _IMAGES = "SELECT sha256, prepared_sha256 FROM images WHERE benchmark = $benchmark AND status = 'ready'"
 
 
 @dataclass(frozen=True)
 class Wanted:
-    """`limit` bounds a sheet's new rows. `credited` is how many replies that the rules credit are mixed in."""
+    """`limit` bounds a sheet's new rows. `credited` is how many replies that the rules credit are mixed in.
+
+    `sample` is how many of each model's replies are drawn at random. With it, no other new rows are wanted.
+    """
 
     suspicion: float
     limit: int
     credited: int = 0
     models: Sequence[str] = ()
+    sample: int = 0
 
 
 @dataclass(frozen=True)
@@ -67,7 +82,9 @@ class Queue:
         self._connection, self._benchmark, self._wanted = connection, benchmark, wanted
         self._items = {row["item_id"]: row for row in self._rows("FROM items WHERE benchmark = $benchmark")}
         self._images = {row["sha256"]: row["prepared_sha256"] for row in self._rows(_IMAGES)}
-        self._filled = [(self._reference_of(entry), entry) for entry in entries]
+        filled = [(self._reference_of(entry), entry) for entry in entries]
+        self._filled = [(own, entry) for own, entry in filled if not references.is_of_sample(own)]
+        self._marked = [(own, entry) for own, entry in filled if references.is_of_sample(own)]
         self._done = {reference for reference, _ in self._filled}
         self._done |= {_question_in(own) for own, entry in self._filled if entry["correct_key"]}
         self._excluded = {_question_in(own) for own, entry in self._filled if word_of(entry) == EXCLUDE}
@@ -97,16 +114,47 @@ class Queue:
             del rows[reference]
         return self._sheet(rows, of_replies=True)
 
+    def sample(self, is_ranked: bool) -> Sheet:
+        """The rows are in the order of the draw, so that whoever stops half-way has marked a random sample."""
+        rows = {}
+        for reference, (item_id, reply) in sorted(self._drawn().items()):
+            criteria = [criterion["criterion"] for criterion in self._items[item_id]["rubric"] or ()]
+            asked = criteria or [_FIRST_ENTRY if is_ranked else ""]
+            for mark, criterion in zip(references.of_marks(len(criteria)), asked, strict=True):
+                rows[reference + mark] = {"item": item_id, "reply": reply, "criterion": criterion}
+        done = {own for own, entry in self._marked if entry["verdict"]}
+        notes = {own: {"note": entry["note"]} for own, entry in self._marked if own in rows and own not in done}
+        due = [own for own in rows if own not in done]
+        new = [self._line(own, rows[own] | notes.get(own, {}) | {"order": str(n)}) for n, own in enumerate(due, 1)]
+        filled = [self._kept(own, entry) for own, entry in self._marked if own not in notes]
+        return Sheet(new, [Line(line.cells | {"order": ""}, line.images) for line in filled], 0)
+
+    def _drawn(self) -> dict[str, tuple[str, str]]:
+        """By reference, the item and the text of each model's first replies in the order of their questions' hashes."""
+        if not self._wanted.sample:
+            return {}
+        by_model, question = defaultdict(list), cache(self._reference)
+        for row in self._rows(_DRAWABLE.format(models=where(model=self._wanted.models))):
+            if can_be_drawn(row, bool(self._items[row["item_id"]]["rubric"])):
+                own = by_model[row["model"], row["condition"]]
+                insort(own, (question(row["item_id"]), row["item_id"], row["reply"]))
+                del own[self._wanted.sample :]
+        return {
+            reference + references.of_reply(reply): (item_id, without_reasoning(reply))
+            for own in by_model.values()
+            for reference, item_id, reply in own
+        }
+
     def _sheet(self, rows: dict[str, dict[str, str]], of_replies: bool) -> Sheet:
         due = [own for own in rows if own not in self._done and _question_in(own) not in self._excluded]
+        due = [] if self._wanted.sample else due
         new = [self._line(own, rows[own]) for own in due[: self._wanted.limit]]
         filled = [self._kept(own, entry) for own, entry in self._filled if ("r" in own) == of_replies]
         return Sheet(new, filled, len(due) - len(new))
 
     def _line(self, reference: str, cells: dict[str, str]) -> Line:
         item = self._items[cells["item"]]
-        parts = (item["context"], item["question"], list_options(item["options"]))
-        own = {"question": "\n\n".join(filter(None, parts)), "key": _key(item)}
+        own = {"question": _question(item), "key": "" if item["rubric"] else _key(item)}
         images = tuple(map(self._images.get, item["images"])) or (None,) * item["image_required"]
         return Line(own | cells | {"benchmark": self._benchmark, "reference": reference}, images)
 
@@ -131,6 +179,13 @@ class Queue:
 
 def _question_in(reference: str) -> str:
     return reference.partition("r")[0]
+
+
+def _question(item: Row) -> str:
+    last = "\n\n".join(filter(None, (item["context"], item["question"], list_options(item["options"]))))
+    turns = [("system", item["system"]), *((turn["role"], turn["content"]) for turn in item["turns"] or ())]
+    earlier = [f"{role.upper()}: {text}" for role, text in turns if text]
+    return "\n\n".join([*earlier, f"USER: {last}"]) if earlier else last
 
 
 def _key(item: Row) -> str:

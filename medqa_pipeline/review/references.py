@@ -11,7 +11,7 @@ from medqa_pipeline.core.reasoning import without_reasoning
 from medqa_pipeline.storage.plans import question_digest
 
 # The letters keep a spreadsheet from taking one for a number.
-REFERENCE = re.compile(r"(?P<question>q[0-9a-f]{16})(?P<reply>r[0-9a-f]{16})?")
+REFERENCE = re.compile(r"(?P<question>q[0-9a-f]{16})(?:(?P<reply>r[0-9a-f]{16})(?P<mark>s(?:[1-9]\d{0,3})?)?)?")
 
 
 def of_question(question: Question, key: str) -> str:
@@ -21,6 +21,15 @@ def of_question(question: Question, key: str) -> str:
 
 def of_reply(reply: str) -> str:
     return "r" + _digest(" ".join(without_reasoning(reply).split()))
+
+
+def of_marks(criteria: int) -> list[str]:
+    """What follows a reply's reference on its rows of the random sample: one for each criterion, or one for the whole."""
+    return [f"s{n}" for n in range(1, criteria + 1)] or ["s"]
+
+
+def is_of_sample(reference: str) -> bool:
+    return bool((match := REFERENCE.fullmatch(reference.lower())) and match["mark"])
 
 
 def _digest(text: str) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +22,29 @@ _OF_REPLY = ["item", "condition", "draw", "rotation", "outcome", "reply", "finis
 _GRADERS = {"rules": "outcome", "judge": "judged_outcome"}
 
 
+class Case(NamedTuple):
+    """Whether a grader and the reviewers credit one reply or criterion."""
+
+    by_grader: bool
+    by_reviewers: bool
+    cluster: str
+
+
+def agreement_row(grader: str, sample: str, cases: list[Case]) -> Row:
+    ours, theirs, clusters = map(np.array, zip(*cases, strict=True))
+    low, high = share_interval((ours == theirs).astype(np.float64), np.unique(clusters, return_inverse=True)[1])
+    return {
+        "grader": grader,
+        "sample": sample,
+        "n": len(cases),
+        "agreement": float((ours == theirs).mean()),
+        "ci_low": low,
+        "ci_high": high,
+        "missed": int((theirs & ~ours).sum()),
+        "overcredited": int((ours & ~theirs).sum()),
+    }
+
+
 class Rescoring:
     """Applies the verdicts to one model after another, and notes which replies they met."""
 
@@ -30,7 +54,8 @@ class Rescoring:
         self._keys = {n: verdict.keys for verdict in verdicts if verdict.word == CHANGE for n in verdict.items}
         self._on_replies = {(n, verdict.reply): verdict for verdict in verdicts if verdict.reply for n in verdict.items}
         self._touched = {n for verdict in verdicts for n in verdict.items}
-        # By grader, whether it credits each reviewed reply.
+        self._met: set[tuple[int, str]] = set()
+        # By grader, whether it credits each reviewed reply that it decided.
         self._credits: dict[str, dict[tuple[int, str], bool]] = {grader: {} for grader in _GRADERS}
 
     def corrected(self, replies: Path, scores: pa.Table) -> Iterator[Row]:
@@ -40,8 +65,9 @@ class Rescoring:
                 continue
             about = {"place": place, "condition": row["condition"], "item_id": self._items[n].item_id}
             if verdict := self._verdict_on(row):
+                self._met.add((verdict.items[0], verdict.reply))
                 for grader, column in _GRADERS.items():
-                    if outcome := scores[column][place].as_py():
+                    if (outcome := scores[column][place].as_py()) not in (None, Outcome.UNDECIDED):
                         self._credits[grader].setdefault((verdict.items[0], verdict.reply), outcome == Outcome.CORRECT)
             if n in self._excluded:
                 yield about | {"outcome": None, "reason": "excluded"}
@@ -53,30 +79,18 @@ class Rescoring:
     def status(self, verdict: Verdict) -> str:
         if not verdict.items:
             return "question_changed"
-        is_met = not verdict.reply or (verdict.items[0], verdict.reply) in self._credits["rules"]
+        is_met = not verdict.reply or (verdict.items[0], verdict.reply) in self._met
         return "applied" if is_met else "no_such_reply"
 
     def agreement(self) -> Iterator[Row]:
         """Questions with a corrected key, and excluded ones, are left out: there the fault is not the grader's."""
         for grader, credited in self._credits.items():
-            if not (
-                cases := [case for case in credited if case[0] not in self._keys and case[0] not in self._excluded]
-            ):
-                continue
-            ours = np.array([credited[case] for case in cases])
-            theirs = np.array([self._on_replies[case].word == Outcome.CORRECT for case in cases])
-            clusters = np.unique([str(self._items[n].cluster) for n, _ in cases], return_inverse=True)[1]
-            low, high = share_interval((ours == theirs).astype(np.float64), clusters)
-            yield {
-                "grader": grader,
-                "sample": "doubtful",
-                "n": len(cases),
-                "agreement": float((ours == theirs).mean()),
-                "ci_low": low,
-                "ci_high": high,
-                "missed": int((theirs & ~ours).sum()),
-                "overcredited": int((ours & ~theirs).sum()),
-            }
+            cases = [
+                Case(credits, self._on_replies[n, reply].word == Outcome.CORRECT, str(self._items[n].cluster))
+                for (n, reply), credits in credited.items()
+                if n not in self._keys and n not in self._excluded
+            ]
+            yield from [agreement_row(grader, "doubtful", cases)] if cases else []
 
     def _verdict_on(self, row: Row) -> Verdict | None:
         # Where the options were moved, the same words mean another answer.

@@ -13,21 +13,23 @@ import xlsxwriter
 from medqa_pipeline.inputs.tables import column_name
 from medqa_pipeline.review.pictures import Picture, picture_of
 from medqa_pipeline.review.queue import Line
-from medqa_pipeline.review.verdicts import ON_KEYS, ON_REPLIES
+from medqa_pipeline.review.verdicts import ON_CRITERIA, ON_DRAWN_REPLIES, ON_KEYS, ON_REPLIES
 from medqa_pipeline.storage.digests import digest_of
 
 # In characters.
 _WIDTHS = {
-    "Item": 10, "Picture": 42, "Question": 52, "Key": 16, "Other answer": 16, "Reply": 36,
+    "Order": 8, "Item": 10, "Picture": 42, "Question": 52, "Key": 16, "Other answer": 16, "Reply": 36, "Criterion": 36,
     "Verdict": 11, "Correct key": 14, "Note": 28, "Benchmark": 14, "Reference": 36,
 }  # fmt: skip
+# A rubric's replies run to pages.
+_WIDTHS_OF_RUBRICS = _WIDTHS | {"Question": 44, "Reply": 90}
 _TO_FILL = ("Verdict", "Correct key", "Note")
 # In pixels.
 _LINE, _TALLEST_ROW, _PICTURE = 20, 545, 288
 _CELL_CHARACTERS = 16_000
 _GUIDE = """\
 How to review
-Fill in the yellow cells of the sheets Keys and Replies. Leave a row empty where you are not sure.
+Fill in the yellow cells of the sheets that follow. Leave a row empty where you are not sure.
 You may sort and filter with the arrows in the headings, and delete rows. Do not change the column Reference.
 The code on a picture is also in its cell. If the two differ, sorting has left the picture behind: undo it.
 Zoom in to see more of a picture. Select a cell to read a text that is longer than its row is tall.
@@ -41,12 +43,18 @@ correct: it does, in whatever words.
 incorrect: it gives another answer.
 no answer: it declines, or commits to no single answer.
 exclude: as above. If it is the key that is wrong, fill in Correct key here too.
+Sample: mark each reply, or each criterion
+These replies were drawn at random, to check the automatic grading. Work down the column Order, and stop where you must.
+Here, skip no row: each one that is skipped makes the result less precise.
+correct, incorrect, no answer: as above, for a row that has a key.
+met: the criterion is true of the reply, in all that it requires. If it describes a fault, met means that the reply has it.
+not met: it is not. Examples that a criterion gives need not all appear.
 When you have finished
 Save the file as .xlsx, and send it back."""
 
 
 def write_workbook(
-    path: Path, keys: Sequence[Line], replies: Sequence[Line], image_path: Callable[[str], Path]
+    path: Path, keys: Sequence[Line], replies: Sequence[Line], sample: Sequence[Line], image_path: Callable[[str], Path]
 ) -> None:
     @cache
     def picture(images: tuple[str | None, ...]) -> Picture | None:
@@ -63,8 +71,15 @@ def write_workbook(
             is_heading = not text.endswith(".")
             guide.set_row_pixels(n, _LINE * (2 if is_heading else 1))
             guide.write_string(n, 0, text, book.add_format({"bold": is_heading}))
-        _add_sheet(book, "Keys", keys, ON_KEYS, "Reply", picture)
-        _add_sheet(book, "Replies", replies, ON_REPLIES, "Other answer", picture)
+        if sample:
+            has_keys, has_criteria = (any(line.cells.get(name) for line in sample) for name in ("key", "criterion"))
+            has_rubrics = not all(line.cells.get("key") for line in sample)
+            words = ON_CRITERIA * has_rubrics + ON_DRAWN_REPLIES * has_keys
+            unused = {"Other answer", "Correct key", *["Key"] * (not has_keys), *["Criterion"] * (not has_criteria)}
+            _add_sheet(book, "Sample", sample, words, unused, picture, _WIDTHS_OF_RUBRICS if has_rubrics else _WIDTHS)
+        if keys or replies or not sample:
+            _add_sheet(book, "Keys", keys, ON_KEYS, {"Order", "Reply", "Criterion"}, picture)
+            _add_sheet(book, "Replies", replies, ON_REPLIES, {"Order", "Other answer", "Criterion"}, picture)
     path.write_bytes(content.getvalue())
 
 
@@ -73,31 +88,35 @@ def _add_sheet(
     title: str,
     lines: Sequence[Line],
     words: Sequence[str],
-    without: str,
+    without: set[str],
     picture: Callable[[tuple[str | None, ...]], Picture | None],
+    widths: dict[str, int] = _WIDTHS,
 ) -> None:
     sheet, has_pictures = book.add_worksheet(title), any(any(line.images) for line in lines)
-    unused = {without} if any(line.images for line in lines) else {without, "Picture"}
+    unused = without if any(line.images for line in lines) else {*without, "Picture"}
     headings = [name for name in _WIDTHS if name not in unused]
     style = {"text_wrap": True, "valign": "top", "border": 1, "border_color": "#CCCCCC"}
     # Both keep a cell's content as text, even after someone has edited it.
-    shown = book.add_format(style | {"quote_prefix": True})
+    shown, number = book.add_format(style | {"quote_prefix": True}), book.add_format(style)
     to_fill = book.add_format(style | {"num_format": "@", "bg_color": "#FFF8D6"})
     for column, name in enumerate(headings):
-        sheet.set_column(column, column, _WIDTHS[name], to_fill if name in _TO_FILL else None)
+        sheet.set_column(column, column, widths[name], to_fill if name in _TO_FILL else None)
         sheet.write_string(0, column, name, book.add_format(style | {"bold": True, "bg_color": "#E3E8EE"}))
     for row, line in enumerate(lines, 1):
         drawn = picture(line.images)
         cells = line.cells | {"picture": _caption(line, drawn)}
         texts = {name: _fitted(cells.get(column_name(name), "")) for name in headings}
         for column, (name, text) in enumerate(texts.items()):
-            write = partial(sheet.write_string if text else sheet.write_blank, row, column)
-            write(text, to_fill if name in _TO_FILL else shown)
+            if name == "Order" and text:
+                sheet.write_number(row, column, int(text), number)  # So that 10 is sorted after 9.
+            else:
+                write = partial(sheet.write_string if text else sheet.write_blank, row, column)
+                write(text, to_fill if name in _TO_FILL else shown)
         if drawn:
             _add_picture(sheet, row, headings.index("Picture"), drawn)
         # Sorting leaves a row's height where it is, so each has room for any picture. Without one, text sets it.
         if has_pictures:
-            height = _LINE * (1 + max(_lines(text, _WIDTHS[name]) for name, text in texts.items()))
+            height = _LINE * (1 + max(_lines(text, widths[name]) for name, text in texts.items()))
             sheet.set_row_pixels(row, min(max(height, _PICTURE + 2 * _LINE), _TALLEST_ROW))
     verdict = headings.index("Verdict")
     choices = {"validate": "list", "source": list(words), "error_type": "warning"}

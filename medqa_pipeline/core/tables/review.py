@@ -7,12 +7,21 @@ CORRECTIONS = table(
     "a reviewer's verdict on a key or a reply",
     BENCHMARK,
     ITEM_ID,
-    ("about", "VARCHAR", "`key` or `reply`."),
-    ("verdict", "VARCHAR", "`keep`, `change` or `exclude`; for a reply `correct`, `incorrect` or `no_answer`."),
+    ("about", "VARCHAR", "`key`, a `reply` in doubt, or a reply of the random `sample`."),
+    (
+        "verdict",
+        "VARCHAR",
+        "`keep`, `change` or `exclude`; for a reply `correct`, `incorrect` or `no_answer`; for a criterion `met` or `not_met`.",
+    ),
     ("answer_corrected", "VARCHAR", "The new key. Where several are right, ` | ` stands between them."),
     ("reply", "VARCHAR", "The reply, as the workbook shows it."),
+    ("criterion", "VARCHAR", "The criterion that it is about, as the workbook shows it."),
     ("note", "VARCHAR", "The reviewer's note."),
-    ("status", "VARCHAR", "`applied`, or why it is not: `question_changed` or `no_such_reply`."),
+    (
+        "status",
+        "VARCHAR",
+        "`applied`, or why it is not: `question_changed`, `no_such_reply`, `awaits_judge`, or `out_of_turn` after too many empty rows.",
+    ),
     ("place", "VARCHAR", "Its sheet and row."),
     ("file", "VARCHAR", "The workbook's name."),
     ("file_sha256", "VARCHAR", "Its hash, and its name under `inputs/sha256/`."),
@@ -29,14 +38,14 @@ CORRECTED_SCORES = table(
 )
 AGREEMENT = table(
     "agreement",
-    "how a grader agrees with reviewers on whether a reply is correct",
+    "how a grader agrees with reviewers on whether a reply is correct, or a criterion met",
     BENCHMARK,
     ("grader", "VARCHAR", "`rules` or `judge`."),
     ("sample", "VARCHAR", "`doubtful` for the queue of replies in doubt, or `random` for those of `review --sample`."),
     ("n", "BIGINT", "The reviewed replies, or criteria, that it decided. One that several models gave counts once."),
     ("agreement", "DOUBLE", "The share on which it agrees."),
     *CI,
-    ("missed", "BIGINT", "The replies that reviewers credit, and it does not."),
+    ("missed", "BIGINT", "Those that reviewers credit, and it does not."),
     ("overcredited", "BIGINT", "Those that it credits, and they do not."),
 )
 GATES = table(
