@@ -31,6 +31,8 @@ def csv_of(**cells):
         f"+ 5 {AMBULANCE}\n- 8 {DOSE}",
         f"5 {AMBULANCE}\n\u20138 {DOSE}",
         f"+5 {AMBULANCE}; -8 {DOSE}",
+        f"+5 {AMBULANCE}, -8 {DOSE}",
+        f"{AMBULANCE} (+5); {DOSE} (-8)",
         f"[5] {AMBULANCE}\n[-8] {DOSE}",
         f"• (+5) {AMBULANCE}\n• (-8) {DOSE}",
         f"- +5 {AMBULANCE}\n- -8 {DOSE}",
@@ -95,6 +97,7 @@ def test_a_rubric_written_as_lines_reads_back_the_same():
         (f"{AMBULANCE}\n{DOSE} -8", "has no points and other criteria have"),
         ([{"criterion": AMBULANCE}, {"criterion": DOSE, "points": -8}], "has no points and other criteria have"),
         (f"Must:\n{AMBULANCE}\nMust not:\n{DOSE}", "has the heading Must:"),
+        (f"{AMBULANCE}\nPenalty: {DOSE}", "give each criterion its points"),
         ([{"criterion": AMBULANCE, "points": "high"}], "write a number"),
         ([{"criterion": AMBULANCE, "points": True}], "write a number"),
         ([{"name": AMBULANCE}], "cannot be read"),
@@ -117,6 +120,8 @@ def test_a_rubric_that_could_be_meant_in_two_ways_is_refused(cell, fault):
         [{"from": {"user": "human", "assistant": "gpt"}[one["role"]], "value": one["content"]} for one in CHAT],
         [one | {"content": [{"type": "text", "text": one["content"]}]} for one in CHAT],
         "User: My chest hurts.\nAssistant: Since when?\n\nUser: An hour.",
+        "User: My chest hurts. Assistant: Since when? User: An hour.",
+        "**Usuario:** My chest hurts.\n**Asistente:** Since when?\n**Usuario:** An hour.",
         "Patient: My chest hurts.\nDoctor: Since when?\nPatient: An hour.",
     ],
 )
@@ -125,6 +130,22 @@ def test_a_conversation_is_read_as_turns(read, cell):
     assert item.question.turns == TURNS
     assert item.question.text == "An hour."
     assert item.key == TextKey("Ambulance")
+
+
+def test_a_note_inside_a_transcript_starts_no_turn(read):
+    note = "Summarise this.\nPatient: 54, male\nSystem: renal"
+    [item] = read(csv_of(chat=f"User: {note}\nAssistant: How long?\nUser: A line.", rubric=AMBULANCE))
+    assert item.question.turns == (Turn("user", note), Turn("assistant", "How long?"))
+
+
+def test_a_clinical_history_does_not_stand_in_for_the_question(read):
+    with pytest.raises(InputError, match="no column holds the question"):
+        read(csv_of(history="Chest pain for an hour.", ask="What now?", answer="Call"))
+
+
+def test_options_are_not_dropped_for_a_rubric(read):
+    with pytest.raises(InputError, match="the column a has no place"):
+        read(csv_of(question="Which?", A="Wait", B="Call", rubric=AMBULANCE), columns={"rubric": "rubric"})
 
 
 def test_a_question_with_options_may_follow_a_history(read):

@@ -116,8 +116,12 @@ class Table(Benchmark):
                 f"{file}: the column {name} holds a chat's messages, and has no role\n"
                 f'  To send them as turns, set `columns.messages = "{name}"`; to do without, `columns.ignore = ["{name}"]`.'
             )
-        if roles["rubric"] and (other := next((role for role in ("answer", "options") if mapped.get(role)), None)):
-            raise InputError(f"`columns` names both a rubric and the {other}\n  Give each key a benchmark of its own.")
+        others = [*mapped_names(mapped, "answer"), *roles["options"], *columns.option_columns]
+        if roles["rubric"] and others:
+            raise InputError(
+                f"{file}: a question with a rubric has no options and no answer, so the column {others[0]} has no place\n"
+                "  Put it in `columns.ignore`, or remove `columns.rubric`."
+            )
         for role, instead in (("question", "messages"), ("answer", "rubric")):
             if not any(name in found for name in roles[role] + roles[instead]) and not (
                 role == "answer" and _flags_keys(rows, columns)

@@ -40,7 +40,7 @@ USUAL_NAMES = {
     "ignore": "",
 }
 # These often mean something else, so they never stand in for another column's empty cell.
-_DOUBTFUL = {"stem", "query", "prompt", "key", "correct", "solution", "target", "label", "answers"}
+_DOUBTFUL = {"stem", "query", "prompt", "key", "correct", "solution", "target", "label", "answers", "history", "input"}
 # A column with one of these roles' names that does not play the role may be a stratum.
 _OFTEN_LABELS = ("context", "messages", "rubric")
 _IF_PICTURES = ("file_name", "file_names", "filename", "image_filename", "image_files", "img_name", "img_path")
@@ -122,13 +122,12 @@ def recognise(survey: Survey, mapped: Mapped, strata: Sequence[str] | None, hub_
     if lettered and "".join(sorted(lettered)).upper() == LETTERS[: len(option_columns)]:
         option_columns = [lettered[letter] for letter in sorted(lettered)]
     if "rubric" not in mapped:
-        # Beside a question's own key, a rubric only explains it.
-        is_keyed = (
-            option_columns or roles["options"] or "answer" in mapped or (roles["answer"] and not roles["messages"])
-        )
-        roles["rubric"] = [] if is_keyed else usual["rubric"][:1]
+        has_key = option_columns or roles["options"] or any(survey.values.get(name) for name in roles["answer"])
+        # Beside a question's key, a rubric only explains it. Beside a conversation's rubric, an answer is a model answer.
+        beats_key = roles["messages"] and not (option_columns or roles["options"] or "answer" in mapped)
+        roles["rubric"] = [name for name in usual["rubric"] if not has_key or (beats_key and "rubric" in name)][:1]
     if roles["rubric"]:
-        option_columns, roles["options"], roles["answer"], roles["accepted"] = [], [], [], []
+        roles["answer"], roles["accepted"] = [], []
     elif not option_columns and not roles["options"] and "options" not in mapped:
         taken = {name for role in roles if role != "answer" for name in roles[role]}
         candidates = [name for name in free if name not in taken and not explains(name)]
@@ -151,7 +150,8 @@ def recognise(survey: Survey, mapped: Mapped, strata: Sequence[str] | None, hub_
 def _chat_columns(survey: Survey, roles: dict[str, list[str]], usual: dict[str, list[str]]) -> list[str]:
     """The first column of a usual name that holds messages. Where nothing else asks a question, text will do."""
     named = [*usual["messages"], *roles["question"], *usual["question"], *roles["context"]]
-    return ([name for name in named if name in survey.messages] or ([] if roles["question"] else usual["messages"]))[:1]
+    typed = [] if roles["question"] else [name for name in usual["messages"] if name not in _DOUBTFUL]
+    return ([name for name in named if name in survey.messages] or typed)[:1]
 
 
 def _holds_options(survey: Survey, name: str, roles: dict[str, list[str]]) -> bool:

@@ -1,6 +1,7 @@
 """A conversation in a table's cell: a list of messages, that list as text, or a transcript with a speaker on each turn."""
 
 import re
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from medqa_pipeline.benchmarks.base import RowError
@@ -8,14 +9,17 @@ from medqa_pipeline.benchmarks.table.cells import structured
 from medqa_pipeline.core.items import Question, Turn
 from medqa_pipeline.inputs.tables import text_of
 
-_ROLES = (
-    dict.fromkeys(["system", "developer"], "system")
-    | dict.fromkeys(["user", "human", "patient", "customer"], "user")
-    | dict.fromkeys(["assistant", "gpt", "ai", "bot", "chatbot", "model"], "assistant")
-)
-# They answer a patient, but consult an assistant.
-_CLINICIANS = ("doctor", "physician", "clinician", "nurse")
-_SPEAKER = re.compile(rf"(?im)^[ \t]*\**({'|'.join([*_ROLES, *_CLINICIANS])})\**[ \t]*[:：]\**")
+_SPEAKERS = {
+    "system": "system developer sistema système",
+    "user": "user human patient customer usuario usuário paciente utilisateur nutzer 用户 患者",
+    "assistant": "assistant gpt ai bot chatbot model asistente assistente assistent 助手",
+    # They answer a patient, but consult an assistant.
+    "clinician": "doctor physician clinician nurse médico médecin arzt 医生 医師",
+}
+_KINDS = {name: kind for kind, names in _SPEAKERS.items() for name in names.split()}
+_LABEL = rf"[ \t]*\**({'|'.join(_KINDS)})\**[ \t]*[:：]\**"
+_AT_LINE_START = re.compile(f"(?im)^{_LABEL}")
+_AT_SENTENCE_START = re.compile(f"(?i)(?:^|(?<=[.?!。？！]) ?\\|?){_LABEL}")
 _FORM = 'write each as {"role": "user", "content": "..."}'
 
 
@@ -42,9 +46,7 @@ def conversation_in(cell: Any, column: str) -> Conversation:
     if isinstance(cell, dict):
         cell = cell.get("messages", [cell])
     said = [_message(one, column) for one in cell] if isinstance(cell, list) else _transcript(text_of(cell))
-    has_assistant = any(_ROLES.get(speaker) == "assistant" for speaker, _ in said)
-    has_user = any(_ROLES.get(speaker) == "user" for speaker, _ in said)
-    roles = _ROLES | dict.fromkeys(_CLINICIANS, "assistant" if has_user and not has_assistant else "user")
+    roles = _roles_of(speaker for speaker, _ in said)
     system: list[str] = []
     turns: list[Turn] = []
     for speaker, content in said:
@@ -73,8 +75,19 @@ def _message(message: Any, column: str) -> tuple[str, str]:
     return speaker, "\n".join(texts)
 
 
+def _roles_of(speakers: Iterable[str]) -> dict[str, str]:
+    kinds = {speaker: _KINDS[speaker] for speaker in speakers if speaker in _KINDS}
+    clinician = "assistant" if "user" in kinds.values() and "assistant" not in kinds.values() else "user"
+    return {speaker: clinician if kind == "clinician" else kind for speaker, kind in kinds.items()}
+
+
 def _transcript(text: str) -> list[tuple[str, str]]:
-    if not _SPEAKER.match(text):
+    """Each role keeps the name that it first has, since a quoted note may have lines such as `Patient: 54, male`."""
+    labels = list((_AT_LINE_START if "\n" in text else _AT_SENTENCE_START).finditer(text))
+    if not labels or labels[0].start():
         return [("user", text)] if text else []
-    parts = _SPEAKER.split(text)[1:]
-    return [(speaker.lower(), said.strip()) for speaker, said in zip(parts[::2], parts[1::2], strict=True)]
+    roles = _roles_of(label[1].lower() for label in labels)
+    names = {role: speaker for speaker, role in reversed(roles.items()) if role != "system"}
+    labels = [labels[0], *(label for label in labels[1:] if label[1].lower() in names.values())]
+    ends = [*(label.start() for label in labels[1:]), len(text)]
+    return [(label[1].lower(), text[label.end() : end].strip()) for label, end in zip(labels, ends, strict=True)]

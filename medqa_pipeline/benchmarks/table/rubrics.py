@@ -29,7 +29,7 @@ def _forms(*patterns: str) -> list[re.Pattern[str]]:
 _CLEAR = _forms(
     rf"[\[(](?P<points>{_NUMBER})(?:{_WORD})?[\])]{_GAP}?TEXT",
     rf"(?P<points>{_NUMBER}){_WORD}{_GAP}TEXT",
-    rf"(?P<points>{_SIGNED})(?:{_GAP}|$|(?=[A-Z][a-z]))TEXT",
+    rf"(?P<points>{_SIGNED})(?:{_GAP}|$|(?=[A-Z][a-z]|[\u3040-\ud7af]))TEXT",
     rf"(?P<points>{_AMOUNT})(?:\t|\s*[:|=]\s+|\s+[-\u2013\u2014]\s+(?!\d))TEXT",
     rf"TEXT[\[(](?P<points>{_SIGNED})[\])]\.?",
     rf"TEXT[\[(](?P<points>{_NUMBER}){_WORD}[\])]\.?",
@@ -45,8 +45,10 @@ _DOUBTFUL = _forms(
 )
 _BESIDE_CLEAR = _forms(rf"(?P<points>{_AMOUNT})\s+TEXT", rf"TEXT(?:[:=,;]|\s)\s*(?P<points>{_AMOUNT})\.?")
 _BULLET = re.compile(r"[•●▪◦·]\s*|[*\u2013\u2014-](?:\s+|(?=[^\W\d]))")
-_NUMBERING = re.compile(r"\(?(\d{1,2})([.)]?)\s+")
-_NEXT_IN_LINE = re.compile(rf"\s*[;|]\s*(?=[\[(]?{_SIGN}\d+\b.*?[^\W\d])")
+_NUMBERING = re.compile(r"\(?(\d{1,2})(?:([.)])|:| [-\u2013])?\s+")
+_BEFORE_POINTS = re.compile(rf"\s*(?:[;|；]|,(?=\s*\S+ [A-Z][a-z]))\s*(?=[\[(]?{_SIGN}\d+.*?[^\W\d])")
+_AFTER_POINTS = re.compile(rf"([\[(]{_NUMBER}(?:{_WORD})?[\])])\s*[;|,.；]\s*(?=\S)")
+_PENALTY = re.compile(r"(?i)\W*(penalty|negative|must not|deduct)\W*:")
 
 
 def criteria_in(cell: Any, column: str) -> list[Criterion]:
@@ -86,7 +88,9 @@ def _lines(text: str, column: str) -> list[str]:
         raise RowError(f"the spreadsheet took {column} for a formula ({text}); format it as text and type it again")
     lines = [line for line in text.splitlines() if line.strip()]
     if len(lines) == 1:
-        return _NEXT_IN_LINE.split(text) if _read(text, _CLEAR[:3]) else [text]
+        if _read(text, _CLEAR[:3]):
+            return _BEFORE_POINTS.split(text)
+        return _AFTER_POINTS.sub(r"\1\n", text).splitlines() if _read(text, _CLEAR) else text.split(" | ")
     criteria: list[str] = []
     for line in lines:
         head = criteria[-1].partition("\n")[0] if criteria and not _read(line.strip(), _CLEAR[:3]) else ""
@@ -99,7 +103,7 @@ def _lines(text: str, column: str) -> list[str]:
 
 
 def _stated(lines: list[str], column: str) -> list[Criterion]:
-    if heading := next((line for line in lines if line.partition("\n")[0].endswith(":") and _is_heading(line)), None):
+    if heading := next(filter(_is_heading, lines), None):
         raise RowError(f"{column} has the heading {heading[:40]}; give each criterion its points instead, {_EXAMPLE}")
     lines = _without_marks(lines)
     if any(line[0] == "+" for line in lines) and all(re.match(rf"{_SIGN}\s*[^\d\s]", line) for line in lines):
@@ -123,7 +127,8 @@ def _stated(lines: list[str], column: str) -> list[Criterion]:
 
 def _is_heading(line: str) -> bool:
     """`Must not:` would turn the statements under it into penalties, and that is not guessed at."""
-    return len(line.partition("\n")[0].split()) <= 4 and not _read(line, _CLEAR)
+    first = line.partition("\n")[0]
+    return bool(_PENALTY.match(first) or (first.endswith(":") and len(first.split()) <= 4)) and not _read(line, _CLEAR)
 
 
 def _without_marks(lines: list[str]) -> list[str]:
