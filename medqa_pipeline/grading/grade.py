@@ -8,13 +8,11 @@ from medqa_pipeline.core.items import LETTERS, ChoiceKey, DateKey, Item, NumberK
 from medqa_pipeline.core.reasoning import without_reasoning
 from medqa_pipeline.core.scores import Outcome, Score
 from medqa_pipeline.grading.numeric import grade_date, grade_numeric
-from medqa_pipeline.grading.open import grade_open, grade_yes_no
-from medqa_pipeline.grading.overlap import Overlap
-from medqa_pipeline.grading.quantities import with_plain_signs
+from medqa_pipeline.grading.open import Overlap, grade_open
 from medqa_pipeline.grading.reader import read_choice
-from medqa_pipeline.grading.spoken import language_to_read
-from medqa_pipeline.grading.statement import graded_by
-from medqa_pipeline.grading.yes_no import bare_answer
+from medqa_pipeline.grading.reader.phrases import language_to_read
+from medqa_pipeline.grading.statement import bare_answer, first_reading, statements
+from medqa_pipeline.grading.yes_no import read_yes_no
 
 # An accent may be stored apart from its letter, as macOS does.
 _composed = partial(unicodedata.normalize, "NFC")
@@ -61,8 +59,8 @@ def _grade_without_options(key: TextKey | DateKey | NumberKey, question: Questio
     if isinstance(key, TextKey):
         return grade_open(key, question, reply, cut_off)
     if isinstance(key, DateKey):
-        return graded_by(partial(grade_date, key=key, question=question), reply, question, cut_off)[0]
-    return graded_by(partial(grade_numeric, key=key, question=question), with_plain_signs(reply), question, cut_off)[0]
+        return grade_date(key, question, reply, cut_off)
+    return grade_numeric(key, question, reply, cut_off)
 
 
 def _grade_choice(item: Item, reply: str, order: Sequence[int], cut_off: bool, numbered: bool, several: bool) -> Score:
@@ -84,8 +82,10 @@ def _grade_yes_no_options(item: Item, reply: str, cut_off: bool) -> Score | None
     answers = [bare_answer(option, question.language) or "" for option in question.options]
     if not all(answers):
         return None
-    score, _ = graded_by(partial(grade_yes_no, expected=answers, question=question), reply, question, cut_off)
-    if score.answer_read is None or answers.count(score.answer_read) != 1:
+    (answer, rule, passage), _ = first_reading(
+        partial(read_yes_no, question=question), statements(reply, question, cut_off)
+    )
+    if answer is None or answers.count(answer) != 1:
         return None
-    choice = LETTERS[answers.index(score.answer_read)]
-    return Score(Outcome.of(choice == item.key.text), score.rule, score.passage, choice)
+    choice = LETTERS[answers.index(answer)]
+    return Score(Outcome.of(choice == item.key.text), rule, passage, choice)

@@ -10,9 +10,9 @@ from medqa_pipeline.core.scores import JudgePrompt, Outcome, Score, Shown, Verdi
 from medqa_pipeline.grading import judge
 from medqa_pipeline.grading.dates import WEEKS_AND_DAYS
 from medqa_pipeline.grading.grade import grade
+from medqa_pipeline.grading.open import is_the_key
 from medqa_pipeline.grading.ranked import grade_entry, read_entries
 from medqa_pipeline.grading.rubric import LabelsGrader, RubricGrader
-from medqa_pipeline.grading.text import is_the_key
 
 ANSWER = "answer"
 """The case of a reply that is judged as a whole."""
@@ -168,4 +168,4 @@ class RankedGrader:
 
 def _is_exact(item: Item, text: str) -> bool:
     assert isinstance(item.key, TextKey)
-    return any(is_the_key(text, key) for key in (item.key.text, *item.key.accepted))
+    return is_the_key(text, item.key)

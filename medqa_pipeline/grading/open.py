@@ -1,91 +1,188 @@
-"""Grading an open answer, as yes or no, as a number or as text, whichever its key is."""
+"""Grades an open answer as yes or no, as a number or as text, whichever its key is, and groups answers for a vote."""
 
 import re
-from collections.abc import Sequence
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from fractions import Fraction
+from functools import lru_cache, partial
+from typing import NamedTuple
 
-from medqa_pipeline.core.items import NumberKey, Question, TextKey
+from medqa_pipeline.core.items import DateKey, NumberKey, Question, TextKey
+from medqa_pipeline.core.reasoning import without_reasoning
 from medqa_pipeline.core.scores import Outcome, Score
-from medqa_pipeline.grading.clauses import question_words
-from medqa_pipeline.grading.keys import key_of
+from medqa_pipeline.grading.dates import key_of
 from medqa_pipeline.grading.languages import LANGUAGES
-from medqa_pipeline.grading.numbers import DIGITS, number_words, parse_digits
 from medqa_pipeline.grading.numeric import grade_date, grade_numeric
-from medqa_pipeline.grading.overlap import overlap
+from medqa_pipeline.grading.quantities import format_number, parse_quantity, parse_unit
 from medqa_pipeline.grading.reader.markup import passage, plain
-from medqa_pipeline.grading.statement import Statement, graded_by
-from medqa_pipeline.grading.text import grade_text, is_the_key, normal_form
-from medqa_pipeline.grading.units import read_unit
-from medqa_pipeline.grading.vocabulary import pattern, phrases
-from medqa_pipeline.grading.yes_no import bare_answer, read_yes_no
+from medqa_pipeline.grading.reader.phrases import lexicon
+from medqa_pipeline.grading.statement import Reading, Statement, bare_answer, first_reading, statements
+from medqa_pipeline.grading.text import Answer, asked_in, compare, is_same, read_bare_name, read_text
+from medqa_pipeline.grading.units import convert
+from medqa_pipeline.grading.words import TOKEN, UNSPACED, fold, words_of
+from medqa_pipeline.grading.yes_no import read_yes_no
 
-_QUANTITY = re.compile(rf"(-?)({DIGITS}) ?(.*)")
+_TOKEN = re.compile(TOKEN)
+_LABEL = re.compile(r"\A\s*(?:the )?(?:final )?answer(?: is| *:)")
+# Punctuation goes, except where that would make another number of 2.5 or -18.
+_PUNCTUATION = re.compile(r"(?!(?<=[0-9])[.,/](?=[0-9])|(?<!\w)-(?=[0-9]))[^\w\s<>≤≥]|_")
+_COUNTED = re.compile(rf"[{UNSPACED}\u30a0-\u30ff]|[^\s{UNSPACED}\u30a0-\u30ff]+")
+
+
+class Overlap(NamedTuple):
+    """Exact match, token F1 and token recall, as papers on question answering compute them."""
+
+    exact_match: float = 0.0
+    token_f1: float = 0.0
+    token_recall: float = 0.0
 
 
 def grade_open(key: TextKey, question: Question, reply: str, cut_off: bool) -> Score:
-    keys = (key.text, *key.accepted)
-    # A table that names no language may still have the key "sí".
-    spoken = next((code for code in (question.language, *LANGUAGES) if bare_answer(key.text, code)), question.language)
-    question = question._replace(language=spoken)
-    answers = [_yes_no_of(each, question) for each in keys]
+    """Grade a reply by the rules. Its `answer_read` is the same under any key."""
+    keys, found = (key.text, *key.accepted), list(statements(reply, question, cut_off))
+    expected = [_yes_no_of(each, question) for each in keys]
+    first = found[0] if found else Statement("", "", "empty")
+    read = bare_answer(first.text, question.language) or read_bare_name(first, question)
+    is_exact = not first.following.strip(" .。\n") and is_the_key(first.raw, key)
+    written = first.raw
+    # A key can itself read like a refusal or a question, "cannot be determined", and then has no reading.
+    if is_exact or (read in ("yes", "no") and all(expected)):
+        outcome = Outcome.of(is_exact or read in expected)
+        score = Score(outcome, "yes_no" if all(expected) else "same_words", passage(written))
+    elif all(expected):
+        (answer, rule, quoted), written = first_reading(partial(read_yes_no, question=question), found)
+        score = Score(Outcome.of(answer in expected) if answer else Outcome.NO_ANSWER, rule, quoted)
+    else:
+        text, written = first_reading(partial(read_text, question=question), found)
+        written = written if text.answer or not read else first.raw
+        score = _grade_text(keys, question, reply, cut_off, text, read)
+    return score._replace(answer_read=read or _read(found, question), **overlap(plain(written), keys)._asdict())
 
-    def grader(statement: Statement) -> Score:
-        if all(answers):
-            return grade_yes_no(statement, list(filter(None, answers)), question)
-        scores = [_grade_against(statement, each, question) for each in keys]
-        right = next((score for score in scores if score.outcome == Outcome.CORRECT), None)
-        return right._replace(answer_read=normal_form(key.text)) if right else scores[0]
 
-    score, written = graded_by(grader, reply, question, cut_off)
-    # A key can itself read like a refusal or a question: "cannot be determined", "air?".
-    if score.outcome != Outcome.CORRECT and any(is_the_key(written, each) for each in keys):
-        score = Score(Outcome.CORRECT, "whole_reply", passage(written), answer_read=normal_form(key.text))
-    return score._replace(**overlap(plain(written), keys)._asdict())
+def _read(found: Sequence[Statement], question: Question) -> str | None:
+    """Return a reply's reading as yes or no, or as text: the question decides which, and not the key."""
+    asked = asked_in(question.text, question.language)
+    polar = None if asked.is_open else first_reading(partial(read_yes_no, question=question), found)[0].answer
+    if asked.is_polar or (polar and not asked.offered):
+        return polar
+    answer = first_reading(partial(read_text, question=question), found)[0].answer
+    # "It is cystic" answers "cystic or solid?", which is then no question of yes or no.
+    picks = answer and len(asked.offered.intersection(answer.stems)) == 1 and "not" not in answer.stems
+    return answer.text if answer and (picks or not polar) else polar
+
+
+def is_the_key(reply: str, key: TextKey) -> bool:
+    """Whether a reply is an accepted answer and nothing else, apart from case, markup, punctuation and "Answer:"."""
+    reply, keys = without_reasoning(reply), (key.text, *key.accepted)
+    if len(reply) > 2 * max(map(len, keys)) + 60:
+        return False
+    if reply in keys:
+        return bool(reply)
+    spelling = _spelling(_LABEL.sub("", plain(reply).lower()))
+    return bool(spelling) and any(spelling == _spelling(plain(each).lower()) for each in keys)
+
+
+def _spelling(lower: str) -> list[str]:
+    return [fold(token[0]) for token in _TOKEN.finditer(lower) if token[0] != "the"]
 
 
 def _yes_no_of(key: str, question: Question) -> str | None:
-    """What a key says, if it is yes, no or maybe. In Chinese it may say so with the question's own word."""
-    language = question.language
-    if normal_form(key) in phrases(language, "nothing") and any(
-        word.role == "asks" or word.text == "which" for word in question_words(question.text, language)
-    ):
+    """Return what a key says, if it is yes, no or maybe. In Chinese it may say so with the question's own word."""
+    language, key = question.language, plain(key)
+    if _is_nothing(key, language) and asked_in(question.text, language).is_open:
         return None
-    if pattern(language, "asks_yes_no").search(question.text) and key[1:] in question.text and len(key) > 1:
-        return read_yes_no(plain(key), question.text, language, allows_maybe=True).answer
-    return bare_answer(plain(key), language)
+    if len(key) > 1 and key[1:] in question.text and lexicon(language).asks_yes_no.within(question.text):
+        return read_yes_no(Statement(key, key, ""), question).answer
+    return _in_any_language(key, language)
 
 
-def grade_yes_no(statement: Statement, expected: Sequence[str], question: Question) -> Score:
-    text, language = statement.text, question.language
-    offers_maybe = bool(question.context or pattern(language, "maybe").search(question.text.lower()))
-    answer, rule, start, end = read_yes_no(
-        text, question.text, language, allows_maybe=offers_maybe or "maybe" in expected
-    )
-    quoted = passage(statement.raw, start, end)
-    if answer is None or (statement.cut_off and rule != "yes_no" and not text[end or len(text) :].strip(" ")):
-        return Score(Outcome.NO_ANSWER, rule, quoted)
-    return Score(Outcome.of(answer in expected), rule, quoted, answer_read=answer)
+@lru_cache(maxsize=1024)
+def _in_any_language(key: str, language: str) -> str | None:
+    """A table that names no language may still have the key "sí"."""
+    return next(filter(None, (bare_answer(key, code) for code in (language, *LANGUAGES))), None)
 
 
-def _grade_against(statement: Statement, key: str, question: Question) -> Score:
-    """A key that is a count, a measure or a date is compared as one, if the reply has one."""
+def _is_nothing(key: str, language: str) -> bool:
+    return key.lower().strip(" .。") in lexicon(language).nothing.phrases
+
+
+def _grade_text(
+    keys: Sequence[str], question: Question, reply: str, cut_off: bool, text: Reading[Answer], read: str | None
+) -> Score:
+    """A reply is right if it is any of the keys, and wrong only if it is certainly none."""
+    scores = []
+    for key in keys:
+        score = Score(Outcome.UNDECIDED if read else Outcome.NO_ANSWER, text.rule, text.passage)
+        if text.answer:
+            score = Score(*compare(text.answer, key, question), text.passage)
+        elif read == "no" and _is_nothing(key, question.language):
+            score = Score(Outcome.CORRECT, "yes_no", text.passage)
+        if score.outcome != Outcome.CORRECT and (measured := _grade_measure(key, question, reply, cut_off)):
+            score = score if measured.outcome == Outcome.NO_ANSWER else measured
+        scores.append(score)
+    return min(scores, key=lambda score: (score.outcome != Outcome.CORRECT, score.outcome == Outcome.INCORRECT))
+
+
+def _grade_measure(key: str, question: Question, reply: str, cut_off: bool) -> Score | None:
+    """Grade against a key that is a count, a measure or a date. None for any other key."""
     try:
-        measured = key_of(key, question.language, question.text) or _as_number(key, question.language)
+        measured = key_of(key, question.language, question.text)
     except ValueError:
         # Day and month cannot be told apart, so only the same digits match.
-        measured = None
-    score = None
-    if isinstance(measured, NumberKey):
-        score = grade_numeric(statement, measured, question)
-    elif measured:
-        score = grade_date(statement, measured, question)
-    return score if score and score.rule not in ("no_number", "no_date") else grade_text(statement, key, question)
-
-
-def _as_number(key: str, language: str) -> NumberKey | None:
-    text = normal_form(key)
-    if text in number_words(language):
-        return NumberKey(key, number_words(language)[text])
-    if not (match := _QUANTITY.fullmatch(text)) or read_unit(match[3])[1] < len(match[3]):
         return None
-    value = parse_digits(match[2], language)
-    return None if value is None else NumberKey(key, float(-value if match[1] else value), match[3] or None)
+    if isinstance(measured, DateKey):
+        return grade_date(measured, question, reply, cut_off)
+    if not measured and (quantity := parse_quantity(key, question.language)):
+        measured = NumberKey(key, float(quantity[0]), quantity[1] or None)
+    return grade_numeric(measured, question, reply, cut_off) if measured else None
+
+
+def vote_groups(readings: Sequence[str], language: str = "en") -> list[str]:
+    """Return the group of each `answer_read` of one question, named by its first reading. The key plays no part."""
+    distinct = list(dict.fromkeys(readings))
+    groups = list(range(len(distinct)))
+    for later, reading in enumerate(distinct):
+        joined = {groups[at] for at in range(later) if _agree(distinct[at], reading, language)} | {later}
+        groups = [min(joined) if group in joined else group for group in groups]
+    return [distinct[groups[distinct.index(reading)]] for reading in readings]
+
+
+def _agree(first: str, second: str, language: str) -> bool:
+    """Whether two readings have the same words, or are the same quantity apart from rounding."""
+    # A reading writes its number with a decimal point, whatever the language.
+    ours, theirs = parse_quantity(first), parse_quantity(second)
+    if ours and theirs:
+        return _rounds_to(ours, theirs) or _rounds_to(theirs, ours)
+    spelled = [
+        [word._replace(stem=word.stem or word.text) for word in words_of(each, language)] for each in (first, second)
+    ]
+    return is_same(spelled[0], spelled[1], language)
+
+
+def _rounds_to(precise: tuple[Fraction, str], rounded: tuple[Fraction, str]) -> bool:
+    """One significant digit is too few to be taken for a rounding: 1.4 is not 1."""
+    source, target = parse_unit(precise[1]), parse_unit(rounded[1])
+    value = convert(precise[0], source, target, None) if source and target else precise[0]
+    _, digits, exponent = Decimal(format_number(rounded[0])).as_tuple()
+    margin = Fraction(10) ** int(exponent) / 2 if len(digits) > 1 else 0
+    return value is not None and abs(value - rounded[0]) <= margin
+
+
+def overlap(answer: str, keys: Iterable[str]) -> Overlap:
+    """Return each figure at its best over the accepted keys."""
+    found = _tokens(answer)
+    return Overlap(*map(max, zip(*(_overlap(found, _tokens(key)) for key in keys), strict=True)))
+
+
+def _overlap(found: list[str], expected: list[str]) -> Overlap:
+    shared = sum((Counter(found) & Counter(expected)).values())
+    if not shared:
+        return Overlap()
+    return Overlap(float(found == expected), 2 * shared / (len(found) + len(expected)), shared / len(expected))
+
+
+def _tokens(text: str) -> list[str]:
+    tokens = _COUNTED.findall(_PUNCTUATION.sub("", unicodedata.normalize("NFC", text.lower())))
+    return [token for token in tokens if token not in ("a", "an", "the")] or tokens

@@ -1,17 +1,22 @@
-"""The numbers in a text, each with its unit, converted to the key's where they measure the same thing."""
+"""Parses numbers, as each language writes them, into exact fractions with their units."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from decimal import Decimal
 from fractions import Fraction
 from functools import cache, lru_cache
 
-from medqa_pipeline.core.items import Question
-from medqa_pipeline.grading.numbers import DIGITS, number_words, parse_digits
-from medqa_pipeline.grading.reader.markup import plain
-from medqa_pipeline.grading.units import Unit, convert, read_unit, valence_in
-from medqa_pipeline.grading.vocabulary import pattern, phrases
+from babel import Locale, localedata
 
+from medqa_pipeline.core.items import Question
+from medqa_pipeline.grading.reader.markup import plain
+from medqa_pipeline.grading.reader.phrases import lexicon
+from medqa_pipeline.grading.units import Unit, convert, read_unit, valence_in
+
+# Lengths are bounded so that no reply can ask for a huge integer.
+DIGITS = r"(?:[0-9]{1,3}(?: [0-9]{3}(?![0-9])){1,6}|[0-9]{1,30}+|(?=\.[0-9]))(?:[.,][0-9]{1,30}+){0,8}+"
+_GROUPED = re.compile(r"[1-9][0-9]{0,2}([.,])[0-9]{3}(?:\1[0-9]{3})*")
 _SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺", "0123456789-+")
 _EXPONENT = r"(?: {0,3}\^ {0,3}\(?[-+]?[0-9]{1,2}(?![0-9])\)?|[⁻⁺]?[⁰¹²³⁴⁵⁶⁷⁸⁹]{1,2})"
 _NUMBER = re.compile(
@@ -21,6 +26,7 @@ _NUMBER = re.compile(
     rf"|(?: {{0,3}}[x×·] {{0,3}}| {{1,3}})10(?P<ten>{_EXPONENT})|/(?P<over>[1-9][0-9]{{0,9}})(?![0-9]|[.,][0-9])"
     r"|(?P<myriad>万))?"
 )
+_QUANTITY = re.compile(r"([-+−]?(?:\d(?:[\d.,]*\d)?|[.,]\d+)(?:[eE][-+]?\d+)?)\.?\s*([^\d\s].*)?")
 _SCALE = re.compile(rf"[x×]? ?10({_EXPONENT}) *")
 _MINUS = re.compile(r"(?:^|(?<=[:=] )|(?<=\bis )|(?<=\bof ))(?:minus|negative) +\Z", re.MULTILINE)
 _MARGIN = re.compile(rf" {{0,3}}(?:±|\+/?-) {{0,3}}{DIGITS}")
@@ -46,11 +52,76 @@ class Quantity:
     start: int
     end: int
     value: Fraction
-    # As written, or "" if there is none. `fits` says whether it converts to the key's, in which `value` then is.
+    # As written, or "" if there is none. `fits` says whether it converts to the unit asked for, in which `value` then is.
     unit: str = ""
     fits: bool = False
     # Why it is not one value: "range" or "bound".
     flaw: str = ""
+
+
+def parse_digits(digits: str, language: str) -> Fraction | None:
+    """The value of a match of `DIGITS`, or None for a list or a date such as "1,2,3".
+
+    The language matters only where both readings are well formed: "1,250" and "1.250".
+    """
+    digits = digits.replace(" ", "")
+    if digits.isdigit():
+        return Fraction(int(digits))
+    grouped = _GROUPED.fullmatch(digits)
+    if grouped and (
+        digits.count(grouped[1]) > 1 or grouped[1] != locale_of(language).number_symbols["latn"]["decimal"]
+    ):
+        return Fraction(int(digits.replace(grouped[1], "")))
+    last = max(digits.rfind(","), digits.rfind("."))
+    whole, part = digits[:last], digits[last + 1 :]
+    if whole and not whole.isdigit():
+        grouped = _GROUPED.fullmatch(whole)
+        if not grouped or grouped[1] == digits[last]:
+            return None
+        whole = whole.replace(grouped[1], "")
+    return Fraction(int(whole + part), 10 ** len(part))
+
+
+def format_number(value: Fraction | int) -> str:
+    if value.denominator == 1:
+        return str(value.numerator)
+    return f"{Decimal(value.numerator) / Decimal(value.denominator):.12g}"
+
+
+@cache
+def locale_of(language: str) -> Locale:
+    """A language that Babel lacks gets its root locale: a decimal point, and the year first."""
+    return Locale.parse(language if localedata.exists(language) else "root")
+
+
+@cache
+def number_words(language: str) -> dict[str, int]:
+    """English ones too, since models often answer in English. Others would clash: "dos" is a Portuguese word."""
+    found: dict[str, int] = {}
+    for own in lexicon(language).languages:
+        units = own.numbers.split("|")
+        found |= {word: value for value, spellings in enumerate(units) for word in spellings.split("/")}
+        for ten, word in enumerate(filter(None, own.tens.split("|")), 2):
+            found[word] = 10 * ten
+            found |= {f"{word}{gap}{units[unit]}": 10 * ten + unit for unit in range(1, 10) for gap in "- "}
+    return found
+
+
+def split_quantity(text: str) -> tuple[str, str] | None:
+    """Split a key such as "2.5 cm" into its number and whatever follows, both as written. None if it has no number."""
+    match = _QUANTITY.fullmatch(text)
+    return (match[1], match[2] or "") if match else None
+
+
+def parse_quantity(text: str, language: str = "en") -> tuple[Fraction, str] | None:
+    """Return the value and the unit of a text that is one number, alone or with a known unit."""
+    text = plain(text).lower().strip(" .。")
+    if text in number_words(language):
+        return Fraction(number_words(language)[text]), ""
+    number, unit = split_quantity(text) or ("", "")
+    match = _NUMBER.fullmatch(number)
+    value = _value(match, language, is_score=False) if match else None
+    return None if value is None or read_unit(unit)[1] < len(unit) else (value, unit)
 
 
 def with_plain_signs(text: str) -> str:
@@ -62,16 +133,14 @@ def with_plain_signs(text: str) -> str:
 
 
 @lru_cache(maxsize=256)
-def _key_unit(unit: str) -> tuple[str, Unit | None]:
-    """A unit that is not in the table can still be matched as it is spelled."""
+def parse_unit(unit: str) -> Unit | None:
+    """Return the unit that a text begins with, as a key or a question writes it."""
     spelling = plain(with_plain_signs(unit)).lower().strip()
     # In "×10⁹/L" the power of ten is a part of the unit.
     scale = _SCALE.match(spelling)
     rest = spelling[scale.end() :] if scale else spelling
-    known, length = read_unit(rest)
-    if known is None or length < len(rest):
-        return spelling, None
-    return spelling, Unit(known.measures, known.size * Fraction(10) ** _exponent(scale[1])) if scale else known
+    known = read_unit(rest)[0]
+    return Unit(known.measures, known.size * Fraction(10) ** _exponent(scale[1])) if known and scale else known
 
 
 def _exponent(written: str) -> int:
@@ -95,9 +164,10 @@ def _value(match: re.Match[str], language: str, *, is_score: bool) -> Fraction |
 
 
 def quantities(lower: str, unit: str, question: Question) -> Iterator[Quantity]:
+    """Find the numbers in lower-case text, and convert them to `unit` where they measure the same thing."""
     language, asked = question.language, question.text.lower()
-    spelling, target = _key_unit(unit)
-    is_score = "/" in lower and bool(pattern(language, "scores counts").search(f"{asked} {lower}"))
+    target = parse_unit(unit)
+    is_score = "/" in lower and lexicon(language)["scores counts"].within(f"{asked} {lower}")
     position, last = 0, None
     while match := _NUMBER.search(lower, position):
         start, position = match.span()
@@ -112,8 +182,6 @@ def quantities(lower: str, unit: str, question: Question) -> Iterator[Quantity]:
         rest = following.removeprefix("-").lstrip(" ")
         written, length = read_unit(rest.partition(", ")[0].partition(". ")[0])
         converted = convert(value, written, target, valence_in(asked)) if written and target else None
-        if spelling and not target and _spells(rest, spelling):
-            converted, length = value, len(spelling)
         if length:
             position += len(following) - len(rest) + length
         if margin := _MARGIN.match(lower, position):
@@ -131,7 +199,7 @@ def quantities(lower: str, unit: str, question: Question) -> Iterator[Quantity]:
 @cache
 def _out_of(language: str, is_score: bool) -> re.Pattern[str]:
     """The rest of "24 out of 30", "24 points out of 30" and "24 / 30 points"."""
-    link = pattern(language, "out_of").pattern + ("|/" if is_score else "")
+    link = lexicon(language).out_of.forwards.pattern + ("|/" if is_score else "")
     return re.compile(rf" {{1,20}}(?:\w+ )??(?:{link}) {{1,20}}[0-9]{{1,3}}(?![0-9]|[.,][0-9])")
 
 
@@ -139,25 +207,16 @@ def mark_flaws(lower: str, last: Quantity | None, quantity: Quantity, language: 
     before = lower[max(0, quantity.start - 30) : quantity.start].rstrip(" ")
     sign = before.endswith(("<", ">", "≤", "≥", "<=", ">=")) and not before.endswith(("->", "=>"))
     after = lower[quantity.end : quantity.end + 24].lstrip(" ")
-    if sign or pattern(language, "bound", r"\Z").search(before) or pattern(language, "bound_after").match(after):
+    words = lexicon(language)
+    if sign or words.bound.ends(before) or words.bound_after.begins(after):
         quantity.flaw = "bound"
     if last and quantity.start - last.end < 16:
         gap = lower[last.end : quantity.start].strip(" ,.(")
-        joins = (
-            gap in ("-", "~", "〜", "—") or gap in phrases(language, "up_to either") or _hedge(language).fullmatch(gap)
-        )
+        hedged = words.either.begins(gap) and not words["either hedge"].strip_start(gap)
+        joins = hedged or gap in ("-", "~", "〜", "—") or gap in words.up_to.phrases
         alike = not (last.unit and quantity.unit) or last.unit == quantity.unit or (last.fits and quantity.fits)
         if joins and alike and last.value != quantity.value:
             last.flaw = quantity.flaw = "range"
-
-
-@cache
-def _hedge(language: str) -> re.Pattern[str]:
-    return pattern(language, "either", " " + pattern(language, "weak").pattern)
-
-
-def _spells(rest: str, spelling: str) -> bool:
-    return rest.startswith(spelling) and not rest[len(spelling) : len(spelling) + 1].isalpha()
 
 
 @cache

@@ -1,25 +1,28 @@
 """Which part of a reply holds its answer, where there are no options to look for."""
 
 import re
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from typing import Generic, NamedTuple, TypeVar
 
 from medqa_pipeline.core.items import Question
-from medqa_pipeline.core.scores import Outcome, Score
 from medqa_pipeline.grading.reader import answer_part
 from medqa_pipeline.grading.reader.markup import json_answer, passage, plain
 from medqa_pipeline.grading.reader.phrases import lexicon
-from medqa_pipeline.grading.vocabulary import pattern
-from medqa_pipeline.grading.yes_no import bare_answer
+from medqa_pipeline.grading.words import fold
+
+T = TypeVar("T")
 
 # The full stop of "E. coli" or "approx. 5" ends no sentence.
 SENTENCE_END = re.compile(r"(?<!\b[A-Za-z])[.!](?=[ \"]++[^a-z0-9]| *+\Z)|[。\n]")
 _BOX = re.compile(r"\\boxed ?\{((?:[^{}]|\{(?:[^{}]|\{[^{}]{0,99}\}){0,99}\}){0,999})\}")
 _LINK = re.compile(r'[ "]{0,9}[:=\n]')
 _REACH = 2000
+_OPENING = 300
 # A first sentence of fewer characters is an answer, and no preamble.
 _SHORT = 12
 _STEP = re.compile(r"(?:^|(?<=[.:!] )|(?<=。)) {0,9}([0-9]{1,2})[.)](?= +\S)", re.MULTILINE)
+_STEP_NUMBER = re.compile(r" ?[0-9]{1,2}(?![0-9])")
 _BULLET = r" {0,9}(?:[-•*]|[0-9]{1,2}[.)]) "
 _SHORT_ITEM = re.compile(rf"^{_BULLET}[^\n:=]{{1,50}}(?<![.!])(\n){{1,2}}(?={_BULLET})", re.MULTILINE)
 _DASH = re.compile(r"^ {0,9}[-•](?= )", re.MULTILINE)
@@ -39,28 +42,45 @@ class Statement(NamedTuple):
     raw: str
     text: str
     rule: str
-    # The next few plain characters: a unit often stands outside the box that holds its number.
+    # The plain text after it, which may hold its unit or a second answer.
     following: str = ""
     # Whether the token limit ended the reply within this statement.
     cut_off: bool = False
 
 
-def graded_by(grader: Callable[[Statement], Score], reply: str, question: Question, cut_off: bool) -> tuple[Score, str]:
-    """The score of the first statement that gives an answer, and that statement as written."""
-    score, written = Score(Outcome.NO_ANSWER, "empty", passage(reply)), ""
-    for statement in _statements(reply, question, cut_off):
+class Reading(NamedTuple, Generic[T]):
+    """What a reply was read as, or None, with the rule and the passage that say so."""
+
+    answer: T | None
+    rule: str
+    passage: str = ""
+
+
+def first_reading(read: Callable[[Statement], Reading[T]], found: Iterable[Statement]) -> tuple[Reading[T], str]:
+    """Return the reading of the first statement that gives an answer, and that statement as written."""
+    reading, written = Reading[T](None, "empty"), ""
+    for statement in found:
         written = statement.raw
-        if statement.text.strip():
-            score = grader(statement)
-        else:
-            score = Score(Outcome.NO_ANSWER, statement.rule, passage(statement.raw))
-        if score.outcome != Outcome.NO_ANSWER:
+        reading = read(statement) if statement.text.strip() else Reading(None, statement.rule, passage(written))
+        if reading.answer is not None:
             break
-    return score, written
+    return reading, written
 
 
-def _statements(reply: str, question: Question, cut_off: bool) -> Iterator[Statement]:
-    """A second thought, then a JSON answer field, what follows the last "Answer:" or box, or the whole reply."""
+def bare_answer(text: str, language: str) -> str | None:
+    """Return "yes", "no" or "maybe", if the text is that and nothing else."""
+    text = text.strip(' \n.!。"')
+    return _answers(language).get(fold(text)) if 0 < len(text) < 30 else None
+
+
+@cache
+def _answers(language: str) -> dict[str, str]:
+    words = lexicon(language)
+    return {fold(phrase): answer for answer in ("yes", "no", "maybe") for phrase in words[f"says_{answer}"].phrases}
+
+
+def statements(reply: str, question: Question, cut_off: bool) -> Iterator[Statement]:
+    """Yield a second thought, then a JSON answer field, what follows the last "Answer:" or box, or the whole reply."""
     language, words = question.language, lexicon(question.language)
     raw, rule = answer_part(reply, question.text, (), language), "whole_reply"
     if raw.lower().strip(" .?？") == question.text.lower().strip(" .?？") != "":
@@ -79,7 +99,7 @@ def _statements(reply: str, question: Question, cut_off: bool) -> Iterator[State
         if (kept := _without_refusal(lower[start:end], language)) is None:
             return Statement(raw[start:end], "", "declined")
         start, end = start + kept[0], start + kept[1]
-        return Statement(raw[start:end], text[start:end], rule, text[end : end + 40], unfinished)
+        return Statement(raw[start:end], text[start:end], rule, text[end:][:_OPENING], unfinished)
 
     tail = max(start, len(text) - _REACH)
     if cut_off and _was_still_thinking(lower, end if span else 0, language):
@@ -119,7 +139,9 @@ def _is_turn(lower: str, turn: re.Match[str], language: str) -> bool:
 def _without_lists(raw: str, text: str, language: str) -> str:
     """Steps lose their numbers, a speaker's name or a copyright line goes, and a list of short lines becomes one line with commas."""
     blanks = [match.span() for match in (*_DASH.finditer(text), *_BOILERPLATE.finditer(text))]
-    blanks += [match.span() for match in pattern(language, "step", " ?[0-9]{1,2}(?![0-9])").finditer(text.lower())]
+    for word in lexicon(language).step.forwards.finditer(text.lower()):
+        if number := _STEP_NUMBER.match(text, word.end()):
+            blanks.append((word.start(), number.end()))
     steps: list[tuple[int, int]] = []
     count = 0
     for step in _STEP.finditer(text):
@@ -148,19 +170,19 @@ def _without_refusal(lower: str, language: str) -> tuple[int, int] | None:
     refusal = words.decline.forwards.search(lower, 0, first_end)
     if not refusal or _INABILITY.match(lower, refusal.start()):
         return 0, len(lower)
-    for phrase in pattern(language, "absence rejection inconclusive").finditer(
+    for phrase in words["denial inconclusive"].forwards.finditer(
         lower, max(0, refusal.start() - 9), refusal.end() + 20
     ):
-        if phrase.start() <= refusal.start() and refusal.end() <= phrase.end():
+        if phrase.start() <= refusal.start() and refusal.end() <= phrase.end() and phrase[0] != refusal[0]:
             return 0, len(lower)
     head = lower[: refusal.start()]
     if turn := words.but.forwards.search(head, max(1, len(head) - 25)):
         return 0, turn.start()
     # "Pneumonia; a tumour cannot be excluded" doubts only something else.
-    if (semicolon := head.rfind(";")) > 0 and pattern(language, "weak").match(lower, refusal.start()):
+    if (semicolon := head.rfind(";")) > 0 and words.hedge.begins(lower[refusal.start() :]):
         return 0, semicolon
-    if opening := pattern(language, "yes no maybe", r" *[,.](?! (?:i |i'm )?\Z)").match(head.lstrip()):
-        return 0, head.index(opening[0]) + len(opening[0])
+    if (opening := re.match(r"([^,.]*)[,.](?! (?:i |i'm )?\Z)", head)) and bare_answer(opening[1], language):
+        return 0, opening.end()
     for turn in words.but.forwards.finditer(lower, refusal.end(), _REACH):
         opens = turn.start() < first_end or lower[: turn.start()].rstrip(" ").endswith((".", "。", "\n"))
         if opens and not words.decline.within(re.split(r"[.。\n]", lower[turn.end() : turn.end() + 300])[0]):

@@ -83,6 +83,7 @@ class Unit(NamedTuple):
 
 
 _TEMPERATURE = frozenset({("temperature", 1)})
+_BY_SUBSTANCE = ({"mass", "amount"}, {"mass", "charge"}, {"amount", "charge"}, {"mass", "activity"})
 _DEGREES = frozenset({("degrees", 1)})
 
 
@@ -151,3 +152,8 @@ def convert(value: Fraction, source: Unit, target: Unit, valence: int | None) ->
     if source.measures == _TEMPERATURE:
         return (value - 32) * source.size if target.size == 1 else value / target.size + 32
     return value * source.size / target.size
+
+
+def needs_substance(source: Unit, target: Unit) -> bool:
+    """Whether the units would convert if the substance were known, as mg/dL and mmol/L would."""
+    return {measure for measure, _ in source.measures ^ target.measures} in _BY_SUBSTANCE

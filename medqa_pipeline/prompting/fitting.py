@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from medqa_pipeline.core.checks import Check
 from medqa_pipeline.core.items import ChoiceKey, Key, NumberKey, RubricKey, TextKey
+from medqa_pipeline.grading.quantities import split_quantity
 from medqa_pipeline.grading.units import read_unit
 from medqa_pipeline.prompting.templates import NAMED, Template
 
@@ -17,7 +18,6 @@ _LONGEST_PHRASE = 7
 _SHORTEST_SENTENCE = 5
 # Benchmarks of short answers, such as VQA-RAD, have a few long keys too.
 _SHARE_OF_SENTENCES = 0.1
-_QUANTITY = re.compile(r"[-+−]?\d[\d.,]* ?(.*)")
 _CONVERSATION = Template("conversation-v1", "{question}", "{question}")
 
 
@@ -51,8 +51,8 @@ def _is_sentence(text: str) -> bool:
 
 
 def _is_quantity(text: str) -> bool:
-    match = _QUANTITY.fullmatch(text.lower())
-    return match is not None and read_unit(match[1])[1] == len(match[1])
+    number, unit = split_quantity(text.lower()) or ("", "")
+    return bool(number) and read_unit(unit)[1] == len(unit)
 
 
 def fitted(default: Template, kinds: KeyKinds) -> Template:

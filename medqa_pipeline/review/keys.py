@@ -6,9 +6,9 @@ from medqa_pipeline.benchmarks.base import RowError
 from medqa_pipeline.benchmarks.table.cells import number_of
 from medqa_pipeline.benchmarks.table.keys import by_label, by_text
 from medqa_pipeline.core.items import LETTERS, ChoiceKey, DateKey, Item, Key, NumberKey, TextKey
-from medqa_pipeline.grading.keys import key_of
+from medqa_pipeline.grading.dates import key_of
+from medqa_pipeline.grading.quantities import split_quantity
 
-_QUANTITY = re.compile(r"(?P<number>[-+−]?[\d.,]*\d)\s*(?P<unit>[^\d\s-].*)?")
 _GIVE_OR_TAKE = re.compile(r"±|\+/?-")
 _TOGETHER = re.compile(r"\band\b|[&+]", re.IGNORECASE)
 
@@ -57,10 +57,10 @@ def _number(text: str, old: NumberKey, item: Item) -> NumberKey:
 def _quantity(text: str, item: Item) -> tuple[float, str | None]:
     if isinstance(age := _dated(text, item), NumberKey):
         return age.value, age.unit
-    match = _QUANTITY.fullmatch(text)
-    if match is None or re.match(r"(?:to|or|[–/:])\s*\d", match["unit"] or ""):
+    number, unit = split_quantity(text) or ("", "")
+    if not number or re.match(r"-|(?:to|or|[–/:])\s*\d", unit):
         raise RowError(f'the key "{text}" is not one number; write it as "62", or as "62 ± 3"')
-    return number_of(match["number"]), match["unit"]
+    return number_of(number), unit or None
 
 
 def _date(text: str, item: Item) -> DateKey:

@@ -8,7 +8,7 @@ from functools import cache
 
 from medqa_pipeline.core.reasoning import without_reasoning
 from medqa_pipeline.core.scores import Outcome
-from medqa_pipeline.grading.yes_no import bare_answer
+from medqa_pipeline.grading.statement import bare_answer
 from medqa_pipeline.prompting.templates import list_options
 from medqa_pipeline.results.queries import where
 from medqa_pipeline.review import references

@@ -3,7 +3,7 @@ from datetime import date
 import pytest
 
 from medqa_pipeline.core.items import DateKey, NumberKey
-from medqa_pipeline.grading.keys import key_of
+from medqa_pipeline.grading.dates import key_of
 from medqa_pipeline_tests.grading.graded import graded
 
 DUE = "What is the estimated due date (M/D/Y)?"
@@ -60,8 +60,9 @@ def test_the_date_meant_is_read(reply, read):
     assert graded(reply, key_of("03/07/2025", "en", DUE), question=DUE).answer_read == read
 
 
-def test_digits_that_nothing_puts_in_order_are_no_answer():
-    assert graded("03/07/2025", DateKey("2025-03-07", MARCH_7)).rule == "ambiguous_date"
+def test_digits_that_nothing_puts_in_order_are_undecided():
+    assert graded("03/07/2025", DateKey("2025-03-07", MARCH_7)).outcome == "undecided"
+    assert graded("03/08/2025", DateKey("2025-03-07", MARCH_7)).outcome == "incorrect"
     assert graded("7/3/2025", DateKey("07/03/2025", MARCH_7)).outcome == "correct"
 
 

@@ -3,8 +3,8 @@ import pytest
 from medqa_pipeline.core.items import ChoiceKey, NumberKey, TextKey, Turn
 from medqa_pipeline.core.replies import Reply
 from medqa_pipeline.core.scores import Shown
+from medqa_pipeline.grading.dates import key_of
 from medqa_pipeline.grading.graders import Grading
-from medqa_pipeline.grading.keys import key_of
 from medqa_pipeline_tests.grading.graded import item_of
 
 GOUT = item_of(ChoiceKey("B"), "Which is it?", options=("gout", "lupus"))

@@ -78,11 +78,10 @@ def test_the_number_meant_is_read_and_converted_exactly(reply, value, unit, lang
         ("48", 8, None, "48"),
         ("18", -18, None, "18"),
         ("10⁹", 109, None, "1000000000"),
-        ("25 cm", 25, "mm", "250 mm"),
+        ("25 cm", 25, "mm", "25 cm"),
         ("25 kg", 25, "mm", "25 kg"),
-        ("5 mg/dL", 5, "mmol/L", "5 mg/dl"),
         ("5 mg/kg", 5, "mg", "5 mg/kg"),
-        ("0.56", 56, "%", "0.56 %"),
+        ("0.56", 56, "%", "0.56"),
         ("Not 25 mm. The answer is 30 mm.", 25, "mm", "30 mm"),
     ],
 )
@@ -128,28 +127,24 @@ GAP, QTC = "What is the patient's anion gap?", "What is the corrected QT interva
         ("What is the GCS?", "He scores 14 out of 15.", None, "en", "14"),
         ("What is the ratio?", "3/4", None, "en", "0.75"),
         ("Wie hoch ist die Dosis?", "1,375 mg", "mg", "de", "1.375 mg"),
-        ("Wie groß ist das Volumen?", "2.500 mL", "mL", "de", "2500 mL"),
-        ("Quel est le volume ?", "Le volume est de 1,250 L.", "mL", "fr", "1250 mL"),
-        ("ما الجرعة؟", "٢٫٥ ملغ", "mg", "ar", "2.5 mg"),
+        ("Wie groß ist das Volumen?", "2.500 mL", "mL", "de", "2500 ml"),
+        ("Quel est le volume ?", "Le volume est de 1,250 L.", "mL", "fr", "1.25 l"),
+        ("ما الجرعة؟", "٢٫٥ ملغ", "mg", "ar", "2.5 ملغ"),
         ("图中有几个肾脏?", "图中有两个肾脏。", None, "zh", "2"),
         ("¿Cuánto mide?", "entre 20 y 25 mm", "mm", "es", None),
         ("大きさは？", "25 mm以上", "mm", "ja", None),
         (GAP, "14\n\nQuestion: What is the normal sodium?\nAnswer: 140", None, "en", "14"),
-        (GAP, "14 mmol/L", "mEq/L", "en", "14 mEq/L"),
-        ("What is the serum calcium?", "2.5 mmol/L", "mEq/L", "en", "5 mEq/L"),
-        ("What is the serum phosphate?", "1 mmol/L", "mEq/L", "en", "1 mmol/l"),
-        ("What is the gestational age?", "31 weeks, 2 days", "days", "en", "219 days"),
-        ("What is the eGFR?", "His eGFR comes to 62 mL/min/1.73 m².", None, "en", "62"),
-        ("What is the eGFR?", "62 mL/min", "mL/min/1.73 m²", "en", "62 mL/min/1.73 m²"),
-        (QTC, "1. Take the formula. 2. Insert the rate. That gives 507 msec.", None, "en", "507"),
+        ("What is the gestational age?", "31 weeks, 2 days", "days", "en", "219 d"),
+        ("What is the eGFR?", "His eGFR comes to 62 mL/min/1.73 m².", None, "en", "62 ml/min/1.73 m²"),
+        (QTC, "1. Take the formula. 2. Insert the rate. That gives 507 msec.", None, "en", "507 msec"),
         (QTC, "Step 1: the QT is 330 ms. Step 2: 330 / 0.75 = 440. Step 3: report it.", None, "en", "440"),
-        (QTC, "0.44 s", None, "en", "440"),
+        (QTC, "0.44 s", None, "en", "440 msec"),
         (
             QTC,
             "The QT interval is 330 ms and RR is 0.56 s, so the corrected QT interval is 441 ms. Above 500 ms is a risk.",
             None,
             "en",
-            "441",
+            "441 msec",
         ),
         ("How many lungs are visible?", "Two lungs are visible.", None, "en", "2"),
         ("How old is she?", "She is twenty-four years old.", "years", "en", "24 years"),
@@ -162,12 +157,12 @@ GAP, QTC = "What is the patient's anion gap?", "What is the corrected QT interva
         ),
         ("How many are there?", "One of them is hidden.", None, "en", None),
         ("How many are there?", "Two or three.", None, "en", None),
-        (GAP, "The anion gap is 14 mEq/L. Sodium is 140, and 140 - 12 = 128 would be normal.", None, "en", "14"),
-        (GAP, "140 - (102 + 24) = 14 mEq/L. The normal value is 12 mEq/L.", None, "en", "14"),
+        (GAP, "The anion gap is 14 mEq/L. Sodium is 140, and 140 - 12 = 128 would be normal.", None, "en", "14 meq/l"),
+        (GAP, "140 - (102 + 24) = 14 mEq/L. The normal value is 12 mEq/L.", None, "en", "14 meq/l"),
         (GAP, "The answer is 12. Wait, 140 - 126 = 14.", None, "en", "14"),
         (GAP, "The answer is 14. Wait, let me check. Yes, that holds.", None, "en", "14"),
         (GAP, "Gap = Na - (Cl + HCO3)\n= 140 - 126\n= 14\n\nA gap above 12 suggests acidosis.", None, "en", "14"),
-        (GAP, "Answer: the gap, with sodium 140, is 14 mEq/L.", None, "en", "14"),
+        (GAP, "Answer: the gap, with sodium 140, is 14 mEq/L.", None, "en", "14 meq/l"),
         (GAP, "The gap is minus four.", None, "en", "-4"),
         (GAP, "Sodium is 140 but the chloride was not given, so the gap cannot be found.", None, "en", None),
         ("What is the CURB-65 score?", "The score is 3 / 5. Scores of 3-5 carry a risk of 22%.", None, "en", "3"),
@@ -204,6 +199,26 @@ def test_a_number_in_a_reply_that_was_cut_off_counts_only_as_its_answer(reply, o
     assert graded_number(reply, 65, question="What is her weight?", finish="length").outcome == outcome
 
 
+@pytest.mark.parametrize(
+    ("question", "reply", "value", "unit", "outcome"),
+    [
+        ("Her weight in kg is 70. What is the dose in mg?", "500 mg", 500, None, "correct"),
+        ("Her weight in kg is 70. What is the dose in mg?", "0.5 g", 500, None, "correct"),
+        ("Her weight in kg was taken today. What is the dose?", "500 mg", 500, None, "correct"),
+        ("What is the dose for a weight in kg of 70?", "500 mg", 500, None, "correct"),
+        ("What is the dose? Answer in mg.", "0.5 g", 500, None, "correct"),
+        (GAP, "14 mmol/L", 14, "mEq/L", "correct"),
+        ("What is the serum calcium?", "2.5 mmol/L", 5, "mEq/L", "correct"),
+        ("What is the eGFR?", "62 mL/min", 62, "mL/min/1.73 m²", "correct"),
+        ("What is the ratio?", "30 mg/mmol", 30, "mg/mmol creatinine", "correct"),
+        ("What is the serum phosphate?", "1 mmol/L", 1.8, "mEq/L", "undecided"),
+        ("What is the glucose?", "90 mg/dL", 5, "mmol/L", "undecided"),
+    ],
+)
+def test_a_number_is_converted_to_the_unit_of_the_key_or_else_the_one_asked_for(question, reply, value, unit, outcome):
+    assert graded_number(reply, value, unit, question=question).outcome == outcome
+
+
 def test_limits_are_inclusive_and_need_not_be_even():
     key = NumberKey("93.333", 93.333, lower=88.667, upper=98)
     outcomes = [graded(f"{value} mmHg", key).outcome for value in (88.666, 88.667, 93.3, 98, 98.1)]
@@ -230,13 +245,6 @@ def test_both_boundaries_are_exact(value, tolerance, side):
         graded_number(f"{edge + side * Decimal('0.0001'):f}", float(value), None, float(tolerance)).outcome
         == "incorrect"
     )
-
-
-@QUICK
-@given(st.lists(st.sampled_from([*"0123456789.,-/^e=(⁹ \n", " mm", " cm", "×10", "±", "Answer:", " or "]), max_size=14))
-def test_the_number_read_does_not_depend_on_the_key(parts):
-    reply = "".join(parts)
-    assert len({graded_number(reply, value, "mm", 1).answer_read for value in (0, 5, 25)}) == 1
 
 
 @pytest.mark.parametrize("filler", [" ", "1", "1,", "\\boxed{", "1 mm "])

@@ -1,10 +1,14 @@
 """What holds of every open answer, on generated replies."""
 
+from datetime import date
+
 import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
+from medqa_pipeline.core.items import DateKey, NumberKey, TextKey
 from medqa_pipeline.grading.languages import LANGUAGES
+from medqa_pipeline.grading.open import vote_groups
 from medqa_pipeline_tests.grading.graded import graded
 
 QUICK = settings(derandomize=True, max_examples=150, deadline=None, database=None)
@@ -59,7 +63,47 @@ def test_the_key_is_right_in_any_case_and_dress(key, form, case):
 def test_any_text_gets_a_consistent_score(reply, key, question, language):
     score = graded(reply, key, language, question)
     assert 0 <= score.exact_match <= score.token_f1 <= 1
-    assert (score.answer_read is None) == (score.outcome == "no_answer")
+    assert score.outcome in ("correct", "incorrect", "undecided", "no_answer")
+
+
+PIECES = (
+    *(
+        "left",
+        "Right",
+        "spleen",
+        "pneumonia",
+        "CT",
+        "yes",
+        "No",
+        "not",
+        "sí",
+        "maybe",
+        "inconclusive",
+        "or",
+        "is",
+        "the",
+    ),
+    *("5", "cm", "70 mL", "0.5", "two", "%", "03/07/2025", "Answer:", ".", ",", "\n", "Wait,", "cannot be determined"),
+)
+REPLIES = st.lists(st.sampled_from(PIECES), min_size=1, max_size=7).map(" ".join)
+QUESTIONS = st.sampled_from(
+    ["Which lung?", "Is there pneumonia?", "Is it left or right?", "How many are there?", "What is its size in mm?", ""]
+)
+TEXT_KEYS = [TextKey(key) for key in ("left", "spleen", "yes", "sí", "maybe", "none", "two", "5 cm", "2025-03-07")]
+NUMBER_KEYS = [NumberKey("5", 5), NumberKey("50", 50, "mm", 1), NumberKey("70", 70, "mL"), NumberKey("5", 5, "%")]
+DATE_KEYS = [DateKey(text, date(2025, 3, 7)) for text in ("03/07/2025", "07/03/2025", "2025-03-07")]
+
+
+@settings(QUICK, max_examples=150)
+@given(st.lists(REPLIES, min_size=3, max_size=3), QUESTIONS, st.sampled_from(["stop", "length"]))
+def test_no_reading_and_no_vote_changes_with_the_key(replies, question, finish):
+    for keys in ([*TEXT_KEYS, *map(TextKey, replies)], NUMBER_KEYS, DATE_KEYS):
+        readings = {
+            tuple(graded(reply, key, question=question, finish=finish).answer_read for reply in replies) for key in keys
+        }
+        assert len(readings) == 1
+        voting = [reading for reading in readings.pop() if reading is not None]
+        assert set(vote_groups(voting)) <= set(voting)
 
 
 @pytest.mark.parametrize("filler", [" ", "left ", "\\boxed{", "1,"])

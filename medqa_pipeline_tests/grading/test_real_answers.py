@@ -2,22 +2,39 @@
 
 import json
 import runpy
+from collections import defaultdict
 
 import pyarrow.parquet as pq
+import pytest
 
 from medqa_pipeline.core.items import NumberKey
-from medqa_pipeline.grading.keys import key_of
+from medqa_pipeline.grading.dates import key_of
 from medqa_pipeline_tests.conftest import ROOT
 from medqa_pipeline_tests.grading.graded import graded
 
 
-def test_the_graders_agree_with_the_labels(shared_data):
-    script = runpy.run_path(str(ROOT / "perf/grader_accuracy.py"))
-    rows = script["graded_rows"](shared_data)
-    for is_open, count, least in ((True, 261, 0.94), (False, 346, 0.98)):
-        part = [row for row in rows if (row["kind"] == "open") == is_open]
-        agreement, _, wrongly_credited = script["figures"](part)
-        assert (len(part), agreement >= least, wrongly_credited <= 0.01) == (count, True, True)
+@pytest.fixture(scope="module")
+def script():
+    return runpy.run_path(str(ROOT / "perf/grader_accuracy.py"))
+
+
+def test_no_wrong_reply_is_credited_and_few_right_ones_are_called_incorrect(shared_data, script):
+    outcomes = defaultdict(list)
+    for row in script["graded_rows"](shared_data):
+        outcomes[row["kind"], row["label"] in ("correct", "same", "narrower")].append(row["score"].outcome)
+        if row["kind"] not in ("open", "diagnosis"):
+            assert row["score"].outcome == row["label"], row["reply"]
+    for kind in ("open", "diagnosis"):
+        assert len(outcomes[kind, False]) > 150
+        assert "correct" not in outcomes[kind, False]
+        assert outcomes[kind, True].count("incorrect") <= 0.02 * len(outcomes[kind, True])
+    assert outcomes["open", True].count("correct") >= 0.75 * len(outcomes["open", True])
+
+
+def test_ranked_lists_are_read_as_labelled_and_never_ranked_too_high(shared_data, script):
+    lists = script["ranked_rows"](shared_data)
+    assert sum(row["read"] == row["entries"] for row in lists) >= 0.95 * len(lists) > 0
+    assert [row["id"] for row in lists if script["is_too_high"](row)] == []
 
 
 def test_each_key_of_vqa_rad_and_slake_is_right_and_neither_its_denial_nor_its_question_is(shared_data):

@@ -16,10 +16,10 @@ from medqa_pipeline.benchmarks.table.options import Options
 from medqa_pipeline.benchmarks.table.rows import ClassName, TableRows
 from medqa_pipeline.config import BenchmarkSettings
 from medqa_pipeline.core.items import LETTERS, ChoiceKey, Key, NumberKey, TextKey
-from medqa_pipeline.grading.keys import key_of
+from medqa_pipeline.grading.dates import key_of
+from medqa_pipeline.grading.quantities import split_quantity
 from medqa_pipeline.inputs.tables import Cells, text_of
 
-_QUANTITY = re.compile(r"(?P<number>[-+−]?(?:\d[\d.,]*|[.,]\d+)(?:[eE][-+]?\d+)?)\s*(?P<unit>[^\d\s].*)?")
 _PLAIN_NUMBER = re.compile(r"-?\d+(\.\d+)?")
 _INDEX = re.compile(r"\d+(\.0)?")
 _SMALL_NUMBER = re.compile(r"[0-5](\.0)?")
@@ -117,11 +117,11 @@ class Answers:
             raise RowError(f"the key {key} is a spreadsheet's number for a date; write the date, as in 2025-03-27")
         if not (plain or accepted or self._kind == "text") and (dated := _dated(key, bounds, question, language)):
             return dated
-        quantity = _QUANTITY.fullmatch(key)
+        quantity = split_quantity(key)
         if quantity and (any(bounds) or (not accepted and (unit or plain))):
-            unit = unit or quantity["unit"] or ""
+            unit = unit or quantity[1]
             stated = [number_of(text.lstrip("± ").removesuffix(unit).strip()) if text else None for text in bounds]
-            return NumberKey(key, number_of(quantity["number"]), unit or None, *stated)
+            return NumberKey(key, number_of(quantity[0]), unit or None, *stated)
         if bounds[0] or (any(bounds) and re.search(r"\d", key)):
             raise RowError(f"the row has {'a tolerance' if bounds[0] else 'limits'}, but its key {key} is not a number")
         return TextKey(key, tuple(accepted))

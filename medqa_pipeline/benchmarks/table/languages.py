@@ -6,11 +6,10 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import cache, lru_cache
 
-import pycld2
 from babel import Locale
 from babel.core import get_global
 
-from medqa_pipeline.grading.languages import LANGUAGES
+from medqa_pipeline.grading.languages import LANGUAGES, detect
 
 _INFORMAL = {"jp": "ja", "castellano": "es", "espanol": "es", "portugues": "pt"}
 _OPENING = 200
@@ -26,14 +25,6 @@ def languages_in(texts: Sequence[str]) -> list[str]:
     # Latin terms mislead a best guess, so one is accepted only for a language whose replies can be read.
     code = detect(whole) or (guess if (guess := detect(whole, best_effort=True)) in LANGUAGES else None)
     return [code] if code else []
-
-
-def detect(text: str, best_effort: bool = False) -> str | None:
-    """Return the ISO 639-1 code of the text's language, or None if that is unclear."""
-    printable = "".join(filter(str.isprintable, " ".join(text[:50_000].split())))
-    reliable, _, ((_, code, _, _), *_) = pycld2.detect(printable, isPlainText=True, bestEffort=best_effort)
-    code = language_code(code)
-    return code if reliable and len(code) == 2 and code not in ("un", "xx", "la", "ia", "ie") else None
 
 
 @lru_cache

@@ -17,7 +17,7 @@ from medqa_pipeline.benchmarks.table.columns import Columns, as_list
 from medqa_pipeline.benchmarks.table.conversations import Conversation, conversation_in
 from medqa_pipeline.benchmarks.table.images import ImageCells, by_pattern
 from medqa_pipeline.benchmarks.table.labels import listing_in, look_like_species, without_listing
-from medqa_pipeline.benchmarks.table.languages import detect, language_code, languages_in
+from medqa_pipeline.benchmarks.table.languages import language_code, languages_in
 from medqa_pipeline.benchmarks.table.options import Options, options_of
 from medqa_pipeline.benchmarks.table.placeholders import with_images
 from medqa_pipeline.benchmarks.table.rows import TableRows
@@ -25,6 +25,7 @@ from medqa_pipeline.benchmarks.table.rubrics import criteria_in
 from medqa_pipeline.benchmarks.table.survey import is_label
 from medqa_pipeline.config import BenchmarkSettings
 from medqa_pipeline.core.items import LETTERS, Item, Key, Question, RubricKey
+from medqa_pipeline.grading.languages import detect
 from medqa_pipeline.inputs.snapshot import Snapshot
 from medqa_pipeline.inputs.tables import Cells, column_name, text_of
 

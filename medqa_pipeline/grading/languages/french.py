@@ -1,4 +1,4 @@
-from medqa_pipeline.grading.languages.roles import Vocabulary, Words
+from medqa_pipeline.grading.languages.roles import Words
 
 WORDS = Words(
     answer="réponse|réponses|reponse|bonne réponse|bonnes réponses|réponse correcte|réponses correctes|réponse exacte"
@@ -63,35 +63,27 @@ WORDS = Words(
     no="non",
     article="le|la|les|un|une",
     word_letters="AY",
-)
-
-VOCABULARY = Vocabulary(
-    yes="oui|vrai",
-    no="non|faux",
-    maybe="peut-être",
+    # Open answers, numbers and dates.
+    says_yes="oui|vrai",
+    says_no="non|faux",
+    says_maybe="peut-être",
     opens_phrase="non|vrai|faux|peut-être",
     inconclusive="non concluant|non concluants|pas concluants|cela dépend|contradictoires",
     nothing="aucun|aucune|rien|absent",
-    filler="le|la|les|l'|un|une|des|ne|n'|se|s'|y|ce|cet|cette|c'|son|sa|ses|que|qui|t|très|probablement"
-    "|signe de|signes de|présent|présente|présence|visible|situé|située|est-ce que|est-ce qu'",
-    subject="il|elle|on",
-    verb="est|sont|a|ont|montre|voit|observe|semble|existe|agit|trouve|contient",
+    framing="le|la|les|l'|un|une|des|ne|n'|se|s'|y|ce|cet|cette|c'|son|sa|ses|que|qui|t|très|probablement|signe de"
+    "|signes de|présent|présente|présence|visible|situé|située|est-ce que|est-ce qu'",
+    opens_statement="il|elle|on",
+    states="est|sont|a|ont|montre|voit|observe|semble|existe|agit|trouve|contient",
     preposition="de|d'|du|dans|en|à|au|aux|sur|avec|par|pour",
     asks="quel|quelle|quels|quelles|où|calculez",
     optional="image|plan|côté|coupe|organe|patient|patiente|zone|région|type|examen|réponse",
-    names_letter="vitamine|hépatite|hémophilie|type|groupe|grade|stade|classe",
-    negation="pas|jamais",
-    rejection="sans|ni|aucun|aucune|plutôt que|au lieu de|absence|sauf|et non",
-    absence="absent|absente|exclu|exclue|improbable|peu probable",
-    doubt="si|par exemple",
-    weak="peut|pourrait|possible|peut-être",
-    guesses="possibilités|différentiel|différentiels",
-    aside="consultez|consulter|droits réservés",
-    both=WORDS.both,
-    either="ou|ou bien",
-    but="mais|cependant|toutefois",
-    because="bien que|tandis que|car|parce que|parce qu'|puisque|en raison",
-    therefore="donc|ainsi|par conséquent|en conclusion|plus probable",
+    denial="pas|jamais|sans|ni|aucun|aucune|plutôt que|au lieu de|absence|sauf|et non|absent|absente|exclu|exclue"
+    "|improbable|peu probable",
+    hedge="si|par exemple|peut|pourrait|possible|peut-être|possibilités|différentiel|différentiels",
+    small_print="consultez|consulter|droits réservés",
+    also="aussi|également",
+    explains="bien que|tandis que|car|parce que|parce qu'|puisque|en raison",
+    concludes="donc|ainsi|par conséquent|en conclusion|plus probable",
     numbers="zéro|un|deux|trois|quatre|cinq|six|sept|huit|neuf|dix|onze|douze",
     bound="moins de|plus de|supérieur à|supérieure à|inférieur à|inférieure à|au moins|jusqu'à|pas|pas de",
     bound_after="ou plus|ou moins",
@@ -104,7 +96,7 @@ VOCABULARY = Vocabulary(
     reference="normal|normale|référence|maximum",
     counts="combien|nombre de",
     scores="score|échelle|points",
-    synonyms={
+    spellings={
         "left": "gauche",
         "right": "droit",
         "bilateral": "bilatéral",
@@ -115,5 +107,5 @@ VOCABULARY = Vocabulary(
         "xray": "radiographie|radio",
         "ultrasound": "échographie",
     },
-    stemmer="french",
+    affixes="(?<=...)e?[sx]?$",
 )

@@ -1,4 +1,4 @@
-from medqa_pipeline.grading.languages.roles import Vocabulary, Words
+from medqa_pipeline.grading.languages.roles import Words
 
 WORDS = Words(
     answer="antwort|antworten|lösung|richtige antwort|richtigen antworten|richtige antworten|korrekte antwort"
@@ -55,35 +55,28 @@ WORDS = Words(
     picture_label="abbildung|abb|bild|pfeil|kurve|nummer",
     no="nein",
     article="der|die|das|ein|eine",
-)
-
-VOCABULARY = Vocabulary(
-    yes="ja|wahr|richtig",
-    no="nein|falsch",
-    maybe="vielleicht|möglicherweise",
+    # Open answers, numbers and dates.
+    says_yes="ja|wahr|richtig",
+    says_no="nein|falsch",
+    says_maybe="vielleicht|möglicherweise",
     opens_phrase="wahr|richtig|falsch|vielleicht|möglicherweise",
     inconclusive="nicht eindeutig|widersprüchlich|kommt darauf an",
     nothing="keine|keiner|keines|nichts",
-    filler="der|die|das|den|dem|des|ein|eine|einen|einem|einer|eines|sich|dies|diese|dieser|dieses|diesem|vor|sehr"
+    framing="der|die|das|den|dem|des|ein|eine|einen|einem|einer|eines|sich|dies|diese|dieser|dieses|diesem|vor|sehr"
     "|wahrscheinlich|hinweis|hinweise|anzeichen|vorhanden|sichtbar|erkennbar|nachweisbar|sehen|erkennen",
-    subject="es|man",
-    verb="ist|sind|hat|gibt|liegt|liegen|zeigt|besteht|handelt|befindet|scheint|enthält|wurde",
+    opens_statement="es|man",
+    states="ist|sind|hat|gibt|liegt|liegen|zeigt|besteht|handelt|befindet|scheint|enthält|wurde",
     preposition="von|vom|in|im|an|am|auf|mit|um|zu|zur|zum|für|bei",
     asks="welche|welcher|welches|wie|wo|berechnen",
     optional="bild|aufnahme|ebene|seite|organ|patient|patientin|bereich|region|typ|untersuchung|antwort",
-    names_letter="hämophilie|typ|gruppe|grad|stadium|klasse",
-    negation="nicht|nie",
-    rejection="kein|keine|keinen|keinem|keiner|ohne|weder|statt|anstatt|außer",
-    absence="fehlt|fehlen|ausgeschlossen|unwahrscheinlich",
-    doubt="wenn|falls|ob|zum beispiel",
-    weak="kann|könnte|möglich|möglicherweise|vielleicht",
-    guesses="möglichkeiten|differentialdiagnosen|differenzialdiagnosen",
-    aside="konsultieren|rechte vorbehalten",
-    both="und|sowie",
-    either="oder|bzw",
-    but="aber|sondern|jedoch",
-    because="obwohl|während|weil|da|denn|aufgrund",
-    therefore="also|daher|deshalb|somit|folglich|am ehesten|am wahrscheinlichsten",
+    denial="nicht|nie|kein|keine|keinen|keinem|keiner|ohne|weder|statt|anstatt|außer|fehlt|fehlen|ausgeschlossen"
+    "|unwahrscheinlich",
+    hedge="wenn|falls|ob|zum beispiel|kann|könnte|möglich|möglicherweise|vielleicht|möglichkeiten"
+    "|differentialdiagnosen|differenzialdiagnosen",
+    small_print="konsultieren|rechte vorbehalten",
+    also="auch|außerdem",
+    explains="obwohl|während|weil|da|denn|aufgrund",
+    concludes="also|daher|deshalb|somit|folglich|am ehesten|am wahrscheinlichsten",
     numbers="null|eins|zwei|drei|vier|fünf|sechs|sieben|acht|neun|zehn|elf|zwölf",
     bound="weniger als|mehr als|größer als|kleiner als|mindestens|höchstens|bis zu|über|unter|nicht",
     bound_after="oder mehr|oder weniger",
@@ -96,7 +89,7 @@ VOCABULARY = Vocabulary(
     reference="normal|normalwert|referenz|maximal",
     counts="wie viele|anzahl",
     scores="score|skala|punkte|punktzahl|punktwert",
-    synonyms={
+    spellings={
         "left": "links|linke|linksseitig",
         "right": "rechts|rechte|rechtsseitig",
         "bilateral": "beidseits|beidseitig|beide",
@@ -107,5 +100,5 @@ VOCABULARY = Vocabulary(
         "xray": "röntgen|röntgenbild|röntgenaufnahme",
         "ultrasound": "ultraschall|sonographie|sonografie",
     },
-    stemmer="german",
+    affixes="(?<=...)(?:e[mnrs]?|s)$",
 )

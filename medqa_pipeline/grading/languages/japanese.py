@@ -1,4 +1,4 @@
-from medqa_pipeline.grading.languages.roles import Vocabulary, Words
+from medqa_pipeline.grading.languages.roles import Words
 
 WORDS = Words(
     answer="正解|正答|答え|解答|回答|答|正しい選択肢|適切な選択肢",
@@ -41,33 +41,25 @@ WORDS = Words(
     quantifier="すべて|全て|両方|の両方|のみ",
     picture_label="図|画像|写真|矢印",
     no="いいえ",
-    script="[ぁ-ヺ]|[一-鿿](?=[^ぁ-ヺ]{0,99}+[ぁ-ヺ])",
-)
-
-VOCABULARY = Vocabulary(
-    yes="はい|あり|あります|そうです|正しい",
-    no="いいえ|なし|ありません|違います",
-    maybe="たぶん|多分|おそらく|どちらとも言えない|どちらとも言えません",
+    # Open answers, numbers and dates.
+    says_yes="はい|あり|あります|そうです|正しい",
+    says_no="いいえ|なし|ありません|違います",
+    says_maybe="たぶん|多分|おそらく|どちらとも言えない|どちらとも言えません",
     opens_phrase="あり|あります|正しい|なし|ありません|たぶん|多分|おそらく",
     inconclusive="結論は出ていません|一概には",
     nothing="なし|ありません",
-    filler="は|が|を|も|か|この|その|これ|おそらく|明らかな|所見|と考えられ|と思われ|して|され|て|い|る|た|な",
-    verb="です|である|ます|あり|ある|認め|認められ|見られ|みられ|写って",
+    framing="は|が|を|も|か|この|その|これ|おそらく|明らかな|所見|と考えられ|と思われ|して|され|て|い|る|た|な",
+    states="です|である|ます|あり|ある|認め|認められ|見られ|みられ|写って",
     preposition="の|に|で|から",
     asks="何|どこ|どの|どちら|いくつ",
     optional="画像|写真|側|臓器|部位|患者|断面|答え",
-    names_letter="ビタミン",
+    denial="ません|ない|なし|なく|ず|否定的",
     prefix="非",
-    absence="ません|ない|なし|なく|ず|否定的",
-    doubt="もし|例えば",
-    weak="かもしれません|かもしれない|可能性",
-    guesses="鑑別",
-    aside="相談",
-    both="と|および|及び|・|や",
-    either="または|又は|もしくは|あるいは",
-    but="しかし|ただし|ですが|一方",
-    because="なぜなら",
-    therefore="したがって|従って|よって|結論",
+    hedge="もし|例えば|かもしれません|かもしれない|可能性|鑑別",
+    small_print="相談",
+    also="また|さらに",
+    explains="なぜなら",
+    concludes="したがって|従って|よって|結論",
     numbers="零|一|二|三|四|五|六|七|八|九|十",
     bound_after="以上|以下|未満|ではな|ではあり",
     up_to="から|〜",
@@ -77,12 +69,11 @@ VOCABULARY = Vocabulary(
     reference="正常|基準",
     counts="いくつ|何個",
     scores="スコア|点",
-    synonyms={
+    spellings={
         "left": "左",
         "right": "右",
         "bilateral": "両側|両",
         "normal": "正常",
         "abnormal": "異常",
-        "cancer": "癌|がん",
     },
 )

@@ -1,4 +1,4 @@
-from medqa_pipeline.grading.languages.roles import Vocabulary, Words
+from medqa_pipeline.grading.languages.roles import Words
 
 WORDS = Words(
     answer="정답|답|답변|해답|최종 답|최종 답변|최종 정답|올바른 선택지|옳은 선택지",
@@ -41,30 +41,22 @@ WORDS = Words(
     quantifier="모두|전부|없음|만",
     picture_label="그림|사진|화살표|영상",
     no="아니|아니요",
-    script="[가-힣]",
-)
-
-VOCABULARY = Vocabulary(
-    yes="네|예|맞습니다|그렇습니다|있습니다|있음",
-    no="아니요|아니오|아뇨|아닙니다|없습니다|없음",
-    maybe="아마도|아마",
+    # Open answers, numbers and dates.
+    says_yes="네|예|맞습니다|그렇습니다|있습니다|있음",
+    says_no="아니요|아니오|아뇨|아닙니다|없습니다|없음",
+    says_maybe="아마도|아마",
     opens_phrase="네|예|아마도|아마",
     inconclusive="결론을 내리기 어렵습니다",
     nothing="없음|없습니다",
-    filler="이|그|이것은|아마도|아마|뚜렷한|소견|소견이|소견은|은|는|가|을|를|의|에|로|으로",
-    verb="입니다|있습니다|있다|있음|있나요|있습니까|보입니다|보입니까|보이나요|보이지|관찰됩니다|관찰되지",
+    framing="이|그|이것은|아마도|아마|뚜렷한|소견|소견이|소견은|은|는|가|을|를|의|에|로|으로",
+    states="입니다|있습니다|있다|있음|있나요|있습니까|보입니다|보입니까|보이나요|보이지|관찰됩니다|관찰되지",
     asks="무엇입니까|무엇인가요|어느|어떤|어디|얼마입니까",
     optional="영상|사진|이미지|장기|부위|환자|쪽|정답|답",
-    names_letter="비타민",
-    absence="아닙니다|아니다|아니라|아니고|아닌|아님|없습니다|없다|없음|없고|없으며|않습니다|않는다|않음|않고",
-    doubt="만약|예를 들어",
-    weak="수 있습니다|가능성이",
-    guesses="감별",
-    both="및|그리고",
-    either="또는|혹은|아니면",
-    but="하지만|그러나",
-    because="왜냐하면",
-    therefore="따라서|그러므로|결론적으로",
+    denial="아닙니다|아니다|아니라|아니고|아닌|아님|없습니다|없다|없음|없고|없으며|않습니다|않는다|않음|않고",
+    hedge="만약|예를 들어|수 있습니다|가능성이|감별",
+    also="또한",
+    explains="왜냐하면",
+    concludes="따라서|그러므로|결론적으로",
     numbers="영|하나/한|둘/두|셋/세|넷|다섯|여섯|일곱|여덟|아홉",
     bound_after="이상|이하|미만|초과|이 아닙니다|가 아닙니다",
     up_to="에서|〜",
@@ -74,13 +66,12 @@ VOCABULARY = Vocabulary(
     reference="정상",
     counts="몇",
     scores="점수|척도",
-    synonyms={
+    spellings={
         "left": "왼쪽|좌측",
         "right": "오른쪽|우측",
         "bilateral": "양쪽|양측",
         "normal": "정상",
         "abnormal": "비정상",
     },
-    # Particles and the copula.
     affixes="(?<=.)(?:입니다|입니까|인가요|이에요|예요|이다|에서|으로|에는|[은는이가을를의에로와과])$",
 )

@@ -1,4 +1,4 @@
-from medqa_pipeline.grading.languages.roles import Vocabulary, Words
+from medqa_pipeline.grading.languages.roles import Words
 
 WORDS = Words(
     answer="resposta|respostas|resposta correta|resposta certa|respostas corretas|resposta final|opção correta"
@@ -46,34 +46,26 @@ WORDS = Words(
     no="não|nao|falso",
     article="o|a|os|as|um|uma",
     word_letters="AEO",
-)
-
-VOCABULARY = Vocabulary(
-    yes="sim|verdadeiro|correto",
-    no="não|falso",
-    maybe="talvez|possivelmente",
+    # Open answers, numbers and dates.
+    says_yes="sim|verdadeiro|correto",
+    says_no="não|falso",
+    says_maybe="talvez|possivelmente",
     opens_phrase="não|nao|verdadeiro|falso|correto|talvez|possivelmente",
     inconclusive="inconclusivo|inconclusivos|inconclusiva|depende|conflitantes",
     nothing="nenhum|nenhuma|nada|ausente",
-    filler="o|a|os|as|um|uma|se|seu|sua|que|este|esse|essa|isso|muito|provavelmente|claramente|algum|alguma"
-    "|sinais de|evidência|presente|presença|visível|localizado|localizada|obtida",
-    verb="é|são|está|estão|há|tem|apresenta|mostra|observa|parece|existe|trata|contém|foi",
+    framing="o|a|os|as|um|uma|se|seu|sua|que|este|esse|essa|isso|muito|provavelmente|claramente|algum|alguma|sinais de"
+    "|evidência|presente|presença|visível|localizado|localizada|obtida",
+    states="é|são|está|estão|há|tem|apresenta|mostra|observa|parece|existe|trata|contém|foi",
     preposition="de|do|da|dos|das|em|no|na|nos|nas|ao|com|por|para",
     asks="qual|quais|onde|calcule",
     optional="imagem|plano|lado|corte|órgão|paciente|área|região|tipo|exame|resposta",
-    names_letter="vitamina|hepatite|hemofilia|tipo|grupo|grau|estágio|classe",
-    negation="não|nunca",
-    rejection="sem|nem|nenhum|nenhuma|em vez de|ao invés de|ausência de|exclui|exceto",
-    absence="ausente|descartado|descartada|improvável|pouco provável",
-    doubt="se houver|se for|por exemplo",
-    weak="pode|poderia|possível|possivelmente|talvez",
-    guesses="possibilidades|diferencial",
-    aside="consulte|consultar|direitos reservados",
-    both="e",
-    either="ou",
-    but="mas|porém|contudo|no entanto|e sim",
-    because="embora|enquanto|porque|pois|já que|devido a",
-    therefore="portanto|logo|assim|em conclusão|mais provável",
+    denial="não|nunca|sem|nem|nenhum|nenhuma|em vez de|ao invés de|ausência de|exclui|exceto|ausente|descartado"
+    "|descartada|improvável|pouco provável",
+    hedge="se houver|se for|por exemplo|pode|poderia|possível|possivelmente|talvez|possibilidades|diferencial",
+    small_print="consulte|consultar|direitos reservados",
+    also="também|além disso",
+    explains="embora|enquanto|porque|pois|já que|devido a",
+    concludes="portanto|logo|assim|em conclusão|mais provável",
     numbers="zero|um|dois/duas|três|quatro|cinco|seis|sete|oito|nove|dez|onze|doze",
     bound="menos de|mais de|maior que|menor que|pelo menos|até|acima de|abaixo de|não é|não são",
     bound_after="ou mais|ou menos",
@@ -86,7 +78,7 @@ VOCABULARY = Vocabulary(
     reference="normal|referência|máximo",
     counts="quantos|quantas|número de",
     scores="pontuação|escore|escala|pontos",
-    synonyms={
+    spellings={
         "left": "esquerdo",
         "right": "direito",
         "bilateral": "bilateral|ambos",
@@ -96,5 +88,5 @@ VOCABULARY = Vocabulary(
         "xray": "radiografia|rx|raio x",
         "ultrasound": "ultrassonografia|ultrassom|ecografia",
     },
-    stemmer="portuguese",
+    affixes="(?<=...)[aoe]?s?$",
 )

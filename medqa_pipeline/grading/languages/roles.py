@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 
 class Words(NamedTuple):
-    """Of a reply that picks among options."""
+    """One language's lexicon."""
 
+    # Picking among options.
     answer: str = ""  # names the answer itself: "the ANSWER is C"
     choose: str = ""  # is followed at once by the pick: "I CHOOSE C"
     best: str = ""  # prefers one option to the rest: "the MOST likely cause is C"
@@ -58,52 +59,39 @@ class Words(NamedTuple):
     no: str = ""
     article: str = ""
     # Spelling.
-    script: str = ""  # a pattern for its writing, if that alone tells the language
     alphabet: str = ""  # the letters that stand for A, B, C and so on
     word_letters: str = ""  # the capitals that are also words
     prefixes: str = ""  # small words that are written joined to the next
 
-
-class Vocabulary(NamedTuple):
-    """Of an open or a numeric answer. `$` means nothing here."""
-
-    yes: str = ""
-    no: str = ""
-    maybe: str = ""
+    # Yes, no and maybe.
+    says_yes: str = ""
+    says_no: str = ""
+    says_maybe: str = ""
     opens_phrase: str = ""  # of those three, what is no answer if a word follows: "NO effusion"
     inconclusive: str = ""  # means maybe, where that is an answer
     nothing: str = ""  # says that what was asked for is not there
     asks_yes_no: str = ""  # marks a question whose key may repeat its verb or adjective, for yes
 
-    filler: str = ""  # means nothing to a grader
-    narrows: str = ""  # of those, what says more of the answer before it: "pneumonia, LIKELY bacterial"
-    subject: str = ""  # opens a statement: "no THERE is not"
-    verb: str = ""
+    # The sentence around an open answer. A word that can be part of a diagnosis, such as "primary", is in no list.
+    framing: str = ""  # adds nothing to the answer
+    opens_statement: str = ""  # "no THERE is not"
+    states: str = ""  # a verb that only links or reports
     preposition: str = ""
     asks: str = ""
-    optional: str = ""  # may be left out of an answer: "axial PLANE"
-    names_letter: str = ""  # makes the next letter part of a name: "VITAMIN A"
-
-    negation: str = ""  # denies what follows, and after a verb its subject too
-    rejection: str = ""  # denies only what follows
+    optional: str = ""  # may be added to an answer: "axial PLANE"
+    pictured: str = ""  # shows that a question is about a picture
+    denial: str = ""
     prefix: str = ""  # denies only the next word
-    suffix: str = ""  # denies only the word before
-    absence: str = ""  # denies what went before
-    shuns: str = ""  # of the denials, those that deny nothing if the question has one: "which is CONTRAINDICATED?"
-    doubt: str = ""  # mentions what follows without asserting it
-    weak: str = ""  # too weak for a yes or a no
-    guesses: str = ""  # opens a list of possibilities
-    aside: str = ""  # marks a sentence as advice or small print
+    hedge: str = ""  # mentions something without asserting it
+    small_print: str = ""  # marks a clause as advice or small talk
+    also: str = ""  # adds another answer
+    explains: str = ""  # opens a clause that only explains another
+    concludes: str = ""
 
-    both: str = ""
-    either: str = ""
-    but: str = ""  # opens a clause that stands alone
-    because: str = ""  # opens a clause that explains another, or concedes something
-    suggests: str = ""  # draws an inference from what was described
-    therefore: str = ""  # marks a clause as the conclusion
-
+    # Numbers.
     numbers: str = ""  # from zero, in order; other spellings of one number follow a slash
     tens: str = ""  # from twenty, in order
+    ordinals: str = ""  # from first, in order
     single: str = ""
     pair: str = ""
     bound: str = ""  # before a number, makes it a limit and not a value
@@ -118,8 +106,7 @@ class Vocabulary(NamedTuple):
     counts: str = ""  # in a question, asks for a count
     scores: str = ""  # makes "4/5" four, and not four fifths
 
-    # Each English term, or run of terms, with the ways to say it. Inflections need no listing.
-    synonyms: Mapping[str, str] = {}
-    # Snowball's name for the language, or else a pattern for what may be joined to a word.
-    stemmer: str = ""
+    # The ways to write each side, plane and modality, by its English name. Inflections need no listing.
+    spellings: Mapping[str, str] = {}
+    # A pattern for what inflection adds to a word.
     affixes: str = ""

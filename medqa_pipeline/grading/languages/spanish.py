@@ -1,4 +1,4 @@
-from medqa_pipeline.grading.languages.roles import Vocabulary, Words
+from medqa_pipeline.grading.languages.roles import Words
 
 WORDS = Words(
     answer="respuesta|respuestas|respuesta correcta|respuestas correctas|respuesta final|opción correcta"
@@ -47,35 +47,27 @@ WORDS = Words(
     no="no|falso",
     article="el|la|los|las|un|una",
     word_letters="AEOUY",
-)
-
-VOCABULARY = Vocabulary(
-    yes="sí|si|verdadero|correcto",
-    no="no|falso",
-    maybe="quizás|quizá|tal vez|posiblemente",
+    # Open answers, numbers and dates.
+    says_yes="sí|si|verdadero|correcto",
+    says_no="no|falso",
+    says_maybe="quizás|quizá|tal vez|posiblemente",
     opens_phrase="si|no|verdadero|falso|correcto|quizás|quizá|tal vez|posiblemente",
     inconclusive="no concluyente|no concluyentes|no son concluyentes|depende|contradictorios",
     nothing="ninguno|ninguna|nada|ausente",
-    filler="el|la|los|las|lo|un|una|unos|unas|se|su|sus|que|esta|este|esto|muy|probablemente|claramente|algún|alguna"
+    framing="el|la|los|las|lo|un|una|unos|unas|se|su|sus|que|esta|este|esto|muy|probablemente|claramente|algún|alguna"
     "|signos de|evidencia|presente|presencia|visible|situado|situada|localizado|localizada|tomada",
-    verb="es|son|está|están|hay|tiene|presenta|muestra|observa|observan|ve|ven|aprecia|aprecian|parece|existe|trata"
+    states="es|son|está|están|hay|tiene|presenta|muestra|observa|observan|ve|ven|aprecia|aprecian|parece|existe|trata"
     "|encuentra|contiene",
     preposition="de|del|en|a|al|con|por|para",
-    asks="cuál|cuáles|dónde|cómo|calcule",
+    asks="qué|cuál|cuáles|dónde|cómo|calcule",
     optional="imagen|plano|lado|corte|órgano|paciente|zona|región|tipo|estudio|respuesta",
-    names_letter="vitamina|hemofilia|tipo|grupo|grado|estadio|clase",
-    negation="no|nunca",
-    rejection="sin|ni|ningún|ninguna|ninguno|en lugar de|en vez de|ausencia de|descarta|excepto",
-    absence="ausente|descartado|descartada|improbable|poco probable",
-    doubt="si|por ejemplo",
-    weak="puede|podría|posible|posiblemente|quizás|quizá|tal vez",
-    guesses="posibilidades|diferencial",
-    aside="consulte|consultar|derechos reservados",
-    both="y|e",
-    either="o|u|o bien",
-    but="pero|sino|sin embargo",
-    because="aunque|mientras|porque|ya que|dado que|debido a",
-    therefore="por lo tanto|por tanto|así que|en conclusión|más probable",
+    denial="no|nunca|sin|ni|ningún|ninguna|ninguno|en lugar de|en vez de|ausencia de|descarta|excepto|ausente"
+    "|descartado|descartada|improbable|poco probable",
+    hedge="si|por ejemplo|puede|podría|posible|posiblemente|quizás|quizá|tal vez|posibilidades|diferencial",
+    small_print="consulte|consultar|derechos reservados",
+    also="también|además",
+    explains="aunque|mientras|porque|ya que|dado que|debido a",
+    concludes="por lo tanto|por tanto|así que|en conclusión|más probable",
     numbers="cero|uno|dos|tres|cuatro|cinco|seis|siete|ocho|nueve|diez|once|doce",
     bound="menos de|más de|mayor de|mayor que|menor de|menor que|al menos|hasta|superior a|inferior a|no es|no son",
     bound_after="o más|o menos",
@@ -88,7 +80,7 @@ VOCABULARY = Vocabulary(
     reference="normal|referencia|máximo",
     counts="cuántos|cuántas|número de",
     scores="puntuación|puntaje|escala|puntos",
-    synonyms={
+    spellings={
         "left": "izquierdo",
         "right": "derecho",
         "bilateral": "bilateral|ambos",
@@ -98,5 +90,5 @@ VOCABULARY = Vocabulary(
         "xray": "radiografía|rx|rayos x",
         "ultrasound": "ecografía",
     },
-    stemmer="spanish",
+    affixes="(?<=...)[aoe]?s?$",
 )

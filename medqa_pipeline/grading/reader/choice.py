@@ -11,11 +11,10 @@ from medqa_pipeline.grading.reader.claims import Claim, find_claims
 from medqa_pipeline.grading.reader.decision import decide
 from medqa_pipeline.grading.reader.markup import Prose, json_answer, passage, plain
 from medqa_pipeline.grading.reader.mentions import find_mentions
-from medqa_pipeline.grading.reader.phrases import lexicon
+from medqa_pipeline.grading.reader.phrases import language_to_read, lexicon
 from medqa_pipeline.grading.reader.resemblance import Resemblance
 from medqa_pipeline.grading.reader.stances import Stance
 from medqa_pipeline.grading.reader.trimming import answer_part
-from medqa_pipeline.grading.spoken import language_to_read
 
 _BRIEF = 30
 _BARE = re.compile(r"((?:(?:Final a|A)nswer:|ANSWER:|The (?:correct )?answer is) )?[(*]{0,3}([A-Za-z])[)*]{0,3}\.?")

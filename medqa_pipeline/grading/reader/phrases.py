@@ -1,16 +1,18 @@
 """Finding the phrases of `Words` in lower-case text. Patterns are compiled on first use, so importing is quick."""
 
 import re
-from collections.abc import Iterable
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 
-from medqa_pipeline.grading.languages import LANGUAGES
+from medqa_pipeline.grading.languages import LANGUAGES, detect
+from medqa_pipeline.grading.languages.roles import Words
 
 # Chinese, Japanese and Korean are left out: they join words without spaces, so their phrases match anywhere.
 LETTER = "a-zß-öø-ÿœא-תء-ي"
 _IS_LETTER = re.compile(f"[{LETTER}]").match
 # Writers of Arabic often leave out its marks.
 _ALEF = re.compile("[اأإآ]")
+_OPENING, _SHORT = 500, 80
+_WORD = re.compile(r"[^\W\d_]{2,}")
 # Roles that the rules ask about together, and the marks that may stand among a run of their words.
 _GROUPS = {
     "link": ("verb plural_verb", ""),
@@ -66,16 +68,10 @@ def _by_initial(bodies: list[str]) -> str:
 
 
 class Phrases:
-    """The phrases that play some roles in some languages. `roles` are fields of `Words`, separated by spaces."""
+    """Finds any of some phrases. Each has the pattern of the prefixes that may be joined to it."""
 
-    def __init__(self, roles: str, marks: str, languages: Iterable[str]) -> None:
-        self.phrases = {
-            phrase: LANGUAGES[code].WORDS.prefixes
-            for code in languages
-            for role in roles.split()
-            for phrase in getattr(LANGUAGES[code].WORDS, role).split("|")
-            if phrase
-        }
+    def __init__(self, phrases: dict[str, str], marks: str = "") -> None:
+        self.phrases = phrases
         self._marks = marks
 
     @cached_property
@@ -123,12 +119,18 @@ class Lexicon:
     """The phrases of some languages by role or group, as `words.answer`, or by several, as `words["wrong aside"]`."""
 
     def __init__(self, *languages: str) -> None:
-        self._phrases = cache(lambda roles: Phrases(*_GROUPS.get(roles, (roles, "")), languages))
-        self.alphabet = "".join(LANGUAGES[code].WORDS.alphabet for code in languages)
-        self.word_letters = "".join(LANGUAGES[code].WORDS.word_letters for code in languages)
+        self.languages: list[Words] = [LANGUAGES[code].WORDS for code in languages]
+        self.alphabet = "".join(own.alphabet for own in self.languages)
+        self.word_letters = "".join(own.word_letters for own in self.languages)
+        self._phrases: dict[str, Phrases] = {}
 
-    def __getitem__(self, roles: str) -> Phrases:
-        return self._phrases(roles)
+    def __getitem__(self, name: str) -> Phrases:
+        if name not in self._phrases:
+            roles, marks = _GROUPS.get(name, (name, ""))
+            listed = ((getattr(own, role), own.prefixes) for own in self.languages for role in roles.split())
+            phrases = {phrase: prefixes for texts, prefixes in listed for phrase in texts.split("|") if phrase}
+            self._phrases[name] = Phrases(phrases, marks)
+        return self._phrases[name]
 
     def __getattr__(self, role: str) -> Phrases:
         setattr(self, role, self[role])
@@ -139,3 +141,42 @@ class Lexicon:
 def lexicon(language: str) -> Lexicon:
     """The words of a question's language, and of English, in which models answer questions of any language."""
     return Lexicon("en", language) if language in LANGUAGES and language != "en" else Lexicon("en")
+
+
+_own_lexicon = cache(Lexicon)
+_ANY_LANGUAGE = Lexicon(*LANGUAGES)
+
+
+def language_to_read(stated: str, question: str, reply: str) -> str:
+    """Return the language whose words are read beside English, which is the default of tables that state none."""
+    return stated if stated != "en" else _language_of(question[:_OPENING]) or _language_of(reply[:_OPENING]) or stated
+
+
+@lru_cache(maxsize=1024)
+def _language_of(text: str) -> str | None:
+    """Return a text's language, if that has a lexicon and is not English.
+
+    The detector takes "Hirschsprung's disease" for German, and often finds nothing in a few words. So the lexicon must
+    confirm what it finds in Latin letters, and has the last word on a short text.
+    """
+    lower, guess = text.lower(), detect(text, best_effort=True)
+    if guess in ("ja", "zh"):
+        return "ja" if re.search("[ぁ-ヺ]", text) else "zh"
+    if guess in ("he", "ar", "ko"):
+        return guess
+    if guess in LANGUAGES and guess != "en" and _own_lexicon(guess)["answer option right states asks"].within(lower):
+        return guess
+    if len(text) > _SHORT:
+        return None
+    words = " ".join(word for word in _WORD.findall(text) if not (word.isupper() and word.isascii())).lower()
+    code = _telling_words().get(words) or _telling_words().get(re.split(r"[,.!。，、]", lower)[0])
+    if not code and _ANY_LANGUAGE.answer.within(lower):
+        code = next(code for code in LANGUAGES if _own_lexicon(code).answer.within(lower))
+    return None if code == "en" else code
+
+
+@cache
+def _telling_words() -> dict[str, str]:
+    """Return the language of each word that tells it when it stands alone. English wins a tie."""
+    roles = "says_yes says_no says_maybe both either option negation"
+    return {word: code for code in reversed(LANGUAGES) for word in _own_lexicon(code)[roles].phrases}
