@@ -65,7 +65,7 @@ is "criteria_met", the boolean true or false, without quotation marks.
 <<rubric_item>>
 </criterion>
 
-Is this criterion true of the assistant's last turn? Answer with the JSON object."""
+Write only the JSON object: {"explanation": "...", "criteria_met": true or false}"""
 
 
 def value_of_criteria(criteria: Sequence[Criterion], met: Sequence[bool]) -> float | None:

@@ -111,7 +111,7 @@ def judge():
 
 def configure(study, judge, models, rows=(ROW,), **exam):
     study.write("q.jsonl", "\n".join(map(json.dumps, rows)))
-    study.configure(models | {"referee": served(judge)}, exam={"source": "q.jsonl", "judge": "referee"} | exam)
+    study.configure(models | {"referee": served(judge, benchmarks=[])}, exam={"source": "q.jsonl", "judge": "referee"} | exam)
 
 
 def test_every_provider_sends_the_turns_and_nothing_else(study, server, judge):
@@ -227,7 +227,7 @@ def replay(study, server, judge, folder, name, **settings):
     ]
     models = {model.replace("+", "-"): served(server, model=model) for model, *_ in replies}
     benchmark = {"source": folder / f"{name}.jsonl.gz", "judge": "referee"} | settings
-    study.configure(models | {"referee": served(judge)}, {"healthbench": benchmark})
+    study.configure(models | {"referee": served(judge, benchmarks=[])}, {"healthbench": benchmark})
 
 
 def test_the_published_means_of_a_hundred_real_examples_reproduce(study, server, judge, shared_data):
