@@ -242,7 +242,9 @@ def summary_row(board: Board, entry: Entry) -> Row:
         "ci_high": entry.headline.ci_high,
         "n": entry.n,
         "coverage": entry.headline.coverage,
-        "place": board.ranking.order.index(entry.model) + 1 if is_ranked and entry.role == "model" else None,
+        "place": board.ranking.order.index(entry.model) + 1
+        if is_ranked and entry.model in board.ranking.order
+        else None,
         "best": is_ranked and entry.model in board.ranking.best,
         "within_noise": is_ranked and entry.role == "model" and entry.model in board.ranking.within_noise,
         "low_coverage": entry.has_low_coverage,

@@ -219,8 +219,9 @@ def _shared(board: Board) -> Iterator[Grid]:
 def summary_grid(results: Leaderboard, bold: str = "Bold", average_first: bool = False) -> Grid:
     """Models by benchmarks, with the average and the cost. `bold` is what the legend calls the mark of the best."""
     average, entries = results.average, results.average.entries
+    marks_images = not _none_saw_images(results)
     columns = [
-        (board.title, [_summary_cell(board, board.by_model.get(entry.model)) for entry in entries])
+        (board.title, [_summary_cell(board, board.by_model.get(entry.model), marks_images) for entry in entries])
         for board in results.columns
     ]
     columns += _column(_COST, entries, lambda entry: money(entry.cost)).items()
@@ -247,7 +248,13 @@ def summary_grid(results: Leaderboard, bold: str = "Bold", average_first: bool =
     )
 
 
-def _summary_cell(board: Board, entry: Entry | None) -> Cell:
+def _none_saw_images(results: Leaderboard) -> bool:
+    """Whether the mark for it would stand on every model's every score, and is better said once."""
+    seen = {entry.saw_no_images for board in results.boards for entry in board.scored if entry.role != "baseline"}
+    return seen == {True}
+
+
+def _summary_cell(board: Board, entry: Entry | None, marks_images: bool) -> Cell:
     if entry is None:
         return Cell("blocked" if board.error and not board.entries else _ABSENT)
     if entry.headline.value is None:
@@ -256,7 +263,7 @@ def _summary_cell(board: Board, entry: Entry | None) -> Cell:
         return Cell(word if reasons else _ABSENT)
     is_uneven = entry.has_low_coverage or findings.outscores_the_leader(board, entry)
     is_close = entry.role == "model" and entry.model in board.ranking.within_noise
-    marks = {"†": is_close, "‡": is_uneven, "§": entry.saw_no_images, "¶": entry.drift}
+    marks = {"†": is_close, "‡": is_uneven, "§": entry.saw_no_images and marks_images, "¶": entry.drift}
     text = _score(entry).removesuffix("%") + "".join(mark for mark, holds in marks.items() if holds)
     details = [Remark(interval(entry.headline.ci_low, entry.headline.ci_high))]
     corrected = [value for metric in _ALWAYS_BESIDE[:2] if (value := entry.value(metric)) is not None]
@@ -294,9 +301,12 @@ def _summary_notes(results: Leaderboard) -> Iterator[str]:
         if "corrected" not in results.metric
         else [],
         "Invented for the demo: {}.": [board.title for board in boards if board.is_invented],
-        "Where a benchmark was asked both ways, only {}.": [CONDITIONS[results.condition]] if results.condition else [],
         "Only the questions in the language {}.": [results.language] if results.language != "all" else [],
     }
+    if _none_saw_images(results):
+        yield "All were asked without images."
+    elif results.condition:
+        yield f"Where a benchmark was asked both ways, only {CONDITIONS[results.condition]}."
     if has_average:
         yield "Each benchmark counts the same in the average."
     elif len(boards) > 1:

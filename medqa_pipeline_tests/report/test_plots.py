@@ -51,7 +51,7 @@ def test_each_kind_is_drawn(plot, kind, text):
 def test_the_summary_ranks_under_the_condition_that_is_asked_for_and_says_so(shown):
     table = shown.medqa("export", "summary", "--benchmark", "world", "--condition", "without_image").text
     assert table.count("without images") == 1
-    assert "| invented | **43.5§** |" in table
+    assert "| invented | **43.5** |" in table
 
 
 def test_drift_has_its_nights_in_order_and_the_acceptance(plot):

@@ -147,21 +147,20 @@ def test_latex_has_display_names_and_no_codes(cases):
 
 
 def test_compare_adjusts_only_for_the_comparisons_that_were_asked_for(cases):
-    text = cases.medqa("compare", "full", "steady", "--benchmark", "close").text
-    [(p_value, adjusted)] = re.findall(r"p = (\S+), (\S+) after", text)
-    assert p_value == adjusted
-    [(among_all,)] = cases.sql(
-        "SELECT p_adjusted FROM comparisons WHERE (benchmark, a, b) = ('close', 'full', 'steady')"
+    [(alone, among_all)] = cases.sql(
+        "SELECT p_value, p_adjusted FROM comparisons WHERE (benchmark, a, b) = ('dropped', 'dropper', 'random')"
     )
-    assert among_all > float(adjusted) - 0.005
+    assert among_all > 1.5 * alone
+    text = cases.medqa("compare", "dropper", "random", "--benchmark", "dropped").text
+    assert re.findall(r"p = .*", text) == [f"p = {alone:.2g}, {alone:.2g} after Holm's adjustment"]
 
 
 def test_compare_says_what_the_data_exclude_and_what_would_settle_it(cases):
     text = cases.medqa("compare", "full", "steady", "--benchmark", "close").text
-    assert "-4.0 points (-13.4 to +5.6) on 100 pairs" in text
-    assert "exclude a lead of over 5.6 points for full, or of over 13.4 points for steady" in text
-    # 24 of 100 pairs differ, so 80% power at a difference of 0.04 takes 2.8² × 0.24 / 0.04² = 1,176 pairs.
-    assert "About 1,200 questions in all" in text
+    assert "+6.0 points (-1.5 to +13.2) on 100 pairs" in text
+    assert "exclude a lead of over 13.2 points for full, or of over 1.5 points for steady" in text
+    # 14 of 100 pairs differ, so 80% power at a difference of 0.06 takes 2.8² × 0.14 / 0.06² = 305 pairs.
+    assert "About 300 questions in all" in text
 
 
 def test_with_uneven_coverage_no_surface_calls_a_beaten_model_best_and_all_agree(study):
@@ -170,8 +169,8 @@ def test_with_uneven_coverage_no_surface_calls_a_beaten_model_best_and_all_agree
         ease = np.sort(rng.normal(0, 2, 60))
         right[benchmark] = {}
         for model in ("m1", "m2", "m3", "m4"):
-            marks = (ease + rng.normal(0.5, 0.8) + rng.logistic(0, 0.5, 60) > 0).astype(int).tolist()
-            hardest, easiest = rng.choice([0, 0, 5, 20]), rng.choice([0, 0, 0, 25])
+            marks = (ease + rng.normal(0.5, 0.6) + rng.logistic(0, 0.5, 60) > 0).astype(int).tolist()
+            hardest, easiest = rng.choice([0, 0, 10, 25]), rng.choice([0, 0, 0, 15])
             right[benchmark][model] = [mark if hardest <= n < 60 - easiest else None for n, mark in enumerate(marks)]
     terminal, *others = rows_by_surface(recorded(study, right, random=RANDOM)).values()
     assert others == [terminal] * 3

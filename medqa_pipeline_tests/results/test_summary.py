@@ -51,7 +51,7 @@ def test_the_best_is_bold_noise_and_low_coverage_are_marked_and_a_gap_leaves_no_
     assert table["close"] == ["85.0†", "94.4†", "89.7†"]
     assert table["patchy"] == ["100.0†‡"] * 3
     assert table["lone"] == ["–", "**100.0**", "–"]
-    assert list(table.values())[4] == ["25.0", "27.8", "26.4"]
+    assert list(table.values())[-1] == ["25.0", "27.8", "26.4"]
 
 
 def test_filters_decide_the_best_anew(paper):

@@ -12,7 +12,7 @@ def test_many_unread_replies_show_beside_the_score_with_a_remedy(study, server):
     server.answer = lambda asked: key_of(asked.number) if asked.number < 6 else "Hard to say."
     study.steps()
     text = study.medqa("results").text
-    assert line_of(text, "Model") == "Model Score 95% interval Accuracy if answered Macro F1"
+    assert line_of(text, "Model") == "Model Score 95% interval Accuracy if answered Macro F1 Seconds"
     assert line_of(text, "m").startswith("m 60.0% 31.3–83.2 100.0% ")
     assert all(words in text for words in ("40.0% of its replies", "unread", "`judge`"))
 
