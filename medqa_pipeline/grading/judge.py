@@ -8,6 +8,7 @@ import hashlib
 import json
 import re
 from contextlib import suppress
+from functools import cache
 from typing import Literal
 
 from medqa_pipeline.core.items import LETTERS, ChoiceKey, Item, Question, TextKey
@@ -57,8 +58,7 @@ def own_prompt(wording: str, item: Item, shown: Shown, reply: str, criterion: st
     With a `criterion`, all that comes before it is the prefix that the reply's requests share.
     """
 
-    def value(match: re.Match[str]) -> str:
-        name = match[1] or match[2]
+    def value(name: str) -> str:
         if name == "conversation":
             return conversation(item.question, shown, reply)
         if name in ("question", "reply"):
@@ -68,12 +68,20 @@ def own_prompt(wording: str, item: Item, shown: Shown, reply: str, criterion: st
         opening = "Gives an answer that means the same as: " if name == "rubric_item" else ""
         return opening + _reference(item, shown)
 
-    keyed = (match for match in PLACEHOLDER.finditer(wording) if (match[1] or match[2]) in ("reference", "rubric_item"))
-    cut = 0 if criterion is None else next((match.start() for match in keyed), 0)
-    # One pass, so that a placeholder inside a reply stays text.
-    prefix, rest = PLACEHOLDER.sub(value, wording[:cut]), PLACEHOLDER.sub(value, wording[cut:])
+    # The wording is split before it is filled, so a placeholder inside a reply stays text.
+    pieces, keyed = _split(wording)
+    filled = [value(piece) if n % 2 else piece for n, piece in enumerate(pieces)]
+    cut = 0 if criterion is None else keyed
+    prefix, rest = "".join(filled[:cut]), "".join(filled[cut:])
     parts = (prefix, rest) if prefix else (rest,)
     return Prompt((Message("user", parts),), Question(prefix + rest, (), "en"), prefix)
+
+
+@cache
+def _split(wording: str) -> tuple[list[str], int]:
+    """Return its texts and its placeholders' names, in turns, and the place of the first name that shows the key."""
+    pieces = [piece for piece in PLACEHOLDER.split(wording) if piece is not None]
+    return pieces, next((n for n in range(1, len(pieces), 2) if pieces[n] in ("reference", "rubric_item")), 0)
 
 
 def conversation(question: Question, shown: Shown, reply: str) -> str:

@@ -133,7 +133,7 @@ def write_judgements(out: Path, gradable: Gradable, draws: list[str] | None, sto
             asked = [{"request_sha256": sha256, "draw": MAIN_DRAW} for sha256 in hashes]
             for (case, one), said in zip(prompts.items(), stored.with_replies(asked) if stored else asked, strict=True):
                 row = _heard(answer, said, stored)
-                counts.update(verdicts=bool(row["verdict"]), unread=bool(row["attempts"] and not row["verdict"]))
+                counts["verdicts" if row["verdict"] else "unread" if row["attempts"] else "missing"] += 1
                 yield (
                     about | row | {"case": case, "subject": one.subject, "points": one.points, "tags": one.tags or None}
                 )
