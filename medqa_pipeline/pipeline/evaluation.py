@@ -215,7 +215,11 @@ class Evaluation:
         return any(part and part.counts["cases"] for part in self.judgements)
 
     def awaits_verdicts(self, draws: Collection[str]) -> bool:
-        """Whether a verdict on a reply in these draws waits in a batch."""
+        """Whether a verdict on a reply in these draws waits in a batch, or for a run that has the judge's step."""
+        if self.data.keys.judgements(self.name) not in self.run.history.run(self.run.run_id).steps:
+            parts = zip(self.parts, self.judgements, strict=False)
+            if any(own and own.counts["unplanned"] for part, own in parts if not part.draws.keys().isdisjoint(draws)):
+                return True
         stored = self._verdicts_in(self.judge_plans_on(draws))
         return stored is not None and any(sha256 in stored.plan.hashes for sha256, _ in stored.archive.waiting)
 

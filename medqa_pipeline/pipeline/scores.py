@@ -93,8 +93,8 @@ class Judgements(CachedResult):
 
     @property
     def counts(self) -> dict[str, int]:
-        """How many `cases` there are, how many have `verdicts`, and how many are `unread`."""
-        return {name: int(self.facts[name]) for name in ("cases", "verdicts", "unread")}
+        """How many `cases` there are, how many have `verdicts`, are `unread`, or are `unplanned`: in no plan yet."""
+        return {name: int(self.facts[name]) for name in ("cases", "verdicts", "unread", "unplanned")}
 
     @property
     def retries(self) -> list[tuple[int, str, int]]:
@@ -130,6 +130,7 @@ def write_judgements(out: Path, gradable: Gradable, draws: list[str] | None, sto
         for answer in gradable.answers(draws):
             about, prompts = answer.trial._asdict() | {"place": answer.place}, answer.judge_prompts()
             hashes = [requests.get(question_digest(as_question(one.prompt))) for one in prompts.values()]
+            counts["unplanned"] += hashes.count(None)
             asked = [{"request_sha256": sha256, "draw": MAIN_DRAW} for sha256 in hashes]
             for (case, one), said in zip(prompts.items(), stored.with_replies(asked) if stored else asked, strict=True):
                 row = _heard(answer, said, stored)
@@ -140,7 +141,7 @@ def write_judgements(out: Path, gradable: Gradable, draws: list[str] | None, sto
 
     with progress.task("Reading verdicts"):
         cases = write_rows(out / "judgements.parquet", JUDGEMENT_ROWS, rows())
-    return Findings({"cases": cases, "verdicts": counts["verdicts"], "unread": counts["unread"]})
+    return Findings({"cases": cases} | {name: counts[name] for name in ("verdicts", "unread", "unplanned")})
 
 
 def _heard(answer: Answer, said: Row, stored: StoredReplies | None) -> Row:
@@ -198,10 +199,9 @@ def _graded(answer: Answer, row: Row, judge: str | None, cases: dict[str, Row]) 
     verdicts = {name: Verdict(case["verdict"]) if case["verdict"] else None for name, case in cases.items()}
     row |= answer.grader.score(answer.item, answer.shown, answer.reply, verdicts)._asdict()
     row["reply_length"] = len(split_reasoning(row["reply"])[0])
-    if verdicts:
-        row |= {"judge": judge if any(verdicts.values()) else None, "awaits_judge": not all(verdicts.values())}
-        if (case := cases.get(ANSWER)) and case["said"] is not None:
-            row |= {"judge_reply": case["said"], "judge_request_sha256": case["request_sha256"]}
+    row["judge"] = judge if any(verdicts.values()) else None
+    if (case := cases.get(ANSWER)) and case["said"] is not None:
+        row |= {"judge_reply": case["said"], "judge_request_sha256": case["request_sha256"]}
     if (order := row["order"]) and row["likelihoods"]:  # They came in the order in which the options were shown.
         row["likelihoods"] = [row["likelihoods"][order.index(option)] for option in range(len(order))]
     row |= {} if row["rotation"] else confidence_of(row, len(answer.item.question.options))

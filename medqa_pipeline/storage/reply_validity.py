@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from medqa_pipeline.core.replies import AUTO_TOKENS, OLD_DEFAULT_TOKENS, TOKEN_FIELDS, seed_fields
@@ -37,6 +38,7 @@ def repeats_seed(record: Record) -> bool:
     return is_old_and_served and "+" in record["draw"] and bool(seed_fields(record["request"]["payload"]))
 
 
+@lru_cache(maxsize=256)  # A reply's requests to a judge share most of their text.
 def least_tokens(text: str) -> int:
     """A lower bound on any tokenizer's count of the text."""
     spaced = text if text.isascii() else _UNSPACED.sub("", text)
@@ -63,7 +65,7 @@ def prompt_count(record: Record) -> PromptCount:
     if not counted or record.get("body") is None:
         return PromptCount(counted, 0, False)
     parts = [payload.get("system"), payload.get("instructions"), *(payload.get("messages") or payload.get("input", ()))]
-    sizes = [least_tokens(_text_of(part)) for part in parts if part]
+    sizes = [_least_in(part) for part in parts if part]
     least, last = sum(sizes), sum(sizes[-1:])
     is_too_low = counted + (reply.get("cached_tokens") or 0) < least and not last <= counted <= 2 * last
     looks_cut = (is_too_low and counted > 1000) or (
@@ -96,7 +98,7 @@ def _is_window(tokens: int) -> bool:
     return tokens in _WINDOWS
 
 
-def _text_of(part: Any) -> str:
+def _least_in(part: Any) -> int:
     if isinstance(part, dict):
-        return _text_of(part.get("content") or part.get("text") or "")
-    return " ".join(map(_text_of, part)) if isinstance(part, list) else str(part)
+        return _least_in(part.get("content") or part.get("text") or "")
+    return sum(map(_least_in, part)) if isinstance(part, list) else least_tokens(str(part))

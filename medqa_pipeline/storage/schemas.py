@@ -36,7 +36,6 @@ SCORE_ROWS = schema_of(
     ["benchmark", "model"],
     item=pa.int32(),
     rotation=pa.int8(),
-    awaits_judge=pa.bool_(),
     letters_scored=pa.bool_(),
 )
 # A row of `judgements`. `place` is the reply's row in its file, and `said` is the judge's whole last answer.

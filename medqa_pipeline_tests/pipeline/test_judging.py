@@ -97,7 +97,9 @@ def test_verdicts_set_values_and_a_lacking_one_neither_raises_nor_hides_a_score(
 
 
 def test_another_judge_or_prompt_asks_only_verdicts_and_is_named_beside_the_figures(study, server):
-    answering(server, lambda asked: "heart attack" if asked.body["model"] == "exact" else "Infarct", lambda asked: "CORRECT")
+    answering(
+        server, lambda asked: "heart attack" if asked.body["model"] == "exact" else "Infarct", lambda asked: "CORRECT"
+    )
     open_questions(study, 3)
     models = {"m": served(server), "exact": served(server, model="exact")}
     configure(study, server, models)
@@ -161,13 +163,14 @@ def test_judged_answers_that_turn_dangerous_drift_and_past_nights_stay_unjudged(
 def test_a_night_waits_for_verdicts_in_a_batch(study):
     with Vendor() as vendor:
         answering(vendor, lambda asked: "Infarction", lambda asked: completion("CORRECT"))
-        open_questions(study, 4)
+        open_questions(study, 16)
         configure(study, vendor, referee={"batch": True})
-        assert run(study, label="n1") == []
+        study.walk(lambda asset: asset.kind not in (Kind.JUDGEMENTS, Kind.METRICS, Kind.REPORT), label="n1")
+        assert run(study, mode="collect") == []
         assert study.sql("FROM drift") == []
         assert study.sql("SELECT DISTINCT value FROM scores") == [(None,)]
         assert run(study, mode="collect") == []
-    assert len(vendor.batched) == 4
+    assert len(vendor.batched) == 16
     assert study.sql("SELECT draw, verdict, score FROM drift") == [("n1", "stable", 1)]
 
 
