@@ -11,8 +11,18 @@ from medqa_pipeline.benchmarks import expectations
 from medqa_pipeline.benchmarks.base import Row
 from medqa_pipeline.benchmarks.expectations import Expectations
 from medqa_pipeline.benchmarks.table import Table
-from medqa_pipeline.core.items import Item, TextKey
+from medqa_pipeline.benchmarks.table.answers import with_synonyms
+from medqa_pipeline.core.items import Item
 from medqa_pipeline.inputs.snapshot import Snapshot
+
+# The everyday synonyms in its keys. The list is model-written.
+_SYNONYMS = (
+    *("upper left|left upper", "lower left|left lower", "upper right|right upper", "lower right|right lower"),
+    *("chest|thorax", "pelvic cavity|pelvis", "large bowel|large intestine|colon", "small bowel|small intestine"),
+    *("brain edema|cerebral edema", "pulmonary|lung", "cardiomegaly|enlarged heart", "center|centre|middle"),
+    *("gray|grey", "circular|round", "oval|elliptical", "breathe|breathing|respiration"),
+    *("胸腔积液|胸水", "胸腔|胸部", "腹部|腹腔", "盆腔|骨盆", "大脑|脑", "肝脏|肝", "肾脏|肾", "脾脏|脾", "大肠|结肠"),
+)
 
 
 class Slake(Table):
@@ -31,7 +41,7 @@ class Slake(Table):
 
     def amend(self, item: Item, row: Row) -> Item:
         # The paper grades counts as text, like every other answer.
-        item.key, item.image_required = TextKey(item.key.text), True
+        item.key, item.image_required = with_synonyms(item.key.text, _SYNONYMS), True
         if "answer_type" in item.strata:
             item.strata["answer_type"] = item.strata["answer_type"].lower()
         return item

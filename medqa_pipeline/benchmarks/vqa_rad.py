@@ -9,11 +9,22 @@ from typing import ClassVar
 
 from medqa_pipeline.benchmarks.base import Row
 from medqa_pipeline.benchmarks.table import Table
-from medqa_pipeline.core.items import Item, TextKey
+from medqa_pipeline.benchmarks.table.answers import with_synonyms
+from medqa_pipeline.core.items import Item
 from medqa_pipeline.inputs.snapshot import Snapshot
 from medqa_pipeline.inputs.tables import text_of
 
 _RELEASE, _IMAGES = "VQA_RAD Dataset Public.json", "VQA_RAD Image Folder"
+# The abbreviations and everyday synonyms in its keys. The list is model-written.
+_SYNONYMS = (
+    *("right upper lobe|rul", "right lower lobe|rll", "left upper lobe|lul", "left lower lobe|lll"),
+    *("r frontal|right frontal", "both|bilateral", "axial|transverse", "mr|mri", "cxr|chest x-ray|chest x ray"),
+    *("pa|posteroanterior|posterior-anterior", "ap|anteroposterior", "dwi|diffusion weighted", "iv|intravenous"),
+    *("gi|gastrointestinal", "cns|central nervous system", "csf|cerebrospinal fluid", "ivc|inferior vena cava"),
+    *("mca|middle cerebral artery", "aca|anterior cerebral artery", "fat|adipose tissue", "air|gas"),
+    *("kidney|renal", "pulmonary|lung", "liver|hepatic", "chest|thorax", "intestine|intestines|bowel"),
+    *("cardiomegaly|enlarged heart", "gallstones|cholelithiasis", "hemorrhage|bleeding", "elliptical|oval"),
+)
 
 
 class VqaRad(Table):
@@ -40,7 +51,7 @@ class VqaRad(Table):
 
     def amend(self, item: Item, row: Row) -> Item:
         # The paper grades counts as text, like every other answer.
-        item.key, item.image_required = TextKey(item.key.text), True
+        item.key, item.image_required = with_synonyms(item.key.text, _SYNONYMS), True
         item.strata = {name: value.lower() for name, value in item.strata.items()}
         # The Hub's copy has lost the authors' label; its closed questions are taken to be the yes/no ones.
         item.strata.setdefault("answer_type", "closed" if item.key.text.lower() in ("yes", "no") else "open")

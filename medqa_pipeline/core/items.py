@@ -49,10 +49,15 @@ class ChoiceKey:
 
 @dataclass(slots=True)
 class TextKey:
-    """`accepted` holds any further answers that are as right as `text`."""
+    """`accepted` holds any further answers that are as right as `text`.
+
+    `synonyms` are a built-in benchmark's other wordings of it. The rules credit them, but a judge and the papers'
+    figures get only the source's own answers.
+    """
 
     text: str
     accepted: tuple[str, ...] = ()
+    synonyms: tuple[str, ...] = ()
 
 
 @dataclass(slots=True)

@@ -57,7 +57,7 @@ def grade_open(key: TextKey, question: Question, reply: str, cut_off: bool) -> S
     else:
         text, written = first_reading(partial(read_text, question=question), found)
         written = written if text.answer or not read else first.raw
-        score = _grade_text(keys, question, reply, cut_off, text, read)
+        score = _grade_text(key, question, reply, cut_off, text, read)
     return score._replace(answer_read=read or _read(found, question), **overlap(plain(written), keys)._asdict())
 
 
@@ -109,20 +109,24 @@ def _is_nothing(key: str, language: str) -> bool:
 
 
 def _grade_text(
-    keys: Sequence[str], question: Question, reply: str, cut_off: bool, text: Reading[Answer], read: str | None
+    key: TextKey, question: Question, reply: str, cut_off: bool, text: Reading[Answer], read: str | None
 ) -> Score:
     """A reply is right if it is any of the keys, and wrong only if it is certainly none."""
     scores = []
-    for key in keys:
+    for each in (key.text, *key.accepted):
         score = Score(Outcome.UNDECIDED if read else Outcome.NO_ANSWER, text.rule, text.passage)
         if text.answer:
-            score = Score(*compare(text.answer, key, question), text.passage)
-        elif read == "no" and _is_nothing(key, question.language):
+            score = Score(*compare(text.answer, each, question), text.passage)
+        elif read == "no" and _is_nothing(each, question.language):
             score = Score(Outcome.CORRECT, "yes_no", text.passage)
-        if score.outcome != Outcome.CORRECT and (measured := _grade_measure(key, question, reply, cut_off)):
+        if score.outcome != Outcome.CORRECT and (measured := _grade_measure(each, question, reply, cut_off)):
             score = score if measured.outcome == Outcome.NO_ANSWER else measured
+        if score.outcome == Outcome.CORRECT:
+            return score
         scores.append(score)
-    return min(scores, key=lambda score: (score.outcome != Outcome.CORRECT, score.outcome == Outcome.INCORRECT))
+    if text.answer and any(compare(text.answer, each, question)[0] == Outcome.CORRECT for each in key.synonyms):
+        return Score(Outcome.CORRECT, "synonym", text.passage)
+    return min(scores, key=lambda score: score.outcome == Outcome.INCORRECT)
 
 
 def _grade_measure(key: str, question: Question, reply: str, cut_off: bool) -> Score | None:

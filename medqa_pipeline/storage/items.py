@@ -30,7 +30,7 @@ from medqa_pipeline.storage.schemas import schema_of
 SCHEMA = schema_of(ITEMS, without=["benchmark"], absent_images=pa.list_(pa.string()))
 _QUESTION = ["question", "options", "language", "context", "images", "language_detected", "turns", "system"]
 _NUMBER = ["answer_numeric", "answer_unit", "tolerance", "answer_lower", "answer_upper"]
-_KEY = ["answer", "answer_accepted", "answer_date", "rubric", "labels", *_NUMBER]
+_KEY = ["answer", "answer_accepted", "answer_synonyms", "answer_date", "rubric", "labels", *_NUMBER]
 
 
 def record_of(item: Item) -> dict[str, Any]:
@@ -60,6 +60,7 @@ def record_of(item: Item) -> dict[str, Any]:
         record["answer_date"] = key.date.isoformat()
     elif isinstance(key, TextKey):
         record["answer_accepted"] = key.accepted or None
+        record["answer_synonyms"] = key.synonyms or None
     elif isinstance(key, RubricKey):
         record["rubric"] = [{"criterion": text, "points": points, "tags": tags} for text, points, tags in key.criteria]
     elif isinstance(key, LabelsKey):
@@ -112,4 +113,4 @@ def _open_key(row: dict[str, Any]) -> Key:
         return NumberKey(row["answer"], *(row[name] for name in _NUMBER))
     if row["answer_date"]:
         return DateKey(row["answer"], datetime.date.fromisoformat(row["answer_date"]))
-    return TextKey(row["answer"], tuple(row["answer_accepted"] or ()))
+    return TextKey(row["answer"], tuple(row["answer_accepted"] or ()), tuple(row["answer_synonyms"] or ()))

@@ -1,5 +1,6 @@
 import pytest
 
+from medqa_pipeline.benchmarks.table.answers import with_synonyms
 from medqa_pipeline.core.items import TextKey
 from medqa_pipeline.grading.open import is_the_key, vote_groups
 from medqa_pipeline.grading.reader import answer_part
@@ -287,6 +288,14 @@ def test_a_reply_that_commits_to_nothing_has_no_answer(reply):
 def test_each_language_asserts_and_denies(language, question, key, right, wrong):
     assert graded(right, key, language, question).outcome == "correct"
     assert graded(wrong, key, language, question).outcome in ("incorrect", "undecided")
+
+
+def test_a_benchmarks_synonym_is_credited_but_is_no_exact_match():
+    key = with_synonyms("Kidney cyst", ("kidney|renal", "r|right"))
+    score = graded("Renal cysts", key)
+    assert score.outcome == "correct"
+    assert score.exact_match == 0
+    assert graded("Renal cysts", "Kidney cyst").outcome == "undecided"
 
 
 def test_a_reply_is_right_by_any_accepted_answer_and_wrong_only_by_all():

@@ -181,6 +181,18 @@ class Answers:
         return max(fits, key=fits.__getitem__) if fits["letter"] != fits["text"] else None
 
 
+def with_synonyms(key: str, groups: Sequence[str]) -> TextKey:
+    """Return the key with each wording that swaps its phrases for others of their group. A group reads "a|b|c"."""
+    wordings = [" ".join(key.lower().split())]
+    for group in groups:
+        phrases = sorted(group.split("|"), key=len, reverse=True)
+        if any(phrase in wordings[0] for phrase in phrases):
+            found = re.compile(rf"(?<![a-z])(?:{'|'.join(map(re.escape, phrases))})(?![a-z])")
+            wordings += [found.sub(phrase, wording) for wording in wordings for phrase in phrases]
+            wordings = list(dict.fromkeys(wordings))
+    return TextKey(key, synonyms=tuple(wordings[1:]))
+
+
 def _refuse_stray_labels(letters: str, texts: Sequence[str]) -> None:
     """Refuse a key that was read by position, if most options have labels of their own and one says otherwise."""
     labels = [None if re.match(r"[A-Z]\. [a-z]", text) else LABEL.match(text) for text in texts]

@@ -47,6 +47,7 @@ ITEMS = table(
     ("turns", "STRUCT(role VARCHAR, content VARCHAR)[]", "A conversation's turns before `question`."),
     ("rubric", "STRUCT(criterion VARCHAR, points DOUBLE, tags VARCHAR[])[]", "A key that is a rubric."),
     ("labels", "STRUCT(physician VARCHAR, met BOOLEAN)[]", "The physicians' labels, where a judge is checked."),
+    ("answer_synonyms", "VARCHAR[]", "A built-in benchmark's other wordings of an open key, which the rules credit."),
 )
 CHECKS = table(
     "checks",
