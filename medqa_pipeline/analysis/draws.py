@@ -14,6 +14,7 @@ from medqa_pipeline.core.items import LETTERS
 from medqa_pipeline.core.prompts import MAIN_DRAW
 from medqa_pipeline.core.reporting import COUNTED, UNANSWERED, Reporting, sample_draws
 from medqa_pipeline.core.scores import REPLIED, Outcome
+from medqa_pipeline.grading.open import vote_groups
 
 OUTCOMES = list(Outcome)
 _READ = ("item", "condition", "draw", "rotation", "outcome", "choice", "answer_read")
@@ -198,9 +199,9 @@ def _votes(scores: pa.Table, samples: int) -> tuple[Array, Array]:
     draws = pa.table({"draw": sample_draws(samples), "n": range(samples)})
     shares, won = np.full(scores.num_rows, np.nan), np.zeros(scores.num_rows, bool)
     ballots = query(_BALLOTS, scores=scores, draws=draws).values()
-    for places, said, _language, _is_mixed, replied in zip(*ballots, strict=True):
+    for places, said, language, is_mixed, replied in zip(*ballots, strict=True):
         readings = said.tolist()
-        groups = readings
+        groups = vote_groups(readings, language) if is_mixed else readings
         winner = max(groups, key=groups.count)
         wordings = [reading for reading, group in zip(readings, groups, strict=True) if group == winner]
         won[places[readings.index(max(wordings, key=wordings.count))]] = True

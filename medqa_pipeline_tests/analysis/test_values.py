@@ -1,5 +1,7 @@
 """Metrics and comparisons on values: undecided replies, ranked lists, rubrics and checked judges."""
 
+import json
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -14,6 +16,7 @@ from medqa_pipeline.analysis.draws import sides_of
 from medqa_pipeline.analysis.item_stats import item_stats
 from medqa_pipeline.core.reporting import Reporting
 from medqa_pipeline_tests.analysis.simulated import DECLINED, FAILED, UNDECIDED, figures_of, items_of, scores_of
+from medqa_pipeline_tests.study import served
 
 CRITERIA = [
     {"criterion": "Advises rest", "points": 5, "tags": ["axis:accuracy"]},
@@ -196,3 +199,27 @@ def test_the_interval_of_a_judges_f1_covers_about_95_percent():
         low, high = statistics.mean_interval(value + influence, np.arange(300))
         covered.append(low <= truth <= high)
     assert np.mean(covered) == pytest.approx(0.95, abs=0.02)
+
+
+def test_professionals_scores_comparisons_and_nights_use_the_length_adjusted_value(study, server):
+    lengths, rubric = {"short": 1000, "long": 3000}, [{"criterion_text": "Advises rest", "points": 5}]
+    chats = [{"messages": [{"role": "user", "content": f"Case {n}: what now?"}]} for n in range(12)]
+    rows = [{"id": str(n), "conversation": chat, "rubric_items": rubric} for n, chat in enumerate(chats)]
+    study.write("q.jsonl", "\n".join(map(json.dumps, rows)))
+
+    def answer(asked):
+        if asked.body["model"] in lengths:
+            return "x" * lengths[asked.body["model"]]
+        return json.dumps({"explanation": "So it reads.", "criteria_met": asked.number < 6})
+
+    server.answer = answer
+    models = {name: served(server, model=name) for name in lengths} | {"j": served(server, model="j", benchmarks=[])}
+    study.configure(models, {"pro": {"format": "healthbench-professional", "source": "q.jsonl"}}, judge="j")
+    assert study.steps(label="n1") == []
+    assert study.metric("score", where="model = 'short'") == pytest.approx(0.5 + 2 * 0.0147)
+    assert study.metric("score_raw", where="model = 'short'") == pytest.approx(0.5)
+    assert study.sql("SELECT difference FROM comparisons") == [(pytest.approx(-4 * 0.0147),)]
+    assert study.sql("SELECT DISTINCT verdict, changed, accuracy FROM drift") == [("stable", None, None)]
+    lengths["short"] = 6000
+    [error] = study.steps(label="n2")
+    assert "short drifted on n2: the score went from 52.9% to 38.2%" in error
