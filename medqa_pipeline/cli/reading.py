@@ -49,7 +49,7 @@ def results(
         if by:
             summaries.breakdowns(connection, benchmarks or (), models or (), by)
         else:
-            summaries.leaderboard(connection, benchmarks or (), models or ())
+            summaries.rankings(connection, benchmarks or (), models or ())
 
 
 def compare(

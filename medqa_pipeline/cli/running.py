@@ -93,7 +93,7 @@ def conclude(result: api.RunResult, benchmarks: Sequence[str] = (), night: bool 
                 if night:
                     summaries.verdicts(connection, result.run_id)
                 else:
-                    summaries.leaderboard(connection, benchmarks)
+                    summaries.rankings(connection, benchmarks)
                 places = f"Tables: {os.path.relpath(result.database)}  Report: {os.path.relpath(result.report)}"
                 terminal.say(f"{own['requests']:,} new replies. {places}\n{after}".strip())
     for problem in (*result.problems, *result.failed_gates):

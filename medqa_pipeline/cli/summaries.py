@@ -8,9 +8,9 @@ from rich.text import Text
 from medqa_pipeline.cli import terminal
 from medqa_pipeline.core.text import for_terminal, percent
 from medqa_pipeline.results import findings, typeset
-from medqa_pipeline.results import leaderboard as ranking
+from medqa_pipeline.results.entries import Entry, breakdown
 from medqa_pipeline.results.findings import Remark
-from medqa_pipeline.results.leaderboard import Board, Entry
+from medqa_pipeline.results.leaderboard import Board, leaderboard
 from medqa_pipeline.results.queries import where
 from medqa_pipeline.results.reviews import reviewed
 from medqa_pipeline.results.typeset import Grid
@@ -32,9 +32,9 @@ _EMPTY = {"no_answer": ("were empty", "They score 0.")}
 _JUDGED = {"no_answer": ("give no answer that the rules can read", "The table `judgements` has the judge's reading.")}
 
 
-def leaderboard(connection: Connection, benchmarks: Sequence[str] = (), models: Sequence[str] = ()) -> None:
+def rankings(connection: Connection, benchmarks: Sequence[str] = (), models: Sequence[str] = ()) -> None:
     """Print each benchmark's ranking. The summary and the findings come last, where the reader's eye rests."""
-    results = ranking.leaderboard(connection, benchmarks, models, name_of=str, title_of=str)
+    results = leaderboard(connection, benchmarks, models, name_of=str, title_of=str)
     for board in results.boards:
         first, *rest = typeset.board_grids(results, board)
         terminal.say(f"\n{first.title}", "bold")
@@ -61,8 +61,8 @@ def leaderboard(connection: Connection, benchmarks: Sequence[str] = (), models: 
 
 
 def breakdowns(connection: Connection, benchmarks: Sequence[str], models: Sequence[str], strata: Sequence[str]) -> None:
-    results = ranking.leaderboard(connection, benchmarks, models, name_of=str, title_of=str)
-    found = {stratum: ranking.breakdown(connection, stratum, benchmarks) for stratum in strata}
+    results = leaderboard(connection, benchmarks, models, name_of=str, title_of=str)
+    found = {stratum: breakdown(connection, stratum, benchmarks) for stratum in strata}
     for board in results.boards:
         for stratum, parts in found.items():
             if (grid := typeset.breakdown_grid(board, stratum, parts[str(board.benchmark)])).lines:

@@ -4,7 +4,8 @@ import math
 from typing import NamedTuple
 
 from medqa_pipeline.report.published import Published
-from medqa_pipeline.results.leaderboard import Board, Entry
+from medqa_pipeline.results.entries import Entry
+from medqa_pipeline.results.leaderboard import Board
 from medqa_pipeline.storage.database import Row
 
 _USAGE = """

@@ -10,7 +10,8 @@ from medqa_pipeline.report import wording
 from medqa_pipeline.report.privacy import is_path
 from medqa_pipeline.report.published import Published, grouped
 from medqa_pipeline.results.calibration import abstention, reliability
-from medqa_pipeline.results.leaderboard import Board, Entry
+from medqa_pipeline.results.entries import Entry
+from medqa_pipeline.results.leaderboard import Board
 from medqa_pipeline.storage.database import Row
 
 # In SQL, a row of `scores`' outcome once the judge has spoken. The column `outcome` is by the rules alone.

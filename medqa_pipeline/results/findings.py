@@ -9,7 +9,8 @@ from typing import Literal, NamedTuple
 from medqa_pipeline.core.scores import REPLIED, Outcome
 from medqa_pipeline.core.sharing import shared_error
 from medqa_pipeline.core.text import percent
-from medqa_pipeline.results.leaderboard import Board, Entry, Leaderboard
+from medqa_pipeline.results.entries import Entry
+from medqa_pipeline.results.leaderboard import Board, Leaderboard
 from medqa_pipeline.results.ranking import Obstacle
 from medqa_pipeline.storage.database import Row
 
@@ -57,9 +58,10 @@ def verdict(board: Board) -> Remark | None:
 def _no_winner(board: Board, model: str, obstacle: Obstacle, rival: str) -> Remark | None:
     name, other, pair = board.by_model[model].name, board.by_model[rival].name, board.pairs.get((model, rival))
     where = "" if board.benchmark else " overall"
+    thin = f"share too few questions to tell ({pair.n:,})" if pair else "cannot be compared on the same questions"
     reasons = {
         Obstacle.BEHIND: f"{name} is behind {other} on the questions that they share, but those do not settle it",
-        Obstacle.FEW_SHARED: f"{name} and {other} share too few questions to tell ({pair.n if pair else 0:,})",
+        Obstacle.FEW_SHARED: f"{name} and {other} {thin}",
         Obstacle.UNDECIDED: f"undecided replies leave the order of {name} and {other} open",
         Obstacle.BASELINE: f"{name} leads the models, but does no better than the baseline {other}",
         Obstacle.DRIFTED: f"{name} leads on replies that it gave before it drifted",
@@ -116,7 +118,8 @@ def findings(results: Leaderboard) -> list[Remark]:
 
 
 def _gates(results: Leaderboard) -> Iterator[Remark]:
-    names, titles = results.names, results.titles
+    # A gate may name a model or a benchmark that has not been run.
+    names, titles = results.names, {row["benchmark"]: row["benchmark"] for row in results.gates} | results.titles
     for gate in dict.fromkeys(row["gate"] for row in results.gates):
         own = [row for row in results.gates if row["gate"] == gate]
         model = names.get(own[0]["model"], own[0]["model"])

@@ -7,15 +7,17 @@ from typing import NamedTuple
 from medqa_pipeline.core.reporting import LOW_COVERAGE
 from medqa_pipeline.core.text import interval, money, percent
 from medqa_pipeline.results import findings
+from medqa_pipeline.results.entries import Entry, Figure
 from medqa_pipeline.results.findings import Remark, listed
-from medqa_pipeline.results.leaderboard import Board, Entry, Figure, Leaderboard
+from medqa_pipeline.results.leaderboard import Board, Leaderboard
 from medqa_pipeline.results.queries import BESIDE_SCORE, described, figure_text
 
 CONDITIONS = {"with_image": "with images", "without_image": "without images"}
 _ABSENT, _REFERENCES, _COST = "–", "Reference lines", "Cost per 1,000"
 # With more figures than this beside the score, they get grids of their own, of `_ABREAST` columns.
 _MOST_BESIDE, _ABREAST = 3, 7
-_ALWAYS_BESIDE = ("score_corrected", "accuracy_corrected", "exam_points")
+_CORRECTED = ("score_corrected", "accuracy_corrected")
+_ALWAYS_BESIDE = (*_CORRECTED, "exam_points")
 _MEANINGS = {
     "At most": "the score if every undecided reply is right",
     "Coverage": "the share of the items that have a score",
@@ -258,7 +260,7 @@ def _summary_cell(board: Board, entry: Entry | None, marks_images: bool) -> Cell
     if entry is None:
         return Cell("blocked" if board.error and not board.entries else _ABSENT)
     if entry.headline.value is None:
-        reasons = findings.why_incomplete(board, entry) if not entry.value("score") else []
+        reasons = findings.why_incomplete(board, entry) if entry.value("score") is None else []
         word = "blocked" if board.error else "stopped" if entry.fault else "waiting" if entry.waiting else "no score"
         return Cell(word if reasons else _ABSENT)
     is_uneven = entry.has_low_coverage or findings.outscores_the_leader(board, entry)
@@ -266,7 +268,7 @@ def _summary_cell(board: Board, entry: Entry | None, marks_images: bool) -> Cell
     marks = {"†": is_close, "‡": is_uneven, "§": entry.saw_no_images and marks_images, "¶": entry.drift}
     text = _score(entry).removesuffix("%") + "".join(mark for mark, holds in marks.items() if holds)
     details = [Remark(interval(entry.headline.ci_low, entry.headline.ci_high))]
-    corrected = [value for metric in _ALWAYS_BESIDE[:2] if (value := entry.value(metric)) is not None]
+    corrected = [value for metric in _CORRECTED if (value := entry.value(metric)) is not None]
     details += [Remark(f"corrected {percent(value)}") for value in corrected[:1]]
     if (result := _exam_result(entry)) != _ABSENT:
         points = entry.value("exam_points")
@@ -279,27 +281,18 @@ def _summary_cell(board: Board, entry: Entry | None, marks_images: bool) -> Cell
 def _summary_notes(results: Leaderboard) -> Iterator[str]:
     boards, average = results.boards, results.average
     scored = [(board, entry) for board in boards for entry in board.scored]
-
-    def having(*metrics: str) -> list[str]:
-        return [board.title for board, entry in scored if any(metric in entry.figures for metric in metrics)]
-
     is_plain, has_average = results.metric in ("score", "accuracy"), average in results.columns
+    unsettled = [board.title for board in boards if len(board.ranking.order) > 1 and not board.ranking.best]
+    lacking = [entry.name for entry in average.entries if entry.role == "model" and entry.headline.value is None]
+    reviewed = [board.title for board, entry in scored if any(metric in entry.figures for metric in _CORRECTED)]
     lists = {
-        "No winner on {}.": [
-            board.title for board in boards if len(board.ranking.order) > 1 and not board.ranking.best
-        ],
+        "No winner on {}.": unsettled,
         "Not in the average: {}.": [board.title for board in boards if has_average and not board.ranking.order],
-        "No average, for lack of a benchmark: {}.": [
-            entry.name
-            for entry in average.entries
-            if has_average and entry.role == "model" and entry.headline.value is None
-        ],
+        "No average, for lack of a benchmark: {}.": lacking if has_average else [],
         "Scored on the first of several draws, and not on their vote: {}.": [
             entry.name for _, entry in scored if entry.is_sampled and is_plain
         ],
-        "Without the reviewers' corrections: {}.": having(*_ALWAYS_BESIDE[:2])
-        if "corrected" not in results.metric
-        else [],
+        "Without the reviewers' corrections: {}.": [] if results.metric in _CORRECTED else reviewed,
         "Invented for the demo: {}.": [board.title for board in boards if board.is_invented],
         "Only the questions in the language {}.": [results.language] if results.language != "all" else [],
     }

@@ -104,7 +104,7 @@ def test_the_effect_of_the_image_comes_with_a_verdict_and_any_refusals_behind_it
 
 def test_outcomes_account_for_every_item(report):
     assert "Correct Incorrect Failed Not asked" in report.text_of("outcomes", "ward")
-    assert "served 15 5 0 0 longest 5 15 0 0 trial 1 0 0 19 silent 0 0 1 19" in report.text_of("outcomes", "ward")
+    assert "served 15 5 0 0 trial 1 0 0 19 silent 0 0 1 19 longest 5 15 0 0" in report.text_of("outcomes", "ward")
 
 
 def test_a_stratum_that_holds_markup_stays_text(report):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from medqa_pipeline.analysis.statistics import wilson
-from medqa_pipeline.results.leaderboard import Figure, mean_figure
+from medqa_pipeline.results.entries import Figure, mean_figure
 from medqa_pipeline_tests.conftest import require
 from medqa_pipeline_tests.servers import ModelServer, failure
 from medqa_pipeline_tests.study import Study, key_of, questions, served

@@ -10,7 +10,7 @@ from matplotlib.ticker import NullFormatter
 from medqa_pipeline.report.cost import plane
 from medqa_pipeline.report.plots.panels import BLUE, GREY, ORANGE, Panel, Subject, series
 from medqa_pipeline.report.sections import Calibration, calibrations, histories
-from medqa_pipeline.results.leaderboard import Entry
+from medqa_pipeline.results.entries import Entry
 from medqa_pipeline.storage.database import Row
 
 _LINES_OF_A_SQUARE, _LINES_OF_A_COURSE = 13, 7

@@ -15,7 +15,8 @@ from medqa_pipeline.report.plots.panels import BLUE, GREY, Panel, Subject, estim
 from medqa_pipeline.report.published import grouped
 from medqa_pipeline.report.sections import OutcomeCounts, outcome_counts
 from medqa_pipeline.results import findings
-from medqa_pipeline.results.leaderboard import Entry, Figure, Leaderboard
+from medqa_pipeline.results.entries import Entry, Figure
+from medqa_pipeline.results.leaderboard import Leaderboard
 from medqa_pipeline.results.typeset import Cell, summary_grid
 from medqa_pipeline.storage.database import Row
 
