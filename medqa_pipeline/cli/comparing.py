@@ -105,11 +105,16 @@ def _unsettled(row: Row) -> str:
     if low < high and low * high <= 0:
         return said + 'Undecided replies leave the order open: `judge = "MODEL"` in medqa.toml has them judged.'
     error = (row["ci_high"] - row["ci_low"] - (high - low)) / (2 * _Z)
+    if row["ci_low"] * row["ci_high"] > 0 and SIGNIFICANCE <= row["p_value"] < 1:
+        # With few clusters the test is more cautious than the interval, and it is the test that must be settled.
+        error = min(abs(low), abs(high)) / -NormalDist().inv_cdf(row["p_value"] / 2)
     found = Difference(row["difference"], row["ci_low"], row["ci_high"], row["p_value"], row["test"], error, low, high)
     if (needed := questions_needed(found, row["n"])) is None:
         return said + "They are level: four times the questions would halve those bounds."
     if row["p_value"] < SIGNIFICANCE:
         return said + "It would be beyond noise as the only comparison, but is not among this many."
+    if needed <= row["n"]:
+        return said + "They differ on only one case, which can settle nothing."
     return said + f"About {float(f'{needed:.2g}'):,.0f} questions in all would settle a difference of this size."
 
 
