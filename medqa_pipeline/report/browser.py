@@ -1,6 +1,7 @@
 """The item browser's data: a seeded sample of a benchmark's items, with their replies and verdicts."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import duckdb
@@ -162,7 +163,9 @@ def _browsable(
     for row in benchmark.rows("FROM corrections WHERE {own} AND about <> 'sample'", status="applied"):
         if item := items.get(row["item_id"]):
             note = clipped(places.without(row["note"] or ""), REPLY_CHARACTERS)
-            item["reviews"].append((row["verdict"], _short(row["answer_corrected"] or row["reply"]), note))
+            item["reviews"].append(
+                (row["verdict"], _short(row["answer_corrected"] or row["reply"]), note, _short(row["criterion"]))
+            )
     board = section["leaderboard"]
     entries = [*board.tried, *board.silent]
     askings = {asking: n for n, asking in enumerate(dict.fromkeys((e.model, e.condition) for e in entries))}
@@ -291,11 +294,12 @@ def _replies(benchmark: Published, item_ids: Sequence[str], places: Places) -> I
         return row["item_id"], row["model"], row["condition"], row["draw"]
 
     filters = {"own": where(benchmark=benchmark.name), "chosen": f"item_id IN (SELECT unnest({_sql_list(item_ids)}))"}
+    judges = cache(places.without)
     verdicts: dict[tuple[str, ...], list[Row]] = {}
     for row in each_row(benchmark.connection, _VERDICTS.format(**filters)):
         # Without a verdict, the reason may be a server's error.
         reason = clipped(row["reason"] or "", _REASON_CHARACTERS) if row["verdict"] else shared(row["reason"])
-        verdicts.setdefault(key(row), []).append(row | {"reason": reason})
+        verdicts.setdefault(key(row), []).append(row | {"reason": reason, "judge": judges(row["judge"])})
     for score in each_row(benchmark.connection, _REPLIES.format(**filters)):
         yield score | {"error": shared(score["error"])}, verdicts.get(key(score), [])
 

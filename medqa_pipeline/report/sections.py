@@ -76,9 +76,11 @@ FROM checks WHERE {own} AND (NOT passed OR (name = 'changes' AND count > 0)) ORD
 # Not the server's address, file paths or extra request fields: the report is made to be passed on.
 _SETTINGS = ("model", "method", "temperature", "max_tokens", "dtype", "seed", "max_image_side")
 _OF_PROTOCOLS = ("shots", "samples", "control")
-_TITLES = {"template": "A question with options", "template_open": "An open question"}
 _WORDINGS_USED = """
-SELECT DISTINCT if(len(options) > 0, 'template', 'template_open') AS wording FROM items WHERE {own} ORDER BY 1
+SELECT DISTINCT if(len(options) > 0, 'template', 'template_open') AS wording,
+       CASE WHEN len(options) > 0 THEN 'A question with options' WHEN len(labels) > 0 THEN 'A criterion to judge'
+            WHEN len(rubric) > 0 THEN 'The last turn of a conversation' ELSE 'An open question' END AS title
+FROM items WHERE {own} ORDER BY ALL
 """
 
 
@@ -112,8 +114,6 @@ class Judging:
 
 def judging(benchmark: Published, models: list[str]) -> Judging | None:
     found = _in_order(benchmark.rows(_JUDGED), "model", models)
-    if benchmark.withheld:
-        found = [row if row["prompt"] == "default" else row | {"prompt": "custom"} for row in found]
     return Judging(found, next(iter(benchmark.rows(_JUDGE_AGREEMENT)), None)) if found else None
 
 
@@ -301,17 +301,18 @@ class Asked:
 
 
 def models_asked(benchmark: Published, models: list[str]) -> list[Asked]:
-    columns = [row["wording"] for row in benchmark.rows(_WORDINGS_USED)]
+    wordings = benchmark.rows(_WORDINGS_USED)
     found = benchmark.rows("FROM models WHERE {own} ORDER BY model")
-    return [_asked(row, columns, benchmark.withheld) for row in found if row["model"] in models]
+    return [_asked(row, wordings, benchmark.withheld) for row in found if row["model"] in models]
 
 
-def _asked(row: Row, wordings: list[str], withheld: bool) -> Asked:
+def _asked(row: Row, wordings: list[Row], withheld: bool) -> Asked:
     settings = json.loads(row["settings"])
     # A user's own words may hold worked examples from the benchmark.
     sent = {"System message": None if withheld else settings["system"]} if settings.get("system") else {}
-    for column in filter(row.get, wordings):
-        sent[_TITLES[column]] = None if withheld and row["prompt"] == "custom" else row[column]
+    for used in wordings:
+        if text := row[used["wording"]]:
+            sent[used["title"]] = None if withheld and row["prompt"] == "custom" else text
     if row["provider"] == "python":
         settings.pop("model", None)
     shown = (name for name in _SETTINGS + _OF_PROTOCOLS if name in settings and not is_path(str(settings[name])))

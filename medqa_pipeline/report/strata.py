@@ -44,10 +44,11 @@ SELECT model, condition, language, slice, slice_value AS part,
        any_value(value) FILTER (metric = 'exam_max_points') AS max_points,
        any_value(value) FILTER (metric = 'pass_mark_points') AS pass_mark_points,
        any_value(value) FILTER (metric = 'best_humans_points') AS best_humans,
-       any_value(value) FILTER (metric = 'exam_passed') AS passed
+       any_value(value) FILTER (metric = 'exam_passed') AS passed,
+       bool_or(slice <> 'all' AND max_points IS NOT NULL) OVER () AS has_several
 FROM metrics WHERE {own} AND draw = 'main' AND language <> 'all'
 GROUP BY model, condition, language, slice, slice_value
-HAVING coalesce(pass_mark, pass_mark_points, if(slice = 'all', max_points, NULL)) IS NOT NULL
+QUALIFY coalesce(pass_mark, pass_mark_points, if(slice = 'all', max_points, NULL)) IS NOT NULL
 ORDER BY language = 'en', condition, part, language
 """
 _GAPS = (
@@ -139,7 +140,10 @@ def exams(benchmark: Published, models: list[str]) -> list[Grid]:
         row for row in benchmark.rows(_EXAMS, model=models) if row["slice"] == "all" or benchmark.shows(row["slice"])
     ]
     for row in (found := [row for row in found if row["slice"] != "all"] or found):
-        row["caption"], name = wording.CONDITIONS[row["condition"]], "The exam"
+        row["caption"], name = (
+            wording.CONDITIONS[row["condition"]],
+            "Mean of its exams" if row["has_several"] else "The exam",
+        )
         row["translated"] = row["slice"] != "all" and row["language"] == "en"
         if row["slice"] != "all":
             row["caption"] += ", translated into English" if row["translated"] else ", in the exam's own language"

@@ -171,7 +171,9 @@ def test_search_finds_several_words_in_questions_and_replies(tab):
 )
 def test_search_matches_whole_words_in_any_quotes(tab, search, found):
     texts = ["a CT.", "correct", "胸部CT検査", "Chest\npain", "pain in the chest", "Crohn’s (C++)"]
-    fitting = "([search, texts]) => texts.filter((text) => searchTerms(search).every((term) => term.test(folded(text))))"
+    fitting = (
+        "([search, texts]) => texts.filter((text) => searchTerms(search).every((term) => term.test(folded(text))))"
+    )
     assert tab.evaluate(fitting, [search, texts]) == found
 
 

@@ -8,7 +8,7 @@ from medqa_pipeline.core.text import percent
 from medqa_pipeline.storage.database import open_published
 from medqa_pipeline_tests.report.conftest import Page
 from medqa_pipeline_tests.servers import completion
-from medqa_pipeline_tests.study import picture, questions, served
+from medqa_pipeline_tests.study import key_of, picture, questions, served
 
 
 def test_leaderboard_shows_the_published_accuracy_interval_and_coverage(shown, report):
@@ -188,3 +188,40 @@ def test_rounding_never_makes_a_share_all_or_none():
 def test_importing_the_report_loads_no_drawing_library():
     code = "import sys, medqa_pipeline.report; print(sorted({'matplotlib', 'PIL', 'jinja2'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"
+
+
+def test_a_gap_beyond_noise_is_flagged_and_says_that_the_questions_differ_too(study, server):
+    server.answer = lambda asked: key_of(asked.number + (asked.number % 2 and asked.number < 60))
+    study.write_questions(questions(80, sex=lambda n: ["men", "women"][n % 2], site=lambda n: f"site {n // 2 % 2}"))
+    study.configure({"m": served(server)}, exam={"strata": ["sex", "site"]})
+    assert study.steps() == []
+    flagged, others = Page(study.data / "report.html").text_of("gaps", "exam").split("1 gap within noise")
+    assert "1 gap beyond noise. The groups' questions differ too" in flagged
+    assert "Sex men 100.0% of 40 women 25.0% of 40 +75.0" in flagged
+    assert "Site" in others
+
+    study.configure({"m": served(server)}, exam={"strata": ["site"], "private": True})
+    assert study.medqa("report").status == 0
+    assert "women" not in (study.data / "report.html").read_text()
+    assert "women" not in study.medqa("export", "gaps").text
+
+
+def test_undecided_replies_make_a_breakdown_a_lower_bound(study, server):
+    server.answer = lambda asked: "lien" if asked.number == 0 else "spleen"
+    study.write_questions(
+        [{"question": f"Case {n}: which organ?", "answer": "spleen", "ward": "ab"[n // 2]} for n in range(4)]
+    )
+    study.configure({"m": served(server)})
+    assert study.steps() == []
+    text = Page(study.data / "report.html").text_of("strata", "exam")
+    assert "a 2 items ≥ 50.0% at most 100.0%" in text
+    assert "b 2 items 100.0%" in text
+
+
+def test_an_exam_of_ones_own_shows_its_points_against_its_mark(study, server):
+    server.answer = lambda asked: key_of(asked.number + (asked.number < 2))
+    study.write_questions(questions(10))
+    study.configure({"m": served(server)}, exam={"exam": {"right": 3, "wrong": -1, "pass_mark": 23}})
+    assert study.steps() == []
+    text = Page(study.data / "report.html").text_of("exams", "exam")
+    assert re.search("Most points Pass mark m The exam, in English 30 23 Fail †? ?22 points", text)

@@ -130,9 +130,9 @@ function question(item) {
   );
 }
 
-function review([verdict, subject, note]) {
+function review([verdict, subject, note, criterion]) {
   const ofKey = { keep: "keeps the key", change: `corrects the key to ${quoted(subject)}`, exclude: "excludes this question" };
-  const said = ofKey[verdict] ?? `marks ${quoted(subject)} as ${verdict.replaceAll("_", " ")}`;
+  const said = ofKey[verdict] ?? `marks ${criterion && `${quoted(criterion)} in `}${quoted(subject)} as ${verdict.replaceAll("_", " ")}`;
   return element("p", { className: "notice plain review" }, element("b", {}, `A reviewer ${said}. `), element("bdi", {}, note));
 }
 
@@ -147,7 +147,8 @@ function otherReplies(item, replies) {
 }
 
 function replyGroups(item, replies) {
-  const titleOf = (reply) => words.conditions[reply.condition] + (reply.night ? `, changed on ${reply.night}` : "");
+  const hasConditions = item.image_required || item.replies.some((reply) => reply.condition === "with_image");
+  const titleOf = (reply) => (reply.night ? `${words.conditions[reply.condition]}, changed on ${reply.night}` : hasConditions ? words.conditions[reply.condition] : "Replies");
   return [...Map.groupBy(replies, titleOf)].flatMap(([title, own]) => {
     const rows = Map.groupBy(own, (reply) => (item.rubric.length ? "replies rubric" : textOf(reply).length > LONG_REPLY ? "replies long" : "replies"));
     const row = ([className, alike]) => element("div", { className }, ...alike.map((reply) => replyCard(item, reply)));
