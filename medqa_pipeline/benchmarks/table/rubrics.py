@@ -79,7 +79,8 @@ def _records(entries: list[Any], column: str) -> list[Criterion]:
 
 
 def _first(fields: dict[str, Any], names: tuple[str, ...]) -> str:
-    return next((text for name in names if (text := text_of(fields.get(name)))), "")
+    """Text keeps its spacing, so that a judge is asked exactly what the benchmark's authors ask."""
+    return next((str(fields[name]) for name in names if text_of(fields.get(name))), "")
 
 
 def _lines(text: str, column: str) -> list[str]:
