@@ -111,7 +111,9 @@ def judge():
 
 def configure(study, judge, models, rows=(ROW,), **exam):
     study.write("q.jsonl", "\n".join(map(json.dumps, rows)))
-    study.configure(models | {"referee": served(judge, benchmarks=[])}, exam={"source": "q.jsonl", "judge": "referee"} | exam)
+    study.configure(
+        models | {"referee": served(judge, benchmarks=[])}, exam={"source": "q.jsonl", "judge": "referee"} | exam
+    )
 
 
 def test_every_provider_sends_the_turns_and_nothing_else(study, server, judge):
@@ -255,5 +257,5 @@ def test_the_totals_of_four_systems_on_real_hard_examples_reproduce(study, serve
     assert raw == pytest.approx(totals, abs=1e-6)
     assert study.metric("score", where="model = 'gpt-4o-mini'") == 0
     assert study.metric("score_length_adjusted", where="model = 'gpt-4.1-mini'") == pytest.approx(0.087009, abs=1e-6)
-    pair = "language = 'all' AND model_a LIKE '%mini' AND model_b LIKE '%mini'"
+    pair = "language = 'all' AND kind = 'model' AND a LIKE '%mini' AND b LIKE '%mini'"
     assert study.sql(f"SELECT abs(difference) FROM comparisons WHERE {pair}") == [(pytest.approx(0.077162, abs=1e-6),)]
