@@ -34,6 +34,10 @@ class Plane(NamedTuple):
     frontier: list[Point]
     ticks: list[float]
 
+    @property
+    def labels(self) -> list[str]:
+        return [f"{tick:,g}" for tick in self.ticks]
+
 
 def plane(board: Board) -> Plane:
     """The axis of cost is logarithmic. The frontier holds the models that no cheaper one ranks above."""

@@ -14,7 +14,7 @@ from markupsafe import Markup, escape
 
 from medqa_pipeline.config.benchmarks import BenchmarkSettings
 from medqa_pipeline.core.reporting import LOW_COVERAGE
-from medqa_pipeline.core.text import interval, money, percent
+from medqa_pipeline.core.text import interval, percent
 from medqa_pipeline.report import sections, strata, wording
 from medqa_pipeline.report.browser import browsable
 from medqa_pipeline.report.cost import costs, plane
@@ -148,7 +148,6 @@ def _environment() -> "jinja2.Environment":
         wording.score,
         wording.number,
         wording.counted,
-        money,
         percent,
         wording.points,
         wording.p_value,

@@ -14,6 +14,7 @@ from medqa_pipeline.results.leaderboard import Board, Leaderboard
 from medqa_pipeline.results.ranking import Obstacle
 from medqa_pipeline.storage.database import Row
 
+Tone = Literal["good", "plain", "warn", "bad"]
 _MOST_LISTED = 3
 
 
@@ -21,7 +22,7 @@ class Remark(NamedTuple):
     """A tag or a sentence. `section` is the part of the report that explains it."""
 
     text: str
-    tone: Literal["good", "plain", "warn", "bad"] = "plain"
+    tone: Tone = "plain"
     section: str | None = None
 
 
@@ -74,7 +75,7 @@ def why_incomplete(board: Board, entry: Entry) -> list[Remark]:
     counts, scored = entry.counts, entry.figures["score"].n if "score" in entry.figures else 0
     missing = {
         "waiting in a batch": entry.waiting,
-        "failed": counts[Outcome.FAILED],
+        "with a failed request": counts[Outcome.FAILED],
         "without their image": counts[Outcome.IMAGE_MISSING],
         "not asked": counts[Outcome.NOT_ASKED] - entry.waiting,
         "awaiting the judge": sum(counts[outcome] for outcome in REPLIED) - scored,
@@ -168,7 +169,7 @@ def _incomplete(boards: Sequence[Board]) -> Iterator[Remark]:
     entries = [(board, entry) for board in boards if not board.error for entry in board.entries]
     if stopped := [(board, entry) for board, entry in entries if entry.fault or entry.waiting]:
         said = (f"{entry.name} on {board.title}: {why_incomplete(board, entry)[0].text}" for board, entry in stopped)
-        tone: Literal["bad", "warn"] = "bad" if any(entry.fault for _, entry in stopped) else "warn"
+        tone: Tone = "bad" if any(entry.fault for _, entry in stopped) else "warn"
         yield Remark(
             f"Replies are missing for {listed(said, 2, '; ')}.", tone, f"leaderboard-{stopped[0][0].benchmark}"
         )
@@ -195,7 +196,7 @@ def _overtaken(boards: Sequence[Board]) -> Iterator[Remark]:
         for board, entry, pair in found
     ]
     if said:
-        text = f"The highest score is not first, since the questions differ: {listed(said, 1, '; ')}."
+        text = f"A higher score may rest on easier questions: {listed(said, 1, '; ')}."
         yield Remark(text, "warn", f"leaderboard-{found[0][0].benchmark}")
 
 

@@ -91,5 +91,7 @@ def described(metric: str) -> tuple[str, str]:
 
 
 def figure_text(metric: str, value: float | None) -> str:
-    digits = {"exam_points": 1, "ece": 3, "brier": 3, "reply_length": 0}
+    if metric == "exam_points" and value is not None:
+        return f"{round(value, 1):,g}"
+    digits = {"ece": 3, "brier": 3, "reply_length": 0}
     return f"{value:,.{digits[metric]}f}" if metric in digits and value is not None else percent(value)

@@ -36,11 +36,6 @@ class Pair(NamedTuple):
         return self.score - self.rival_score
 
     @property
-    def is_ahead(self) -> bool:
-        """A lead on a small part of the rival's questions counts only if it is beyond noise."""
-        return self.difference > _TIE and (self.is_clear or self.covers)
-
-    @property
     def is_open(self) -> bool:
         """Whether the rival's undecided replies could make up the difference."""
         return self.undecided > 0 and self.difference <= self.undecided + _TIE
@@ -119,11 +114,15 @@ def _obstacle(
 
 
 def _ordered(contenders: Mapping[str, Contender], best: list[str], pairs: Pairs) -> list[str]:
-    """A topological sort by `is_ahead`. In a cycle, the model that is behind the fewest others comes next."""
-    ahead_of = {
-        model: {rival for rival in contenders if (pair := pairs.get((rival, model))) and pair.is_ahead}
-        for model in contenders
-    }
+    """A topological sort by who leads on shared questions. In a cycle, the model behind the fewest others comes next."""
+
+    def is_ahead(model: str, rival: str) -> bool:
+        pair = pairs.get((model, rival))
+        # A lucky trial on a few questions must not head the table.
+        is_as_full = contenders[model].n >= LOW_COVERAGE * contenders[rival].n
+        return pair is not None and pair.difference > _TIE and (pair.is_clear or is_as_full)
+
+    ahead_of = {model: {rival for rival in contenders if is_ahead(rival, model)} for model in contenders}
     most = max((one.n for one in contenders.values()), default=0)
     left, order = set(contenders), []
 

@@ -25,8 +25,9 @@ _MEANINGS = {
     _COST: "what 1,000 replies cost at the configured prices, without the judge",
     "Seconds": "the median time for a reply",
 }
+_TONES: dict[str, findings.Tone] = {"pass": "good", "fail": "bad"}
 _MARKS = {
-    "†": "Within noise of the first, by an adjusted paired test",
+    "†": "Within noise of the first",
     "‡": f"On under {LOW_COVERAGE:.0%} of the questions, or on others than the first's",
     "§": "Saw no images",
     "¶": "Has drifted since",
@@ -243,7 +244,7 @@ def summary_grid(results: Leaderboard, bold: str = "Bold", average_first: bool =
     what = "Score" if results.metric == "score" else "{} ({})".format(*described(results.metric))
     legend = [f"{what}, in percent."]
     if any(board.ranking.best for board in results.columns):
-        legend.append(f"{bold}: first in its column, on the questions that the models share.")
+        legend.append(f"{bold}: first in its column, on shared questions.")
     legend += [f"{mark} {meaning}." for mark, meaning in _MARKS.items() if mark in texts]
     return Grid(
         ["Model", *(heading for heading, _ in columns)], lines, "Summary", list(_summary_notes(results)), legend
@@ -270,10 +271,13 @@ def _summary_cell(board: Board, entry: Entry | None, marks_images: bool) -> Cell
     details = [Remark(interval(entry.headline.ci_low, entry.headline.ci_high))]
     corrected = [value for metric in _CORRECTED if (value := entry.value(metric)) is not None]
     details += [Remark(f"corrected {percent(value)}") for value in corrected[:1]]
-    if (result := _exam_result(entry)) != _ABSENT:
-        points = entry.value("exam_points")
-        said = result if points is None else f"{result}, {figure_text('exam_points', points)} points"
-        details.append(Remark(said, "good" if result == "pass" else "bad" if result == "fail" else "warn"))
+    # Only a single exam's points have an interval.
+    points, result = entry.figures.get("exam_points", Figure()), _exam_result(entry)
+    earned = [f"{figure_text('exam_points', points.value)} pt"] if points.ci_low is not None else []
+    if result != _ABSENT:
+        details.append(Remark(", ".join([result, *earned]), _TONES.get(result, "warn")))
+    else:
+        details += map(Remark, earned)
     is_best = entry.model in board.ranking.best
     return Cell(text, is_best, details, entry.headline.value, is_best and board.ranking.has_clear_winner)
 

@@ -31,7 +31,7 @@ def test_a_perfect_trial_is_flagged_and_listed_after_full_results_and_before_the
 
 
 def test_a_model_without_a_reply_has_a_row_that_says_why(report):
-    assert "silent 1 failed 19 not asked –" in report.text_of("leaderboard", "ward")
+    assert "silent 1 with a failed request 19 not asked –" in report.text_of("leaderboard", "ward")
 
 
 def test_replies_that_failed_to_load_are_said_to_have_failed(shown, report):

@@ -133,7 +133,7 @@ def save(panels: list[Panel], out: Path, width: float | None) -> list[str]:
         for n, panel in enumerate(panels):
             axes = figure.add_subplot(grid[n])
             letter = f"({ascii_lowercase[n]}) " if 1 < len(panels) <= len(ascii_lowercase) else ""
-            axes.set_title(textwrap.fill(letter + panel.title, int(width / abreast / 2.3)))
+            axes.set_title(textwrap.fill(letter + panel.title, int(width / abreast / (2.3 if abreast == 1 else 2.8))))
             panel.draw(axes)
         _add_legend(figure, width)
         figure.savefig(aside, format=kind, metadata=_UNDATED[kind])
