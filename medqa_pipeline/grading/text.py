@@ -20,6 +20,7 @@ KINDS = (SIDES, frozenset({"axial", "coronal", "sagittal"}), frozenset({"xray", 
 _IN_NAMES = ("term", "optional", "prefix")
 _ABBREVIATION = re.compile(r"\( *((?=[^()a-z]*[a-z]?[^()a-z]*\))[A-Z][\w -]{1,9})\)")
 _LIST_ITEM = re.compile(r"^[ *#]{0,9}(?:[-•*+]|[0-9]{1,2}[.)]) ", re.MULTILINE)
+_SPACE = re.compile(r"(?<![0-9]) | (?![0-9])")
 _NEEDLESS_SPACE = re.compile(f" (?=[{UNSPACED},])|(?<=[{UNSPACED}]) ")
 # A key of more words may be a sentence, and a line of no more terms may be another guess.
 _SHORT = 4
@@ -168,14 +169,15 @@ def _name(words: Sequence[Word], asked: Asked) -> list[Word]:
             kept += run
     named = [word for word in kept if word.role == "term" and word.stem not in asked.nouns]
     named = named or [word for word in kept if word.role == "term"]
+    first, last = (named[0].start, named[-1].start) if named else (0, 0)
     name: list[Word] = []
     for word in kept:
-        is_inside = bool(named) and named[0].start < word.start < named[-1].start
         if word.role in ("denial", "prefix"):
             name.append(word._replace(stem="not"))
-        elif word.role in ("hedge", "either") or (is_inside and word.role in ("preposition", "also")):
+        elif word.role in ("hedge", "either") or (first < word.start < last and word.role in ("preposition", "also")):
             name.append(word._replace(stem=word.text))
-        elif word.role in ("comma", "both") and is_inside and name[-1].stem != ",":
+        # A comma also keeps "no, pneumonia" apart from "no pneumonia".
+        elif word.role in ("comma", "both") and name and name[-1].stem != "," and word.start < last:
             name.append(word._replace(stem=","))
         elif word in named and not (name and word.stem == name[-1].stem and word.stem.isalpha()):
             name.append(word)
@@ -185,9 +187,7 @@ def _name(words: Sequence[Word], asked: Asked) -> list[Word]:
 def _form(name: Sequence[Word]) -> frozenset[str]:
     """Return a name's parts without their order, spaces or inflections. Names of the same form are the same answer."""
     parts = [list(part) for is_joiner, part in groupby(name, lambda word: word.stem == ",") if not is_joiner]
-    return frozenset(
-        "".join(f"|{word.stem}" if word.stem[:1].isdigit() else word.stem for word in part) for part in parts
-    )
+    return frozenset(_SPACE.sub("", " ".join(word.stem for word in part)) for part in parts)
 
 
 def is_same(first: Sequence[Word], second: Sequence[Word], language: str) -> bool:

@@ -32,6 +32,7 @@ _HYPHEN = re.compile(r"(?<=[a-z])-(?=[a-z])")
 _ABBREVIATION_STOP = re.compile(r"(?:(?<=\b[A-Za-z])|(?<=\b(?:vs|St))|(?<=\bapprox))\.(?! +[A-Z]|\Z)")
 _SIGNS = str.maketrans({"≤": "<=", "≥": ">="})
 _BRITISH = re.compile(r"[ao](?=e[a-z]{2})|(?<=[a-z]{3}o)u(?=rs?\Z)")
+_GREEK = {"α": "alpha", "β": "beta", "γ": "gamma", "δ": "delta"}
 _ROMAN = {name: str(n) for n, name in enumerate(re.findall(r"\w+", "i ii iii iv v vi vii viii ix x xi xii"), 1)}
 # Before these, "A" and "O" are blood groups or waves, not articles.
 _NAMED_BY_LETTER = re.compile(r" (?:positi|negati|rh\b|waves?\b|lines?\b)|[+-]|\W*\Z")
@@ -84,7 +85,8 @@ def fold(token: str) -> str:
 @lru_cache(maxsize=65536)
 def stem(token: str, language: str) -> str:
     """Return the token in American spelling and without its inflection."""
-    token = re.sub(r"(?<=...)ies\Z", "y", _BRITISH.sub("", fold(token)))
+    token = _BRITISH.sub("", _GREEK.get(fold(token), fold(token)))
+    token = re.sub(r"(?<=..[bt])res?\Z", "er", re.sub(r"(?<=...)ies\Z", "y", token))
     for own in reversed(lexicon(language).languages):
         token = re.sub(own.affixes, "", token, count=1)
     return token
