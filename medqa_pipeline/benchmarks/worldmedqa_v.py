@@ -20,6 +20,7 @@ from medqa_pipeline.config.marks import ExamSettings
 from medqa_pipeline.core.errors import InputError
 from medqa_pipeline.core.items import ChoiceKey, Item, Question
 from medqa_pipeline.core.prompts import Condition
+from medqa_pipeline.grading.languages import detect
 from medqa_pipeline.inputs.snapshot import Snapshot
 from medqa_pipeline.inputs.tables import TableFile, text_of
 
@@ -31,13 +32,8 @@ _COUNTRY_FILE = re.compile(rf"(?:^|/)({'|'.join(_LANGUAGES)})_(local|english)_pr
 _CONTENT = {"question", "images", "absent_images", "a", "b", "c", "d", "answer", "correct_option", "hint"}
 # A label is the country's name or a code made with it, such as japan_local, and no phrase that happens to hold it.
 _COUNTRY_LABEL = re.compile(rf"(?:\S*[^a-z\s])?({'|'.join(_LANGUAGES)})(?:[^a-z\s]\S*| \(?(?:local|english)\)?)?")
-_SIGNS = {
-    "he": re.compile("[א-ת]+"),
-    "ja": re.compile("[ぁ-ヿ]+"),
-    "pt": re.compile(r"\b(?:com|uma?|em|não|é|do|da|ao|na|os|qual|\w+ção|\w*[ãõ]\w*)\b"),
-    "es": re.compile(r"\b(?:con|una?|en|el|la|los|las|del|y|es|\w+ción|\w*ñ\w*)\b|¿"),
-    "en": re.compile(r"\b(?:the|of|is|with|and|what|which|in|to|for)\b"),
-}
+# Their questions can have more English terms than words of their own, which misleads the detector.
+_SCRIPTS = {"he": re.compile("[א-ת]"), "ja": re.compile("[ぁ-ヿ]")}
 
 
 class WorldMedQaV(Benchmark):
@@ -159,12 +155,11 @@ def _tell_origins(rows: list[Row]) -> None:
         )
         country = next((label[1] for label in labels if label), None)
         language = language_code(text_of(cells.get("language")))
-        if language not in _SIGNS:
-            text = " ".join(text_of(cells.get(name)) for name in ("question", *"abcd")).lower()
-            signs = {code: len(sign.findall(text)) for code, sign in _SIGNS.items()}
-            language = next(
-                (code for code in ("he", "ja") if signs[code]), max(signs, key=lambda c: (signs[c], c == "en"))
-            )
+        if language != "en" and language not in countries:
+            text = " ".join(text_of(cells.get(name)) for name in ("question", *"abcd"))
+            found = next((code for code, script in _SCRIPTS.items() if script.search(text)), None)
+            found = found or detect(text_of(cells.get("question")), best_effort=True)
+            language = found if found in countries else "en"
         cells |= {"language": language, "country": country or countries.get(language), "pair": f"row-{row.number}"}
     for sign in (lambda cells: (cells["country"], cells.get("index")), _picture_and_key):
         _pair_by(sign, [row for row in rows if row.cells["pair"].startswith("row-")])

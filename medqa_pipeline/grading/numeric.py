@@ -266,7 +266,7 @@ def _is_given(mention: _Mention, lower: str, language: str) -> bool:
 
 
 def _is_comment(mention: _Mention, language: str) -> bool:
-    """ "..., which carries a risk of 15%" and "the normal value is 12"."""
+    """Whether a number is said in passing: "..., which carries a risk of 15%", or "the normal value is 12"."""
     clause = re.sub(r"\([^()]*\)", "", mention.lead).rpartition(", ")[2].lstrip()
     if lexicon(language).result.within(clause) or _CALCULATION.search(clause[-160:]):
         return False

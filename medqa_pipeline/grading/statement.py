@@ -1,4 +1,4 @@
-"""Which part of a reply holds its answer, where there are no options to look for."""
+"""Finds the part of a reply that holds its answer, where there are no options to look for."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -124,14 +124,14 @@ def statements(reply: str, question: Question, cut_off: bool) -> Iterator[Statem
 
 
 def _was_still_thinking(lower: str, start: int, language: str) -> bool:
-    """ "Let me explain" after "Yes." is no sign of it."""
+    """Whether a cut-off reply was still deliberating. "Let me explain" after "Yes." is no sign of it."""
     words, opening = lexicon(language), re.match(rf"[^.。\n]{{1,{_SHORT}}}[.。\n]", lower)
     answered = opening and not words.deliberate.within(opening[0]) and not opening[0].startswith("ok")
     return words["rethink" if answered else "deliberate rethink"].within(lower[start:])
 
 
 def _is_turn(lower: str, turn: re.Match[str], language: str) -> bool:
-    """ "Actually" takes something back only where it opens a clause."""
+    """Whether a word such as "actually" takes something back, as it does only where it opens a clause."""
     before = lower[max(0, turn.start() - 9) : turn.start()].rstrip(" ")
     return before.endswith((*".,!?。\n-—", "no", "but")) or lexicon(language)["retract withdraw"].begins(turn[0])
 

@@ -82,10 +82,8 @@ def read_bare_name(statement: Statement, question: Question) -> str | None:
     if statement.cut_off or len(statement.text) > 60:
         return None
     words, asked = words_of(statement.text.strip(" .。"), question.language), question.text.lower()
-    is_bare = all(word.role == "term" for word in words) and (
-        len(words) == 1 or all(word.text[:4] not in asked for word in words)
-    )
-    return _as_text(words) if words and is_bare else None
+    is_apart = len(words) == 1 or all(word.text[:4] not in asked for word in words)
+    return _as_text(words) if words and is_apart and all(word.role == "term" for word in words) else None
 
 
 def _as_text(words: Sequence[Word]) -> str:
@@ -99,7 +97,7 @@ def read_text(statement: Statement, question: Question) -> Reading[Answer]:
     text = _without_abbreviations(statement.text)
     every = clauses(text, question.language)
     said = [clause for clause in every if not clause.is_idle and clause.terms]
-    telling = [clause for clause in said if _news(clause.words, asked)]
+    telling = [clause for clause in said if _new_terms(clause.words, asked)]
     telling = [clause for clause in telling if clause.opener != "explains"] or telling or said
     if not telling:
         return Reading(None, "no_statement", passage(statement.raw))
@@ -129,7 +127,8 @@ def _without_abbreviations(text: str) -> str:
     return _ABBREVIATION.sub(blank, text)
 
 
-def _news(words: Sequence[Word], asked: Asked) -> set[str]:
+def _new_terms(words: Sequence[Word], asked: Asked) -> set[str]:
+    """Return the stems of the terms that the question does not give."""
     return {word.stem for word in words if word.role == "term"} - asked.given
 
 
@@ -139,18 +138,18 @@ def _has_rival(clause: Clause, later: list[Clause], asked: Asked) -> bool:
     later = [each for each in later if not each.has("small_print")]
     after = next((at for at, each in enumerate(later) if each.opener != "explains"), len(later))
     for at, each in enumerate(later):
-        news = _news(each.words, asked) - own
-        if at <= after and not news and each.has("denial", "hedge"):
+        new = _new_terms(each.words, asked) - own
+        if at <= after and not new and each.has("denial", "hedge"):
             return True
         # "On the right of the image, which is the patient's left."
-        if at < after and own & SIDES and news & SIDES:
+        if at < after and own & SIDES and new & SIDES:
             return True
         is_joined = each.opener != "stop" or each.words[0].role in ("also", *JOINERS)
         is_short = len(each.terms) <= _SHORT
-        if at == after and news and (is_joined or (is_short and each.has("also", "hedge"))):
+        if at == after and new and (is_joined or (is_short and each.has("also", "hedge"))):
             return True
         is_bare = not each.has("states", "colon") and each.opener == "stop" and is_short
-        if news and (is_bare or (each.concludes and not own & _news(each.words, asked))):
+        if new and (is_bare or (each.concludes and not own & _new_terms(each.words, asked))):
             return True
     return False
 
@@ -158,14 +157,13 @@ def _has_rival(clause: Clause, later: list[Clause], asked: Asked) -> bool:
 def _name(words: Sequence[Word], asked: Asked) -> list[Word]:
     """Return the answer's own words. A phrase that only repeats the question goes, but a phrase is never split."""
     runs = [list(run) for _, run in groupby(words, lambda word: word.role in _IN_NAMES)]
-    has_news = bool(_news(words, asked))
+    has_new = bool(_new_terms(words, asked))
     kept: list[Word] = []
     for before, run, after in zip([[], *runs], runs, [*runs[1:], []], strict=False):
-        roles = [word.role for word in before[-2:]]
-        is_joined = {*roles, *(word.role for word in after[:1])} & {"both", "either"} or (
-            "denial" in roles and "states" not in roles
-        )
-        if run[0].role not in _IN_NAMES or not has_news or is_joined or _news(run, asked):
+        roles = {word.role for word in before[-2:]}
+        is_joined = roles.union(word.role for word in after[:1]) & {"both", "either"}
+        is_denied = "denial" in roles and "states" not in roles
+        if run[0].role not in _IN_NAMES or not has_new or is_joined or is_denied or _new_terms(run, asked):
             kept += run
     named = [word for word in kept if word.role == "term" and word.stem not in asked.nouns]
     named = named or [word for word in kept if word.role == "term"]
@@ -215,10 +213,8 @@ def compare(answer: Answer, key: str, question: Question) -> tuple[Outcome, str]
             return Outcome.CORRECT, "same_words"
     if theirs and not asked.denies and ours in (["not", *theirs], [*theirs, "not"]) and "not" not in theirs:
         return Outcome.INCORRECT, "denied"
-    if (
-        len(ours) == len(theirs)
-        and len(differing := [{a, b} for a, b in zip(ours, theirs, strict=True) if a != b]) == 1
-    ):
+    differing = [{one, other} for one, other in zip(ours, theirs, strict=False) if one != other]
+    if len(ours) == len(theirs) and len(differing) == 1:
         if differing[0] == {"left", "right"}:
             return Outcome.INCORRECT, "other_side"
         if all(term.lstrip("-")[:1].isdigit() for term in differing[0]):
@@ -233,12 +229,16 @@ def _compare_picks(answer: Answer, expected: Answer, question: Question) -> tupl
     if any(each.clause.has("denial", "prefix", "hedge", "either") for each in (answer, expected)):
         return None
     if ours | theirs <= asked.given | asked.offered and len(ours & asked.offered) == len(theirs & asked.offered) == 1:
-        return (Outcome.CORRECT, "offered") if ours & theirs & asked.offered else (Outcome.INCORRECT, "other_offered")
+        if not ours & theirs & asked.offered:
+            return Outcome.INCORRECT, "other_offered"
+        # "Left" says "left lung" well enough, but "liver failure" does not say "acute liver failure".
+        if theirs <= ours or expected.clause.terms[0].stem in asked.offered:
+            return Outcome.CORRECT, "offered"
     kind = next((kind for kind in KINDS if len(expected.name) == 1 and expected.stems[0] in kind), frozenset())
     # "The left lung is clear" and "the heart is pushed to the left" are about something else.
     subject = list(takewhile(lambda word: word.role != "states", clause.words)) if clause.has("states") else []
     is_pictured = question.images or lexicon(question.language).pictured.within(question.text.lower())
-    if len(ours & kind) != 1 or not theirs - kind <= ours or _news(subject, asked) or not is_pictured:
+    if len(ours & kind) != 1 or not theirs - kind <= ours or _new_terms(subject, asked) or not is_pictured:
         return None
     if ours & theirs & kind:
         return Outcome.CORRECT, "only_of_its_kind"

@@ -86,7 +86,7 @@ def _said(lower: str, language: str) -> _Found | None:
 
 
 def _are_offered(first: re.Match[str] | None, second: re.Match[str] | None, language: str) -> bool:
-    """ "Yes or no", "yes/no" and "yes, no, maybe" give no answer, but "yes, no doubt" does."""
+    """Whether two answers are only listed, as in "yes or no" and "yes, no, maybe", but not in "yes, no doubt"."""
     if not (first and second) or _meaning(first, language) == _meaning(second, language):
         return False
     gap = first.string[first.end() : second.start()].strip(" ,\n\"'") if second.start() - first.end() < 12 else "."
@@ -98,7 +98,7 @@ def _are_offered(first: re.Match[str] | None, second: re.Match[str] | None, lang
 
 
 def _is_predicate(match: re.Match[str], before: str, language: str) -> bool:
-    """ "The answer to that is yes", but not "I don't think it is yes"."""
+    """Whether the word is asserted after a verb: "the answer to that is yes", but not "I don't think it is yes"."""
     follows_verb = lexicon(language)["states framing"].ends(before)
     denied = lexicon(language)["denial hedge"].within(re.split(r"[,.;:]", before)[-1])
     return bool(follows_verb and not denied and _BOUNDARY.match(match.string, match.end()))

@@ -157,6 +157,7 @@ def test_only_a_certain_mistake_is_incorrect(question, key, reply, rule):
         ("Which test is next?", "bone scan", "Bone"),
         ("What causes her portal vein to widen?", "hypertension", "Portal hypertension"),
         ("Is it aortic stenosis or mitral regurgitation?", "aortic stenosis", "Pulmonary stenosis"),
+        ("Is it acute liver failure or chronic liver failure?", "acute liver failure", "Liver failure"),
         ("Which organ is not visible?", "spleen", "The spleen is not visible."),
         (SIDE, "left", "The left lung is clear."),
         (SIDE, "left", "The heart is pushed to the right."),

@@ -1,13 +1,13 @@
 """Reading a reply: which option it commits to, if any. Deterministic, blind to the key, and never a guess.
 
-`choice` is the way in. A reply passes through `trimming` and `markup` (what to ignore), `wordless` (forms that any
-language shares), `labels` and `mentions` (where options are named), `claims` (what is said of each, from its
-`layout` and the `stances` around it) and `decision` (which claim decides), with `resemblance` as the last resort.
+`choice` is the way in. A reply passes through `markup` (what to ignore), `labels` and `mentions` (where options are
+named), `claims` (what is said of each) and `decision` (which claim decides), with `resemblance` as the last resort.
+`phrases` finds the lexicon's words, for every grader.
 """
 
 from medqa_pipeline.grading.languages import LANGUAGES
 from medqa_pipeline.grading.reader.choice import Reading, read_choice
-from medqa_pipeline.grading.reader.trimming import answer_part
+from medqa_pipeline.grading.reader.markup import answer_part
 
 SUPPORTED = frozenset(LANGUAGES)
 

@@ -1,23 +1,32 @@
-"""Reading one reply: first the forms that need no words, then its sentences."""
+"""Reads one reply: first the forms that need no words and so hold in any language, then its sentences."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from string import ascii_uppercase
 
 from medqa_pipeline.core.reasoning import without_reasoning
 from medqa_pipeline.grading.languages import LANGUAGES
-from medqa_pipeline.grading.reader import wordless
-from medqa_pipeline.grading.reader.claims import Claim, find_claims
+from medqa_pipeline.grading.reader.claims import Claim, Stance, find_claims
 from medqa_pipeline.grading.reader.decision import decide
-from medqa_pipeline.grading.reader.markup import Prose, json_answer, passage, plain
-from medqa_pipeline.grading.reader.mentions import find_mentions
-from medqa_pipeline.grading.reader.phrases import language_to_read, lexicon
+from medqa_pipeline.grading.reader.labels import is_run
+from medqa_pipeline.grading.reader.markup import Prose, answer_part, json_answer, json_fields, passage, plain
+from medqa_pipeline.grading.reader.mentions import find_mentions, option_words
+from medqa_pipeline.grading.reader.phrases import Lexicon, language_to_read, lexicon
 from medqa_pipeline.grading.reader.resemblance import Resemblance
-from medqa_pipeline.grading.reader.stances import Stance
-from medqa_pipeline.grading.reader.trimming import answer_part
 
 _BRIEF = 30
 _BARE = re.compile(r"((?:(?:Final a|A)nswer:|ANSWER:|The (?:correct )?answer is) )?[(*]{0,3}([A-Za-z])[)*]{0,3}\.?")
+_AROUND = " \n\"'()[]<>|.。!✅"
+_LETTERS = re.compile(r"[A-Z](?:[ ,;&]{0,4}[A-Z]){0,9}|[a-z]")
+_LETTER_AND_TEXT = re.compile(r"([A-Za-z]) {0,4}[.):\]-][ .]*+(.+)")
+_BOX = re.compile(r"\\boxed ?\{((?:[^{}]|\{[^{}]{0,300}\}){1,300})\}|<answer>([^<]{1,300})</answer>", re.IGNORECASE)
+_LABEL = r"[ >\[\"•-]*+([^\W\d][^:.。!?,\[\]\"]{0,40}+)"
+_LABELLED = re.compile(rf"{_LABEL}(?:\"? *+:|\] *+:?)(.*\w.*)")
+_HAS_LABEL = re.compile(r"[:：\]】\n]")
+_HEADING = re.compile(rf"{_LABEL}(?:\]|\]?:)")
+_HEADING_MARK = re.compile(r"^(?:#{1,6} ([^\n:：]{2,40})|\*\*([^\n:：*]{2,40})\*\* *)$(?=\s+\S)", re.MULTILINE)
+_NUMBER = re.compile(r"\A[ (\[]*+(10|[1-9])(?![0-9]|[.,][0-9])")
 
 
 @dataclass(frozen=True)
@@ -56,7 +65,7 @@ def read_choice(
     truncated = truncated and whole.endswith(raw[-100:])
     field = json_answer(raw, language)
     if field is None:
-        field = wordless.only_lettered_field(raw, options, lexicon(language))
+        field = _only_lettered_field(raw, options, lexicon(language))
     elif reading := _read_commonest(field or " ", options, truncated=False):
         return Reading(reading.choice, "json_field", passage(field))
     prose = Prose.of(raw if field is None else field, lexicon(language))
@@ -68,7 +77,7 @@ def read_choice(
 
 
 def _read_commonest(raw: str, options: Sequence[str], *, truncated: bool) -> Reading | None:
-    """ "C", "Answer: C" and "C. Sarcoidosis", without the cost of the other rules."""
+    """Read "C", "Answer: C" and "C. Sarcoidosis", without the cost of the other rules."""
     match = _BARE.fullmatch(raw)
     letter = match[2].upper() if match else raw[0]
     if not 0 <= (index := ord(letter) - ord("A")) < min(len(options), 26):
@@ -81,14 +90,14 @@ def _read_commonest(raw: str, options: Sequence[str], *, truncated: bool) -> Rea
 
 def _read_without_words(reply: Prose, options: Sequence[str], *, truncated: bool, numbered: bool) -> Reading:
     """In a language that we lack, any sentence could be a denial."""
-    label, content = wordless.final_line(reply.raw) or ("", "")
+    label, content = _final_line(reply.raw) or ("", "")
     for rule, text in (
         ("bare_letter", reply.raw),
         ("labelled_line", "" if reply.words.doubt.within(label) else content),
-        ("stated", wordless.last_box(reply.raw)),
-        ("last_line", "" if truncated else wordless.last_paragraph(reply.raw)),
+        ("stated", _last_box(reply.raw)),
+        ("last_line", "" if truncated else _last_paragraph(reply.raw)),
     ):
-        if choice := wordless.choice_in(text, options, numbered=numbered):
+        if choice := _choice_in(text, options, numbered=numbered):
             return Reading(choice, rule, passage(text))
     return Reading(None, "cut_off" if truncated else "unsupported_language", passage(reply.raw))
 
@@ -96,10 +105,10 @@ def _read_without_words(reply: Prose, options: Sequence[str], *, truncated: bool
 def _read_words(reply: Prose, options: Sequence[str], question: str, *, truncated: bool, numbered: bool) -> Reading:
     words = reply.words
     is_brief = len(reply.raw) < _BRIEF and not truncated
-    if is_brief and (choice := wordless.letters_in(reply.text, options, numbered=numbered)):
+    if is_brief and (choice := _letters_in(reply.text, options, numbered=numbered)):
         return Reading(choice, "bare_letter", reply.raw)
-    label, content = wordless.final_line(reply.raw) or ("", "")
-    labelled = wordless.letters_in(content, options, numbered=numbered)
+    label, content = _final_line(reply.raw) or ("", "")
+    labelled = _letters_in(content, options, numbered=numbered)
     if labelled and words.answer.forwards.fullmatch(label):
         return Reading(labelled, "stated", passage(reply.raw.rpartition("\n")[2]))
 
@@ -107,8 +116,8 @@ def _read_words(reply: Prose, options: Sequence[str], question: str, *, truncate
     claims = [claim for claim in claims if not (_is_echo(claim, reply.lower, len(options)) or _is_stray(claim))]
     rule, pick, stands = decide(reply, claims, question, truncated=truncated)
     if not truncated and rule not in ("stated", "leading", "corrected"):
-        last = wordless.last_paragraph(reply.raw)
-        if len(last.strip(" *.()")) == 1 and (choice := wordless.letters_in(plain(last), options, numbered=numbered)):
+        last = _last_paragraph(reply.raw)
+        if len(last.strip(" *.()")) == 1 and (choice := _letters_in(plain(last), options, numbered=numbered)):
             return Reading(choice, "last_line", last.strip())
     if pick:
         choice = ",".join(sorted(pick.mention.letters)) if stands else None
@@ -134,3 +143,69 @@ def _is_echo(claim: Claim, lower: str, option_count: int) -> bool:
     if mention.flaw or not len(mention.letters) >= option_count > 1:
         return False
     return claim.stance is not Stance.STATED or "\n" in lower[mention.start : mention.end]
+
+
+def _letters_in(text: str, options: Sequence[str], *, numbered: bool = False) -> str | None:
+    """The choice in a plain text that is nothing but letters, or a letter with its option's text."""
+    if not text:
+        return None
+    if numbered:
+        text = _NUMBER.sub(lambda number: ascii_uppercase[int(number[1]) - 1], text)
+    body, labels = text.strip(_AROUND), ascii_uppercase[: len(options)]
+    if _LETTERS.fullmatch(body):
+        letters = re.sub("[^A-Z]", "", body.upper())
+        valid = is_run(letters, options) if len(letters) > 1 else letters in labels
+        # Where an option reads "A, B", that is its text.
+        is_text = len(letters) > 1 and option_words(body) in map(option_words, options)
+        return ",".join(letters) if valid and not is_text else None
+    if (match := _LETTER_AND_TEXT.fullmatch(text.lstrip(_AROUND).rstrip())) and (letter := match[1].upper()) in labels:
+        return letter if option_words(match[2]) == option_words(options[labels.index(letter)]) else None
+    return None
+
+
+def _choice_in(raw: str, options: Sequence[str], *, numbered: bool) -> str | None:
+    """As `letters_in`, but also the one option whose whole text this is."""
+    text = plain(raw).strip().removeprefix("answer:")
+    written = option_words(text)
+    named = [
+        letter for letter, option in zip(ascii_uppercase, options, strict=False) if option_words(option) == written
+    ]
+    return _letters_in(text, options, numbered=numbered) or (named[0] if written and len(named) == 1 else None)
+
+
+def _final_line(raw: str) -> tuple[str, str] | None:
+    """The label and the content of a last line such as "Answer: C". The label may be a heading on the line above."""
+    if not _HAS_LABEL.search(raw, max(0, len(raw) - 600)):
+        return None
+    # A heading's mark says what a colon does.
+    tail = _HEADING_MARK.sub(r"\1\2:", raw[-600:])
+    lines = [line for line in map(str.strip, plain(tail).split("\n")) if line]
+    if match := _LABELLED.fullmatch(lines[-1] if lines else ""):
+        # "Wrong: A" under "Right: B" is one entry of a list.
+        above = _LABELLED.fullmatch(lines[-2]) if len(lines) > 1 else None
+        is_entry = above and _LETTERS.fullmatch(above[2].strip(_AROUND)) and above[2].strip() != match[2].strip()
+        return None if is_entry else (match[1].strip().lower(), match[2])
+    if len(lines) > 1 and (match := _HEADING.fullmatch(lines[-2])):
+        return match[1].strip().lower(), lines[-1]
+    return None
+
+
+def _last_paragraph(raw: str) -> str:
+    """A reply's last paragraph, unless the one before introduces it or is just as short, as in a list."""
+    before, _, last = raw[-300:].replace("\r", "").rpartition("\n\n")
+    above = plain(before).rstrip().rpartition("\n")[2]
+    return last if len(above.strip(_AROUND)) > 2 and not above.endswith(":") else ""
+
+
+def _last_box(raw: str) -> str:
+    boxes = _BOX.findall(raw)
+    return "".join(boxes[-1]) if boxes else ""
+
+
+def _only_lettered_field(raw: str, options: Sequence[str], words: Lexicon) -> str | None:
+    """The value of the one field of a JSON object that holds a letter, whatever the field is called."""
+    if "{" not in raw[:12]:
+        return None
+    fields = [(name, value) for name, value in json_fields(raw).items() if isinstance(value, str)]
+    lettered = [(name, value) for name, value in fields if _letters_in(plain(value), options)]
+    return lettered[0][1] if len(lettered) == 1 and not words.doubt.within(plain(lettered[0][0]).lower()) else None

@@ -3,10 +3,9 @@
 import re
 from functools import lru_cache
 
-from medqa_pipeline.grading.reader.claims import Claim
+from medqa_pipeline.grading.reader.claims import AGAINST, Claim, Stance
 from medqa_pipeline.grading.reader.markup import Prose, plain
 from medqa_pipeline.grading.reader.phrases import Lexicon
-from medqa_pipeline.grading.reader.stances import AGAINST, Stance
 
 _SENTENCES = re.compile(r"[.!](?= )|[。\n]|(?<=\?)|(?<=どれか)")
 _SHORT_REPLY = 200

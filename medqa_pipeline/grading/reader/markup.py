@@ -1,9 +1,11 @@
-"""Seeing through markdown, LaTeX, JSON and full-width forms."""
+"""Removes what is no part of an answer: markup, reasoning, an echo of the prompt, and invented questions."""
 
 import json
 import re
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from medqa_pipeline.core.reasoning import without_reasoning
 from medqa_pipeline.grading.reader.phrases import Lexicon, lexicon
 
 PASSAGE_LENGTH = 200
@@ -34,6 +36,23 @@ _COMMAND = re.compile(
 )
 _OPTIONAL_PLURAL = re.compile(r"\(s\)(?<=[a-z]...)")
 _OTHER_KEYS = ("choice", "choices", "option", "letter", "selected", "selection", "prediction", "result", "value")
+# "Question 2:" and "**User:**", but also any other label: the words are looked up afterwards.
+_LABEL = re.compile(
+    r"^[ #*\[【]{0,8}+([^\W\d][^\W\d ]{0,12}+(?: [^\W\d]{1,12}+)?)(?: ?\d{0,3}[ *]{0,3}[:：】]| ?\d{1,3}[ *]{0,3}[.\n])",
+    re.MULTILINE,
+)
+_UNLABELLED_QUESTION = re.compile(r"[?？][ *]*+\n\s*+(?:\w{1,12}:\s*+)?\(?A[.)] [^\n]*+\n\s*+\(?B[.)] ")
+_NEW_TURN = re.compile(r"<\|im_start\|>user|<start_of_turn>user|<\|user\|>|<\|start_header_id\|>user|\[INST\]")
+_BETWEEN_OPTIONS = re.compile(r"[ .*\r]{0,6}\n[\s*•(-]{0,12}\w{1,2} ?[.):．、][ *]{0,4}")
+_OPTIONS_HEAD = re.compile(r"^(?:\w[\w ]{0,20}[:：]\s{0,4})?[ *•(-]{0,6}\w[.):．、][ *]{0,4}\Z", re.MULTILINE)
+_OPENS_WITH_LETTER = re.compile(r"[ (*]{0,4}[A-Z](?:[.):*]|\s*\n)")
+_ANY_LABEL = re.compile(r"(?<![A-Za-z0-9])(?:[A-Z](?![A-Za-z])|[a-z0-9](?![ \w]))|[א-תء-ي]")
+_WORD = re.compile(r"\w{4,}")
+# An entry of a bibliography, whose authors' initials are no labels.
+_REFERENCE = re.compile(
+    r"^ {0,3}\[?\d{1,3}[.\]] (?=.{0,600}?(?:\bdoi:|\b(?:19|20)\d\d; ?\d|, et al\. [A-Z])).*", re.MULTILINE
+)
+_SHORTEST_QUESTION = 6
 
 
 def _blank(command: re.Match[str]) -> str:
@@ -102,3 +121,99 @@ def json_answer(text: str, language: str = "en") -> str | None:
 
 def passage(text: str, start: int = 0, end: int | None = None) -> str:
     return text[start:end].strip()[:PASSAGE_LENGTH]
+
+
+def answer_part(reply: str, question: str = "", options: Sequence[str] = (), language: str = "en") -> str:
+    text, question = without_reasoning(reply), question.strip()
+    if "\n" not in text and not (question and question in text):
+        return text
+    words, text = lexicon(language), _REFERENCE.sub("", text)
+    labels = [label for label in _LABEL.finditer(text) if _is_question_label(words, label[1])]
+    echo = text.find(question) if len(question) >= _SHORTEST_QUESTION else -1
+    # A reply may also repeat an unfinished question in order to finish it.
+    completes = question[-1:].isalnum() and text[echo + len(question) :][:3].partition("\n")[0].strip()
+    if (
+        echo >= 0
+        and not completes
+        and _is_prompt(words, text[:echo], [label for label in labels if label.start() <= echo])
+    ):
+        text = _without_instruction(words, _without_options(text[echo + len(question) :], options))
+        labels = [label for label in _LABEL.finditer(text) if _is_question_label(words, label[1])]
+    starts = [label.start() for label in labels if re.findall(r"\d+", label[0]) != ["1"]]
+    starts += [text.rfind("\n", 0, mark.start()) for mark in [_UNLABELLED_QUESTION.search(text)] if mark]
+    starts += [mark.start() for mark in [_NEW_TURN.search(text)] if mark]
+    # A model may restate its question before it answers, so the first few are tried.
+    for start in sorted(start for start in starts if start > 0)[:3]:
+        before = Prose.of(text[:start].strip(), words)
+        if _may_name_option(before, options) and _has_answered(before, text[start : start + 300], question):
+            text = text[:start]
+            break
+    return _without_options(text, options).strip()
+
+
+def _is_question_label(words: Lexicon, label: str) -> bool:
+    return words.question.forwards.fullmatch(label.lower()) is not None
+
+
+def _is_prompt(words: Lexicon, before: str, labels: list[re.Match[str]]) -> bool:
+    """Whether what precedes the question belongs to the prompt, as instructions and worked examples do."""
+    if labels and not before[labels[-1].end() :].strip(" *\n"):
+        before, labels = before[: labels[-1].start()], labels[:-1]
+    elif before.rpartition("\n")[2].strip(" *"):
+        return False  # The question is quoted within a sentence.
+    if not before.strip(" *\n"):
+        return True
+    # Each worked example is asked before it is answered.
+    return bool(labels) and not _has_answered(Prose.of(before[: labels[0].start()].strip(), words), "", "")
+
+
+def _may_name_option(before: Prose, options: Sequence[str]) -> bool:
+    named = any(option.strip(" .").lower() in before.lower for option in options)
+    return named or not options or _ANY_LABEL.search(before.text) is not None
+
+
+def _has_answered(before: Prose, following: str, question: str) -> bool:
+    words, lower = before.words, before.lower
+    for cue in words.answer.forwards.finditer(lower):
+        after = lower[cue.end() : cue.end() + 40].lstrip(' "')
+        stated = after.startswith((":", "]", "\n")) or words.link.begins(after)
+        # A prompt's own "the answer is (X)" answers nothing.
+        if stated and not re.match(r"x\b|\Z", words.glue.strip_start(after)):
+            return True
+    if _OPENS_WITH_LETTER.match(before.raw + "\n"):
+        return True
+    if not lower or "\n" in lower or before.raw.startswith("#") or lower.rstrip().endswith(":"):
+        return False
+    # One line is a short answer, unless it leads into the question that was asked.
+    asked = _WORD.findall(following.partition(":")[2].strip().partition("\n")[0].lower())
+    restates = sum(word in question.lower() for word in asked) >= 0.8 * len(asked)
+    return len(lower.split()) <= 2 or not (restates or words.deliberate.within(lower))
+
+
+def _without_options(text: str, options: Sequence[str]) -> str:
+    """The text less the first place where it lists all the options, one a line, with nothing said about them."""
+    first, *others = [option.strip() for option in options] or [""]
+    start = -1
+    for _ in range(20 if first and others else 0):
+        if (start := text.find(first, start + 1)) < 0:
+            break
+        end = start + len(first)
+        for option in others:
+            gap = _BETWEEN_OPTIONS.match(text, end)
+            if not gap or not text.startswith(option, gap.end()):
+                break
+            end = gap.end() + len(option)
+        else:
+            head = _OPTIONS_HEAD.search(text, max(0, start - 40), start)
+            if head and not text[end : end + 3].partition("\n")[0].strip(" .*\r"):
+                return text[: head.start()] + text[end:].lstrip(" .*")
+    return text
+
+
+def _without_instruction(words: Lexicon, text: str) -> str:
+    text = text.lstrip(" *").lstrip()
+    line, _, rest = text.partition("\n")
+    if not words.instruction.begins(plain(line[:40]).lower()):
+        return text
+    # The answer may follow on the instruction's own line.
+    return f"{line.partition('. ')[2]}\n{rest}".lstrip()

@@ -1,14 +1,16 @@
-"""A reply that gives no label, and sets one option forth in slightly other words: in bold, or as its verdict."""
+"""Finds the option that a reply without a label restates in nearly its words, in bold or as its verdict."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import islice
+from string import ascii_uppercase
 from typing import NamedTuple
 
+from medqa_pipeline.grading.reader.claims import is_conditional, literal
 from medqa_pipeline.grading.reader.decision import asks_false
-from medqa_pipeline.grading.reader.likeness import restated_option
-from medqa_pipeline.grading.reader.markup import Prose
-from medqa_pipeline.grading.reader.stances import is_conditional, literal
+from medqa_pipeline.grading.reader.markup import Prose, plain
 
 _BOLD = re.compile(r"\*\*([^*\n]{2,600})\*\*")
 _OPENING = re.compile(r"(?:[^\n]{0,60}:[ *]*+\n\s*+)?[^\n]{0,1500}")
@@ -19,6 +21,13 @@ _LINE_MARKS = " #-•.)0123456789"
 _MOST_BOLD, _MOST_SENTENCES = 50, 100
 # So many characters after a word, if the question has them too, show that it is quoted.
 _QUOTED = 10
+_TOKEN = re.compile(r"\d+(?:[.,]\d+)?|[^\W\d]+")
+_GLOSS = re.compile(r"\([^()]*\)")
+# The share of an option that the passage must have, and of what the passage adds to the question that the option must.
+_RECALL, _PRECISION = 0.6, 0.4
+# How much more the passage must have of what only this option says, than of what only a rival says.
+_MARGIN = 0.3
+_SHORTEST_MISSPELT = 7
 
 
 class Restated(NamedTuple):
@@ -87,7 +96,7 @@ class Resemblance(NamedTuple):
                 yield Restated(letter, "restated", start, end)
 
     def _is_verdict(self, text: str, has_bold: bool = False) -> bool:
-        """ "Therefore" opens any step of an argument, so it counts only with a passage in bold."""
+        """The word "therefore" opens any step of an argument, so it counts only with a passage in bold."""
         words = self.reply.words
         return words["answer best therefore" if has_bold else "answer best"].within(literal(words, text))
 
@@ -102,7 +111,7 @@ class Resemblance(NamedTuple):
         return self._option(verb.end(), self._end_of_claim(verb.end(), end))
 
     def _option(self, start: int, end: int) -> str | None:
-        letter = restated_option(_LEAD_IN.sub("", self.reply.raw[start:end]), self.options, self.question)
+        letter = _restated_option(_LEAD_IN.sub("", self.reply.raw[start:end]), self.options, self.question)
         if letter is None or asks_false(self.reply.words, self.question):
             # Where the false option is asked for, a reply may well deny the one that it picks.
             return letter
@@ -129,3 +138,67 @@ class Resemblance(NamedTuple):
 
     def _heads_line(self, start: int) -> bool:
         return not self.reply.raw[max(0, start - 12) : start].rpartition("\n")[2].strip(_LINE_MARKS)
+
+
+def _restated_option(passage: str, options: Sequence[str], question: str) -> str | None:
+    ours, theirs = _terms(passage), [_terms(option) for option in options[:26]]
+    every = frozenset().union(*theirs)
+    # A word that is one option's to the letter is no misspelling of another's.
+    loose = ours - every
+    said = {term for term in every if term in ours or any(_alike(term, word) for word in loose)}
+    news = _terms(_GLOSS.sub("", passage)) - _terms(question)
+    for letter, own in zip(ascii_uppercase, theirs, strict=False):
+        if _share(own, said) < _RECALL:
+            continue
+        rivals = [other for other in theirs if other is not own] + [own] * (theirs.count(own) > 1)
+        extra = {word for word in news if not any(_alike(term, word) for term in own)}
+        precise = _weight(own & said) >= _PRECISION * (_weight(own & said) + _weight(extra))
+        if precise and all(_is_nearer(own, rival, said) for rival in rivals) and not _conflict(own - said, extra):
+            return letter
+    return None
+
+
+def _is_nearer(own: frozenset[str], rival: frozenset[str], said: set[str]) -> bool:
+    if own < rival:
+        return not said & (rival - own)
+    return _share(own - rival, said) - _share(rival - own, said) >= _MARGIN
+
+
+def _conflict(unsaid: frozenset[str], extra: set[str]) -> bool:
+    """Another number, or a word with another prefix: "hypokalaemia" for "hyperkalaemia"."""
+    return any(
+        (term[0].isdigit() and word[0].isdigit()) or (term[-6:] == word[-6:] and term[:4] != word[:4])
+        for term in unsaid
+        for word in extra
+    )
+
+
+def _share(terms: frozenset[str], said: set[str]) -> float:
+    return _weight(terms & said) / (_weight(terms) or 1)
+
+
+def _weight(terms: frozenset[str] | set[str]) -> int:
+    """Longer words are rarer, and so say more."""
+    return sum(1 if len(term) < 4 and term.islower() else min(max(len(term), 5), 10) for term in terms)
+
+
+@lru_cache(maxsize=1024)
+def _terms(text: str) -> frozenset[str]:
+    """Numbers, abbreviations, and words without their accents."""
+    letters = "".join(mark for mark in unicodedata.normalize("NFD", plain(text)) if not unicodedata.combining(mark))
+    found = _TOKEN.findall(letters)
+    return frozenset(term if len(term) < 4 and term.isupper() else term.lower().replace("y", "i") for term in found)
+
+
+def _alike(term: str, other: str) -> bool:
+    """Equal but for an ending or a letter. "Nephritis" is not like "nephrosis"."""
+    stem = max(5, len(term) - 2, len(other) - 2)
+    return term == other or (not term[0].isdigit() and (term[:stem] == other[:stem] or _one_letter_apart(term, other)))
+
+
+def _one_letter_apart(first: str, second: str) -> bool:
+    """A changed letter, or an added first one, often makes another word: adduction, asymmetric."""
+    short, long = sorted((first, second), key=len)
+    if not _SHORTEST_MISSPELT <= len(short) == len(long) - 1:
+        return False
+    return any(long[:at] + long[at + 1 :] == short for at in range(2, len(long) - 1))
