@@ -1,7 +1,7 @@
-"""One reply against one key."""
+"""One answer against one key, by the rules."""
 
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 from medqa_pipeline.core.items import LETTERS, ChoiceKey, DateKey, Item, NumberKey, Question, TextKey
@@ -22,13 +22,12 @@ def grade(
     item: Item,
     reply: str,
     finish: str = "stop",
-    rotation: int = 0,
     *,
     order: Sequence[int] | None = None,
     numbered: bool = False,
     allows_several: bool = False,
 ) -> Score:
-    """`order` holds, for each place, the option that was shown there. Without it they moved up by `rotation`.
+    """`order` holds, for each place, the option that was shown there.
 
     `numbered` says that they were labelled 1, 2, 3 and not A, B, C. `allows_several` says that the benchmark
     asks for one or more options, so that too many picks are a wrong answer, and not a hedge.
@@ -38,16 +37,12 @@ def grade(
     if finish == "blocked":
         return Score(Outcome.BLOCKED, "blocked", **Overlap()._asdict() if isinstance(key, TextKey) else {})
     if isinstance(key, ChoiceKey):
-        count = len(question.options)
-        order = order or [(place + rotation) % count for place in range(count)]
+        order = order or range(len(question.options))
         score = _grade_choice(item, reply, order, cut_off, numbered, allows_several or "," in key.text)
     else:
+        assert isinstance(key, TextKey | DateKey | NumberKey), "a rubric has a grader of its own"
         score = _grade_without_options(key, _as_spoken(question, reply), reply, cut_off)
     return score._replace(outcome=Outcome.TRUNCATED) if cut_off and score.outcome == Outcome.NO_ANSWER else score
-
-
-def has_several_letters(items: Iterable[Item]) -> bool:
-    return any(isinstance(item.key, ChoiceKey) and "," in item.key.text for item in items)
 
 
 def _as_spoken(question: Question, reply: str) -> Question:

@@ -17,6 +17,7 @@ from medqa_pipeline.core.reporting import Reporting
 from medqa_pipeline.core.steps import Findings, StepResult
 from medqa_pipeline.core.tables.figures import METRICS
 from medqa_pipeline.core.tables.review import AGREEMENT, CORRECTED_SCORES, CORRECTIONS
+from medqa_pipeline.grading.graders import Grading
 from medqa_pipeline.inputs.limits import refuse_large_file
 from medqa_pipeline.pipeline.benchmark_data import BenchmarkData
 from medqa_pipeline.pipeline.cache import CachedResult
@@ -137,7 +138,7 @@ class Corrections:
             data.store,
             workbooks,
             data.items,
-            data.benchmark.reporting,
+            data.reporting,
             models,
         )
 
@@ -177,7 +178,8 @@ def _write_corrected(
         ]
     # The queue's replies were chosen for being in doubt, so its verdicts and the sample's never meet.
     queued, drawn = ([one for one, _ in standing if bool(one.mark) == is_drawn] for is_drawn in (False, True))
-    rescoring, correction = Rescoring(keyed, queued), Correction(keyed, drawn, reporting)
+    grading = Grading(ranked=reporting.ranked, allows_several=items.key_kinds.several_letters)
+    rescoring, correction = Rescoring(keyed, queued, grading), Correction(keyed, drawn, reporting)
     has_accuracy = (queued or not drawn) and not all(isinstance(item.key, RubricKey | LabelsKey) for item in keyed)
     _write_figures(out, rescoring if has_accuracy else None, correction, items, models)
     rows = [

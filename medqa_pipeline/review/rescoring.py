@@ -11,8 +11,9 @@ import pyarrow as pa
 from medqa_pipeline.analysis.statistics import share_interval
 from medqa_pipeline.core.items import Item
 from medqa_pipeline.core.prompts import MAIN_DRAW
-from medqa_pipeline.core.scores import Outcome
-from medqa_pipeline.grading.grade import grade, has_several_letters
+from medqa_pipeline.core.replies import Reply
+from medqa_pipeline.core.scores import Outcome, Shown
+from medqa_pipeline.grading.graders import Grading
 from medqa_pipeline.review import references
 from medqa_pipeline.review.verdicts import CHANGE, EXCLUDE, Verdict
 from medqa_pipeline.storage.database import Row
@@ -48,8 +49,8 @@ def agreement_row(grader: str, sample: str, cases: list[Case]) -> Row:
 class Rescoring:
     """Applies the verdicts to one model after another, and notes which replies they met."""
 
-    def __init__(self, items: list[Item], verdicts: list[Verdict]) -> None:
-        self._items, self._allows_several = items, has_several_letters(items)
+    def __init__(self, items: list[Item], verdicts: list[Verdict], grading: Grading) -> None:
+        self._items, self._grading = items, grading
         self._excluded = {n for verdict in verdicts if verdict.word == EXCLUDE for n in verdict.items}
         self._keys = {n: verdict.keys for verdict in verdicts if verdict.word == CHANGE for n in verdict.items}
         self._on_replies = {(n, verdict.reply): verdict for verdict in verdicts if verdict.reply for n in verdict.items}
@@ -99,9 +100,9 @@ class Rescoring:
         return self._on_replies.get((row["item"], references.of_reply(row["reply"])))
 
     def _regraded(self, row: Row) -> Outcome:
-        shown = {"order": row["order"], "numbered": bool(row["numbered"]), "allows_several": self._allows_several}
+        shown, reply = Shown(row["order"], bool(row["numbered"])), Reply(row["reply"], row["finish"])
         outcomes = [
-            grade(replace(self._items[row["item"]], key=key), row["reply"], row["finish"], **shown).outcome
+            self._grading.grader_for(key).score(replace(self._items[row["item"]], key=key), shown, reply, {}).outcome
             for key in self._keys[row["item"]]
         ]
         return Outcome.CORRECT if Outcome.CORRECT in outcomes else outcomes[0]

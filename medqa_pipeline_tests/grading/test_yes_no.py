@@ -160,7 +160,7 @@ def test_a_key_in_another_language_than_the_table_names_is_still_a_yes():
 def test_a_statement_picks_among_the_options_yes_no_and_maybe(rotation):
     item = item_of(ChoiceKey("A"), STAY, options=("yes", "no", "maybe"))
     replies = ("No harm was seen and the stay fell, so yes.", "Early feeding did not shorten the stay.")
-    assert [grade(item, reply, rotation=rotation).choice for reply in replies] == ["A", "B"]
+    assert [grade(item, reply, order=[(n + rotation) % 3 for n in range(3)]).choice for reply in replies] == ["A", "B"]
 
 
 @pytest.mark.parametrize(("ours", "theirs"), [("NFC", "NFD"), ("NFD", "NFC")])

@@ -35,10 +35,19 @@ def test_none_of_its_replies_is_paid_for_again(stored, server):
     assert server.asked == []
 
 
-def assert_same_rows(study, expected):
-    """The file holds queries, each with the rows that commit ae05052 gave."""
+def assert_same_rows(study, expected, without=None):
+    """The file holds queries, each with the rows that its release gave. `without` names a benchmark to leave out.
+
+    Those releases called an undecided reply incorrect, judged only the main draw, and had fewer figures.
+    """
     for query, rows in json.loads(expected.read_text()).items():
-        assert list(map(list, study.sql(f"{query} ORDER BY ALL"))) == rows, query
+        rows = [row for row in rows if row[0] != without]
+        then = """FROM (SELECT * REPLACE (replace(outcome, 'undecided', 'incorrect') AS outcome,
+                    if(draw = 'main', judged_outcome, NULL) AS judged_outcome,
+                    if(draw = 'main', judge_request_sha256, NULL) AS judge_request_sha256) FROM scores)"""
+        found = list(map(list, study.sql(f"{query.replace('FROM scores', then)} ORDER BY ALL")))
+        may_be_more = " FROM metrics" in query or " FROM comparisons" in query
+        assert [row for row in found if row in rows or not may_be_more] == rows, query
 
 
 def released(release, folder, server):
@@ -86,8 +95,7 @@ def test_a_bundle_of_format_1_gives_the_same_rows(study):
     said = study.medqa("merge", folder / "bundle.zip")
     assert said.status == 0, said.text
     assert "for the author" not in said.text
-    for query, rows in json.loads((folder / "rows.json").read_text()).items():
-        assert list(map(list, study.sql(f"{query} ORDER BY ALL"))) == [row for row in rows if row[0] != "ward"], query
+    assert_same_rows(study, folder / "rows.json", without="ward")
 
 
 @pytest.mark.parametrize("moment", ["_nights", "_plan", "write_json"])
