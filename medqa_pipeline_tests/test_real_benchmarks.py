@@ -6,6 +6,7 @@ import zipfile
 
 import pytest
 
+from medqa_pipeline_tests.services import chromium
 from medqa_pipeline_tests.study import LONGEST, Study, picture, served
 
 BASELINES = {"length": "longest", **{f"blind{n}": f"blind-{n}" for n in range(1, 5)}}
@@ -138,6 +139,16 @@ def recorded(shared_data, tmp_path_factory):
     study.configure(models, {"worldmedqa-v": {"source": shared_data / "worldmedqa-v/snapshot"}})
     assert study.steps() == []
     return study
+
+
+@pytest.mark.services
+def test_the_reports_count_of_models_right_follows_the_condition(recorded):
+    with chromium() as browser, browser.new_page() as tab:
+        tab.goto((recorded.data / "report.html").as_uri())
+        tab.select_option("#right", label="None")
+        for condition, count in {"Text only": 151, "With the image": 92}.items():
+            tab.select_option("#condition", label=condition)
+            assert tab.inner_text("#count") == f"Items 1–10 of {count}"
 
 
 def test_every_recorded_reply_finds_its_item(recorded):

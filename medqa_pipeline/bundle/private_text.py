@@ -10,7 +10,7 @@ from medqa_pipeline.benchmarks import Benchmark
 from medqa_pipeline.benchmarks.base import RowError
 from medqa_pipeline.bundle.portable import strings_in
 from medqa_pipeline.core.errors import MedqaError
-from medqa_pipeline.core.items import Question
+from medqa_pipeline.core.items import Question, RubricKey
 from medqa_pipeline.inputs.snapshot import Snapshot
 from medqa_pipeline.inputs.workbooks import sheets_of
 
@@ -61,7 +61,10 @@ class QuestionIndex:
 
 
 def questions_in(reader: Benchmark, snapshot: Snapshot) -> Iterator[Question]:
-    """Those that can be read: the benchmark may never have passed its checks."""
+    """Yield its questions, and each earlier turn and criterion as one: a conversation's last turn may be just "Yes".
+
+    Rows that cannot be read are skipped, since the benchmark may never have passed its checks.
+    """
     with suppress(MedqaError):
         contents = reader.read(snapshot)
         for row in contents.rows:
@@ -69,6 +72,9 @@ def questions_in(reader: Benchmark, snapshot: Snapshot) -> Iterator[Question]:
                 item = contents.item(row)
                 if reader.keeps(item):
                     yield item.question
+                    criteria = [one.text for one in item.key.criteria] if isinstance(item.key, RubricKey) else []
+                    for text in (*item.question.earlier_texts, *criteria):
+                        yield Question(text, (), item.question.language)
 
 
 def rows_in(reader: Benchmark, snapshot: Snapshot) -> Iterator[str]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from medqa_pipeline.bundle import parcel, private_files, zipped
 from medqa_pipeline.bundle.parcel import Parcel
 from medqa_pipeline.bundle.portable import Scrubber, strings_in
-from medqa_pipeline.bundle.private_text import rows_in
+from medqa_pipeline.bundle.private_text import questions_in, rows_in
 from medqa_pipeline.config.recorded import RecordedSettings
 from medqa_pipeline.core.asset_keys import part
 from medqa_pipeline.core.errors import ConfigError, InputError, unknown
@@ -26,7 +26,6 @@ from medqa_pipeline.storage.digests import DigestCache, file_sha256
 from medqa_pipeline.storage.events import RecordedFile
 from medqa_pipeline.storage.files import locked, scratch
 from medqa_pipeline.storage.history import POOL_SUFFIX, History
-from medqa_pipeline.storage.items import read_questions
 from medqa_pipeline.storage.paths import DataFolder
 from medqa_pipeline.storage.store import Store
 
@@ -175,7 +174,7 @@ def _refuse_private_files(
         store = Store(DataFolder(copies), DigestCache(copies / "digests.json"))
         found = [private_files.files_of_private(name, study.config, run, store) for name in private]
         private_files.refuse_shared(found, used)
-        public = (row[1] for one in chosen.values() for row in read_questions(one.data.items.table))
+        public = (asked for one in chosen.values() for asked in questions_in(one.data.reader, one.data.snapshot))
         private_files.refuse_quoted(found, public, _texts(chosen, models))
 
 

@@ -11,8 +11,9 @@ _CURVE = "benchmark, model, condition, source"
 
 def _answers(benchmarks: Sequence[str], models: Sequence[str]) -> str:
     return f"""SELECT benchmark, model, condition, confidence_source AS source, confidence,
-                      (outcome = 'correct')::INTEGER AS correct
-               FROM scores WHERE draw = 'main' AND confidence IS NOT NULL AND outcome IN ('correct', 'incorrect')
+                      coalesce(value, 0) AS correct
+               FROM scores WHERE draw = 'main' AND confidence IS NOT NULL
+                                 AND outcome IN ('correct', 'incorrect', 'undecided')
                                  AND {where(benchmark=benchmarks, model=models)}"""
 
 

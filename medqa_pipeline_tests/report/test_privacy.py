@@ -107,6 +107,26 @@ def test_tables_that_were_published_as_private_stay_so_until_they_are_published_
     assert leaks(marked.data / "report.html") == []
 
 
+def test_a_bundle_is_refused_if_a_spare_column_quotes_a_private_turn_or_criterion(study):
+    told = "My neighbour Ann Zebra, who is 41, has had a cough since she came back from the coast."
+    study.write_questions(questions(1, note=lambda n: told))
+    exam = {"format": "table", "source": "questions.csv", "columns": {"ignore": ["note"]}}
+    study.configure(exam=exam)
+    assert study.steps() == []
+    ward = {"format": "table", "source": "ward.jsonl", "private": True}
+    study.configure(
+        {"longest": LONGEST | {"benchmarks": ["exam"]}},
+        {"exam": exam, "ward": ward},
+    )
+    for turn, criterion, status in ((told, "Asks", 2), ("Hello", told, 2), ("Hello", "Asks", 0)):
+        texts = (("user", turn), ("assistant", "Go on."), ("user", "Yes."))
+        messages = [{"role": role, "content": text} for role, text in texts]
+        study.write("ward.jsonl", json.dumps({"messages": messages, "rubric": [criterion]}))
+        said = study.medqa("bundle", "-o", study.folder / "b.zip")
+        assert said.status == status
+        assert ("a question of the private ward" in said.text) == bool(status)
+
+
 def test_a_public_table_shows_no_path_or_address(marked, server):
     server.answer = lambda asked: (
         failure(400, message="cannot read /srv/zebra models/config.json") if asked.number else completion("A")

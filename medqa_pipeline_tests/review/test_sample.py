@@ -10,6 +10,7 @@ import openpyxl
 import pytest
 
 from medqa_pipeline.analysis.correction import corrected_mean, usable_length
+from medqa_pipeline_tests.report.conftest import Page
 from medqa_pipeline_tests.review.ward import figures, rows_of
 from medqa_pipeline_tests.servers import ModelServer
 from medqa_pipeline_tests.study import Study, served
@@ -162,6 +163,9 @@ def test_k_qas_physicians_labels_come_back_as_their_figure_and_survive_a_bundle(
         "SELECT agreement, overcredited FROM agreement WHERE (grader, sample, n, missed) = ('judge', 'random', 217, 0)"
     )
     assert agreement == pytest.approx(1 - overcredited / 217)
+    judge = Page(study.data / "report.html").text_of("judge", "exam")
+    assert f"agrees with clinicians on {agreement:.1%} of 217 verdicts" in judge
+    assert f"answers 217 0 {study.metric('score'):.1%} 51.5%" in judge
     assert overcredited == study.sql("SELECT count(*) - 99 FROM judgements WHERE verdict = 'met'")[0][0]
     assert study.medqa("bundle", "-o", tmp_path / "bundle.zip").status == 0
     reader = Study(tmp_path / "reader")
