@@ -112,7 +112,7 @@ def _figures(
         yield figure("exam_max_points", _average(exam, papers, [exam.right * len(one.counted) for one in papers]))
     if exam.is_in_points and exam.by:
         begun = [paper for paper in papers if not np.isnan(values[paper.counted]).all()]
-        yield figure("exam_accuracy", _average(exam, begun, [np.nanmean(values[one.counted]) for one in begun]))
+        yield figure("exam_accuracy", _average(exam, begun, [float(np.nanmean(values[p.counted])) for p in begun]))
     if not has_marks:
         return
     if (best := exam.best_humans.get(papers[0].name)) is not None:

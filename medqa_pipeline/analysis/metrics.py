@@ -35,7 +35,7 @@ class Figure(NamedTuple):
 
     def clipped(self) -> "Figure":
         """Clip a mean to 0 to 1, as HealthBench does. Single values never are."""
-        value, low, high = (None if x is None else min(max(x, 0.0), 1.0) for x in (self.value, *self[3:5]))
+        value, low, high = (x and min(max(x, 0.0), 1.0) for x in (self.value, self.ci_low, self.ci_high))
         return Figure(self.metric, value, self.n, low, high, self.coverage)
 
 
@@ -56,7 +56,8 @@ def _mean(metric: str, values: Array, among: Array, cluster: Array, covered: boo
     if not n:
         return Figure(metric, None, 0, coverage=coverage)
     chosen = values[among].astype(np.float64)
-    return Figure(metric, float(chosen.sum() / n), n, *score_interval(chosen, cluster[among]), coverage)
+    low, high = score_interval(chosen, cluster[among])
+    return Figure(metric, float(chosen.sum() / n), n, low, high, coverage)
 
 
 def _credited(values: Array, undecided: float = 0) -> Array:
@@ -144,7 +145,8 @@ def sampled(part: Part) -> Iterator[Figure]:
     if not part.samples:
         return
     draws, lines = Draw(*map(np.column_stack, zip(*part.samples, strict=True))), np.arange(len(part.cluster))
-    among, winner, values = draws.counted.all(axis=1), draws.won.argmax(axis=1), _credited(draws.value)
+    among = np.asarray(draws.counted.all(axis=1))
+    winner, values = draws.won.argmax(axis=1), _credited(draws.value)
     yield from _over_draws("score", values, among, part.cluster)
     if part.items.has_rubric[part.rows.item].any():
         yield _mean("score_worst", values.min(axis=1), among, part.cluster, True).clipped()
@@ -174,8 +176,8 @@ def calibration(part: Part) -> Iterator[Figure]:
     errors = confidence - _credited(rows.value[among])
     bins = np.searchsorted(np.arange(1, CONFIDENCE_BINS) / CONFIDENCE_BINS, confidence)
     yield Figure("ece", float(np.abs(np.bincount(bins, weights=errors)).sum() / n), n, coverage=coverage)
-    bounds = mean_interval(errors**2, part.cluster[among])
-    yield Figure("brier", float((errors**2).mean()), n, *bounds, coverage).clipped()
+    low, high = mean_interval(errors**2, part.cluster[among])
+    yield Figure("brier", float((errors**2).mean()), n, low, high, coverage).clipped()
 
 
 def as_recorded(part: Part) -> Iterator[Figure]:
