@@ -1,6 +1,8 @@
 """Scores as arrays: one model's draws for its metrics, the draws' votes, and several models' sides to compare."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from decimal import Decimal
+from fractions import Fraction
 from itertools import product
 from typing import NamedTuple
 
@@ -14,7 +16,10 @@ from medqa_pipeline.core.items import LETTERS
 from medqa_pipeline.core.prompts import MAIN_DRAW
 from medqa_pipeline.core.reporting import COUNTED, UNANSWERED, Reporting, sample_draws
 from medqa_pipeline.core.scores import REPLIED, Outcome
-from medqa_pipeline.grading.open import vote_groups
+from medqa_pipeline.grading.quantities import format_number, parse_quantity, parse_unit
+from medqa_pipeline.grading.text import is_same
+from medqa_pipeline.grading.units import convert
+from medqa_pipeline.grading.words import words_of
 
 OUTCOMES = list(Outcome)
 _READ = ("item", "condition", "draw", "rotation", "outcome", "choice", "answer_read")
@@ -208,6 +213,37 @@ def _votes(scores: pa.Table, samples: int) -> tuple[Array, Array]:
         if replied == samples:
             shares[places] = [groups.count(group) / samples for group in groups]
     return shares, won
+
+
+def vote_groups(readings: Sequence[str], language: str = "en") -> list[str]:
+    """Return the group of each `answer_read` of one question, named by its first reading. The key plays no part."""
+    distinct = list(dict.fromkeys(readings))
+    groups = list(range(len(distinct)))
+    for later, reading in enumerate(distinct):
+        joined = {groups[at] for at in range(later) if _agree(distinct[at], reading, language)} | {later}
+        groups = [min(joined) if group in joined else group for group in groups]
+    return [distinct[groups[distinct.index(reading)]] for reading in readings]
+
+
+def _agree(first: str, second: str, language: str) -> bool:
+    """Whether two readings have the same words, or are the same quantity apart from rounding."""
+    # A reading writes its number with a decimal point, whatever the language.
+    ours, theirs = parse_quantity(first), parse_quantity(second)
+    if ours and theirs:
+        return _rounds_to(ours, theirs) or _rounds_to(theirs, ours)
+    spelled = [
+        [word._replace(stem=word.stem or word.text) for word in words_of(each, language)] for each in (first, second)
+    ]
+    return is_same(spelled[0], spelled[1], language)
+
+
+def _rounds_to(precise: tuple[Fraction, str], rounded: tuple[Fraction, str]) -> bool:
+    """One significant digit is too few to be taken for a rounding: 1.4 is not 1."""
+    source, target = parse_unit(precise[1]), parse_unit(rounded[1])
+    value = convert(precise[0], source, target, None) if source and target else precise[0]
+    _, digits, exponent = Decimal(format_number(rounded[0])).as_tuple()
+    margin = Fraction(10) ** int(exponent) / 2 if len(digits) > 1 else 0
+    return value is not None and abs(value - rounded[0]) <= margin
 
 
 def vote_shares(scores: pa.Table, samples: int) -> Array:

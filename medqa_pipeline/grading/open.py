@@ -1,11 +1,9 @@
-"""Grades an open answer as yes or no, as a number or as text, whichever its key is, and groups answers for a vote."""
+"""Grades an open answer as yes or no, as a number or as text, whichever its key is."""
 
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from decimal import Decimal
-from fractions import Fraction
 from functools import lru_cache, partial
 from typing import NamedTuple
 
@@ -15,13 +13,12 @@ from medqa_pipeline.core.scores import Outcome, Score
 from medqa_pipeline.grading.dates import key_of
 from medqa_pipeline.grading.languages import LANGUAGES
 from medqa_pipeline.grading.numeric import grade_date, grade_numeric
-from medqa_pipeline.grading.quantities import format_number, parse_quantity, parse_unit
+from medqa_pipeline.grading.quantities import parse_quantity
 from medqa_pipeline.grading.reader.markup import passage, plain
 from medqa_pipeline.grading.reader.phrases import lexicon
 from medqa_pipeline.grading.statement import Reading, Statement, bare_answer, first_reading, statements
-from medqa_pipeline.grading.text import Answer, asked_in, compare, is_same, read_bare_name, read_text
-from medqa_pipeline.grading.units import convert
-from medqa_pipeline.grading.words import TOKEN, UNSPACED, fold, words_of
+from medqa_pipeline.grading.text import Answer, asked_in, compare, read_bare_name, read_text
+from medqa_pipeline.grading.words import TOKEN, UNSPACED, fold
 from medqa_pipeline.grading.yes_no import read_yes_no
 
 _TOKEN = re.compile(TOKEN)
@@ -141,37 +138,6 @@ def _grade_measure(key: str, question: Question, reply: str, cut_off: bool) -> S
     if not measured and (quantity := parse_quantity(key, question.language)):
         measured = NumberKey(key, float(quantity[0]), quantity[1] or None)
     return grade_numeric(measured, question, reply, cut_off) if measured else None
-
-
-def vote_groups(readings: Sequence[str], language: str = "en") -> list[str]:
-    """Return the group of each `answer_read` of one question, named by its first reading. The key plays no part."""
-    distinct = list(dict.fromkeys(readings))
-    groups = list(range(len(distinct)))
-    for later, reading in enumerate(distinct):
-        joined = {groups[at] for at in range(later) if _agree(distinct[at], reading, language)} | {later}
-        groups = [min(joined) if group in joined else group for group in groups]
-    return [distinct[groups[distinct.index(reading)]] for reading in readings]
-
-
-def _agree(first: str, second: str, language: str) -> bool:
-    """Whether two readings have the same words, or are the same quantity apart from rounding."""
-    # A reading writes its number with a decimal point, whatever the language.
-    ours, theirs = parse_quantity(first), parse_quantity(second)
-    if ours and theirs:
-        return _rounds_to(ours, theirs) or _rounds_to(theirs, ours)
-    spelled = [
-        [word._replace(stem=word.stem or word.text) for word in words_of(each, language)] for each in (first, second)
-    ]
-    return is_same(spelled[0], spelled[1], language)
-
-
-def _rounds_to(precise: tuple[Fraction, str], rounded: tuple[Fraction, str]) -> bool:
-    """One significant digit is too few to be taken for a rounding: 1.4 is not 1."""
-    source, target = parse_unit(precise[1]), parse_unit(rounded[1])
-    value = convert(precise[0], source, target, None) if source and target else precise[0]
-    _, digits, exponent = Decimal(format_number(rounded[0])).as_tuple()
-    margin = Fraction(10) ** int(exponent) / 2 if len(digits) > 1 else 0
-    return value is not None and abs(value - rounded[0]) <= margin
 
 
 def overlap(answer: str, keys: Iterable[str]) -> Overlap:

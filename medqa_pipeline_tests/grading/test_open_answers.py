@@ -1,8 +1,9 @@
 import pytest
 
+from medqa_pipeline.analysis.draws import vote_groups
 from medqa_pipeline.benchmarks.table.answers import with_synonyms
 from medqa_pipeline.core.items import TextKey
-from medqa_pipeline.grading.open import is_the_key, vote_groups
+from medqa_pipeline.grading.open import is_the_key
 from medqa_pipeline.grading.reader import answer_part
 from medqa_pipeline_tests.grading.graded import graded, graded_number
 

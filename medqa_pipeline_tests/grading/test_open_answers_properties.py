@@ -6,9 +6,9 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
+from medqa_pipeline.analysis.draws import vote_groups
 from medqa_pipeline.core.items import DateKey, NumberKey, TextKey
 from medqa_pipeline.grading.languages import LANGUAGES
-from medqa_pipeline.grading.open import vote_groups
 from medqa_pipeline_tests.grading.graded import graded
 
 QUICK = settings(derandomize=True, max_examples=150, deadline=None, database=None)
