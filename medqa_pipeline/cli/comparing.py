@@ -93,7 +93,7 @@ def _in_words(row: Row) -> str:
 
 
 def _side(row: Row, side: str) -> str:
-    return "≥" * (row[f"undecided_{side}"] > 0) + percent(row[f"score_{side}"])
+    return ("≥" if row[f"undecided_{side}"] else "") + percent(row[f"score_{side}"])
 
 
 def _unsettled(row: Row) -> str:

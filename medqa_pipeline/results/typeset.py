@@ -1,6 +1,7 @@
 """The leaderboard laid out as grids of text. Each surface only draws them, so all show the same rows and marks."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -177,9 +178,9 @@ def _metric_columns(metrics: Sequence[str], entries: Sequence[Entry]) -> dict[st
         is_narrower = metric.startswith(("accuracy_", "score_")) and 0 < figure.coverage < entry.headline.coverage
         return f"{shown} (coverage {percent(figure.coverage)})" if is_narrower else shown
 
-    columns = {}
+    columns: dict[str, list[Cell]] = {}
     for metric in metrics:
-        columns |= _column(described(metric)[0], entries, lambda entry, metric=metric: text(entry, metric))  # type: ignore[misc]
+        columns |= _column(described(metric)[0], entries, partial(text, metric=metric))
     return columns
 
 

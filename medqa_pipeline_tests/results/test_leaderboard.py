@@ -268,6 +268,35 @@ def test_cost_and_latency_stand_beside_the_score_and_are_plotted_against_it(stud
     assert Page(study.data / "report.html").markup_of("cost", "exam").count("<circle") == 2
 
 
+def test_a_gap_a_gate_and_an_exam_s_result_are_shown_beside_the_ranking_and_plotted(study, server, tmp_path):
+    study.write_questions(questions(80, sex=lambda n: ["women", "men"][n % 2]))
+    server.answer = lambda asked: key_of(asked.number + (asked.number % 2 == 0 and asked.number < 60))
+    exam = {"strata": ["sex"], "exam": {"right": 3, "wrong": -1, "pass_mark": 100}}
+    study.configure({"m": served(server)}, exam=exam, gates={"release": {"model": "m", "at_least": 0.8}})
+    study.steps()
+    for text in (
+        study.medqa("results").text,
+        in_the_ui(study),
+        Page(study.data / "report.html").text_of("summary", "all"),
+    ):
+        assert "by sex: 100.0% for men and 25.0% for women" in text
+        assert "questions differ too" in text
+        assert "m did not pass the gate release" in text
+        assert "exam has a pass mark of 100 points. Passed: m." in text
+    for kind, label in {"gaps": ">m: men − women<", "exams": ">120<"}.items():
+        assert study.medqa("plot", kind, "-o", tmp_path / "plot.svg").status == 0
+        assert label in (tmp_path / "plot.svg").read_text()
+
+
+def test_a_ranked_list_shows_how_often_the_key_is_among_its_first(study, server):
+    study.write_questions([{"id": n, "question": f"Case {n}: what is it?", "answer": "gout"} for n in range(4)])
+    server.answer = lambda asked: "1. Lupus\n2. Gout\n3. Sepsis" if asked.number else "1. Gout\n2. Lupus\n3. Sepsis"
+    study.configure({"m": served(server)}, exam={"ranked": 3})
+    assert study.steps() == []
+    head, _, row = (line.split(" | ") for line in study.medqa("export", "leaderboard").text.splitlines()[2:5])
+    assert dict(zip(head, row, strict=True))["Top 3"] == "100.0%"
+
+
 def test_the_dry_run_says_what_difference_its_sample_could_detect(study):
     study.write_questions(questions(400))
     study.configure()
