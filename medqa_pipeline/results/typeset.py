@@ -154,7 +154,9 @@ def _beside(board: Board, entries: Sequence[Entry]) -> list[str]:
     needless = {"macro_f1": not board.has_same_options, "reply_length": "score_raw" not in known}
 
     def differs(entry: Entry, metric: str) -> bool:
-        same = ["score", "accuracy"] if metric.startswith("accuracy_") else ["score"]
+        same = ["score"]
+        if metric.startswith("accuracy_"):
+            same += ["accuracy", metric.replace("accuracy_", "score_")]
         value = entry.value(metric)
         return value is not None and all(percent(value) != percent(entry.value(other)) for other in same)
 

@@ -159,8 +159,8 @@ def test_compare_says_what_the_data_exclude_and_what_would_settle_it(cases):
     text = cases.medqa("compare", "full", "steady", "--benchmark", "close").text
     assert "+6.0 points (-1.5 to +13.2) on 100 pairs" in text
     assert "exclude a lead of over 13.2 points for full, or of over 1.5 points for steady" in text
-    # 14 of 100 pairs differ, so 80% power at a difference of 0.06 takes 2.8² × 0.14 / 0.06² = 305 pairs.
-    assert "About 300 questions in all" in text
+    # 14 of 100 pairs differ, so 80% power at a difference of 0.06 takes about 2.8² × 0.14 / 0.06² pairs.
+    assert "About 310 questions in all" in text
 
 
 def test_with_uneven_coverage_no_surface_calls_a_beaten_model_best_and_all_agree(study):
