@@ -39,8 +39,8 @@ from medqa_pipeline.storage.parquet import read_columns, read_rows, write_rows
 
 # `place` is the reply's row in its part. `prefix` is the same for requests that begin alike.
 _PLAN = pa.schema([*plans.SCHEMA, ("place", pa.int32()), ("case", pa.string()), ("prefix", pa.string())])
-# More than are ever in flight, so that a reply's prompts are built once.
-_REPLIES_KEPT = 512
+# A reply's requests leave close together, so its prompts are kept for a while.
+_REPLIES_KEPT = 128
 
 
 class _Case(NamedTuple):

@@ -82,6 +82,7 @@ def rubric(trial: Trial) -> list[str]:
                 seconds.append(usage.cpu)
                 peaks.append(usage.peak_gb)
     ratio, shared = judged.per_question / plain.per_question, tally.shared_bytes / tally.judge_bytes
+    is_measured = min(judged.per_question, plain.per_question) > 0
     return [
         f"Conversations with replies of {REPLY_CHARACTERS:,} characters. {IN_FLIGHT} in flight, no delay, medians of "
         f"{trial.runs}. A verdict's CPU includes its share of reading the examples, asking the model and publishing.",
@@ -90,7 +91,7 @@ def rubric(trial: Trial) -> list[str]:
             [["Verdicts", *judged.cells()], ["Text questions", *plain.cells()]],
         ),
         verdicts(
-            Target("CPU, a verdict / a text question", f"{ratio:.2f}", "at most 2", 0 < ratio <= 2),
+            Target("CPU, a verdict / a text question", f"{ratio:.2f}", "at most 2", is_measured and ratio <= 2),
             Target("Peak memory, GB", f"{max(peaks):.2f}", "under 1.2", max(peaks) < 1.2),
             Target("The judge's input that is a shared prefix", f"{shared:.0%}", "at least 80%", shared >= 0.8),
         ),
