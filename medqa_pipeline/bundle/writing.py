@@ -218,6 +218,8 @@ def _extracts(evaluation: Evaluation, store: Store, is_partial: bool) -> Iterato
         kept = []
         for entry in entries_of(file):
             if isinstance(reason := matcher.match(entry), str):
+                if entry.id.removesuffix(".0") in evaluation.data.settings.annulled:
+                    continue
                 kept.append(Entry(entry.place, None, unmatched="it is of no question here" if is_partial else reason))
             else:
                 kept.append(replace(entry, error=entry.error and shared_error(entry.error)))

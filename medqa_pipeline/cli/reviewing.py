@@ -60,7 +60,7 @@ def review(
         sheets = {}
         for name, results in reviewed.items():
             queue = Queue(connection, name, _entries(results), wanted)
-            sheets[name] = queue.keys(), queue.replies(), queue.sample(bool(results.data.benchmark.reporting.ranked))
+            sheets[name] = queue.keys(), queue.replies(), queue.sample(bool(results.data.settings.ranked))
             _describe(name, *sheets[name], is_drawn=bool(sample))
         if not any(sheet.new for own in sheets.values() for sheet in own):
             more = (

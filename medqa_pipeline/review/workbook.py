@@ -97,7 +97,7 @@ def _add_sheet(
     headings = [name for name in _WIDTHS if name not in unused]
     style = {"text_wrap": True, "valign": "top", "border": 1, "border_color": "#CCCCCC"}
     # Both keep a cell's content as text, even after someone has edited it.
-    shown, number = book.add_format(style | {"quote_prefix": True}), book.add_format(style)
+    shown, number = book.add_format(style | {"quote_prefix": True}), book.add_format(style | {"align": "left"})
     to_fill = book.add_format(style | {"num_format": "@", "bg_color": "#FFF8D6"})
     for column, name in enumerate(headings):
         sheet.set_column(column, column, widths[name], to_fill if name in _TO_FILL else None)
@@ -114,10 +114,9 @@ def _add_sheet(
                 write(text, to_fill if name in _TO_FILL else shown)
         if drawn:
             _add_picture(sheet, row, headings.index("Picture"), drawn)
-        # Sorting leaves a row's height where it is, so each has room for any picture. Without one, text sets it.
-        if has_pictures:
-            height = _LINE * (1 + max(_lines(text, widths[name]) for name, text in texts.items()))
-            sheet.set_row_pixels(row, min(max(height, _PICTURE + 2 * _LINE), _TALLEST_ROW))
+        # Sorting leaves a row's height where it is, so each has room for any picture. LibreOffice sets none by itself.
+        height = _LINE * (1 + max(_lines(text, widths[name]) for name, text in texts.items()))
+        sheet.set_row_pixels(row, min(max(height, has_pictures * (_PICTURE + 2 * _LINE)), _TALLEST_ROW))
     verdict = headings.index("Verdict")
     choices = {"validate": "list", "source": list(words), "error_type": "warning"}
     sheet.data_validation(1, verdict, max(len(lines), 1), verdict, choices)

@@ -46,6 +46,8 @@ def test_the_manuals_example_gives_the_published_figures_and_sends_the_images(st
         ("live",)
     ]
     assert study.sql("SELECT name FROM checks WHERE NOT passed") == []
+    assert study.medqa("plot", "exams", "-o", study.folder / "mir.pdf").status == 0
+    assert (study.folder / "mir.pdf").read_bytes().startswith(b"%PDF")
     assert len(server.asked) == 203
     numbers = dict(study.sql("SELECT question, item_id::INT FROM items"))
     sent = {n: one.images for one in server.asked for text, n in numbers.items() if one.images and text in one.text}

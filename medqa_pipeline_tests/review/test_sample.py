@@ -220,3 +220,13 @@ def test_marks_lapse_with_their_reply_and_the_queues_verdicts_never_enter(study)
         "SELECT item_id, status FROM corrections WHERE status NOT IN ('applied', 'out_of_turn') ORDER BY 1"
     )
     assert lapsed == [("q0", "no_such_reply"), ("q2", "question_changed")]
+
+
+def test_a_ranked_lists_row_says_to_mark_its_first_entry_and_a_reply_that_models_share_stands_once(study, server):
+    study.write_questions([{"question": f"Case {n}: what is it?", "answer": "angina"} for n in range(12)])
+    server.answer = lambda asked: "1. Reflux\n2. Angina"
+    study.configure({name: served(server, model=name) for name in "ab"}, exam={"ranked": 2})
+    assert study.steps() == []
+    assert study.medqa("review", "--sample", 10).status == 0
+    criteria = [row["Criterion"] for row in rows_of(study.folder / "review.xlsx", "Sample")]
+    assert criteria == ["Mark only the first diagnosis of the list."] * 10
