@@ -71,7 +71,7 @@ def _check(gate: GateSettings, results: BenchmarkResults | None) -> tuple[GateRe
         return GateResult("inconclusive", f"{absent[0]} has no scores"), None
     sides, items = [scored[name] for name in names], results.data.items
     # `--limit` takes a random sample, so what it leaves out is not missing. Nothing says that of a recorded file.
-    samples = [places for one in sides if one.settings.is_asked and (places := one.selected_places()) is not None]
+    samples = [chosen for one in sides if one.settings.is_asked and (chosen := one.selected_places()) is not None]
     places = np.array(sorted(set(range(items.count)).intersection(*samples)), np.int64)
     ids = read_table(items.table, ["cluster_id"])["cluster_id"].combine_chunks()
     own, *other = (_sitting(one, places) for one in sides)

@@ -133,7 +133,8 @@ class Queue:
         """By reference, the item and the text of each model's first replies in the order of their questions' hashes."""
         if not self._wanted.sample:
             return {}
-        by_model, question = defaultdict(list), cache(self._reference)
+        by_model: dict[tuple[str, str], list[tuple[str, str, str]]] = defaultdict(list)
+        question = cache(self._reference)
         for row in self._rows(_DRAWABLE.format(models=where(model=self._wanted.models))):
             if can_be_drawn(row, bool(self._items[row["item_id"]]["rubric"])):
                 own = by_model[row["model"], row["condition"]]

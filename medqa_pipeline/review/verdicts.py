@@ -50,9 +50,11 @@ def verdicts_of(entries: list[Entry], items: list[Item]) -> tuple[list[Verdict],
         try:
             question, reply, mark = _subject(entry, by_id)
             places = tuple(by_question.get(question, ()))
-            item = items[places[0]] if places else None
+            its_item = items[places[0]] if places else None
             for verdict in (
-                _marked(entry, question, reply, mark, places) if mark else _said(entry, question, reply, places, item)
+                _marked(entry, question, reply, mark, places)
+                if mark
+                else _said(entry, question, reply, places, its_item)
             ):
                 other = first.setdefault(verdict.subject, verdict)
                 if (other.word, other.keys) != (verdict.word, verdict.keys):
