@@ -377,7 +377,7 @@ def medweave(questions: list[Row]) -> Files:
 
 
 def conversations(questions: list[Row]) -> Files:
-    rows, patterns = [], {}
+    rows, patterns = [], dict[str, str]()
     for number, question in enumerate(questions, 1):
         messages = [{"role": "system", "content": question["system"]}] if "system" in question else []
         messages += [
