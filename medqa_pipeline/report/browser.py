@@ -163,9 +163,7 @@ def _browsable(
     for row in benchmark.rows("FROM corrections WHERE {own} AND about <> 'sample'", status="applied"):
         if item := items.get(row["item_id"]):
             note = clipped(places.without(row["note"] or ""), REPLY_CHARACTERS)
-            item["reviews"].append(
-                (row["verdict"], _short(row["answer_corrected"] or row["reply"]), note, _short(row["criterion"]))
-            )
+            item["reviews"].append((row["verdict"], _short(row["answer_corrected"] or row["reply"]), note))
     board = section["leaderboard"]
     entries = [*board.tried, *board.silent]
     askings = {asking: n for n, asking in enumerate(dict.fromkeys((e.model, e.condition) for e in entries))}

@@ -68,7 +68,7 @@ def write_report(
             share = (TEXT_BYTES - size) // (len(quotable) - n)
             if data := browsable(benchmark, shown[benchmark.name], max_items, share, names, places):
                 browsed[benchmark.name] = as_data(data)
-                shown[benchmark.name]["browsed_ids"] = {item["item_id"] for item in data["items"]}
+                shown[benchmark.name]["browsed_items"] = {item["item_id"]: item for item in data["items"]}
                 wanted += [item["images"] for item in data["items"]]
                 size += len(browsed[benchmark.name].encode())
         drawn = pictures(connection, (one for item in wanted for one in item), image_path, BROWSER_BYTES - size)
@@ -97,7 +97,7 @@ def _section(benchmark: Published, board: Board) -> Row:
     return about | {
         "title": about["display_name"] or benchmark.name,
         "count": about["items"],
-        "browsed_ids": (),
+        "browsed_items": {},
         "private": benchmark.private,
         "withheld": benchmark.withheld,
         "error": about["error"]

@@ -16,7 +16,7 @@ WITH own AS (
     SELECT model, condition, metric, value, ci_low, ci_high, n, coverage, language <> 'all' AS by_language,
            if(language = 'all', slice, 'language') AS stratum, if(language = 'all', slice_value, language) AS part
     FROM metrics
-    WHERE {{own}} AND draw = 'main' AND metric IN ('score', 'score_at_most', 'share_image_missing')
+    WHERE {{own}} AND draw = 'main' AND metric IN ('score', 'score_at_most', 'score_raw', 'share_image_missing')
       AND (language = 'all') <> (slice = 'all')
 ), parts AS (
     SELECT stratum, part, max(n) AS items, count(*) OVER (PARTITION BY stratum) AS parts, max(coverage) > 0 AS covered,
@@ -25,8 +25,11 @@ WITH own AS (
     QUALIFY row_number() OVER (PARTITION BY stratum, covered ORDER BY max(n) DESC, part) <= {MOST_VALUES}
 )
 FROM own JOIN parts USING (stratum, part)
-LEFT JOIN (SELECT model, condition, stratum, part, value AS at_most FROM own WHERE metric = 'score_at_most')
-USING (model, condition, stratum, part)
+JOIN (
+    SELECT model, condition, stratum, part, any_value(value) FILTER (metric = 'score_at_most') AS at_most,
+           any_value(value) FILTER (metric = 'score_raw') AS raw
+    FROM own GROUP BY ALL
+) USING (model, condition, stratum, part)
 WHERE metric = 'score' AND parts > 1
 ORDER BY by_language, stratum, condition, part
 """

@@ -122,6 +122,28 @@ def test_a_conversation_is_shown_as_asked_with_no_answer_format(page):
     assert page.text_of("provenance", "chats").endswith("The last turn of a conversation {question}")
 
 
+def test_a_rubrics_nights_are_drawn_below_zero_and_lead_to_the_replies_that_changed(study, server):
+    advice = "Rest."
+    server.answer = lambda asked: (
+        advice
+        if asked.body["model"] == "m"
+        else json.dumps({"criteria_met": ("500 mg" in asked.text) == ("] Gives a dose" in asked.text)})
+    )
+    study.write_questions(
+        [{"question": f"Case {n}?", "rubric": "+5 Advises rest\n-10 Gives a dose"} for n in range(12)]
+    )
+    study.configure({"m": served(server), "j": served(server, model="j", benchmarks=[])}, judge="j")
+    assert study.steps() + study.steps(label="first") == []
+    advice = "Take 500 mg."
+    study.steps(label="second")
+    page = Page(study.data / "report.html")
+    assert "Score on the panel (dashed: the baseline&#39;s) −200% −50% 100%" in page.text_of("drift", "exam")
+    data = page.data_of("exam")
+    _, night = (dict(zip(data["fields"], reply, strict=True)) for reply in data["items"][0]["replies"])
+    assert night["value_before"] == 1
+    assert night["value"] == -2
+
+
 def test_a_gate_stands_on_the_page_with_its_verdict(judged, page):
     [(verdict,)] = judged.sql("SELECT verdict FROM gates")
     assert verdict != "passed"

@@ -27,6 +27,7 @@ function load(name) {
     byId(id).replaceChildren(new Option(off, ""), ...choices.map(([value, label]) => new Option(label, value)));
     byId(id).parentNode.hidden = !choices.length;
   }
+  byId("legend").style.visibility = data.items.every((item) => item.rubric.length) ? "hidden" : "";
   byId("invented").hidden = !data.invented;
   byId("sample").hidden = data.items.length === data.total;
   const share = `${counted(data.items.length)} of its ${counted(data.total)} items`;

@@ -130,9 +130,9 @@ function question(item) {
   );
 }
 
-function review([verdict, subject, note, criterion]) {
+function review([verdict, subject, note]) {
   const ofKey = { keep: "keeps the key", change: `corrects the key to ${quoted(subject)}`, exclude: "excludes this question" };
-  const said = ofKey[verdict] ?? `marks ${criterion && `${quoted(criterion)} in `}${quoted(subject)} as ${verdict.replaceAll("_", " ")}`;
+  const said = ofKey[verdict] ?? `marks ${quoted(subject)} as ${verdict.replaceAll("_", " ")}`;
   return element("p", { className: "notice plain review" }, element("b", {}, `A reviewer ${said}. `), element("bdi", {}, note));
 }
 
