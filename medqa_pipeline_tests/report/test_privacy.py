@@ -146,7 +146,7 @@ def test_a_public_table_shows_no_path_or_address(marked, server):
     marked.steps()
     report = Page(marked.data / "report.html")
     assert "baseline:kept" in report.text_of("leaderboard", "exam")
-    assert "Replies are missing for local on exam: " in report.text_of("summary", "all")
+    assert "Replies are missing for served on exam: 2 items failed" in report.text_of("summary", "all")
     assert "(HTTP 400)" in report.html
     assert leaks(report.path) == []
     source.write_text("question,answer\n")
