@@ -21,7 +21,7 @@ def test_verdicts_give_the_corrected_figures_which_rebuild_elsewhere_without_the
     fill(path, VERDICTS)
     assert sent.medqa("run").status == 0
     assert (figures(sent), figures(sent, "accuracy")) == (CORRECTED, plain)
-    assert sent.sql("SELECT grader, n, agreement, missed, overcredited FROM agreement") == [("rules", 2, 0.5, 1, 0)]
+    assert sent.sql("FROM agreement") == []  # The rules left the reviewed replies undecided.
     edges = dict(sent.sql("SELECT upstream, upstream_version FROM lineage WHERE asset = 'exam/corrections'"))
     assert edges.keys() == {"exam/scores", "review.xlsx"}
     assert edges["review.xlsx"] == hashlib.sha256(path.read_bytes()).hexdigest()
@@ -79,7 +79,8 @@ def test_a_judges_disputes_come_first_and_its_agreement_is_published(sent, serve
     assert sent.steps() == []
     assert server.asked == []
     found = sent.sql("SELECT grader, n, missed, overcredited FROM agreement ORDER BY 1")
-    assert (found, figures(sent)) == ([("judge", 3, 1, 1), ("rules", 3, 1, 0)], CORRECTED)
+    assert found == [("judge", 3, 1, 1)]
+    assert figures(sent) == CORRECTED
 
 
 def test_an_unknown_verdict_is_named_and_leaves_no_corrected_figure_but_all_else(sent):

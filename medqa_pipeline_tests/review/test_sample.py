@@ -212,6 +212,7 @@ def test_marks_lapse_with_their_reply_and_the_queues_verdicts_never_enter(study)
     assert study.publish() == []
     assert figures(study, "score_corrected") == {"m": 0.75}
     assert figures(study, "accuracy_corrected") == {"m": 1}
+    assert study.sql("SELECT grader, sample, n, agreement FROM agreement") == [("rules", "random", 10, 1)]
     replies[0]["reply"], rows[2]["answer"] = "Angina", "angina"
     study.write_questions(rows)
     study.write_questions(replies, "replies.csv")
