@@ -72,11 +72,11 @@ def _read(found: Sequence[Statement], question: Question) -> str | None:
 
 def is_the_key(reply: str, key: TextKey) -> bool:
     """Whether a reply is an accepted answer and nothing else, apart from case, markup, punctuation and "Answer:"."""
-    reply, keys = without_reasoning(reply), (key.text, *key.accepted)
-    if len(reply) > 2 * max(map(len, keys)) + 60:
-        return False
+    keys = (key.text, *key.accepted)
     if reply in keys:
         return bool(reply)
+    if len(reply := without_reasoning(reply)) > 2 * max(map(len, keys)) + 60:
+        return False
     spelling = _spelling(_LABEL.sub("", plain(reply).lower()))
     return bool(spelling) and any(spelling == _spelling(plain(each).lower()) for each in keys)
 
@@ -153,6 +153,7 @@ def _overlap(found: list[str], expected: list[str]) -> Overlap:
     return Overlap(float(found == expected), 2 * shared / (len(found) + len(expected)), shared / len(expected))
 
 
+@lru_cache(maxsize=4)
 def _tokens(text: str) -> list[str]:
     tokens = _COUNTED.findall(_PUNCTUATION.sub("", unicodedata.normalize("NFC", text.lower())))
     return [token for token in tokens if token not in ("a", "an", "the")] or tokens

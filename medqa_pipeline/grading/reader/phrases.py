@@ -149,15 +149,16 @@ _ANY_LANGUAGE = Lexicon(*LANGUAGES)
 
 def language_to_read(stated: str, question: str, reply: str) -> str:
     """Return the language whose words are read beside English, which is the default of tables that state none."""
-    return stated if stated != "en" else _language_of(question[:_OPENING]) or _language_of(reply[:_OPENING]) or stated
+    if stated != "en":
+        return stated
+    return _detected(question[:_OPENING]) or _detected(reply[:_OPENING]) or _by_few_words(reply[: _SHORT + 1]) or stated
 
 
 @lru_cache(maxsize=1024)
-def _language_of(text: str) -> str | None:
+def _detected(text: str) -> str | None:
     """Return a text's language, if that has a lexicon and is not English.
 
-    The detector takes "Hirschsprung's disease" for German, and often finds nothing in a few words. So the lexicon must
-    confirm what it finds in Latin letters, and has the last word on a short text.
+    The detector takes "Hirschsprung's disease" for German, so the lexicon must confirm what it finds in Latin letters.
     """
     lower, guess = text.lower(), detect(text, best_effort=True)
     if guess in ("ja", "zh"):
@@ -166,8 +167,15 @@ def _language_of(text: str) -> str | None:
         return guess
     if guess in LANGUAGES and guess != "en" and _own_lexicon(guess)["answer option right states asks"].within(lower):
         return guess
+    return None
+
+
+@lru_cache(maxsize=1024)
+def _by_few_words(text: str) -> str | None:
+    """Return the language of a reply too short for the detector, by its word for "answer", "yes" or the like."""
     if len(text) > _SHORT:
         return None
+    lower = text.lower()
     words = " ".join(word for word in _WORD.findall(text) if not (word.isupper() and word.isascii())).lower()
     code = _telling_words().get(words) or _telling_words().get(re.split(r"[,.!。，、]", lower)[0])
     if not code and _ANY_LANGUAGE.answer.within(lower):
