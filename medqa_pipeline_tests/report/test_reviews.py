@@ -20,10 +20,10 @@ SAID = "Reviewed: keys corrected: 1; questions excluded: 1; verdicts on replies:
 
 @pytest.fixture(scope="module")
 def reviewed(tmp_path_factory):
-    """Three models agree against two of nine keys, and on an open answer that the rules do not know."""
+    """Three models agree against two of nine keys, and on a number that the rules do not accept."""
     study = Study(tmp_path_factory.mktemp("reviewed"))
-    study.write_questions([*questions(9), {"id": "open", "question": "Which organ?", "answer": "spleen"}])
-    replies = {f"q{n}": key_of(n + (n < 2)) for n in range(9)} | {"open": "lien"}
+    study.write_questions([*questions(9), {"id": "open", "question": "How many?", "answer": "62"}])
+    replies = {f"q{n}": key_of(n + (n < 2)) for n in range(9)} | {"open": "About 60"}
     study.write("m.jsonl", "\n".join(json.dumps({"item_id": item, "reply": text}) for item, text in replies.items()))
     models = {name: {"provider": "recorded", "files": {"without_image": "m.jsonl"}} for name in ("m", "n", "o")}
     study.configure(models)
