@@ -18,6 +18,8 @@ from medqa_pipeline.storage.database import Connection, rows
 
 _STYLES = {"good": "green", "plain": "", "warn": "yellow", "bad": "red"}
 _NOTABLE = 0.1
+# The columns that are kept free for a short note. A longer one gets a line of its own.
+_NOTE_WIDTH = 15
 # What may lie behind a low score, and the remedy.
 _UNANSWERED = {
     "no_answer": (
@@ -83,11 +85,12 @@ def _draw(grid: Grid, best: str = "") -> None:
         return
     names = max(cell_len(text) for text in (grid.head[0], *(line.label for line in grid.lines)))
     texts = zip(grid.head[1:], *([cell.text for cell in line.cells] for line in grid.lines), strict=True)
-    widths, room = [2 + len(best) + max(map(cell_len, column)) for column in texts], terminal.console().width - names
-    fitting = (
-        n for n in range(len(widths), 1, -1) if all(sum(widths[k : k + n]) <= room for k in range(0, len(widths), n))
-    )
-    for n, block in enumerate(grid.blocks(next(fitting, 1))):
+    widths = [2 + len(best) + max(map(cell_len, column)) for column in texts]
+    room = terminal.console().width - names - _NOTE_WIDTH * any(line.tags for line in grid.lines)
+    size = len(widths)
+    while size > 1 and any(sum(widths[start : start + size]) > room for start in range(0, len(widths), size)):
+        size -= 1
+    for n, block in enumerate(grid.blocks(size)):
         lines, group = [[*(Text(for_terminal(heading), "bold") for heading in block.head), Text()]], ""
         for line in block.lines:
             if line.group != group:
