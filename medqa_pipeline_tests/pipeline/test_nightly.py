@@ -144,9 +144,9 @@ def test_a_night_is_never_compared_with_itself(exam):
 
 
 def test_accepting_says_what_the_next_night_costs_and_clears_the_report(drifted, server):
-    assert "has drifted on" in (drifted.data / "report.html").read_text()
+    assert ">drifted</span></a>" in (drifted.data / "report.html").read_text()
     assert "costs 4 panels of 20 items" in drifted.medqa("accept").text
-    assert "has drifted on" not in (drifted.data / "report.html").read_text()
+    assert ">drifted</span></a>" not in (drifted.data / "report.html").read_text()
     assert "nothing to accept" in drifted.medqa("accept").text
     drifted.steps(label="n3")
     assert len(server.asked) == 4 * 20
