@@ -103,9 +103,10 @@ def test_the_archive_holds_the_request_and_the_raw_response(asked_once):
 
 
 def test_a_newer_archive_is_left_alone(asked_once):
-    asked_once.write("data/archive/format.json", '{"version": 2}')
+    asked_once.write("data/archive/format.json", '{"version": 3}')
     said = asked_once.medqa("run", "--dry-run")
-    assert (said.status, "this release reads format 1" in said.text) == (2, True)
+    assert said.status == 2
+    assert "this release reads up to 2" in said.text
 
 
 def test_a_sample_is_stratified_nested_and_keeps_translations_together(study):

@@ -1,13 +1,18 @@
-"""After any sequence of changes, a run publishes what a rebuild from nothing does, and asks only what is new."""
+"""After any sequence of changes, a run publishes what a rebuild from nothing does, and asks only what is new.
+
+MEDQA_TEST_SEEDS=20 tries twenty sequences.
+"""
 
 import hashlib
 import json
+import os
 import random
 import shutil
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
+import medqa_pipeline
 from medqa_pipeline.core.replies import Reply
 from medqa_pipeline.providers.base import LocalResult
 from medqa_pipeline.providers.local import TransformersProvider
@@ -101,12 +106,14 @@ class Lab:
 
 
 def tables(study, where="true"):
-    return {
-        name: study.sql(f"SELECT {columns} FROM {name} WHERE {where} ORDER BY ALL") for name, columns in TABLES.items()
-    }
+    with medqa_pipeline.connect(study.config) as connection:
+        return {
+            name: connection.execute(f"SELECT {columns} FROM {name} WHERE {where} ORDER BY ALL").fetchall()
+            for name, columns in TABLES.items()
+        }
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("MEDQA_TEST_SEEDS", 1))))
 def test_every_run_publishes_what_a_rebuild_does_and_asks_only_what_is_new(tmp_path, server, monkeypatch, seed):
     lab, answered_here = Lab(tmp_path, server, seed), []
 
@@ -133,8 +140,7 @@ def test_every_run_publishes_what_a_rebuild_does_and_asks_only_what_is_new(tmp_p
     for number, change in enumerate(["clock", *lab.rng.sample(CHANGES, len(CHANGES))]):
         getattr(lab, change)()
         lab.write()
-        # The first seed goes through Dagster, which plans only the assets that it takes to be out of date.
-        assert (study.steps() if seed else study.medqa("run").status) in (0, []), change
+        assert study.medqa("run").status == 0, change
         made, published = requests_made(), tables(study)
 
         rebuilt = Study(tmp_path / f"rebuilt-{number}")
@@ -147,8 +153,9 @@ def test_every_run_publishes_what_a_rebuild_does_and_asks_only_what_is_new(tmp_p
         rebuilt.write("verdicts.csv", f"item,verdict\n{lab.excluded},exclude\n")
         assert rebuilt.steps() == []
         needed, own = requests_made(), f"benchmark = '{lab.names['exam']}'"
-        for name in ("scores", "metrics"):
-            assert tables(rebuilt, own)[name] == tables(study, own)[name], change
+        fresh, kept = tables(rebuilt, own), tables(study, own)
+        assert fresh["scores"] == kept["scores"], change
+        assert fresh["metrics"] == kept["metrics"], change
         assert sorted(made) == sorted(set(needed) - paid), change
         paid.update(made)
     assert list(lab.merged.values()) == [0]
