@@ -45,10 +45,11 @@ def reviewed(tmp_path_factory):
 def test_the_terminal_and_the_summary_set_the_corrected_figure_beside_accuracy(reviewed):
     text = reviewed.medqa("results").text
     head, _, line = (line.split() for line in text.splitlines()[2:5])
-    assert head[:7] == ["Model", "Score", "95%", "interval", "At", "most", "Corrected"]
-    assert line[:5] == ["m", "≥70.0%", "39.7–89.2", "80.0%", "100.0%"]
+    assert head[:5] == ["Model", "Score", "95%", "interval", "Corrected"]
+    assert line[:4] == ["m", "70.0%", "39.7–89.2", "100.0%"]
     assert SAID in text
-    assert "The rules agree" not in text, "they left the one reviewed reply undecided"
+    assert "The rules agree with the reviewers on 0.0% of the reviewed replies (n = 1," in text
+    assert "Right but not credited: 1; credited but not right: 0." in text
     assert "Without the reviewers' corrections: exam." in reviewed.medqa("export", "summary").text
     assert "| m | 100.0 |" in reviewed.medqa("export", "summary", "--metric", "accuracy_corrected").text
     assert "the key: change to B (applied; zebra.xlsx" in reviewed.medqa("trace", "q0").text
