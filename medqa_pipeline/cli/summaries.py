@@ -31,6 +31,7 @@ _UNANSWERED = {
     "blocked": ("were blocked by the provider", "Ask through a service or an account that allows medical content."),
 }
 _EMPTY = {"no_answer": ("were empty", "They score 0.")}
+_NO_VERDICT = {"no_answer": ("hold no verdict", "Only JSON with a boolean `criteria_met` counts. They score 0.")}
 _JUDGED = {"no_answer": ("give no answer that the rules can read", "The table `judgements` has the judge's reading.")}
 
 
@@ -110,8 +111,11 @@ def _faults(board: Board) -> Iterator[Remark]:
 
 
 def _unanswered(board: Board, entries: list[Entry]) -> Iterator[Remark]:
-    is_rubric = any("score_raw" in entry.figures for entry in entries)
-    for outcome, (words, remedy) in (_UNANSWERED | (_EMPTY if is_rubric else _JUDGED if board.judges else {})).items():
+    metrics = {metric for entry in entries for metric in entry.figures}
+    own = (
+        _EMPTY if "score_raw" in metrics else _NO_VERDICT if "label_f1" in metrics else _JUDGED if board.judges else {}
+    )
+    for outcome, (words, remedy) in (_UNANSWERED | own).items():
         shares = {entry: entry.counts[outcome] / entry.n for entry in entries if entry.n and entry.role != "baseline"}
         if notable := {entry: share for entry, share in shares.items() if share >= _NOTABLE}:
             for entry, share in notable.items():
