@@ -65,7 +65,7 @@ is "criteria_met", the boolean true or false, without quotation marks.
 <<rubric_item>>
 </criterion>
 
-Write only the JSON object: {"explanation": "...", "criteria_met": true or false}"""
+Write only the JSON object, with its two fields "explanation" and "criteria_met"."""
 
 
 def value_of_criteria(criteria: Sequence[Criterion], met: Sequence[bool]) -> float | None:
