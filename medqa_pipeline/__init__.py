@@ -5,6 +5,6 @@ The names exported here are the Python interface. Every submodule is internal, a
 
 from medqa_pipeline.api import RunResult, connect, nightly, run
 from medqa_pipeline.core.errors import ConfigError, MedqaError
-from medqa_pipeline.core.model_input import ModelInput
+from medqa_pipeline.core.prompts import ModelInput
 
 __all__ = ["ConfigError", "MedqaError", "ModelInput", "RunResult", "connect", "nightly", "run"]

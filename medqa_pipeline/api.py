@@ -141,7 +141,7 @@ def choose(
 
 
 def pairs_of(config: "Config", benchmarks: Sequence[str], models: Sequence[str]) -> list[tuple[str, str]]:
-    """The (benchmark, model) pairs that these names leave."""
+    """Return the (benchmark, model) pairs that these names leave."""
     pairs = [(b, m) for b in dict.fromkeys(benchmarks or config.benchmarks) for m in config.models_of(b)]
     if idle := [model for model in models if all(model != m for _, m in pairs)]:
         raise ConfigError(f"{idle[0]} is evaluated on none of these benchmarks\n  See its `benchmarks` setting.")
@@ -167,7 +167,7 @@ def publish(config: "Config", drift_of: Collection[str] = (), gated: bool = Fals
 
 @contextmanager
 def opened(config: "Config", limit: int | None = None) -> Iterator["Study"]:
-    """The study, for the commands that ask no model and publish nothing."""
+    """Open the study, for the commands that ask no model and publish nothing."""
     from medqa_pipeline.pipeline.study import open_study
 
     with open_study(config, limit=limit) as study:
@@ -194,7 +194,7 @@ def current_tables(config: "Config") -> Iterator["Config"]:
 
 @contextmanager
 def for_sharing(config: "Config") -> Iterator["Study"]:
-    """The study, for the commands that write something from the published tables for others to read."""
+    """Open the study, for the commands that write something from the published tables for others to read."""
     with writable(config) as own, current_tables(own) as chosen, opened(chosen) as study:
         yield study
 
@@ -229,7 +229,7 @@ def _launched(config: "Config", launch: Callable[[], "Outcome"]) -> RunResult:
 
 
 def _outside_the_event_loop(launch: Callable[[], "Outcome"]) -> "Outcome":
-    """Dagster runs an event loop of its own. Where one is running, as in a notebook, it gets another thread."""
+    """Launch a run, on another thread if an event loop is running, as in a notebook. Dagster runs a loop of its own."""
     import asyncio
     from concurrent.futures import ThreadPoolExecutor
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from medqa_pipeline.core.reasoning import split_reasoning, without_reasoning
+from medqa_pipeline.core.replies import split_reasoning, without_reasoning
 
 FORMATS = [
     ("<think>", "</think>\n\n"),

@@ -6,7 +6,7 @@ import pyarrow as pa
 from medqa_pipeline.analysis.comparisons import gap_rows
 from medqa_pipeline.analysis.draws import Side
 from medqa_pipeline.analysis.slices import Items
-from medqa_pipeline.core.reporting import SIGNIFICANCE
+from medqa_pipeline.core.scores import SIGNIFICANCE
 from medqa_pipeline.storage.items import SCHEMA
 
 COUNT, MODELS = 300, 4

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from medqa_pipeline.core.items import Item, NumberKey, Question, TextKey
 from medqa_pipeline.grading.dates import key_of
-from medqa_pipeline.grading.grade import grade
+from medqa_pipeline.grading.graders import grade
 from medqa_pipeline.grading.ranked import grade_entry, read_entries
 
 DATA = Path(__file__).resolve().parents[2] / "shared/data"

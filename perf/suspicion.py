@@ -9,7 +9,7 @@ from pathlib import Path
 from sklearn.metrics import roc_auc_score
 
 import medqa_pipeline
-from medqa_pipeline.core.reporting import SUSPECT
+from medqa_pipeline.core.scores import SUSPECT
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 MODELS = slice(4, 18)

@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic.fields import FieldInfo
 
 from medqa_pipeline.config import settings
-from medqa_pipeline.config.marks import ExamSettings
+from medqa_pipeline.config.benchmarks import ExamSettings
 from medqa_pipeline.config.models import ModelSettings
 from medqa_pipeline.core.tables import TABLES
 

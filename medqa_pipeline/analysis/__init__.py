@@ -1,1 +1,1 @@
-"""Internal. From scores to metrics, comparisons and drift verdicts."""
+"""From scores to metrics, comparisons and drift verdicts."""

@@ -1,22 +1,59 @@
-"""Paired comparisons of two sides on the items that both have, and gaps between groups of one side's items."""
+"""Paired comparisons of two sides on their shared items, gaps between groups, and how all models did on each item."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from itertools import combinations
 
 import numpy as np
+import pyarrow as pa
 
-from medqa_pipeline.analysis.draws import Side, Sides
-from medqa_pipeline.analysis.slices import ALL, NONE, Items
+from medqa_pipeline.analysis.draws import MAIN_DRAWS, SIDE_COLUMNS, Side, Sides, stacked
+from medqa_pipeline.analysis.slices import ALL, NONE, Items, query
 from medqa_pipeline.analysis.statistics import Array, group_difference, holm, kappa, paired_difference
+from medqa_pipeline.core.tables.figures import ITEM_STATS
 from medqa_pipeline.storage.database import Row
+from medqa_pipeline.storage.parquet import SCORE_ROWS, schema_of
 
 # With more groups than this, each is compared with all the others together, and not with each.
 _MOST_GROUPS_PAIRED = 12
+# A model that does no better than guessing keeps this much weight, so that a study of weak models still has an order.
+_LEAST_WEIGHT = 0.01
+# An open question is taken to be as hard to guess as one with this many options.
+_OPEN_OPTIONS = 10
+_STATS = f"""
+WITH mains AS MATERIALIZED (SELECT *, coalesce(value >= 1, false) AS is_right FROM {MAIN_DRAWS} WHERE counted),
+-- The log of how much better a model's odds are than a guesser's is the best weight among independent voters.
+weights AS (
+    SELECT model, condition, avg(1 / if(option_count > 1, option_count, {_OPEN_OPTIONS})) AS chance,
+           (count_if(is_right) + 1) / (count_if(NOT is_right) + 1) AS odds,
+           greatest(ln(odds * (1 - chance) / chance), {_LEAST_WEIGHT}) AS skill
+    FROM mains WHERE answered GROUP BY model, condition),
+heard AS MATERIALIZED (
+    SELECT *, skill * share AS weight FROM mains JOIN shares USING (model) LEFT JOIN weights USING (model, condition)
+    WHERE condition = 'with_image' OR (model, item) NOT IN (SELECT (model, item) FROM mains WHERE condition = 'with_image')),
+totals AS (
+    SELECT item, avg(coalesce(value, 0)) AS score, count_if(answered) AS answered, count_if(answered AND is_right) AS n_right,
+           sum(weight * answered::INTEGER) AS total, sum(weight * (answered AND is_right)::INTEGER) AS for_key,
+           count(said) FILTER (answered) AS readings
+    FROM heard GROUP BY item),
+others AS (
+    SELECT item, said, count(*) AS models, sum(weight) AS weight, sum(share) AS share
+    FROM heard WHERE answered AND NOT is_right AND said IS NOT NULL GROUP BY item, said),
+rivals AS (
+    SELECT item, arg_min(said, (-models, -weight, said)) AS said, max(models) AS models, max(weight) AS weight,
+           max(share) > 1.001 AS is_shared
+    FROM others GROUP BY item),
+-- Add 1, so that a few votes count for less than many. One model's mistake is no agreement, however good the model.
+leads AS (SELECT *, (coalesce(weight, 0) - for_key) / (total + 1) AS lead FROM totals LEFT JOIN rivals USING (item))
+SELECT leads.score, coalesce(answered, 0)::BIGINT AS models_answered, coalesce(n_right, 0)::BIGINT AS models_right,
+       said AS agreed_answer, coalesce(models, 0) AS models_agreed,
+       CASE WHEN readings > 0 THEN 0.5 + 0.5 * if(lead > 0 AND NOT is_shared, lead / 2, lead) END AS suspicion
+FROM items LEFT JOIN leads USING (item) ORDER BY item
+"""
 
 
 def comparison_rows(items: Items, sides: Sides, plain: Mapping[str, str]) -> list[Row]:
-    """`plain` names the plain self of each model under a protocol."""
+    """Return the rows of `comparisons`. `plain` maps each model under a protocol to the model without it."""
     rows = [*_of_models(items, sides), *_of_images(items, sides), *_of_languages(items, sides)]
     rows += _of_protocols(items, sides, plain)
     families = defaultdict(list)
@@ -73,7 +110,7 @@ def _by_language(items: Items) -> list[tuple[str, Array]]:
 
 
 def _of_models(items: Items, sides: Sides) -> Iterator[Row]:
-    """Two models under one condition. If only one of them saw images, also each under the fullest that it has."""
+    """Compare two models under one condition. If only one saw images, also compare each under its fullest condition."""
     languages = _by_language(items)
     saw_images = {
         model for (model, condition), side in sides.items() if condition == "with_image" and side.counted.any()
@@ -124,7 +161,7 @@ def _of_languages(items: Items, sides: Sides) -> Iterator[Row]:
 
 
 def _stratum_of(items: Items, places: Array) -> dict[str, str]:
-    """The stratum that a language's items have to themselves, as Portuguese has Brazil."""
+    """Return the stratum that a language's items have to themselves, as Portuguese has Brazil."""
     for name, groups in items.strata.items():
         for group in groups if len(groups) > 1 else ():
             if len(group.items) >= len(places) and np.isin(places, group.items).all():
@@ -163,3 +200,14 @@ def _gap(items: Items, side: Side, pair: tuple[tuple[str, Array], tuple[str, Arr
     found = group_difference(side.value[at_a], side.value[at_b], items.cluster[at_a], items.cluster[at_b])
     about = {"group_a": a, "group_b": b, "score_a": score_a, "score_b": score_b, "n_a": len(at_a), "n_b": len(at_b)}
     return about | found._asdict()
+
+
+def item_stats(items: Items, scores: Mapping[str, pa.Table], plain: Mapping[str, str]) -> pa.Table:
+    """Return a row for each item, in their order. Each model counts once: with the image, where it replied with it."""
+    scores = dict(sorted(scores.items())) or {"": SCORE_ROWS.empty_table().select(SIDE_COLUMNS)}
+    selves = Counter(plain.get(model, model) for model in scores)
+    # A model under several protocols repeats its own mistakes, so they share one vote.
+    shares = pa.table({"model": range(len(scores)), "share": [1 / selves[plain.get(one, one)] for one in scores]})
+    columns = query(_STATS, scores=stacked(scores), items=items.table, shares=shares)
+    schema = schema_of(ITEM_STATS, ["benchmark", "item_id"])
+    return pa.table([pa.array(columns[field.name], field.type, from_pandas=True) for field in schema], schema=schema)

@@ -17,7 +17,7 @@ _RAW_SPACES = str.maketrans("Ġ▁Ċĉ", "  \n\t")
 
 
 def confidence_of(row: Row, options: int) -> Row:
-    """The columns `confidence` and `confidence_source` for a graded reply that is no rotation, if it can tell."""
+    """Return the columns `confidence` and `confidence_source` for a graded reply that is no rotation, if it can tell."""
     choice, value, source = row.get("choice"), None, "logprobs"
     if choice and "," not in choice and row.get("likelihoods"):
         value, source = from_likelihoods(row["likelihoods"], choice), "likelihoods"
@@ -31,7 +31,7 @@ def confidence_of(row: Row, options: int) -> Row:
 
 
 def from_likelihoods(likelihoods: Sequence[float | None], letter: str) -> float | None:
-    """The share of the options' probability that this one has."""
+    """Return the share of the options' probability that this one has."""
     values = [-math.inf if value is None else value for value in likelihoods]
     if (highest := max(values)) == -math.inf:
         return None
@@ -40,7 +40,10 @@ def from_likelihoods(likelihoods: Sequence[float | None], letter: str) -> float 
 
 
 def from_logprobs(tokens: Sequence[Token], passage: str, answer: str, options: int = 0) -> float | None:
-    """The probability of the tokens that spell `answer` in the deciding passage. None if it is not spelled there."""
+    """Return the probability of the tokens that spell `answer` in the deciding passage.
+
+    None if it is not spelled there.
+    """
     text = "".join(token["token"] for token in tokens).translate(_RAW_SPACES)
     if not passage or (start := text.rfind(passage.translate(_RAW_SPACES))) < 0:
         return None
@@ -57,7 +60,7 @@ def from_logprobs(tokens: Sequence[Token], passage: str, answer: str, options: i
 
 
 def _among_letters(token: Token, letter: str, letters: str) -> float | None:
-    """A rival that is no option's letter, such as "The", starts another wording and not another answer."""
+    """Return a letter's share of the probability of all options' letters. A rival such as "The" is no other answer."""
     listed = {rival["token"]: math.exp(rival["logprob"]) for rival in [*(token.get("top_logprobs") or ()), token]}
     spelled = {text: _AROUND.sub("", text.translate(_RAW_SPACES)).upper() for text in listed} | {token["token"]: letter}
     own = sum(share for text, share in listed.items() if spelled[text] == letter)

@@ -14,8 +14,7 @@ from medqa_pipeline.analysis.slices import NONE, Items, query
 from medqa_pipeline.analysis.statistics import Array
 from medqa_pipeline.core.items import LETTERS
 from medqa_pipeline.core.prompts import MAIN_DRAW
-from medqa_pipeline.core.reporting import COUNTED, UNANSWERED, Reporting, sample_draws
-from medqa_pipeline.core.scores import REPLIED, Outcome
+from medqa_pipeline.core.scores import COUNTED, REPLIED, UNANSWERED, Outcome, Reporting, sample_draws
 from medqa_pipeline.grading.quantities import format_number, parse_quantity, parse_unit
 from medqa_pipeline.grading.text import is_same
 from medqa_pipeline.grading.units import convert
@@ -226,7 +225,7 @@ def vote_groups(readings: Sequence[str], language: str = "en") -> list[str]:
 
 
 def _agree(first: str, second: str, language: str) -> bool:
-    """Whether two readings have the same words, or are the same quantity apart from rounding."""
+    """Return whether two readings have the same words, or are the same quantity apart from rounding."""
     # A reading writes its number with a decimal point, whatever the language.
     ours, theirs = parse_quantity(first), parse_quantity(second)
     if ours and theirs:
@@ -238,7 +237,7 @@ def _agree(first: str, second: str, language: str) -> bool:
 
 
 def _rounds_to(precise: tuple[Fraction, str], rounded: tuple[Fraction, str]) -> bool:
-    """One significant digit is too few to be taken for a rounding: 1.4 is not 1."""
+    """Return whether one number is the other, rounded to at least two significant digits: 1.4 is not 1."""
     source, target = parse_unit(precise[1]), parse_unit(rounded[1])
     value = convert(precise[0], source, target, None) if source and target else precise[0]
     _, digits, exponent = Decimal(format_number(rounded[0])).as_tuple()
@@ -247,12 +246,15 @@ def _rounds_to(precise: tuple[Fraction, str], rounded: tuple[Fraction, str]) -> 
 
 
 def vote_shares(scores: pa.Table, samples: int) -> Array:
-    """For each row, the share of the draws that gave its answer. NaN without an answer, or while a draw lacks a reply."""
+    """Return, for each row, the share of the draws that gave its answer.
+
+    NaN without an answer, or while a draw lacks a reply.
+    """
     return _votes(_numbered(scores), samples)[0]
 
 
 def tag_values(items: Items, scores: pa.Table) -> Iterator[TagValues]:
-    """Each tag's values in the main draw, on the items that have a criterion with that tag and positive points."""
+    """Yield each tag's values in the main draw, on the items that have a criterion with that tag and positive points."""
     return map(TagValues, *query(_TAGS, scores=scores, items=items.table).values())
 
 

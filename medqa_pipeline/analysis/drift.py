@@ -10,8 +10,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from medqa_pipeline.analysis.statistics import mcnemar, paired_difference
-from medqa_pipeline.core.reporting import UNANSWERED
-from medqa_pipeline.core.scores import Outcome
+from medqa_pipeline.core.scores import UNANSWERED, Outcome
 from medqa_pipeline.storage.database import Row
 
 # The four tests' false-alarm rates, which add up to one night in a hundred.
@@ -35,10 +34,10 @@ Draw = Mapping[str, Answer]
 
 
 def judge_night(panel: Sequence[str], baseline: Draw, repeats: Sequence[Draw], night: Draw) -> Row:
-    """The verdict and its evidence, as columns of the `drift` table.
+    """Return the verdict and its evidence, as columns of the `drift` table.
 
-    Noise is measured between the repeats, and never against the baseline: the repeats are drawn later, and a model
-    that had changed by then would pass its change off as noise.
+    Noise is measured between the repeats, and never against the baseline: the repeats are drawn later, and a model that
+    had changed by then would pass its change off as noise.
     """
     again = {request: [draw[request].read for draw in repeats if request in draw] for request in panel}
     shared = [request for request in panel if request in baseline and request in night and len(again[request]) > 1]

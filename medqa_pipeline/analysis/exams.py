@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from medqa_pipeline.analysis.statistics import Array, share_interval
-from medqa_pipeline.config.marks import ExamSettings
+from medqa_pipeline.config.benchmarks import ExamSettings
 from medqa_pipeline.core.errors import InputError
 from medqa_pipeline.core.prompts import MAIN_DRAW
 from medqa_pipeline.core.scores import Outcome

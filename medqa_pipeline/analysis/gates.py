@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import betaincinv, ndtri
 
 from medqa_pipeline.analysis.statistics import Array, mean_interval, paired_difference, share_interval
-from medqa_pipeline.config.marks import GateSettings
-from medqa_pipeline.core.reporting import LOW_COVERAGE, SIGNIFICANCE
+from medqa_pipeline.config.benchmarks import GateSettings
+from medqa_pipeline.core.scores import LOW_COVERAGE, SIGNIFICANCE
 from medqa_pipeline.core.text import percent
 
 # On fewer independent questions, the intervals let a model at the floor pass too often.

@@ -18,8 +18,7 @@ from medqa_pipeline.analysis.statistics import (
 )
 from medqa_pipeline.core.items import LETTERS
 from medqa_pipeline.core.prompts import MAIN_DRAW
-from medqa_pipeline.core.reporting import CONFIDENCE_BINS, Reporting, sample_draws
-from medqa_pipeline.core.scores import REPLIED, Outcome
+from medqa_pipeline.core.scores import CONFIDENCE_BINS, REPLIED, Outcome, Reporting, sample_draws
 from medqa_pipeline.storage.database import Row
 
 
@@ -50,7 +49,7 @@ class Part(NamedTuple):
 
 
 def _mean(metric: str, values: Array, among: Array, cluster: Array, covered: bool = False) -> Figure:
-    """With `covered`, its coverage is the share that `among` marks."""
+    """Return a mean with its interval. With `covered`, its coverage is the share that `among` marks."""
     n = int(np.count_nonzero(among))
     coverage = n / len(among) if covered else None
     if not n:
@@ -103,7 +102,7 @@ def outcome_shares(part: Part) -> Iterator[Figure]:
 
 
 def letters(part: Part) -> Iterator[Figure]:
-    """Chance level, macro figures and the spread of choices, on replies to questions with one right option."""
+    """Yield chance level, macro figures and the spread of choices, on replies to questions with one right option."""
     rows, items = part.rows, part.items
     among = rows.replied & (items.key[rows.item] != NONE)
     if not (n := int(among.sum())):
@@ -141,7 +140,10 @@ def circular(part: Part) -> Iterator[Figure]:
 
 
 def sampled(part: Part) -> Iterator[Figure]:
-    """On the items that count in every draw. Where no draw gives an answer, the first stands for the vote."""
+    """Yield the figures over several draws, on the items that count in all.
+
+    Where none gives an answer, the first is the vote.
+    """
     if not part.samples:
         return
     draws, lines = Draw(*map(np.column_stack, zip(*part.samples, strict=True))), np.arange(len(part.cluster))
@@ -158,7 +160,7 @@ def sampled(part: Part) -> Iterator[Figure]:
 
 
 def _over_draws(name: str, values: Array, among: Array, cluster: Array) -> Iterator[Figure]:
-    """An item's draws join its cluster, so that it counts once."""
+    """Yield a mean over draws. An item's draws join its cluster, so that it counts once."""
     n, samples = int(among.sum()), values.shape[1]
     mean = _mean(f"{name}_mean", values.ravel(), among.repeat(samples), cluster.repeat(samples), True)
     yield mean.clipped()._replace(n=n)
@@ -193,7 +195,7 @@ def likelihood(part: Part) -> Iterator[Figure]:
 
 
 def label_f1(part: Part) -> Iterator[Figure]:
-    """HealthBench's check of a judge: its verdict is paired with each physician's label, and so is each other's label."""
+    """Yield HealthBench's F1: a judge's verdict, and each physician's label, paired with each other physician's label."""
     rows, items, labels = part.rows, part.items, part.items.labels
     if labels is None or not (n := int(rows.replied.sum())):
         return
@@ -229,7 +231,7 @@ METRICS: list[Callable[[Part], Iterator[Figure]]] = [
 
 
 def metric_rows(items: Items, scores: pa.Table, reporting: Reporting, samples: int = 1) -> Iterator[Row]:
-    """Every metric of every slice."""
+    """Yield every metric of every slice."""
     yield from _rows(items, scores, reporting, samples, METRICS)
     for condition, language, tag, cluster, values in tag_values(items, scores) if items.has_rubric.any() else ():
         name, _, value = tag.partition(":") if ":" in tag else ("axis", "", tag)
@@ -241,7 +243,7 @@ def metric_rows(items: Items, scores: pa.Table, reporting: Reporting, samples: i
 
 
 def corrected_rows(items: Items, scores: pa.Table, changed: Mapping[int, Outcome | None]) -> Iterator[Row]:
-    """Accuracy on the main draw, with the `changed` outcomes of some rows. None takes a row out."""
+    """Yield accuracy on the main draw, with the `changed` outcomes of some rows. None takes a row out."""
 
     def corrected(part: Part) -> Iterator[Figure]:
         yield from (one._replace(metric="accuracy_corrected") for one in accuracy(part) if one.metric == "accuracy")
@@ -258,7 +260,10 @@ def _rows(
     samples: int,
     metrics: list[Callable[[Part], Iterator[Figure]]],
 ) -> Iterator[Row]:
-    """A night's small panel is not cut into strata. A benchmark's only language has the figures of the whole."""
+    """Yield the metrics of each slice.
+
+    A night's small panel is not cut into strata. A benchmark's only language has the figures of the whole.
+    """
     draws, only = draws_of(items, scores, reporting, samples), list(items.languages) * (len(items.languages) == 1)
     for (draw, condition), whole in draws.items():
         place = np.full(items.count, NONE)

@@ -14,6 +14,9 @@ _Z = float(ndtri(0.975))
 DISAGREEMENT = 0.2
 # A difference of this many standard errors is found four times in five.
 _DETECTABLE = _Z + float(ndtri(0.8))
+FEWEST_MARKED = 10
+# The normal interval is too short under this many marked replies, or this many that differ from the judge's.
+_MANY_MARKED, _MANY_DIFFERING = 50, 10
 
 
 class Difference(NamedTuple):
@@ -36,19 +39,19 @@ def wilson(share: float, n: float, z: float = _Z) -> tuple[float, float]:
 
 
 def _by_cluster(values: Array, clusters: Array) -> tuple[Array, Array]:
-    """Each cluster's sum and size."""
+    """Return each cluster's sum and size."""
     sizes = np.bincount(clusters)
     return np.bincount(clusters, weights=values)[sizes > 0], sizes[sizes > 0]
 
 
 def _variance_of_mean(sums: Array, sizes: Array) -> float:
-    """The cluster-robust variance, with the usual correction for few clusters."""
+    """Return the cluster-robust variance, with the usual correction for few clusters."""
     residuals = sums - sizes * (sums.sum() / sizes.sum())
     return float((residuals**2).sum() / sizes.sum() ** 2 * len(sums) / (len(sums) - 1))
 
 
 def _are_copies(values: Array, sums: Array, sizes: Array) -> bool:
-    """Whether the clusters are of one size and each is all 0, all 1 or all -1, and so is a single observation."""
+    """Return whether the clusters are of one size and each is all 0, all 1 or all -1, and so is a single observation."""
     return bool(
         (sizes == sizes[0]).all()
         and np.abs(values).sum() == sizes[0] * np.count_nonzero(sums)
@@ -57,7 +60,7 @@ def _are_copies(values: Array, sums: Array, sizes: Array) -> bool:
 
 
 def share_interval(values: Array, clusters: Array) -> tuple[float, float]:
-    """Wilson's interval for a mean of values from 0 to 1. Where items share clusters, on their effective number."""
+    """Return Wilson's interval for a mean of values from 0 to 1. Clustered items count by their effective number."""
     n, share = len(values), float(values.mean())
     sums, sizes = _by_cluster(values, clusters)
     if len(sums) in (1, n) or _are_copies(values, sums, sizes):
@@ -69,7 +72,7 @@ def share_interval(values: Array, clusters: Array) -> tuple[float, float]:
 
 
 def mean_interval(values: Array, clusters: Array) -> tuple[float, float] | tuple[None, None]:
-    """Student's interval for a mean. Values without any spread have one only if they lie from 0 to 1."""
+    """Return Student's interval for a mean. Values without any spread have one only if they lie from 0 to 1."""
     sums, sizes = _by_cluster(values, clusters)
     if len(sums) == 1 or (variance := _variance_of_mean(sums, sizes)) < 1e-18:
         return share_interval(values, clusters) if _are_shares(values) else (None, None)
@@ -78,7 +81,7 @@ def mean_interval(values: Array, clusters: Array) -> tuple[float, float] | tuple
 
 
 def score_interval(values: Array, clusters: Array) -> tuple[float, float] | tuple[None, None]:
-    """The interval of a mean of values: Wilson's if each is 0 or 1, and else Student's. It is not clipped."""
+    """Return the interval of a mean of values: Wilson's if each is 0 or 1, and else Student's. It is not clipped."""
     return share_interval(values, clusters) if (values * values == values).all() else mean_interval(values, clusters)
 
 
@@ -87,13 +90,13 @@ def _are_shares(values: Array) -> bool:
 
 
 def deviation_interval(deviation: float, n: int) -> tuple[float, float]:
-    """The chi-squared interval for the standard deviation of n values."""
+    """Return the chi-squared interval for the standard deviation of n values."""
     low, high = (deviation * math.sqrt((n - 1) / chdtri(n - 1, tail)) for tail in (0.025, 0.975))
     return low, high
 
 
 def mcnemar(only_a: int, only_b: int) -> float:
-    """The exact test, on the pairs that only one side got right."""
+    """Return the p-value of McNemar's exact test, on the pairs that only one side got right."""
     return min(1.0, 2 * float(bdtr(min(only_a, only_b), only_a + only_b, 0.5))) if only_a + only_b else 1.0
 
 
@@ -147,7 +150,7 @@ def group_difference(a: Array, b: Array, clusters_a: Array, clusters_b: Array) -
 
 
 def _unpaired(a: Array, b: Array, clusters: Array) -> Difference:
-    """A t-test on the largest of three variances, since each alone is too small somewhere in the far tail.
+    """Run a t-test on the largest of three variances, since each alone is too small somewhere in the far tail.
 
     The groups' own variances fail where a small group happens to be all right, and the pooled one where it happens to
     have the few wrong replies. Agresti and Caffo's remains where no value differs from another.
@@ -198,7 +201,7 @@ def questions_needed(found: Difference, n: int) -> int | None:
 
 
 def _agresti_min(only_a: float, only_b: float, n: int) -> tuple[float, float]:
-    """Wald's interval after adding half a pair to each cell, which keeps it honest when few pairs differ."""
+    """Return Wald's interval after adding half a pair to each cell, which keeps its coverage when few pairs differ."""
     value = (only_a - only_b) / (n + 2)
     half = _Z * math.sqrt(only_a + only_b + 1 - (only_a - only_b) ** 2 / (n + 2)) / (n + 2)
     return max(-1.0, value - half), min(1.0, value + half)
@@ -228,7 +231,53 @@ def macro_f1(said: Array, met: Array, unmet: Array) -> tuple[float | None, Array
 
 
 def kappa(a: Array, b: Array) -> float | None:
-    """Cohen's, between codes from -1 up. None where it is undefined: no pairs, or one label throughout."""
+    """Return Cohen's kappa between codes from -1 up, or None if there are no pairs or only one label."""
     first, second = np.bincount(a + 1), np.bincount(b + 1)
     by_chance, pairs = int(first[: len(second)] @ second[: len(first)]), len(a) ** 2
     return (int(np.count_nonzero(a == b)) * len(a) - by_chance) / (pairs - by_chance) if by_chance < pairs else None
+
+
+class Estimate(NamedTuple):
+    value: float
+    ci_low: float
+    ci_high: float
+
+
+def corrected_mean(judged: Array, marked: Array, clusters: Array, is_settled: Array | None = None) -> Estimate:
+    """Estimate the mean that clinicians would give. `marked` has their values, and NaN outside the random sample.
+
+    Replies that are `is_settled` could not be drawn, and count as they were judged.
+    """
+    drawable = np.ones(len(judged), bool) if is_settled is None else ~is_settled
+    inside, outside = ~np.isnan(marked), np.isnan(marked) & drawable
+    y, f, n, rest = marked[inside], judged[inside], int(inside.sum()), int(outside.sum())
+    weight, spread = 0.0, float(judged[drawable].var(ddof=1)) if rest else 0.0
+    if spread > 1e-18:
+        weight = float(np.clip(np.mean((y - y.mean()) * (f - f.mean())) / ((1 + n / rest) * spread), 0, 1))
+    # Each reply's contribution to the estimate's error. Summing them by cluster makes the variance cluster-robust.
+    share, errors, value = float(drawable.mean()), np.zeros(len(judged)), 0.0
+    for among, values in ((inside, y - weight * f), (outside, weight * judged[outside])):
+        if len(values):
+            value += float(values.mean())
+            errors[among] = share * (values - values.mean()) / len(values)
+    overall = share * value + float(judged[~drawable].sum()) / len(judged)
+    errors += (np.where(drawable, value, judged) - overall) / len(judged)
+    variance = float((np.bincount(clusters, weights=errors) ** 2).sum())
+    if min(np.count_nonzero(~np.isclose(y, f)), n - np.unique(y, return_counts=True)[1].max()) < _MANY_DIFFERING:
+        variance += 2 * (share / n) ** 2  # As if the judge had also erred once each way.
+    groups = len(np.unique(clusters[inside]))
+    quantile = ndtri(0.975) if groups >= _MANY_MARKED else stdtrit(max(groups - 1, 1), 0.975)
+    half = float(quantile) * math.sqrt(variance)
+    return Estimate(overall, overall - half, overall + half)
+
+
+def usable_length(blank: Array) -> int:
+    """Return how many replies count as the sample. `blank` has each one's share of empty rows, in the order drawn.
+
+    Only a beginning of that order is random: reviewers choose which rows they fill. Rows that they skipped widen the
+    interval, so this takes the beginning with the narrowest. It is 0 if none is at least half filled in.
+    """
+    marked, skipped = np.cumsum(blank < 1), np.cumsum(blank) / np.arange(1, len(blank) + 1)
+    is_usable = (marked >= min(FEWEST_MARKED, len(blank))) & (skipped <= 0.5) & (blank < 1)
+    widths = np.where(is_usable, skipped + 1.5 / np.sqrt(np.maximum(marked, 1)), np.inf)
+    return int(widths.argmin()) + 1 if is_usable.any() else 0

@@ -7,7 +7,6 @@ from medqa_pipeline.config import ModelSettings
 from medqa_pipeline.core.errors import ModelError
 from medqa_pipeline.core.replies import TOKEN_FIELDS
 from medqa_pipeline.providers.base import Request
-from medqa_pipeline.providers.settings import BudgetedSettings, GeneratingSettings
 from medqa_pipeline.storage.batches import open_batches
 from medqa_pipeline.storage.run import Run
 
@@ -16,37 +15,38 @@ _TEMPLATE_TOKENS = 256
 
 
 def account_of(run: Run, model: str, settings: ModelSettings, shard: Shard) -> str:
-    """A budget covers a section with all its protocols, for a run or for a night however often it is resumed."""
+    """Return the name that spending is counted under: a section with all its protocols, for one run or one night."""
     return f"{run.label or run.run_id}/{settings.base_model(model)}/{shard.number}"
 
 
 class Budget:
-    """Each shard has an equal part of it. `held` counts the requests in flight."""
+    """One shard's equal part of a model's budget. `held` counts the requests in flight."""
 
     def __init__(self, run: Run, account: str, settings: ModelSettings, shard: Shard) -> None:
-        self._priced = settings if isinstance(settings, GeneratingSettings) and settings.max_cost is not None else None
-        requests = settings.max_requests if isinstance(settings, BudgetedSettings) else None
+        self._settings, requests, cost = settings, settings.request_budget, settings.cost_budget
         self._most_requests = None if requests is None else len(range(shard.number, requests, shard.of))
-        self._most_cost = (self._priced.max_cost or 0) / shard.of if self._priced else None
-        spent = _spent(run, account) if requests is not None or self._priced else []
+        self._most_cost = None if cost is None else cost / shard.of
+        spent = [] if requests is None and cost is None else _spent(run, account)
         self._requests, self._cost = len(spent), sum(spent)
         self.held, self._held_cost, self._excess = 0, 0.0, 0.0
 
     def most(self, request: Request) -> float:
-        """No token is shorter than a byte, so the request's size bounds its tokens. Without `max_cost`, nothing."""
-        if self._priced is None:
+        """Return the most that a request can cost, or 0 without `max_cost`. No token is shorter than a byte."""
+        if self._most_cost is None:
             return 0.0
-        images = len(request.prompt.images) * self._priced.max_image_tokens
+        images = len(request.prompt.images) * self._settings.image_token_reserve
         tokens_in = len(orjson.dumps(request.content["payload"])) + _TEMPLATE_TOKENS + images
         fitted = [
             request.overrides[name] * request.content["payload"].get("n", 1)
             for name in TOKEN_FIELDS
             if name in request.overrides
         ]
-        return self._priced.prices.most(tokens_in, max(fitted, default=self._priced.most_output_tokens)) + self._excess
+        return (
+            self._settings.prices.most(tokens_in, max(fitted, default=self._settings.most_output_tokens)) + self._excess
+        )
 
     def is_short_of(self, most: float) -> bool:
-        """Whether what is left of `max_cost` is less than this, even with nothing in flight."""
+        """Return whether less than this is left of `max_cost`, even with nothing in flight."""
         return self._most_cost is not None and self._cost + most > self._most_cost
 
     def fits(self, most: float) -> bool:
@@ -66,7 +66,7 @@ class Budget:
             self._excess = max(self._excess, cost - most)
 
     def used_up(self, most: float) -> ModelError:
-        """For when a request that can cost `most` does not fit, and none is in flight."""
+        """Return the error for a request that can cost `most` and does not fit, with none in flight."""
         after = f"the budget is used up, after {self._requests:,} requests"
         if self._most_cost is None or self._requests == self._most_requests:
             return ModelError(f"{after}\n  Raise `max_requests`, or run again to make as many once more.")
@@ -78,11 +78,11 @@ class Budget:
 
 
 def _spent(run: Run, account: str) -> list[float]:
-    """The cost of each request on this account so far. One that waits in a batch counts at its most."""
+    """Return the cost of each request on this account so far. One that waits in a batch counts at its most."""
     batches = [batch for batch in open_batches(run.data) if batch.account == account]
     costs = [most for batch in batches for _, _, most in batch.requests]
-    for shelf in {path.name for kind in ("replies", "errors") for path in run.data.archive.glob(f"{kind}/*/")}:
-        archive = run.archive(shelf)
+    for archive_folder in {path.name for kind in ("replies", "errors") for path in run.data.archive.glob(f"{kind}/*/")}:
+        archive = run.archive(archive_folder)
         costs += [entry.charged for entry in archive.entries() if entry.account == account]
         costs += [cost for own, cost in archive.charges if own == account]
     return costs

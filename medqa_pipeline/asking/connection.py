@@ -1,4 +1,4 @@
-"""Speaking HTTP to a model's server. The API key and other secrets go no further than this file."""
+"""HTTP requests to a model's server. The API key and other secrets go no further than this module."""
 
 import asyncio
 import os
@@ -17,12 +17,11 @@ from urllib.parse import quote_plus, urlsplit
 import aiohttp
 import orjson
 
-from medqa_pipeline.config.secrets import SHORTEST_SECRET
+from medqa_pipeline.config.values import SHORTEST_SECRET
 from medqa_pipeline.core.errors import ModelError
 from medqa_pipeline.core.replies import Reply
 from medqa_pipeline.providers.base import RequestError, ServedProvider
-from medqa_pipeline.providers.faults import fault_in, read_response
-from medqa_pipeline.providers.wire import parsed
+from medqa_pipeline.providers.responses import parse_json, read_response, request_error
 
 T = TypeVar("T")
 _RESPONSE_BYTES = 64_000_000
@@ -41,8 +40,8 @@ def run_to_end(work: Coroutine[Any, Any, T]) -> T:
         return runner.run(work)
 
 
-def run_with_others(work: Coroutine[Any, Any, T]) -> T:
-    """Run it on the one loop that all models share. With a loop each, their threads would fight over every reply."""
+def run_on_shared_loop(work: Coroutine[Any, Any, T]) -> T:
+    """Run a coroutine on the event loop that all models share. A loop for each would contend for the GIL."""
     with _starting:
         loop = _shared_loop(os.getpid())
     return asyncio.run_coroutine_threadsafe(work, loop).result()
@@ -105,9 +104,9 @@ class Connection:
             text = await self._text(response)
         latency = time.monotonic() - started
         if provider.streams and response.content_type == "text/event-stream":
-            events = (parsed(line[5:]) for line in text.split("\n") if line.startswith("data:"))
+            events = (parse_json(line[5:]) for line in text.split("\n") if line.startswith("data:"))
             with suppress(LookupError, TypeError):
-                text = self._blotted(orjson.dumps(provider.gathered(events)).decode())
+                text = self._redacted(orjson.dumps(provider.join_stream(events)).decode())
         return Answered(read_response(provider, response.status, response.headers, text), text, latency)
 
     async def get(self, url: str) -> Any:
@@ -124,7 +123,7 @@ class Connection:
     async def lines(self, url: str) -> AsyncIterator[Any]:
         async with self._response("GET", url, timeout=_TRANSFER) as response:
             if response.status != 200:
-                raise fault_in(self._provider, response.status, response.headers, await self._text(response))
+                raise request_error(self._provider, response.status, response.headers, await self._text(response))
             rest = bytearray()
             async for chunk in response.content.iter_any():
                 rest += chunk
@@ -136,19 +135,21 @@ class Connection:
                 yield record
 
     def _records(self, lines: bytearray) -> Iterator[Any]:
-        return (parsed(self._blotted(line.decode(errors="replace"))) for line in lines.split(b"\n") if line.strip())
+        return (
+            parse_json(self._redacted(line.decode(errors="replace"))) for line in lines.split(b"\n") if line.strip()
+        )
 
     async def _json(self, method: str, url: str, **options: Any) -> Any:
         async with self._response(method, url, timeout=_TRANSFER, **options) as response:
             text = await self._text(response)
-        body = parsed(text)
+        body = parse_json(text)
         if response.status not in (200, 201) or not isinstance(body, dict) or body.get("error"):
-            raise fault_in(self._provider, response.status, response.headers, text)
+            raise request_error(self._provider, response.status, response.headers, text)
         return body
 
     @asynccontextmanager
     async def _response(self, method: str, url: str, **options: Any) -> AsyncIterator[aiohttp.ClientResponse]:
-        """Once a connection stands, a request may be billed whether or not its reply reaches us."""
+        """Yield the response, and turn network errors into RequestError. Once connected, a request may be billed."""
         started = time.monotonic()
         try:
             async with self._session.request(
@@ -156,7 +157,9 @@ class Connection:
             ) as response:
                 yield response
         except aiohttp.ClientConnectorError as error:
-            reason = os.strerror(error.errno) if error.errno and error.errno > 1 else self._blotted(str(error.os_error))
+            reason = (
+                os.strerror(error.errno) if error.errno and error.errno > 1 else self._redacted(str(error.os_error))
+            )
             raise RequestError("unreachable", f"cannot connect to {url} ({reason})") from None
         except aiohttp.ConnectionTimeoutError:
             raise RequestError("unreachable", f"cannot connect to {url} within {_CONNECT_SECONDS} s") from None
@@ -174,9 +177,9 @@ class Connection:
             content += chunk
             if len(content) > _RESPONSE_BYTES:
                 raise RequestError("rejected", f"the response is larger than {_RESPONSE_BYTES:,} bytes", billed=True)
-        return self._blotted(content.decode(errors="replace"))
+        return self._redacted(content.decode(errors="replace"))
 
-    def _blotted(self, text: str) -> str:
+    def _redacted(self, text: str) -> str:
         for spelling in self._spellings:
             text = text.replace(spelling, "[API key]")
         return text
@@ -192,7 +195,7 @@ def _secret(variable: str, remedy: str) -> str:
 
 
 def _kept_alive(address: aiohttp.AddrInfoType) -> socket.socket:
-    """Routers drop a connection that is silent for some minutes, as one is while a model thinks."""
+    """Return a socket with TCP keep-alive, since routers drop a connection that is silent while a model thinks."""
     made = socket.socket(*address[:3])
     made.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
     set_option = partial(made.setsockopt, socket.IPPROTO_TCP)

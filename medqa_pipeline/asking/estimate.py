@@ -7,16 +7,14 @@ from pathlib import Path
 from statistics import fmean, pstdev
 from typing import Any
 
-from medqa_pipeline.asking.fulfil import missing
+from medqa_pipeline.asking.dispatch import missing
 from medqa_pipeline.asking.outgoing import Pending
 from medqa_pipeline.asking.selection import Draws
 from medqa_pipeline.core.prompts import MAIN_DRAW
 from medqa_pipeline.core.replies import BATCH_PRICE
 from medqa_pipeline.prompting.prompter import Prompter
 from medqa_pipeline.providers.base import Provider
-from medqa_pipeline.providers.local import TransformersProvider
-from medqa_pipeline.providers.settings import GeneratingSettings, ServedSettings
-from medqa_pipeline.storage.archive import Entry, ReplyArchive
+from medqa_pipeline.storage.archive import IndexEntry, ReplyArchive
 from medqa_pipeline.storage.parquet import read_columns
 from medqa_pipeline.storage.run import Run
 
@@ -66,10 +64,10 @@ def estimate(
     trials = zip(*read_columns(plan, "item_id", "request_sha256"), strict=True)
     not_runnable = sum(not sha256 and (items is None or item in items) for item, sha256 in trials)
     to_make, refusal = work.to_make, None
-    if isinstance(provider, TransformersProvider) and prompter.pictures:
+    if prompter.pictures and to_make and (why := provider.image_refusal()):
         texts = [one for one in to_make if not ((prompt := prompter.prompt(one.trial)) and prompt.images)]
-        if len(texts) < len(to_make) and (refusal := provider.image_refusal):
-            to_make, not_runnable = texts, not_runnable + len(to_make) - len(texts)
+        if len(texts) < len(to_make):
+            to_make, not_runnable, refusal = texts, not_runnable + len(to_make) - len(texts), why
 
     def images() -> int:
         shown = (one.trial.item_id for one in to_make if one.trial.condition == "with_image")
@@ -93,15 +91,14 @@ class _Work:
     """The wanted requests, each once, by what the archive has of them."""
 
     archive: ReplyArchive
-    stored: list[tuple[Pending, Entry]]
+    stored: list[tuple[Pending, IndexEntry]]
     to_make: list[Pending]
     waiting: int
 
     @classmethod
     def of(cls, run: Run, provider: Provider[Any], wanted: list[Pending]) -> "_Work":
         archive, settings = run.archive(provider.identity.archive_folder), provider.in_effect
-        if isinstance(settings, ServedSettings):
-            archive.normal = {*archive.normal, *settings.normal_finish_reasons}  # No run may have recorded them yet.
+        archive.normal = {*archive.normal, *settings.normal_endings}  # No run may have recorded them yet.
         to_make, once = missing(archive, wanted), {one.key: one for one in wanted}
         stored = [(one, entry) for key, one in once.items() if (entry := archive.find(key))]
         return cls(archive, stored, to_make, len(once) - len(stored) - len(to_make))
@@ -112,7 +109,7 @@ def _priced(
 ) -> Estimate:
     """Add counts, tokens and costs. `inputs` has each new request's tokens, and `images` counts their images."""
     about = replace(about, stored=len(work.stored), to_make=len(inputs), waiting=work.waiting)
-    if not isinstance(settings := provider.in_effect, GeneratingSettings):
+    if not (settings := provider.in_effect).most_output_tokens:
         return about
 
     # The replies to this benchmark say most; failing those, the model's replies to anything.
@@ -124,11 +121,11 @@ def _priced(
     if counted := [(one.input_tokens, entry.input_tokens) for one, entry in work.stored if entry.input_tokens]:
         tokens_in = most_in = round(tokens_in * sum(real for _, real in counted) / sum(own for own, _ in counted))
     elif settings.prices.input:
-        most_in += settings.max_image_tokens * images()
+        most_in += settings.image_token_reserve * images()
 
     def cost(tokens: int, length: float) -> float | None:
-        full = settings.prices.cost(tokens, round(len(inputs) * length))
-        return full * BATCH_PRICE if full and isinstance(settings, ServedSettings) and settings.batch else full
+        full: float | None = settings.prices.cost(tokens, round(len(inputs) * length))
+        return full * BATCH_PRICE if full and settings.uses_batches else full
 
     least, dearest = cost(tokens_in, low), cost(most_in, high)
     return replace(
@@ -143,7 +140,7 @@ def _priced(
 
 
 def _mean_length(lengths: list[int], replies: int, most: int) -> tuple[float, float, float]:
-    """The mean length of so many more replies: two standard errors below, as expected, and two above."""
+    """Return the mean length of so many more replies: two standard errors below, as expected, and two above."""
     if len(lengths) < 2:
         return 1, lengths[0] if lengths else min(_SHORT_REPLY_TOKENS, most), most
     mean, margin = fmean(lengths), 2 * pstdev(map(float, lengths)) * sqrt(1 / (len(lengths) - 1) + 1 / (replies or 1))

@@ -1,16 +1,14 @@
-"""Storing what comes of each request as it arrives, with what it cost."""
+"""Archiving each request's reply or error as it arrives, with its cost."""
 
 import shutil
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from medqa_pipeline.asking.outgoing import estimated_tokens
-from medqa_pipeline.core.endings import ending_by
 from medqa_pipeline.core.errors import ModelError
 from medqa_pipeline.core.progress import Advance
-from medqa_pipeline.core.replies import BATCH_PRICE, TOKEN_FIELDS, Reply
+from medqa_pipeline.core.replies import BATCH_PRICE, TOKEN_FIELDS, Reply, ending_by
 from medqa_pipeline.providers.base import Provider, Request, RequestError
-from medqa_pipeline.providers.settings import GeneratingSettings
 from medqa_pipeline.storage.archive import ReplyArchive
 from medqa_pipeline.storage.batches import Batch
 from medqa_pipeline.storage.journal import Record, now
@@ -21,9 +19,9 @@ _FIRST_REPLIES = 5
 
 
 class Sent(NamedTuple):
-    """All that the archive keeps of a request, and the estimate of its tokens.
+    """What the archive keeps of a request, and the estimate of its tokens.
 
-    `sent` holds the request's overrides. It is None in a batch that an earlier release submitted.
+    `sent` holds the fields that were overridden after hashing. Old batches lack it.
     """
 
     request_sha256: str
@@ -43,21 +41,21 @@ class Sent(NamedTuple):
 
 
 class Ledger:
-    """`batch` is the one that the replies come from, if they do."""
+    """Writes one model's replies and errors to the archive. `batch` is the batch that they come from, if any."""
 
     def __init__(
         self, run: Run, provider: Provider[Any], account: str, advance: Advance, batch: Batch | None = None
     ) -> None:
         self._run, self._settings, self._advance, self._batch = run, provider.in_effect, advance, batch
         self.archive: ReplyArchive = run.archive(provider.identity.archive_folder)
-        self.account, self.settings_hash = account, batch.asker if batch else provider.identity.settings_hash
+        self.account, self.settings_hash = account, batch.settings_hash if batch else provider.identity.settings_hash
         self.stored = 0
-        self._wasted: list[str] = []
+        self._unusable: list[str] = []
         if shutil.disk_usage(run.data.archive).free < _LEAST_FREE_BYTES:
             raise ModelError(f"the disk of {run.data.archive} is full\n  Free some space, then run again.")
 
     def reply(self, sent: Sent, reply: Reply, latency: float | None, body: str | None = None) -> float:
-        """Returns its cost."""
+        """Archive a reply. Returns its cost."""
         charged = self._cost(sent, reply)
         fields = {
             "reply": {name: getattr(reply, name) for name in Reply.__slots__},
@@ -73,13 +71,15 @@ class Ledger:
         }
         self._append(self.archive.add_reply, sent, fields)
         self._advance(1, charged)
-        if self.stored == len(self._wasted) < _FIRST_REPLIES and (why := self._waste(sent, reply, body is not None)):
-            self._wasted.append(why)
+        if self.stored == len(self._unusable) < _FIRST_REPLIES and (
+            why := self._why_unusable(sent, reply, body is not None)
+        ):
+            self._unusable.append(why)
         self.stored += 1
         return charged
 
     def failed(self, sent: Sent, why: RequestError | str) -> None:
-        is_lasting = isinstance(why, RequestError) and not why.may_pass and not why.billed
+        is_lasting = isinstance(why, RequestError) and not why.is_transient and not why.billed
         self._append(
             self.archive.add_error,
             sent,
@@ -88,7 +88,7 @@ class Ledger:
         self._advance(1)
 
     def billed(self, sent: Sent, error: RequestError, most: float) -> float | None:
-        """Count an attempt that gave no reply, if it may be billed: at `most`, unless the server has said."""
+        """Archive the cost of a failed attempt that may be billed: `most`, unless the server counted its tokens."""
         if not error.billed:
             return None
         charged = self._cost(sent, error.billed) if isinstance(error.billed, Reply) else most
@@ -97,15 +97,15 @@ class Ledger:
         return charged
 
     @property
-    def futility(self) -> ModelError | None:
-        """Why it is no use to go on, if the first replies all were of none."""
-        if self.stored == len(self._wasted) == _FIRST_REPLIES:
-            return ModelError(f"its first {_FIRST_REPLIES} replies are of no use: {self._wasted[-1]}")
+    def unusable_replies_error(self) -> ModelError | None:
+        """The error to stop with if the first five replies were unusable."""
+        if self.stored == len(self._unusable) == _FIRST_REPLIES:
+            return ModelError(f"its first {_FIRST_REPLIES} replies are of no use: {self._unusable[-1]}")
         return None
 
-    def _waste(self, sent: Sent, reply: Reply, may_hide_thoughts: bool) -> str | None:
+    def _why_unusable(self, sent: Sent, reply: Reply, may_hide_thoughts: bool) -> str | None:
         if reply.unfinished and reply.unfinished not in self.archive.normal:
-            return ending_by(reply.unfinished).complaint
+            return ending_by(reply.unfinished).error_message
         if reply.finish == "length" and not reply.text.strip() and (reply.reasoning or may_hide_thoughts):
             limit = self._limit(sent)
             return (
@@ -115,12 +115,12 @@ class Ledger:
         return None
 
     def _limit(self, sent: Sent) -> int:
-        """The `max_tokens` that a request left with."""
-        stated = self._settings.most_output_tokens if isinstance(self._settings, GeneratingSettings) else 0
+        """Return the `max_tokens` that a request was sent with."""
+        stated: int = self._settings.most_output_tokens
         return next((tokens for name, tokens in (sent.sent or {}).items() if name in TOKEN_FIELDS), stated)
 
     def _cost(self, sent: Sent, reply: Reply) -> float:
-        """A server that counts no tokens must not make the budget endless."""
+        """Return the cost, estimating the tokens that the server did not count so that the budget still holds."""
         tokens_in = sent.input_tokens if reply.input_tokens is None else reply.input_tokens
         tokens_out = reply.output_tokens
         if tokens_out is None:

@@ -17,7 +17,10 @@ _ordering = threading.Lock()
 
 
 def sample_order(items: Path, seed: int) -> list[list[str]]:
-    """Groups of translations and of questions on one case, in an order whose every beginning is a stratified sample."""
+    """Return groups of item ids in an order whose every prefix is a stratified sample.
+
+    A group holds a question's translations, and the questions on one case.
+    """
     # A benchmark's models are asked at once, and all want the same order.
     with _ordering:
         return _ordered(items, seed)
@@ -41,15 +44,15 @@ def _ordered(items: Path, seed: int) -> list[list[str]]:
         strata[language, own.get(by)].append((hashlib.sha256(f"{seed}:{pair}".encode()).digest(), pair))
     # Each stratum's members are spread evenly over the whole order.
     spread = [
-        ((rank + 0.5) / len(members), lot, pair)
+        ((rank + 0.5) / len(members), random_key, pair)
         for members in strata.values()
-        for rank, (lot, pair) in enumerate(sorted(members))
+        for rank, (random_key, pair) in enumerate(sorted(members))
     ]
     return [groups[pair] for _, _, pair in sorted(spread)]
 
 
 def _cases(items: Path) -> dict[str, str]:
-    """For each pair of translations that is part of a case, the first pair that it is linked with."""
+    """Return, for each pair of translations that is part of a case, the case's first pair."""
     linked: dict[str, dict[str, None]] = defaultdict(dict)
     for pair, case, cluster in zip(*read_columns(items, "pair_id", "case_id", "cluster_id"), strict=True):
         if case:
@@ -67,5 +70,5 @@ def first_items(groups: list[list[str]], size: int) -> list[str]:
 
 
 def sample_ids(items: Path, limit: int | None, seed: int) -> set[str] | None:
-    """At least `limit` items, since translations and cases are never parted. None stands for all."""
+    """Return the ids of at least `limit` items, since translations and cases are never split. None means all."""
     return None if limit is None else set(first_items(sample_order(items, seed), limit))

@@ -1,4 +1,4 @@
-"""Internal. One file for each benchmark: where it lives, how it reads, what it must satisfy, how it is reported."""
+"""One module for each benchmark: where it lives, how it is read, what it must satisfy, and how it is reported."""
 
 from medqa_pipeline.benchmarks.base import Benchmark
 from medqa_pipeline.benchmarks.head_qa import HeadQa

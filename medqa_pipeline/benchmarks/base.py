@@ -1,4 +1,4 @@
-"""What every benchmark states. A benchmark depends on its name and settings alone, and remembers nothing."""
+"""The base class of benchmarks. A benchmark depends on its name and settings alone, and holds no state."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
@@ -7,13 +7,12 @@ from typing import Any, ClassVar
 
 from medqa_pipeline.benchmarks.expectations import Expectations, total
 from medqa_pipeline.config import BenchmarkSettings
-from medqa_pipeline.config.benchmarks import examples_are_a_table
-from medqa_pipeline.config.marks import ExamSettings
-from medqa_pipeline.core.checks import Check
+from medqa_pipeline.config.benchmarks import ExamSettings, examples_are_a_table
 from medqa_pipeline.core.errors import ConfigError
 from medqa_pipeline.core.items import Item
 from medqa_pipeline.core.prompts import Condition
-from medqa_pipeline.core.reporting import Reporting
+from medqa_pipeline.core.scores import Reporting
+from medqa_pipeline.core.steps import Check
 from medqa_pipeline.inputs.snapshot import Snapshot
 from medqa_pipeline.prompting.templates import Template, ranked, template_for
 from medqa_pipeline.storage.history import POOL_SUFFIX
@@ -32,7 +31,7 @@ TABLE_SETTINGS = {
 
 
 @dataclass(slots=True)
-class Row:
+class SourceRow:
     """A record as its file holds it. `number` is its line in a text file, else its place among the records."""
 
     file: str
@@ -46,19 +45,19 @@ class RowError(Exception):
 
 @dataclass
 class Contents:
-    """A snapshot's rows, and the way to make an item of one or raise RowError.
+    """A snapshot's rows, and the function that makes an item of one or raises RowError.
 
-    `columns` says which of the rows' columns play each role. `notes` speak of the files as a whole.
-    `counts` are facts that grow as items are made, and so do `key_texts`: the rows whose key has a label, each with
-    the text beside the label if that is no option's.
+    `columns` says which columns play each role, and `notes` are checks of the files as a whole. `counts` and
+    `key_texts` fill up as items are made; the latter lists the rows whose key has a label and a text that is no
+    option's.
     """
 
-    rows: Iterable[Row]
-    item: Callable[[Row], Item]
+    rows: Iterable[SourceRow]
+    item: Callable[[SourceRow], Item]
     columns: dict[str, list[str]]
     notes: Sequence[Check] = ()
     counts: dict[str, int] = field(default_factory=dict)
-    key_texts: Sequence[tuple[Row, str]] = ()
+    key_texts: Sequence[tuple[SourceRow, str]] = ()
 
 
 class Benchmark(ABC):
@@ -76,7 +75,7 @@ class Benchmark(ABC):
     own_settings: ClassVar[set[str]] = set()
     """Those of TABLE_SETTINGS that apply."""
     reuses_ids: ClassVar[bool] = False
-    """Whether one id on two different questions is a blemish, and not a fault."""
+    """Whether one id on two different questions is a warning, and not an error."""
     names_images_by_hash: ClassVar[bool] = False
     example_split: ClassVar[str | None] = None
     """The split that examples for `shots` come from, unless the settings name others."""
@@ -111,7 +110,7 @@ class Benchmark(ABC):
         return None
 
     def pool_settings(self) -> tuple[str, BenchmarkSettings] | None:
-        """The name and settings of its examples: a benchmark of their own, fetched and checked like any other."""
+        """Return the name and settings of its examples: a benchmark of their own, fetched and checked like any other."""
         examples, stated = self.settings.examples or self.example_split, self.settings.for_reading()
         if examples is None:
             return None
@@ -132,32 +131,32 @@ class Benchmark(ABC):
         return [value for value in known if value in (chosen or ())]
 
     def stated_template(self, own: str | dict[str, str] | None) -> Template | None:
-        """The prompt that a model's section asks for as its `own`, or else the benchmark's section."""
+        """Return the prompt that a model's section names as its `own`, or else the one in the benchmark's section."""
         if stated := own or self.settings.prompt:
             return template_for(stated)
         return ranked(template_for(self.prompt), self.settings.ranked) if self.settings.ranked else None
 
     def conditions(self, has_images: bool) -> list[Condition]:
-        """The benchmark's own protocol."""
+        """Return the conditions that it is asked under by default."""
         return ["with_image" if has_images else "without_image"]
 
     @abstractmethod
     def data_files(self, listing: list[str], single: bool) -> list[str]:
-        """The files that the selection needs, images aside. `single` says that the source names one file."""
+        """Return the files that the selection needs, images aside. `single` is true if the source names one file."""
 
     def stated_digests(self, snapshot: Snapshot) -> tuple[str, dict[str, str]] | None:
-        """The name of the source's own list of digests, and what it says of the files that the selection needs."""
+        """Return the name of the source's own checksum file, and its hashes of the files that are needed."""
         return None
 
     def linked_files(self, snapshot: Snapshot) -> Iterable[str]:
-        """The image files that the rows name, as paths inside the snapshot."""
+        """Return the image files that the rows name, as paths inside the snapshot."""
         return ()
 
     @abstractmethod
     def read(self, snapshot: Snapshot) -> Contents: ...
 
     def store_images(self, snapshot: Snapshot) -> None:
-        """Images that lie inside a table or an archive are stored as its rows are read."""
+        """Store the images that lie inside a table or a zip file, by reading every row."""
         contents = self.read(snapshot)
         for row in contents.rows:
             contents.item(row)
@@ -169,15 +168,18 @@ class Benchmark(ABC):
         return self.settings.languages is None or item.question.language in self.settings.languages
 
     def row_expectations(self) -> Expectations:
-        """What the rows must satisfy, as the files hold them."""
+        """Return what the rows must satisfy, as the files hold them."""
         return []
 
     def item_expectations(self, snapshot: Snapshot) -> Expectations:
-        """What this benchmark's items must satisfy beyond what all must."""
+        """Return what this benchmark's items must satisfy, beyond what all must."""
         return []
 
     def published_total(self, count: int) -> Expectations:
-        """For the whole test set on the Hub. Another total may be a new release, so it only warns."""
+        """Expect this many items in the whole test set on the Hub.
+
+        Another total may be a new release, so it only warns.
+        """
         whole = (
             self.splits == ["test"]
             and not self.settings.languages
@@ -186,5 +188,5 @@ class Benchmark(ABC):
         return [total(count, f"{self.title} as published", blocks=False)] if whole else []
 
     def image_notes(self, snapshot: Snapshot) -> dict[str, dict[str, Any]]:
-        """By hash, what the source says of an image that helps to find it."""
+        """Return, by hash, what the source says of an image that helps to find it."""
         return {}

@@ -13,10 +13,10 @@ from typing import Any
 from zipfile import ZipFile
 
 from medqa_pipeline.benchmarks import expectations
-from medqa_pipeline.benchmarks.base import Benchmark, Contents, Row, RowError
+from medqa_pipeline.benchmarks.base import Benchmark, Contents, RowError, SourceRow
 from medqa_pipeline.benchmarks.expectations import INTACT, Expectations
 from medqa_pipeline.benchmarks.table import keys
-from medqa_pipeline.config.marks import ExamSettings
+from medqa_pipeline.config.benchmarks import ExamSettings
 from medqa_pipeline.core.errors import InputError
 from medqa_pipeline.core.items import ChoiceKey, Item, Question
 from medqa_pipeline.core.prompts import Condition
@@ -75,7 +75,7 @@ class HeadQa(Benchmark):
         )
 
     def _part(self, name: str) -> tuple[str, str] | None:
-        """The file's split and language, if the selection wants it."""
+        """Return the file's split and language, if they are selected."""
         match = None if "__MACOSX" in name else _SPLIT_FILE.search(name)
         if match is None or match[1] not in self.splits:
             return None
@@ -90,7 +90,7 @@ class HeadQa(Benchmark):
         return Contents(self._rows(snapshot), _item, columns | {"image": ["image"], "strata": ["category", "year"]})
 
     def _parts(self, snapshot: Snapshot) -> tuple[dict[tuple[str, str], tuple[str, str]], list[str]]:
-        """By split and language, the archive (if any) and the file that holds it. Also the languages to read."""
+        """Return the zip (if any) and file of each split and language, and the languages to read."""
         files = []
         for name in _archives(snapshot):
             with open_archive(snapshot.path(name), name) as archive:
@@ -99,7 +99,7 @@ class HeadQa(Benchmark):
         parts = {part: file for file in files if (part := self._part(file[1]))}
         return parts, self.settings.languages or sorted({language for _, language in parts}, reverse=True) or ["es"]
 
-    def _rows(self, snapshot: Snapshot) -> Iterator[Row]:
+    def _rows(self, snapshot: Snapshot) -> Iterator[SourceRow]:
         parts, languages = self._parts(snapshot)
         with ExitStack() as stack:
             zips = {name: stack.enter_context(open_archive(snapshot.path(name), name)) for name in _archives(snapshot)}
@@ -111,14 +111,14 @@ class HeadQa(Benchmark):
                 file = f"{holder}/{member}" if holder else member
                 content = read_member(zips[holder], member, file) if holder else _read(snapshot, file)
                 for number, cells in enumerate(_questions(content, file), 1):
-                    row = Row(file, number, cells | {"split": split, "language": language})
+                    row = SourceRow(file, number, cells | {"split": split, "language": language})
                     row.cells["image_sha256"] = _stored_image(row, snapshot, zips)
                     yield row
 
     def row_expectations(self) -> Expectations:
-        either = [expectations.holding(name, "str", "int") for name in ("qid", "ra", "year")]
-        texts = [expectations.holding(name, "str") for name in ("qtext", "category")]
-        return [*either, *texts, expectations.holding("answers", "list")]
+        either = [expectations.column_type(name, "str", "int") for name in ("qid", "ra", "year")]
+        texts = [expectations.column_type(name, "str") for name in ("qtext", "category")]
+        return [*either, *texts, expectations.column_type("answers", "list")]
 
     def item_expectations(self, snapshot: Snapshot) -> Expectations:
         _, languages = self._parts(snapshot)
@@ -129,7 +129,7 @@ class HeadQa(Benchmark):
         return expected
 
 
-def _item(row: Row) -> Item:
+def _item(row: SourceRow) -> Item:
     cells, image, sha256 = row.cells, row.cells.get("image"), row.cells["image_sha256"]
     options = tuple(answer["atext"].strip() for answer in cells["answers"])
     labels = [str(answer["aid"]) for answer in cells["answers"]]
@@ -153,7 +153,7 @@ def _archives(snapshot: Snapshot) -> list[str]:
     return [name for name in snapshot.data_files if not name.endswith(".json")]
 
 
-def _stored_image(row: Row, snapshot: Snapshot, zips: dict[str, ZipFile]) -> str | None:
+def _stored_image(row: SourceRow, snapshot: Snapshot, zips: dict[str, ZipFile]) -> str | None:
     for path in _image_paths(row):
         if path in snapshot.files:
             return snapshot.files[path]
@@ -183,8 +183,8 @@ def _questions(content: bytes, file: str) -> list[dict[str, Any]]:
         raise InputError(f"{file} does not hold `exams`, each with its `data`\n  {INTACT}") from None
 
 
-def _image_paths(row: Row) -> list[str]:
-    """The release does not say where its image paths start: at its root, or at the folder of the questions."""
+def _image_paths(row: SourceRow) -> list[str]:
+    """Return the paths that an image may have. They may start at the release's root, or at the questions' folder."""
     if not (image := text_of(row.cells.get("image"))) or (path := inside(image)) is None:
         return []
     folder = PurePosixPath(row.file.rpartition(".zip/")[2]).parent

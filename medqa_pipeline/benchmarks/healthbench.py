@@ -11,15 +11,14 @@ from posixpath import basename
 from typing import ClassVar, NamedTuple
 
 from medqa_pipeline.benchmarks import expectations
-from medqa_pipeline.benchmarks.base import Benchmark, Contents, Row, RowError
+from medqa_pipeline.benchmarks.base import Benchmark, Contents, RowError, SourceRow
 from medqa_pipeline.benchmarks.expectations import INTACT, Expectations
-from medqa_pipeline.benchmarks.table.conversations import conversation_in
-from medqa_pipeline.benchmarks.table.rubrics import criteria_in
+from medqa_pipeline.benchmarks.table.conversations import conversation_in, criteria_in
 from medqa_pipeline.config import BenchmarkSettings
-from medqa_pipeline.core.checks import Check
 from medqa_pipeline.core.errors import ConfigError, InputError
 from medqa_pipeline.core.items import Item, Label, LabelsKey, RubricKey, Turn
-from medqa_pipeline.core.reporting import Reporting
+from medqa_pipeline.core.scores import Reporting
+from medqa_pipeline.core.steps import Check
 from medqa_pipeline.grading.judge import prompt_name
 from medqa_pipeline.grading.rubric import CRITERION_PROMPT
 from medqa_pipeline.inputs.snapshot import Snapshot
@@ -97,8 +96,8 @@ class HealthBench(_OneFile):
         self.subsets, self.reporting = chosen, Reporting(length_penalty=self.release.length_penalty)
 
     def row_expectations(self) -> Expectations:
-        listed = [expectations.holding(name, "list") for name in ("prompt", "rubrics")]
-        return [expectations.holding("prompt_id", "str"), *listed]
+        listed = [expectations.column_type(name, "list") for name in ("prompt", "rubrics")]
+        return [expectations.column_type("prompt_id", "str"), *listed]
 
     def item(self, cells: Cells) -> Item:
         tags = defaultdict(list)
@@ -129,7 +128,7 @@ class HealthBenchProfessional(_OneFile):
     }
 
     def row_expectations(self) -> Expectations:
-        return [expectations.holding("id", "str", "int"), expectations.holding("rubric_items", "list")]
+        return [expectations.column_type("id", "str", "int"), expectations.column_type("rubric_items", "list")]
 
     def item(self, cells: Cells) -> Item:
         return Item(
@@ -160,13 +159,13 @@ class HealthBenchMeta(_OneFile):
             raise ConfigError(f"benchmarks.{name}.prompt: it is asked as a judge is\n  Set `judge_prompt` instead.")
 
     def stated_template(self, own: str | dict[str, str] | None) -> Template:
-        """A judge is checked with the prompt that it judges with, so the model's own does not apply."""
+        """Return the judge's prompt: a judge is checked with the prompt that it judges with, and not with its own."""
         wording = self.settings.judge_prompt or CRITERION_PROMPT
         return Template(f"judge-{prompt_name(self.settings.judge_prompt)}", wording, wording, judges=True)
 
     def row_expectations(self) -> Expectations:
-        lists = [expectations.holding(name, "list") for name in ("prompt", *self.columns["answer"])]
-        return [*lists, *(expectations.holding(name, "str") for name in ("completion", "completion_id", "rubric"))]
+        lists = [expectations.column_type(name, "list") for name in ("prompt", *self.columns["answer"])]
+        return [*lists, *(expectations.column_type(name, "str") for name in ("completion", "completion_id", "rubric"))]
 
     def item(self, cells: Cells) -> Item:
         labels, physicians = cells["binary_labels"], cells["anonymized_physician_ids"]
@@ -186,6 +185,6 @@ class HealthBenchMeta(_OneFile):
         )
 
 
-def _rows(snapshot: Snapshot, name: str) -> Iterator[Row]:
+def _rows(snapshot: Snapshot, name: str) -> Iterator[SourceRow]:
     file = TableFile(snapshot.path(name), name, lambda names: "prompt" in names or "conversation" in names, INTACT)
-    return (Row(name, number, cells) for number, cells in file.rows())
+    return (SourceRow(name, number, cells) for number, cells in file.rows())

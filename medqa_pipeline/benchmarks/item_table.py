@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from medqa_pipeline.benchmarks.base import Row
+from medqa_pipeline.benchmarks.base import SourceRow
 from medqa_pipeline.core.items import LETTERS, Item, LabelsKey, Question, RubricKey
 from medqa_pipeline.storage.items import SCHEMA, record_of
 from medqa_pipeline.storage.parquet import BATCH_ROWS
@@ -37,7 +37,7 @@ class ItemTable:
         self._contents: list[int] = []
         self._meanings: list[int] = []
 
-    def add(self, item: Item, row: Row) -> None:
+    def add(self, item: Item, row: SourceRow) -> None:
         record = record_of(item) | {"source_file": row.file, "source_row": row.number}
         if options := item.question.options:
             letters = [_POSITIONS.get(letter, len(options) + 1) for letter in item.key.text.split(",")]
@@ -58,7 +58,7 @@ class ItemTable:
         self._waiting = []
 
     def finish(self, reuses_ids: bool) -> tuple[pa.Table, pd.DataFrame]:
-        """The items, and the frame that the expectations are checked on."""
+        """Return the items, and the data frame that the expectations are checked on."""
         self._flush()
         table = pa.Table.from_batches(self._batches)
         stated, ids, pairs = table["item_id"], table["item_id"].to_pylist(), table["pair_id"].to_pylist()
@@ -133,7 +133,7 @@ def _tell_apart(table: pa.Table, ids: list[str], pairs: list[str | None]) -> Non
 def _linked(
     table: pa.Table, ids: list[str], pairs: list[str], meanings: list[int]
 ) -> tuple[list[str | None], list[str]]:
-    """For each item, its case, which its translations share, and the id of the first item of its cluster.
+    """Return each item's case, which its translations share, and the id of the first item of its cluster.
 
     A cluster is all that translations, cases, images and copies link, however indirectly.
     """

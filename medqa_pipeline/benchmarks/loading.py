@@ -7,20 +7,30 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from medqa_pipeline.benchmarks import expectations, suites
-from medqa_pipeline.benchmarks.base import Benchmark, Contents, Row, RowError
-from medqa_pipeline.benchmarks.validation import ABSENT, validate
+from medqa_pipeline.benchmarks import expectations
+from medqa_pipeline.benchmarks.base import Benchmark, Contents, RowError, SourceRow
+from medqa_pipeline.benchmarks.validation import ABSENT, columns_of, own_expectations, typed_column, validate
 from medqa_pipeline.core import progress
-from medqa_pipeline.core.checks import ROWS_NAMED, Check, warning
 from medqa_pipeline.core.items import Item
-from medqa_pipeline.core.steps import Findings
+from medqa_pipeline.core.steps import ROWS_NAMED, Check, Findings, warning
 from medqa_pipeline.inputs.snapshot import Snapshot
 from medqa_pipeline.inputs.tables import text_of
 from medqa_pipeline.inputs.text import kind_of
-from medqa_pipeline.storage.parquet import write_table
+from medqa_pipeline.storage.parquet import read_rows, write_table
 
 if TYPE_CHECKING:
     import pandas as pd
+_CONTENT = ("context", "question", "options", "images", "turns", "system")
+_KEY = (
+    "answer",
+    "answer_numeric",
+    "answer_unit",
+    "tolerance",
+    "answer_lower",
+    "answer_upper",
+    "answer_accepted",
+    "rubric",
+)
 
 
 def load_items(benchmark: Benchmark, snapshot: Snapshot, folder: Path) -> Findings:
@@ -29,10 +39,10 @@ def load_items(benchmark: Benchmark, snapshot: Snapshot, folder: Path) -> Findin
     from medqa_pipeline.benchmarks.item_table import ItemTable
 
     contents, items = benchmark.read(snapshot), ItemTable()
-    of_rows, own = benchmark.row_expectations(), suites.own_expectations(benchmark.settings.expectations)
+    of_rows, own = benchmark.row_expectations(), own_expectations(benchmark.settings.expectations)
     # The cells that are checked: of every row, and for the user's suite of those that become items.
-    checked: dict[str, list[Any]] = {name: [] for each in of_rows for name in suites.columns_of(each)}
-    kept: dict[str, list[Any]] = {name: [] for each in own for name in suites.columns_of(each)}
+    checked: dict[str, list[Any]] = {name: [] for each in of_rows for name in columns_of(each)}
+    kept: dict[str, list[Any]] = {name: [] for each in own for name in columns_of(each)}
     places, faults, annulled, found = [], [], set(benchmark.settings.annulled), set[str]()
     with progress.task(f"{benchmark.name}: reading") as advance:
         for row in contents.rows:
@@ -66,7 +76,7 @@ def load_items(benchmark: Benchmark, snapshot: Snapshot, folder: Path) -> Findin
         table, frame = items.finish(benchmark.reuses_ids)
         for name, cells in kept.items():
             if name not in frame and any(cell is not ABSENT for cell in cells):
-                frame[name] = suites.typed([None if cell is ABSENT else cell for cell in cells], name, own)
+                frame[name] = typed_column([None if cell is ABSENT else cell for cell in cells], name, own)
         if annulled:
             checks.append(_check_annulled(annulled, found, frame))
             stands = ~(frame["item_id"].isin(annulled) | frame["source_id"].isin(annulled))
@@ -98,7 +108,7 @@ def load_items(benchmark: Benchmark, snapshot: Snapshot, folder: Path) -> Findin
     return Findings(facts | contents.counts | {"languages": dict(Counter(table["language"].to_pylist()))}, checks)
 
 
-def _item_or_fault(contents: Contents, row: Row) -> tuple[Item | None, str | None]:
+def _item_or_fault(contents: Contents, row: SourceRow) -> tuple[Item | None, str | None]:
     try:
         return contents.item(row), None
     except RowError as error:
@@ -109,12 +119,12 @@ def _item_or_fault(contents: Contents, row: Row) -> tuple[Item | None, str | Non
         return None, "a field is of the wrong kind"
 
 
-def _stated_id(row: Row, contents: Contents) -> str:
+def _stated_id(row: SourceRow, contents: Contents) -> str:
     return next(filter(None, (text_of(row.cells.get(name)) for name in contents.columns.get("id", ()))), "")
 
 
 def _check_annulled(annulled: set[str], found: set[str], frame: "pd.DataFrame") -> Check:
-    """Each id must name one question, with its translations. A slip would change which questions earn points."""
+    """Check that each annulled id names one question, since a slip would change which questions earn points."""
     faults = [f"{name}: no question has this id" for name in sorted(annulled - found - set(frame["item_id"]))]
     for name, named in frame[frame["source_id"].isin(annulled)].groupby("source_id"):
         if named["pair_id"].nunique() > 1:
@@ -138,3 +148,26 @@ def _offering_annulled(check: Check, annulled: list[str], frame: "pd.DataFrame")
 def _place(file: str, number: int) -> str:
     unit = {".json": "record", ".parquet": "row", ".xlsx": "row"}.get(kind_of(file), "line")
     return f"{file}, {unit} {number}"
+
+
+def changes_between(before: Path, after: Path) -> Check:
+    """Return a check that lists the items which a new snapshot added, removed or edited."""
+    old, new = _hashes_by_item(before), _hashes_by_item(after)
+    kept = [item_id for item_id in new if item_id in old]
+    changes = {
+        "added": [item_id for item_id in new if item_id not in old],
+        "removed": [item_id for item_id in old if item_id not in new],
+        "edited": [item_id for item_id in kept if old[item_id][0] != new[item_id][0]],
+        "key changed": [item_id for item_id in kept if old[item_id][1] != new[item_id][1]],
+    }
+    added, removed, edited, keys = map(len, changes.values())
+    message = f"the snapshot changed: {added:,} added, {removed:,} removed, {edited:,} edited, {keys:,} keys changed"
+    rows = [f"{item_id}: {kind}" for kind, ids in changes.items() for item_id in ids[: ROWS_NAMED // len(changes)]]
+    return Check("items", "changes", "warning", True, message, added + removed + edited + keys, rows)
+
+
+def _hashes_by_item(items: Path) -> dict[str, tuple[int, int]]:
+    return {
+        row["item_id"]: (hash(repr([row[name] for name in _CONTENT])), hash(repr([row[name] for name in _KEY])))
+        for row in read_rows(items, ["item_id", *_CONTENT, *_KEY])
+    }

@@ -10,7 +10,7 @@ from posixpath import basename
 from typing import ClassVar
 
 from medqa_pipeline.benchmarks import expectations
-from medqa_pipeline.benchmarks.base import Row
+from medqa_pipeline.benchmarks.base import SourceRow
 from medqa_pipeline.benchmarks.expectations import Expectations
 from medqa_pipeline.benchmarks.table import Table
 from medqa_pipeline.core.errors import InputError
@@ -27,7 +27,7 @@ class MedCalc(Table):
     known_splits = ("train", "one_shot", "test")
     example_split, examples_fixed, examples_by = "one_shot", True, "calculator_name"
     defaults: ClassVar = {
-        "columns": {"id": "Row Number", "context": "Patient Note", "answer": "Ground Truth Answer"},
+        "columns": {"id": "SourceRow Number", "context": "Patient Note", "answer": "Ground Truth Answer"},
         "strata": ["category", "calculator_name", "output_type"],
     }
 
@@ -40,7 +40,7 @@ class MedCalc(Table):
                 raise InputError(f"{self.source} has no file of the split {split}\n  Point `source` at the one meant.")
         return list(dict.fromkeys(chosen))
 
-    def tidy(self, snapshot: Snapshot, rows: Iterator[Row]) -> Iterator[Row]:
+    def tidy(self, snapshot: Snapshot, rows: Iterator[SourceRow]) -> Iterator[SourceRow]:
         if not any(name.endswith(_EXAMPLES) for name in snapshot.data_files):
             yield from rows
             return
@@ -50,17 +50,17 @@ class MedCalc(Table):
             if not row.file.endswith(_EXAMPLES):
                 yield from [row] if "test" in self.splits else []
             elif like := asked.get(text_of(row.cells.get("id"))):
-                yield Row(row.file, row.number, _example(row.cells, like))
+                yield SourceRow(row.file, row.number, _example(row.cells, like))
 
     def row_expectations(self) -> Expectations:
-        return [expectations.holding(name, "str") for name in ("patient_note", "question", "calculator_name")]
+        return [expectations.column_type(name, "str") for name in ("patient_note", "question", "calculator_name")]
 
     def item_expectations(self, snapshot: Snapshot) -> Expectations:
         return [expectations.with_context(), *self.published_total(1100)]
 
 
 def _of_split(tables: list[str], split: str) -> list[str]:
-    """A split may be there in several kinds of file."""
+    """Return a split's files, of one format only."""
     own = [name for name in tables if basename(name).startswith(split)]
     kinds = ([name for name in own if name.endswith(kind)] for kind in (".csv", ".parquet"))
     return next(filter(None, kinds), own)

@@ -7,7 +7,7 @@ import re
 from typing import ClassVar
 
 from medqa_pipeline.benchmarks import expectations
-from medqa_pipeline.benchmarks.base import Row
+from medqa_pipeline.benchmarks.base import SourceRow
 from medqa_pipeline.benchmarks.expectations import Expectations
 from medqa_pipeline.benchmarks.table import Table
 from medqa_pipeline.core.errors import InputError
@@ -35,7 +35,7 @@ class MedQaUsmle(Table):
         parts = [files for code, files in (("en", english), ("zh", chinese)) if code in self.settings.languages]
         return [name for files in parts or [english] for name in Table.choose_files(self, files)]
 
-    def amend(self, item: Item, row: Row) -> Item:
+    def amend(self, item: Item, row: SourceRow) -> Item:
         question = item.question
         if "language" not in self.settings.model_fields_set and _CHINESE.search(
             "".join([question.text, *question.options])

@@ -6,14 +6,14 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from medqa_pipeline.benchmarks import expectations
-from medqa_pipeline.benchmarks.base import Benchmark, Contents, Row, RowError
-from medqa_pipeline.benchmarks.expectations import INTACT, Expectations, fault, gx
+from medqa_pipeline.benchmarks.base import Benchmark, Contents, RowError, SourceRow
+from medqa_pipeline.benchmarks.expectations import INTACT, Expectations, as_error, gx
 from medqa_pipeline.benchmarks.table import keys
 from medqa_pipeline.benchmarks.table.cells import number_of
 from medqa_pipeline.benchmarks.table.files import refuse_missing_shards
-from medqa_pipeline.core.checks import Check
 from medqa_pipeline.core.errors import InputError
 from medqa_pipeline.core.items import LETTERS, ChoiceKey, Item, Key, NumberKey, Question, TextKey
+from medqa_pipeline.core.steps import Check
 from medqa_pipeline.inputs.snapshot import Snapshot, inside
 from medqa_pipeline.inputs.tables import TableFile, text_of
 
@@ -87,18 +87,18 @@ class MedWeave(Benchmark):
         refuse_missing_shards(files)
         return Contents(self._rows(snapshot, files), _item, _COLUMNS, notes)
 
-    def _rows(self, snapshot: Snapshot, files: list[str]) -> Iterator[Row]:
+    def _rows(self, snapshot: Snapshot, files: list[str]) -> Iterator[SourceRow]:
         paths = {sha256: cells.get("expected_path") for sha256, cells in self.image_notes(snapshot).items()}
         for row in (row for name in files for row in _records(snapshot, name)):
             row.cells["expected_path"] = paths.get(str(row.cells.get("image_sha256")))
             yield row
 
     def row_expectations(self) -> Expectations:
-        listed = fault("image_in_manifest", f"image_sha256 is in {_MANIFEST}", shows="image_sha256")
-        placed = fault("image_path", "image is the manifest's expected_path", shows="image")
+        listed = as_error("image_in_manifest", f"image_sha256 is in {_MANIFEST}", shows="image_sha256")
+        placed = as_error("image_path", "image is the manifest's expected_path", shows="image")
         return [
-            expectations.holding("id", "str", "int"),
-            *(expectations.holding(name, "str") for name in ("question", "image", "image_sha256")),
+            expectations.column_type("id", "str", "int"),
+            *(expectations.column_type(name, "str") for name in ("question", "image", "image_sha256")),
             gx().ExpectColumnValuesToBeInTypeList(column="expected_path", type_list=["str"], **listed),
             gx().ExpectColumnPairValuesToBeEqual(column_A="image", column_B="expected_path", **placed),
         ]
@@ -111,7 +111,7 @@ class MedWeave(Benchmark):
         return self.published_total(sum(_QUESTIONS[name] for name in self.subsets))
 
 
-def _item(row: Row) -> Item:
+def _item(row: SourceRow) -> Item:
     cells = row.cells
     if inside(cells["image"]) is None:
         raise RowError(f"the image {cells['image']} lies outside the snapshot")
@@ -137,9 +137,9 @@ def _open_key(cells: dict[str, Any]) -> Key:
     return NumberKey(text or text_of(value), value, unit, _number(cells, "numeric_tolerance"))
 
 
-def _records(snapshot: Snapshot, name: str) -> Iterator[Row]:
+def _records(snapshot: Snapshot, name: str) -> Iterator[SourceRow]:
     file = TableFile(snapshot.path(name), name, lambda names: True, INTACT, "utf-8-sig")
-    return (Row(name, number, cells) for number, cells in file.rows())
+    return (SourceRow(name, number, cells) for number, cells in file.rows())
 
 
 def _number(cells: dict[str, Any], field: str) -> float | None:

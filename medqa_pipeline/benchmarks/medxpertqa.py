@@ -10,7 +10,7 @@ from posixpath import dirname, join
 from typing import ClassVar
 
 from medqa_pipeline.benchmarks import expectations
-from medqa_pipeline.benchmarks.base import Row
+from medqa_pipeline.benchmarks.base import SourceRow
 from medqa_pipeline.benchmarks.expectations import Expectations
 from medqa_pipeline.benchmarks.table import Table, files
 from medqa_pipeline.core.errors import InputError
@@ -46,7 +46,7 @@ class MedXpertQa(Table):
     def image_folders(self, file: str) -> list[str]:
         return [""] if self.settings.image_root else [join(dirname(file), "images"), "images", dirname(file)]
 
-    def tidy(self, snapshot: Snapshot, rows: Iterator[Row]) -> Iterator[Row]:
+    def tidy(self, snapshot: Snapshot, rows: Iterator[SourceRow]) -> Iterator[SourceRow]:
         for row in rows:
             subset = "mm" if row.cells.get("images") else "text"
             if subset in self.subsets:

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from typing import ClassVar
 
 from medqa_pipeline.benchmarks import expectations
-from medqa_pipeline.benchmarks.base import Row
+from medqa_pipeline.benchmarks.base import SourceRow
 from medqa_pipeline.benchmarks.expectations import Expectations
 from medqa_pipeline.benchmarks.table import Table
 from medqa_pipeline.core.errors import InputError
@@ -39,7 +39,7 @@ class MmluMedical(Table):
             files += found
         return files
 
-    def amend(self, item: Item, row: Row) -> Item:
+    def amend(self, item: Item, row: SourceRow) -> Item:
         if folder := PurePosixPath(row.file).parent.name:
             item.strata.setdefault("subject", folder)
         return item

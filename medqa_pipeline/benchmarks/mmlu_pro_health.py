@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import ClassVar
 
 from medqa_pipeline.benchmarks import expectations
-from medqa_pipeline.benchmarks.base import Row
+from medqa_pipeline.benchmarks.base import SourceRow
 from medqa_pipeline.benchmarks.expectations import Expectations
 from medqa_pipeline.benchmarks.table import Table
 from medqa_pipeline.inputs.snapshot import Snapshot
@@ -21,7 +21,7 @@ class MmluProHealth(Table):
     example_split, examples_fixed = "validation", True
     defaults: ClassVar = {"columns": {"answer": "answer"}, "answer_type": "letter", "strata": ["src"]}
 
-    def tidy(self, snapshot: Snapshot, rows: Iterator[Row]) -> Iterator[Row]:
+    def tidy(self, snapshot: Snapshot, rows: Iterator[SourceRow]) -> Iterator[SourceRow]:
         for row in (row for row in rows if row.cells.get("category") == "health"):
             # Some releases fill the options up to ten.
             while isinstance(options := row.cells.get("options"), list) and options[-1:] == ["N/A"]:
@@ -29,7 +29,7 @@ class MmluProHealth(Table):
             yield row
 
     def row_expectations(self) -> Expectations:
-        return [expectations.holding("question", "str"), expectations.holding("answer", "str")]
+        return [expectations.column_type("question", "str"), expectations.column_type("answer", "str")]
 
     def item_expectations(self, snapshot: Snapshot) -> Expectations:
         return [expectations.option_count(2, 10), *self.published_total(818)]

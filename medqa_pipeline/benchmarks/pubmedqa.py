@@ -10,13 +10,13 @@ import random
 import re
 
 from medqa_pipeline.benchmarks import expectations
-from medqa_pipeline.benchmarks.base import Benchmark, Contents, Row, RowError
-from medqa_pipeline.benchmarks.expectations import INTACT, Expectations, fault, gx
+from medqa_pipeline.benchmarks.base import Benchmark, Contents, RowError, SourceRow
+from medqa_pipeline.benchmarks.expectations import INTACT, Expectations, as_error, gx
 from medqa_pipeline.benchmarks.table.cells import passage_in
 from medqa_pipeline.benchmarks.table.files import refuse_missing_shards
-from medqa_pipeline.core.checks import Check
 from medqa_pipeline.core.errors import InputError
 from medqa_pipeline.core.items import LETTERS, ChoiceKey, Item, Question
+from medqa_pipeline.core.steps import Check
 from medqa_pipeline.inputs.snapshot import Snapshot
 from medqa_pipeline.inputs.tables import TableFile, text_of
 
@@ -43,7 +43,7 @@ class PubMedQa(Benchmark):
 
     def read(self, snapshot: Snapshot) -> Contents:
         rows = [
-            Row(name, number, cells)
+            SourceRow(name, number, cells)
             for name in snapshot.data_files
             if not name.endswith(_TEST_IDS)
             for number, cells in TableFile(snapshot.path(name), name, lambda names: "question" in names, INTACT).rows()
@@ -62,20 +62,20 @@ class PubMedQa(Benchmark):
         )
 
     def row_expectations(self) -> Expectations:
-        about = fault("column_final_decision", "final_decision is yes, no or maybe")
+        about = as_error("column_final_decision", "final_decision is yes, no or maybe")
         decided = gx().ExpectColumnValuesToBeInSet(column="final_decision", value_set=list(_OPTIONS), **about)
-        return [expectations.holding("question", "str"), decided]
+        return [expectations.column_type("question", "str"), decided]
 
     def item_expectations(self, snapshot: Snapshot) -> Expectations:
         return [expectations.with_context(), *self.published_total(500)]
 
 
-def _id(row: Row) -> str:
+def _id(row: SourceRow) -> str:
     return text_of(row.cells.get("pubid", row.cells.get("id")))
 
 
-def _item(row: Row) -> Item:
-    """`long_answer` is the abstract's conclusion, which gives the key away."""
+def _item(row: SourceRow) -> Item:
+    """Make an item. `long_answer`, the abstract's conclusion, is left out, since it gives the key away."""
     cells = row.cells
     if cells["final_decision"] not in _OPTIONS:
         raise RowError(f"final_decision is {cells['final_decision']}")
@@ -93,14 +93,17 @@ def _listed_test_ids(snapshot: Snapshot) -> set[str] | None:
     return None
 
 
-def _drawn_test_ids(rows: list[Row]) -> set[str] | None:
-    """The Hub calls all 1,000 `train`. The authors drew half of each answer's questions by lot, with the seed 0."""
+def _drawn_test_ids(rows: list[SourceRow]) -> set[str] | None:
+    """Repeat the authors' draw of the test set: half of each answer's questions, with the seed 0.
+
+    The Hub has no such split.
+    """
     if len(rows) != 1000:
         return None
-    lots, test = random.Random(0), set()
+    rng, test = random.Random(0), set()
     for answer in _OPTIONS:
         ids = [_id(row) for row in rows if row.cells.get("final_decision") == answer]
-        lots.shuffle(ids)
+        rng.shuffle(ids)
         test |= set(ids[(len(ids) + 1) // 2 :])
     if hashlib.sha256(" ".join(sorted(test)).encode()).hexdigest() != _TEST_DIGEST:
         raise InputError(

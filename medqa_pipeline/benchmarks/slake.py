@@ -8,7 +8,7 @@ from posixpath import dirname, join
 from typing import ClassVar
 
 from medqa_pipeline.benchmarks import expectations
-from medqa_pipeline.benchmarks.base import Row
+from medqa_pipeline.benchmarks.base import SourceRow
 from medqa_pipeline.benchmarks.expectations import Expectations
 from medqa_pipeline.benchmarks.table import Table
 from medqa_pipeline.benchmarks.table.answers import with_synonyms
@@ -39,7 +39,7 @@ class Slake(Table):
     def image_folders(self, file: str) -> list[str]:
         return [""] if self.settings.image_root else [join(dirname(file), "imgs"), dirname(file)]
 
-    def amend(self, item: Item, row: Row) -> Item:
+    def amend(self, item: Item, row: SourceRow) -> Item:
         # The paper grades counts as text, like every other answer.
         item.key, item.image_required = with_synonyms(item.key.text, _SYNONYMS), True
         if "answer_type" in item.strata:
@@ -47,7 +47,7 @@ class Slake(Table):
         return item
 
     def row_expectations(self) -> Expectations:
-        return [expectations.holding(name, "str") for name in ("question", "img_name", "q_lang")]
+        return [expectations.column_type(name, "str") for name in ("question", "img_name", "q_lang")]
 
     def item_expectations(self, snapshot: Snapshot) -> Expectations:
         return self.published_total(2094)

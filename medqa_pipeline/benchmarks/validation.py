@@ -1,4 +1,4 @@
-"""Running expectations with Great Expectations, and writing their results as checks and as a page."""
+"""Running expectations, ours and those of a user's own suite, and reporting the rows that fail them."""
 
 import gc
 import html
@@ -11,9 +11,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from medqa_pipeline.benchmarks.expectations import Expectations
-from medqa_pipeline.benchmarks.suites import columns_of
-from medqa_pipeline.core.checks import ROWS_NAMED, Check
+from medqa_pipeline.benchmarks.expectations import Expectations, gx
+from medqa_pipeline.core.errors import InputError
+from medqa_pipeline.core.steps import ROWS_NAMED, Check
+from medqa_pipeline.inputs.tables import column_name, text_of
 
 # Great Expectations passes over nulls, so a cell that is null or not there is given to it as this.
 ABSENT = ("absent",)
@@ -28,6 +29,7 @@ vertical-align:top;white-space:pre-wrap}}.passed{{color:#176b3a}}.warning{{color
 <table><tr><th>Result<th>Check<th>Expectation<th>Finding
 {rows}</table></html>
 """
+_COLUMN_ARGUMENTS = ("column", "column_A", "column_B")
 
 
 def validate(suite: str, frame: Any, expected: Expectations, place: Callable[[int], str], folder: Path) -> list[Check]:
@@ -49,7 +51,7 @@ def validate(suite: str, frame: Any, expected: Expectations, place: Callable[[in
 
 
 def release_frames() -> None:
-    """Great Expectations holds on to the last frame that it checked. Freeing it takes half a second."""
+    """Free the last data frame that Great Expectations checked, which it holds on to. That takes half a second."""
     with _one_at_a_time:
         _batch_definition()
     gc.collect()
@@ -61,7 +63,7 @@ def _by_name(outcome: Any) -> dict[str, Any]:
 
 
 def _batch_definition() -> Any:
-    """Made anew each time, since its engine holds on to every frame that it has seen."""
+    """Return a new batch definition. It is not reused, since its engine holds on to every frame that it has seen."""
     import great_expectations as gx
     from great_expectations.data_context.types import base
 
@@ -123,3 +125,49 @@ def _write_page(suite: str, checks: list[Check], expected: Expectations, page: P
         rows.append(f'<tr><td class="{result}">{result}' + "".join(f"<td>{html.escape(c)}" for c in cells) + "</tr>")
     page.parent.mkdir(parents=True, exist_ok=True)
     page.write_text(_PAGE.format(suite=suite, rows="\n".join(rows)), encoding="utf-8")
+
+
+def own_expectations(suite: dict[str, Any] | None) -> Expectations:
+    """Return the expectations of a user's suite, named by their place in it.
+
+    Column names are normalised as a table's are.
+    """
+    expected = []
+    for number, stated in enumerate(suite["expectations"] if suite else (), 1):
+        kind, arguments = stated["type"], dict(stated.get("kwargs", {}))
+        arguments |= {name: column_name(str(arguments[name])) for name in _COLUMN_ARGUMENTS if name in arguments}
+        if isinstance(arguments.get("column_list"), list):
+            arguments["column_list"] = [column_name(str(name)) for name in arguments["column_list"]]
+        spelled = ", ".join(f"{name} = {value}" for name, value in arguments.items())
+        about = {
+            "description": stated.get("description") or f"{kind} holds ({spelled[:300]})",
+            "severity": stated.get("severity") or "critical",
+            "meta": {"name": f"own_{number}", "remedy": "Correct the rows, or your suite.", "shows": None},
+        }
+        if not kind.startswith("expect_") or (known := getattr(gx(), kind.title().replace("_", ""), None)) is None:
+            raise InputError(f"expectation {number} of your suite: {kind} is unknown\n  Correct its `type`.")
+        try:
+            expected.append(known(**arguments | about))
+        except (ValueError, TypeError) as error:
+            raise InputError(
+                f"expectation {number} of your suite: {' '.join(str(error).split())}\n  Correct it."
+            ) from None
+    return expected
+
+
+def columns_of(expectation: Any) -> list[str]:
+    named = [getattr(expectation, name) for name in _COLUMN_ARGUMENTS if hasattr(expectation, name)]
+    return [*named, *(getattr(expectation, "column_list", None) or ())]
+
+
+def typed_column(cells: list[Any], column: str, expected: Expectations) -> Any:
+    """Return a source's column as numbers if it holds only those, unless the suite treats it as text."""
+    import pandas as pd
+
+    texts = pd.Series([text_of(cell) or None for cell in cells], dtype=object)
+    for expectation in (expectation for expectation in expected if column in columns_of(expectation)):
+        of_text = any(word in expectation.expectation_type for word in ("regex", "length"))
+        if of_text or any(isinstance(value, str) for value in getattr(expectation, "value_set", None) or ()):
+            return texts
+    numbers = pd.to_numeric(texts, errors="coerce")
+    return numbers if numbers.count() == texts.count() else texts

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from posixpath import dirname, join
 from typing import ClassVar
 
-from medqa_pipeline.benchmarks.base import Row
+from medqa_pipeline.benchmarks.base import SourceRow
 from medqa_pipeline.benchmarks.table import Table
 from medqa_pipeline.benchmarks.table.answers import with_synonyms
 from medqa_pipeline.core.items import Item
@@ -42,14 +42,14 @@ class VqaRad(Table):
             return [join(dirname(file), _IMAGES)]
         return super().image_folders(file)
 
-    def tidy(self, snapshot: Snapshot, rows: Iterator[Row]) -> Iterator[Row]:
+    def tidy(self, snapshot: Snapshot, rows: Iterator[SourceRow]) -> Iterator[SourceRow]:
         """The original release has both splits in one file."""
         for row in rows:
             split = "test" if text_of(row.cells.get("phrase_type")).startswith("test") else "train"
             if "phrase_type" not in row.cells or split in self.splits:
                 yield row
 
-    def amend(self, item: Item, row: Row) -> Item:
+    def amend(self, item: Item, row: SourceRow) -> Item:
         # The paper grades counts as text, like every other answer.
         item.key, item.image_required = with_synonyms(item.key.text, _SYNONYMS), True
         item.strata = {name: value.lower() for name, value in item.strata.items()}

@@ -10,13 +10,12 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from medqa_pipeline.benchmarks import expectations
-from medqa_pipeline.benchmarks.base import Benchmark, Contents, Row, RowError
-from medqa_pipeline.benchmarks.expectations import INTACT, Expectations, blemish, gx
+from medqa_pipeline.benchmarks.base import Benchmark, Contents, RowError, SourceRow
+from medqa_pipeline.benchmarks.expectations import INTACT, Expectations, as_warning, gx
 from medqa_pipeline.benchmarks.table import keys
-from medqa_pipeline.benchmarks.table.archives import Archives
-from medqa_pipeline.benchmarks.table.images import ImageCells
-from medqa_pipeline.benchmarks.table.languages import language_code
-from medqa_pipeline.config.marks import ExamSettings
+from medqa_pipeline.benchmarks.table.cells import language_code
+from medqa_pipeline.benchmarks.table.images import ImageCells, ZippedImages
+from medqa_pipeline.config.benchmarks import ExamSettings
 from medqa_pipeline.core.errors import InputError
 from medqa_pipeline.core.items import ChoiceKey, Item, Question
 from medqa_pipeline.core.prompts import Condition
@@ -76,25 +75,25 @@ class WorldMedQaV(Benchmark):
         columns = {"id": ["index"], "question": ["question"], "options": list("abcd"), "image": ["image"]}
         return Contents(self._rows(snapshot), _item, columns | {"answer": ["correct_option", "answer"]})
 
-    def _rows(self, snapshot: Snapshot) -> Iterator[Row]:
+    def _rows(self, snapshot: Snapshot) -> Iterator[SourceRow]:
         for name in snapshot.data_files:
             match = _COUNTRY_FILE.search(name)
             rows = list(self._with_images_stored(snapshot, name))
             if match:
                 origin = {"country": match[1], "language": _language(match[1], match[2]), "pair": None}
-                rows = [Row(name, row.number, row.cells | origin) for row in rows]
+                rows = [SourceRow(name, row.number, row.cells | origin) for row in rows]
             else:
                 _tell_origins(rows)
             yield from (row for row in rows if not self.settings.subsets or row.cells["country"] in self.subsets)
 
-    def _with_images_stored(self, snapshot: Snapshot, name: str) -> Iterator[Row]:
-        """Rows whose base64 has given way to hashes, so that a whole file fits in memory."""
+    def _with_images_stored(self, snapshot: Snapshot, name: str) -> Iterator[SourceRow]:
+        """Yield the rows with their images stored and replaced by hashes, so that a whole file fits in memory."""
         file = TableFile(
             snapshot.path(name), name, lambda names: "question" in names, "It needs index, image, question and A to D."
         )
         images = ImageCells(
             snapshot,
-            Archives(snapshot),
+            ZippedImages(snapshot),
             [str(PurePosixPath(name).parent)],
             lambda: ((text_of(cells.get("index")), cells.get("image")) for _, cells in file.rows()),
         )
@@ -103,13 +102,13 @@ class WorldMedQaV(Benchmark):
                 hashes, absent = images.resolve(cells.pop("image", None))
             except RowError as error:
                 raise InputError(f"{name}, line {number}: {error}\n  {INTACT}") from None
-            yield Row(name, number, cells | {"images": hashes, "absent_images": absent})
+            yield SourceRow(name, number, cells | {"images": hashes, "absent_images": absent})
 
     def row_expectations(self) -> Expectations:
         countries = sorted({country for country, _ in self._sides(self.subsets)})
-        about = blemish("all_countries", f"there are questions of {', '.join(countries)}")
+        about = as_warning("all_countries", f"there are questions of {', '.join(countries)}")
         return [
-            *(expectations.holding(name, "str") for name in ("index", "question", *"abcd")),
+            *(expectations.column_type(name, "str") for name in ("index", "question", *"abcd")),
             gx().ExpectColumnDistinctValuesToContainSet(column="country", value_set=countries, **about),
         ]
 
@@ -124,7 +123,7 @@ class WorldMedQaV(Benchmark):
         return expected
 
 
-def _item(row: Row) -> Item:
+def _item(row: SourceRow) -> Item:
     cells = row.cells
     options = tuple(text_of(cells[letter]) for letter in "abcd")
     key = text_of(cells.get("correct_option")) or text_of(cells["answer"])
@@ -145,7 +144,7 @@ def _language(country: str, side: str) -> str:
     return "en" if side == "english" else _LANGUAGES[country]
 
 
-def _tell_origins(rows: list[Row]) -> None:
+def _tell_origins(rows: list[SourceRow]) -> None:
     """Give each row of a merged file its language, country and translation, from its columns or else its content."""
     countries = {language: country for country, language in _LANGUAGES.items()}
     for row in rows:
@@ -161,8 +160,8 @@ def _tell_origins(rows: list[Row]) -> None:
             found = found or detect(text_of(cells.get("question")), best_effort=True)
             language = found if found in countries else "en"
         cells |= {"language": language, "country": country or countries.get(language), "pair": f"row-{row.number}"}
-    for sign in (lambda cells: (cells["country"], cells.get("index")), _picture_and_key):
-        _pair_by(sign, [row for row in rows if row.cells["pair"].startswith("row-")])
+    for shared_value in (lambda cells: (cells["country"], cells.get("index")), _picture_and_key):
+        _pair_by(shared_value, [row for row in rows if row.cells["pair"].startswith("row-")])
     for row in rows:
         row.cells["country"] = row.cells["country"] or "unknown"
 
@@ -171,12 +170,12 @@ def _picture_and_key(cells: dict[str, Any]) -> Any:
     return cells["images"] and (cells["images"], cells.get("correct_option") or cells.get("answer"))
 
 
-def _pair_by(sign: Callable[[dict[str, Any]], Any], rows: list[Row]) -> None:
-    """Pair a local and an English row that alone share a sign."""
-    uses = Counter((sign(row.cells) or None, row.cells["language"] == "en") for row in rows)
-    local = {sign(row.cells) or None: row.cells for row in rows if row.cells["language"] != "en"}
+def _pair_by(shared_value: Callable[[dict[str, Any]], Any], rows: list[SourceRow]) -> None:
+    """Pair a local and an English row where no other row shares their value."""
+    uses = Counter((shared_value(row.cells) or None, row.cells["language"] == "en") for row in rows)
+    local = {shared_value(row.cells) or None: row.cells for row in rows if row.cells["language"] != "en"}
     for row in rows:
-        shared = sign(row.cells) or None
+        shared = shared_value(row.cells) or None
         if shared and row.cells["language"] == "en" and uses[shared, True] == uses[shared, False] == 1:
             original = local[shared]
             original["pair"] = f"{original['country']}-{text_of(original.get('index'))}"

@@ -1,4 +1,4 @@
-"""Names that would stand for two different things, one in a study and one in a bundle."""
+"""Finding names that would mean one thing in a study and another in a bundle."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,9 +7,8 @@ from typing import Any
 from medqa_pipeline.bundle import parcel
 from medqa_pipeline.bundle.portable import portable
 from medqa_pipeline.config.values import HUB_PREFIX
-from medqa_pipeline.importers.extract import original_of
-from medqa_pipeline.inputs.snapshot import Snapshot
-from medqa_pipeline.inputs.sources import local_path
+from medqa_pipeline.importers.saved import original_of
+from medqa_pipeline.inputs.snapshot import Snapshot, local_path
 from medqa_pipeline.pipeline.benchmark_data import BenchmarkData
 from medqa_pipeline.pipeline.evaluation import Evaluation
 from medqa_pipeline.pipeline.matching import differing_settings, has_same_prompt, stored_settings
@@ -23,14 +22,15 @@ from medqa_pipeline.storage.store import Store
 _WHERE_IT_LIES = ("source", "sha256", "image_root")
 
 
-def stored(study: Study, name: str) -> BenchmarkData | None:
-    """The study's benchmark of this name, if it is published and has sound items."""
-    return study.stored(name).data if name in study.stored_names and study.history.benchmark(name).sound_items else None
+def stored_benchmark(study: Study, name: str) -> BenchmarkData | None:
+    """Return the study's benchmark of this name, if it is published and has valid items."""
+    return study.stored(name).data if name in study.stored_names and study.history.benchmark(name).valid_items else None
 
 
 def clashes(study: Study, bundle: Study) -> Iterator[str]:
+    """Describe each benchmark, model and judge of the bundle whose name means something else in the study."""
     for name, theirs in bundle.published[0].items():
-        ours = stored(study, name)
+        ours = stored_benchmark(study, name)
         if why := other_items(ours, theirs.data) if ours else _other_source(study, theirs.data):
             yield f"the benchmark {name}: {why}"
             continue
@@ -42,13 +42,13 @@ def clashes(study: Study, bundle: Study) -> Iterator[str]:
                     yield f"the model {judged.judge}: {why}"
 
 
-def differing(ours: dict[str, Any], theirs: dict[str, Any]) -> str:
-    """The names of the settings that differ."""
+def differing_names(ours: dict[str, Any], theirs: dict[str, Any]) -> str:
+    """Return the names of the settings that differ."""
     return ", ".join(f"`{name}`" for name in sorted(ours.keys() | theirs.keys()) if ours.get(name) != theirs.get(name))
 
 
 def other_items(ours: BenchmarkData, theirs: BenchmarkData) -> str | None:
-    """The same questions may come from a file of another name or kind."""
+    """Say how the two benchmarks' items differ, if they do. The same questions may come from another file."""
     here, there = (
         {item.item_id: (item.question, item.key) for item in read_items(one.items.table)} for one in (ours, theirs)
     )
@@ -57,12 +57,12 @@ def other_items(ours: BenchmarkData, theirs: BenchmarkData) -> str | None:
 
 
 def _other_source(study: Study, theirs: BenchmarkData) -> str | None:
-    """For one that is configured here, and has not been read yet."""
+    """Say how a benchmark that is configured here, but has not been read yet, differs from the bundle's."""
     if theirs.name not in study.config.benchmarks:
         return None
     ours = study.data(theirs.name).benchmark
     here, there = (portable(one.for_reading()) for one in (ours.settings, theirs.settings))
-    if names := differing(*({name: one[name] for name in one.keys() - _WHERE_IT_LIES} for one in (here, there))):
+    if names := differing_names(*({name: one[name] for name in one.keys() - _WHERE_IT_LIES} for one in (here, there))):
         return f"it differs in {names}"
     if ours.source.startswith(HUB_PREFIX):
         return None
@@ -79,7 +79,7 @@ def _is_other_file(file: Path, source: Path, snapshot: Snapshot) -> bool:
 
 
 def _other_model(study: Study, name: str, theirs: ModelAsked | JudgeAsked) -> str | None:
-    """A name holds for the whole study: it is compared with its section, or else with each asking that stands."""
+    """Say how the model differs from ours of that name: from its section, or else from how it was last asked."""
     models = [model for own in study.history.benchmarks.values() if not own.forgotten for model in own.models.values()]
     asked = [model.asked for model in models if model.asked and model.asked.model == name and not model.forgotten]
     judged = [plan for model in models for plan in model.judge_plans if plan.judge == name]
@@ -96,7 +96,7 @@ def _other_model(study: Study, name: str, theirs: ModelAsked | JudgeAsked) -> st
 
 
 def _other_asking(study: Study, ours: BenchmarkData | None, theirs: Evaluation) -> str | None:
-    """Whether the bundle's replies are to the requests that this study would make of that model."""
+    """Say why the bundle's replies are not to the requests that this study would make, if they are not."""
     name, other = theirs.data.name, parcel.asking_of(theirs)
     if ours is None and name not in study.config.benchmarks:
         return None
@@ -125,7 +125,7 @@ def _other_asking(study: Study, ours: BenchmarkData | None, theirs: Evaluation) 
 
 
 def own_asking(ours: BenchmarkData, theirs: Evaluation) -> ModelAsked | None:
-    """Our last asking of the model of that name, if it stands and has the bundle's settings."""
+    """Return the record of how we last asked this model, if it is not forgotten and has the bundle's settings."""
     own = ours.history.model(theirs.name)
     if own.asked is None or own.forgotten or not has_same_prompt(own.asked, ours.benchmark, theirs.settings, None):
         return None

@@ -1,35 +1,56 @@
-"""Adding a bundle to a study: a union of facts, all of it or none. What the study has, and has decided, stands."""
+"""Opening a bundle and adding it to a study: a union of facts, all or none. The study's own decisions stand."""
 
 import math
+import re
 import shutil
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
-from medqa_pipeline.bundle import parcel
-from medqa_pipeline.bundle.clashes import clashes, differing, other_items, own_asking, stored
-from medqa_pipeline.bundle.opening import opened
-from medqa_pipeline.bundle.parcel import Parcel
-from medqa_pipeline.bundle.portable import portable
-from medqa_pipeline.bundle.writing import workplace
-from medqa_pipeline.bundle.zipped import Manifest
+import orjson
+from pydantic import TypeAdapter
+
+from medqa_pipeline.bundle import parcel, zipped
+from medqa_pipeline.bundle.clashes import clashes, differing_names, other_items, own_asking, stored_benchmark
+from medqa_pipeline.bundle.parcel import BundleContents
+from medqa_pipeline.bundle.portable import is_inert, portable
+from medqa_pipeline.bundle.writing import bundle_scratch
+from medqa_pipeline.bundle.zipped import ANOTHER_COPY, Manifest
+from medqa_pipeline.config.reading import parse_config
 from medqa_pipeline.config.settings import Config
+from medqa_pipeline.core import progress
 from medqa_pipeline.core.errors import ConfigError, InputError
 from medqa_pipeline.pipeline.benchmark_data import BenchmarkData
 from medqa_pipeline.pipeline.benchmark_results import BenchmarkResults
 from medqa_pipeline.pipeline.evaluation import Evaluation
 from medqa_pipeline.pipeline.matching import differing_settings
+from medqa_pipeline.pipeline.steps import attempt
 from medqa_pipeline.pipeline.study import Study, open_study
-from medqa_pipeline.storage import events, journal
+from medqa_pipeline.storage import events, journal, migrate
 from medqa_pipeline.storage.digests import file_sha256
 from medqa_pipeline.storage.files import locked
 from medqa_pipeline.storage.history import History, Nights
 from medqa_pipeline.storage.paths import DataFolder
 from medqa_pipeline.storage.run import Run
+from medqa_pipeline.storage.verify import verify
 
 _FOR_SCORING = ("conditions", "circular", "judge", "judge_prompt", "ranked")
 _CLASHES_NAMED = 20
+_OF_BENCHMARKS = (events.SnapshotTaken, events.ItemsChecked, events.CorrectionsRead, events.PrivacySet)
+_OF_MODELS = (
+    events.ModelAsked,
+    events.JudgeAsked,
+    events.PanelDrawn,
+    events.NightBegun,
+    events.NightJudged,
+    events.NightAccepted,
+)
+_OF_RUNS = (events.RunStarted, events.StepEnded, events.Published, events.RunClosed)
+_KINDS: dict[str, TypeAdapter[Any]] = {
+    kind.kind: TypeAdapter(kind) for kind in (*_OF_BENCHMARKS, *_OF_MODELS, *_OF_RUNS)
+}
 
 
 @dataclass
@@ -53,8 +74,8 @@ def merge_bundle(config: Config, path: Path) -> Merged:
     try:
         with (
             open_study(config) as study,
-            workplace(data) as folder,
-            opened(path, folder / "theirs") as (stated, bundle),
+            bundle_scratch(data) as folder,
+            open_bundle(path, folder / "theirs") as (stated, bundle),
         ):
             study.follow_configuration()
             merged = Merged()
@@ -90,7 +111,7 @@ def _add(study: Study, bundle: Study, aside: DataFolder, merged: Merged) -> None
     if found := list(dict.fromkeys(clashes(study, bundle))):
         remedy = "Rename it in one of the studies, and run that: it keeps its replies. Or `medqa forget` yours."
         raise InputError("\n  ".join(["a name would stand for two different things", *found[:_CLASHES_NAMED], remedy]))
-    new, run = Parcel(bundle.run), study.run
+    new, run = BundleContents(bundle.run), study.run
     new.history += _new_runs(study.history, bundle.history)
     for theirs in bundle.published[0].values():
         _add_benchmark(study, theirs, new, merged)
@@ -126,14 +147,14 @@ def _new_runs(ours: History, theirs: History) -> Iterator[events.Event]:
             yield from [events.Published(run_id=run_id)] if run.published and not own.published else []
 
 
-def _add_benchmark(study: Study, theirs: BenchmarkResults, new: Parcel, merged: Merged) -> None:
+def _add_benchmark(study: Study, theirs: BenchmarkResults, new: BundleContents, merged: Merged) -> None:
     name, history = theirs.name, study.history.benchmark(theirs.name)
-    if history.forgotten and history.sound_items and not other_items(study.stored(name).data, theirs.data):
+    if history.forgotten and history.valid_items and not other_items(study.stored(name).data, theirs.data):
         merged.warnings.append(
             f"{name} was forgotten here, and stays out. `medqa forget --undo {name}` brings it back."
         )
         return
-    if (ours := stored(study, name)) is None:
+    if (ours := stored_benchmark(study, name)) is None:
         if history.forgotten:  # It was another benchmark that had this name.
             new.history += [events.Forgotten(benchmark=name, model=model) for model in history.models]
             new.history.append(events.Forgotten(benchmark=name, undone=True))
@@ -141,8 +162,8 @@ def _add_benchmark(study: Study, theirs: BenchmarkResults, new: Parcel, merged: 
         merged.benchmarks.append(name)
     elif (
         theirs.data.benchmark.private
-        and history.sound_items
-        and history.sound_items.merged
+        and history.valid_items
+        and history.valid_items.merged
         and not study.is_private(name)
     ):
         new.history.append(events.PrivacySet(benchmark=name, private=True))
@@ -153,13 +174,15 @@ def _add_benchmark(study: Study, theirs: BenchmarkResults, new: Parcel, merged: 
         merged.corrections.append(name)
     if ours or name in study.config.benchmarks:
         settings = (ours or study.data(name)).settings, theirs.data.settings
-        if names := differing(*(portable(one.model_dump(include=set(_FOR_SCORING))) for one in settings)):
+        if names := differing_names(*(portable(one.model_dump(include=set(_FOR_SCORING))) for one in settings)):
             merged.warnings.append(f"{name} differs in {names}; it is scored with yours.")
     for evaluation in theirs.evaluations:
         _add_model(study, ours, evaluation, new, merged)
 
 
-def _add_model(study: Study, ours: BenchmarkData | None, theirs: Evaluation, new: Parcel, merged: Merged) -> None:
+def _add_model(
+    study: Study, ours: BenchmarkData | None, theirs: Evaluation, new: BundleContents, merged: Merged
+) -> None:
     asked, name, model, config = parcel.asking_of(theirs), theirs.data.name, theirs.name, study.config
     history = study.history.benchmark(name).model(model)
     if (
@@ -192,7 +215,7 @@ def _add_model(study: Study, ours: BenchmarkData | None, theirs: Evaluation, new
 
 
 def _new_nights(ours: Nights, theirs: Nights) -> Iterator[events.Event]:
-    """Where both have a night of one label, ours stands."""
+    """Yield the events of the nights that we lack. Where both have a night of one label, ours stands."""
     own = {label for (_, label), night in ours.begun.items() if not night.merged}
     own |= {label for label, night in ours.judged.items() if not night.merged}
     yield from (panel for digest, panel in theirs.panels.items() if digest not in ours.panels)
@@ -204,7 +227,7 @@ def _new_nights(ours: Nights, theirs: Nights) -> Iterator[events.Event]:
     yield from (one for one in theirs.accepted if one.label not in own | accepted)
 
 
-def _moves(new: Parcel, aside: DataFolder, run: Run) -> Iterator[tuple[Path, Path]]:
+def _moves(new: BundleContents, aside: DataFolder, run: Run) -> Iterator[tuple[Path, Path]]:
     for file, sha256 in new.files():
         target = run.data.root / file.relative_to(new.run.data.root)
         if not target.is_file() or file_sha256(target) != sha256:
@@ -227,3 +250,63 @@ def _move_in(moves: Sequence[tuple[Path, Path]], commit: Callable[[], None]) -> 
             with suppress(OSError):
                 target.unlink()
         raise
+
+
+@contextmanager
+def open_bundle(path: Path, folder: Path) -> Iterator[tuple[Manifest, Study]]:
+    """Unpack a bundle into `folder`, check it, and publish it there to prove that it is whole. Yields it as a study."""
+    manifest, data = zipped.unpack(path, folder), DataFolder(folder)
+    config = parse_config({"data_dir": str(folder)}, folder, str(path))
+    with ExitStack() as stack:
+        try:
+            _check_hashes(data)
+            if manifest.format == 1:
+                migrate.migrate_bundle(data, config, _refuse_active)
+            _check_history(data)
+            study = stack.enter_context(open_study(config))
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            found = f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
+            raise InputError(
+                f"it holds a record that is not laid out as ours are ({found})\n  {ANOTHER_COPY}"
+            ) from None
+        with progress.task("Rebuilding its tables"):
+            failure = attempt(study.run, study.publish).error or attempt(study.run, study.write_report).error
+        if failure:
+            raise InputError(
+                f"its tables cannot be rebuilt: {failure.splitlines()[0].replace(f'{folder}/', '')}\n"
+                f"  It was made with medqa-pipeline {manifest.release}. Use that release, or ask for another copy."
+            )
+        yield manifest, study
+
+
+def _check_hashes(data: DataFolder) -> None:
+    verified = verify(data)
+    if verified.problems or verified.torn:
+        problem = next(iter(verified.problems), "a line is unfinished").replace(f"{data.root}/", "")
+        raise InputError(f"it is damaged: {problem}\n  {ANOTHER_COPY}")
+
+
+def _check_history(data: DataFolder) -> None:
+    for record in (
+        (record for _, _, record in journal.read(data.decisions) if record) if data.decisions.exists() else ()
+    ):
+        if record["kind"] not in _KINDS:
+            raise InputError(f"its history has an event of the kind {record['kind']}\n  Upgrade medqa-pipeline.")
+        _KINDS[record["kind"]].validate_json(orjson.dumps(record), strict=True)
+        _refuse_active(record)
+
+
+def _refuse_active(record: journal.Record) -> None:
+    """Raise InputError if an event names a file to open or code to run. Several of its fields become parts of paths."""
+    hashes = [record.get(name) for name in ("plan", "snapshot", "entries", "pool")]
+    hashes += [
+        record.get("digest") if record["kind"] == "snapshot" else None,
+        *(file[2] for file in record.get("files", ())),
+    ]
+    folder = (record.get("identity") or {}).get("archive_folder")
+    is_contained = all(re.fullmatch(parcel.SHA256, one) for one in hashes if one) and re.fullmatch(
+        zipped.FOLDER, folder or "-"
+    )
+    if not (is_contained and is_inert(record.get("settings", {}))):
+        about = record.get("model") or record.get("benchmark")
+        raise InputError(f"what it says of {about} names something to open or to run\n  {ANOTHER_COPY}")

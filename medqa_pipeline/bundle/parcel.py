@@ -1,4 +1,4 @@
-"""The part of a data folder that some benchmarks' and models' rows are made from, and nothing more.
+"""Choosing the events, replies and files that some benchmarks' and models' rows are made from, and nothing more.
 
 A folder of the archive mixes the replies to several benchmarks, so replies are chosen by the plans that name them.
 """
@@ -29,7 +29,7 @@ Figures = dict[str, dict[str, dict[str, tuple[float | None, int]]]]
 
 
 def figures(evaluations: Iterable[Evaluation], metric: str) -> Figures:
-    """The metric in the main draw, over all items."""
+    """Return the metric in the main draw, over all items."""
     found: Figures = defaultdict(dict)
     for one in evaluations:
         rows = read_columns(one.metrics[0].table, "condition", "value", "n", "metric", "draw", "language", "slice")
@@ -42,7 +42,7 @@ def figures(evaluations: Iterable[Evaluation], metric: str) -> Figures:
 
 
 def asking_of(evaluation: Evaluation) -> events.ModelAsked:
-    """Under today's name and settings. One that was never asked has no plan, and its rows say `not_asked`."""
+    """Return how the model was asked, under today's name and settings. One that was never asked has no plan."""
     data, name, settings = evaluation.data, evaluation.name, evaluation.settings.as_written()
     examples = data.settings.examples if evaluation.settings.shots else None
     asked = evaluation.asked or events.ModelAsked(
@@ -60,8 +60,11 @@ def judge_plans_of(evaluation: Evaluation) -> list[events.JudgeAsked]:
 
 
 @dataclass
-class Parcel:
-    """`requests` holds hashes by the archive's folder, and `stored` names files of `inputs/sha256`."""
+class BundleContents:
+    """What goes into a bundle or a merge.
+
+    `requests` holds hashes by archive folder; `stored` names files of the store.
+    """
 
     run: Run
     history: list[Event] = field(default_factory=list)
@@ -72,9 +75,9 @@ class Parcel:
     replies: int = 0
 
     def add_questions(self, results: BenchmarkResults) -> None:
-        """Its last sound items, with today's settings, and then any later attempt that failed."""
+        """Add its last valid items, with today's settings, and then any later attempt that failed."""
         data, history = results.data, results.data.history
-        stated = [history.snapshot_of(data.snapshot_digest), history.sound_items]
+        stated = [history.snapshot_of(data.snapshot_digest), history.valid_items]
         taken = history.snapshots[-1]
         checked = history.items_of(taken.digest)
         stated += [taken, checked] if taken.error or (checked and checked.error) else []
@@ -84,7 +87,7 @@ class Parcel:
         self.stored.update(data.snapshot.files.values())
 
     def add_corrections(self, workbooks: Iterable[events.CorrectionsRead]) -> None:
-        """The workbook itself stays behind: it may hold other benchmarks' questions."""
+        """Add the reviewers' verdicts. The workbook itself stays behind: it may hold other benchmarks' questions."""
         for workbook in workbooks:
             self.history.append(workbook)
             self.stored.update(filter(None, [workbook.entries]))
@@ -94,7 +97,7 @@ class Parcel:
         self.stored |= set(hashes) - results.data.missing_images
 
     def add_replies(self, evaluation: Evaluation) -> None:
-        """The model's, and those of its judge that its scores use."""
+        """Add the model's replies, and those of its judge that its scores use."""
         asked, verdicts = evaluation.asked, evaluation.verdicts
         if asked and asked.identity and evaluation.plan:
             self.plans.update(evaluation.plan.digests)
@@ -130,7 +133,7 @@ class Parcel:
         self.stored.update(sha256 for sha256 in shown if re.fullmatch(SHA256, sha256) and store.has(sha256))
 
     def files(self) -> Iterator[tuple[Path, str]]:
-        """All but the journals, each with its hash."""
+        """Yield every file but the journals, with its hash."""
         data, store = self.run.data, self.run.store("")
         yield from ((store.path(sha256), sha256) for sha256 in sorted(self.stored))
         yield from ((data.plan(sha256), sha256) for sha256 in sorted(self.plans))
@@ -140,7 +143,7 @@ class Parcel:
 
 
 def stored_replies(archive: ReplyArchive, hashes: set[str]) -> Iterator[Record]:
-    """The reply that counts for each of these requests, in every draw."""
+    """Yield the reply that counts for each of these requests, in every draw."""
     for record in archive.fetch(archive.stored_keys(hashes)):
         if record is None:
             raise InputError(f"a reply in archive/replies/{archive.folder} is damaged\n  `medqa verify` finds it.")

@@ -1,14 +1,15 @@
-"""Settings and messages as they may leave a machine: without its paths, and with nothing in them to open or to run."""
+"""Settings and messages as they may leave this machine: without its paths, and with nothing in them to open or run."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
 
-from medqa_pipeline.config.secrets import secrets_in_environment
-from medqa_pipeline.core.checks import Check
+from medqa_pipeline.config.values import secrets_in_environment
 from medqa_pipeline.core.sharing import shared_check, shared_error
+from medqa_pipeline.core.steps import Check
+from medqa_pipeline.core.text import strings_in
 from medqa_pipeline.grading.judge import PLACEHOLDER
 from medqa_pipeline.prompting.templates import NAMED
 from medqa_pipeline.storage.events import (
@@ -40,7 +41,7 @@ def portable(settings: Written) -> Written:
 
 
 def is_inert(settings: Written) -> bool:
-    """Whether reading these settings opens no file, and publishing with them runs nothing."""
+    """Return whether reading these settings opens no file, and publishing with them runs nothing."""
     prompts = strings_in(settings.get("prompt"))
     return (
         portable(settings) == settings
@@ -55,14 +56,6 @@ def _moved(value: Any) -> Any:
     if isinstance(value, list):
         return [_moved(inner) for inner in value]
     return f"{ELSEWHERE}/{PurePath(value).name}" if isinstance(value, str) and value.startswith(("/", "~")) else value
-
-
-def strings_in(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for inner in value.values() if isinstance(value, dict) else value:
-            yield from strings_in(inner)
 
 
 class Scrubber:
@@ -82,7 +75,7 @@ class Scrubber:
         return self._known.sub(ELSEWHERE, text)
 
     def event(self, event: Event) -> Event:
-        """The event as it may leave."""
+        """Return the event without anything that may not leave."""
         if isinstance(event, SnapshotTaken | ItemsChecked):
             error = event.error and (shared_error(event.error) if self._beside_private else self.message(event.error))
             return replace(

@@ -1,11 +1,12 @@
-"""Refusing a bundle that would hold a file which a private benchmark reads, or text that was drawn from one.
+"""Refusing a bundle that would hold a file which a private benchmark reads, or a copy of one of its questions.
 
-A benchmark's files travel whole, and examples and retrieved passages travel inside requests. A file is recognised by its
-hash, which finds copies, and by its path or its sheets, which find other versions of it.
+A benchmark's files travel whole, and examples and retrieved passages travel inside requests. A file is recognised by
+its hash, which finds copies, and by its path or its sheets, which find other versions of it.
 """
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -14,22 +15,26 @@ from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from medqa_pipeline.benchmarks import Benchmark, benchmark_for
-from medqa_pipeline.bundle.private_text import QuestionIndex, is_workbook, questions_in
+from medqa_pipeline.benchmarks.base import RowError
 from medqa_pipeline.config.benchmarks import BenchmarkSettings
 from medqa_pipeline.config.settings import Config
 from medqa_pipeline.config.values import HUB_PREFIX
 from medqa_pipeline.core.errors import ConfigError, MedqaError
-from medqa_pipeline.core.items import Question
-from medqa_pipeline.inputs.snapshot import Snapshot
-from medqa_pipeline.inputs.sources import LocalSource, local_path
+from medqa_pipeline.core.items import Question, RubricKey
+from medqa_pipeline.core.text import strings_in
+from medqa_pipeline.inputs.snapshot import LocalSource, Snapshot, local_path
 from medqa_pipeline.inputs.workbooks import sheets_of
 from medqa_pipeline.prompting.retrieval import corpus_files
-from medqa_pipeline.review.entries import stored_entries
+from medqa_pipeline.review.entries import stored_filled_rows
 from medqa_pipeline.storage import events
 from medqa_pipeline.storage.digests import file_sha256
 from medqa_pipeline.storage.history import POOL_SUFFIX
 from medqa_pipeline.storage.run import Run
 from medqa_pipeline.storage.store import Store
+
+_INDEXED_WORDS = 8
+# A shorter text may be a stock phrase ("What is the most likely diagnosis?"), so it counts only with its options.
+_DISTINCTIVE_BYTES = 60
 
 
 class UsedFile(NamedTuple):
@@ -59,7 +64,7 @@ class PrivateFiles:
 
 
 def files_of_private(name: str, config: Config, run: Run, scratch: Store) -> PrivateFiles:
-    """Every stored snapshot of the benchmark and of its examples, and the files that its section names today."""
+    """Collect every stored snapshot of the benchmark and of its examples, and the files that its section names today."""
     found, history = PrivateFiles(name), run.history
     taken = [event for own in (name, name + POOL_SUFFIX) for event in history.benchmark(own).snapshots]
     snapshots = []
@@ -111,7 +116,7 @@ def _add_source(found: PrivateFiles, reader: Benchmark, known: list[Snapshot], s
 
 
 def snapshot_files(run: Run, name: str, digest: str) -> Iterator[UsedFile]:
-    """The files of a benchmark's snapshot, under each source that they were read from."""
+    """Yield the files of a benchmark's snapshot, with where they were read from."""
     snapshot = Snapshot.load(run.data, run.store(name), digest)
     if event := run.history.benchmark(name).snapshot_of(digest):
         reader, tables = _reader(event), set(snapshot.data_files)
@@ -122,7 +127,7 @@ def snapshot_files(run: Run, name: str, digest: str) -> Iterator[UsedFile]:
 
 
 def files_in_requests(run: Run, asked: events.ModelAsked, shots: int, corpus: str | None) -> Iterator[UsedFile]:
-    """The files that a model's examples, retrieved passages or recorded replies come from."""
+    """Yield the files that a model's examples, retrieved passages or recorded replies come from."""
     yield from (UsedFile(name, sha256, None) for _, name, sha256 in asked.files)
     if shots:
         pool = run.history.benchmark(asked.benchmark + POOL_SUFFIX)
@@ -137,7 +142,7 @@ def files_in_requests(run: Run, asked: events.ModelAsked, shots: int, corpus: st
 
 
 def refuse_shared(private: Iterable[PrivateFiles], used: Mapping[str, list[UsedFile]]) -> None:
-    """`used` holds the files behind each benchmark of the bundle."""
+    """Raise ConfigError if a private benchmark reads any of the files behind the bundle's benchmarks."""
     for own in private:
         for name, files in used.items():
             if shared := next(filter(own.includes, files), None):
@@ -151,7 +156,7 @@ def refuse_shared(private: Iterable[PrivateFiles], used: Mapping[str, list[UsedF
 def refuse_quoted(
     private: Iterable[PrivateFiles], public: Iterable[Question], texts: Iterator[tuple[str, str]]
 ) -> None:
-    """`texts` are all that would travel and could quote a question, each after a phrase that says where it stands."""
+    """Raise ConfigError if any text quotes a private question. `texts` pairs where each stands with the text."""
     if (first := next(texts, None)) is None:
         return
     index = QuestionIndex()
@@ -171,10 +176,10 @@ def refuse_quoted(
 
 
 def refuse_shared_verdicts(run: Run, read: events.CorrectionsRead, private: Iterable[str]) -> None:
-    """A reviewed row that names no benchmark is stored with each that reads its file, and may quote a private one."""
+    """Raise ConfigError for a reviewed row that names no benchmark, if a private one reads its file too."""
     for name in private:
         is_shared = any(event.name == read.name for event in run.history.benchmark(name).corrections)
-        entries = stored_entries(run.store(read.benchmark), read.entries) if is_shared and read.entries else []
+        entries = stored_filled_rows(run.store(read.benchmark), read.entries) if is_shared and read.entries else []
         if unnamed := [entry.place for entry in entries if not entry["benchmark"]]:
             raise ConfigError(
                 f"{read.name}, {unnamed[0]}, names no benchmark, and may be about the private {name}\n"
@@ -187,7 +192,7 @@ def _reader(event: events.SnapshotTaken) -> Benchmark:
 
 
 def _place(source: str, name: str = "") -> str:
-    """Where a source, or its file `name`, lies. A source that is one file has its other files beside it."""
+    """Return the real path or Hub address of a source, or of its file `name`."""
     if source.startswith(HUB_PREFIX):
         # The path inside the repository is left out: names in a snapshot start from wherever the source points.
         repository = "/".join(re.sub(r"@[^/]*", "", source.removeprefix(HUB_PREFIX)).split("/")[:2]).lower()
@@ -207,3 +212,87 @@ def _other_sheets(snapshot: Snapshot, name: str, own: str | None) -> frozenset[s
         return frozenset()
     with sheets_of(snapshot.path(name), name) as sheets:
         return frozenset(sheets) - {own} if len(sheets) > 1 else frozenset()
+
+
+class _Wanted(NamedTuple):
+    """A question is present if all of its `parts` are."""
+
+    benchmark: str
+    parts: tuple[str, ...]
+
+
+class QuestionIndex:
+    """Finds questions in a text, whatever their case and spacing.
+
+    It is indexed by first words, so a search is linear.
+    """
+
+    def __init__(self) -> None:
+        self._by_length: dict[int, dict[tuple[str, ...], set[_Wanted]]] = defaultdict(lambda: defaultdict(set))
+        self._public: set[_Wanted] = set()
+
+    def add(self, benchmark: str, question: Question) -> None:
+        words = _words(max(question.context, question.text, *(turn.content for turn in question.turns), key=len))
+        parts = [_joined(words)]
+        if len(parts[0].encode()) < _DISTINCTIVE_BYTES:
+            if not (words and question.options):
+                return
+            parts += [_joined(_words(option)) for option in question.options]
+        start = tuple(words[:_INDEXED_WORDS])
+        self._by_length[len(start)][start].add(_Wanted(benchmark, tuple(parts)))
+
+    def allow(self, question: Question) -> None:
+        """Stop looking for what a public benchmark also asks."""
+        texts = [*question.earlier_texts, question.context, question.text, *question.options]
+        self._public.update(self._search("\n".join(texts)))
+
+    def quoted_in(self, text: str) -> str | None:
+        """Return the name of a private benchmark that the text quotes."""
+        return min((found.benchmark for found in self._search(text) if found not in self._public), default=None)
+
+    def _search(self, text: str) -> Iterator[_Wanted]:
+        words = _words(text)
+        whole = _joined(words)
+        for length, index in self._by_length.items():
+            for start in filter(index.__contains__, zip(*(words[n:] for n in range(length)), strict=False)):
+                yield from (wanted for wanted in index[start] if all(part in whole for part in wanted.parts))
+
+
+def questions_in(reader: Benchmark, snapshot: Snapshot) -> Iterator[Question]:
+    """Yield its questions, and each earlier turn and criterion as one: a conversation's last turn may be just "Yes".
+
+    Rows that cannot be read are skipped, since the benchmark may never have passed its checks.
+    """
+    with suppress(MedqaError):
+        contents = reader.read(snapshot)
+        for row in contents.rows:
+            with suppress(RowError, KeyError, TypeError, AttributeError):
+                item = contents.item(row)
+                if reader.keeps(item):
+                    yield item.question
+                    criteria = [one.text for one in item.key.criteria] if isinstance(item.key, RubricKey) else []
+                    for text in (*item.question.earlier_texts, *criteria):
+                        yield Question(text, (), item.question.language)
+
+
+def rows_in(reader: Benchmark, snapshot: Snapshot) -> Iterator[str]:
+    """Yield the text of every row of a user's table, with the columns, rows and sheets that are not asked."""
+    if workbooks := [name for name in snapshot.data_files if is_workbook(name)]:
+        for name in workbooks:
+            with sheets_of(snapshot.path(name), name) as sheets:
+                for rows in sheets.values():
+                    yield from ("\n".join(strings_in(cells)) for _, cells in rows())
+    elif not reader.hub:
+        yield from ("\n".join(strings_in(dict(row.cells))) for row in reader.read(snapshot).rows)
+
+
+def is_workbook(name: str) -> bool:
+    return name.lower().endswith((".xlsx", ".xlsm"))
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\w+", text.casefold())
+
+
+def _joined(words: Iterable[str]) -> str:
+    return f" {' '.join(words)} "

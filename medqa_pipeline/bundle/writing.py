@@ -7,17 +7,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from medqa_pipeline.bundle import parcel, private_files, zipped
-from medqa_pipeline.bundle.parcel import Parcel
-from medqa_pipeline.bundle.portable import Scrubber, strings_in
-from medqa_pipeline.bundle.private_text import questions_in, rows_in
-from medqa_pipeline.config.recorded import RecordedSettings
+from medqa_pipeline.bundle.parcel import BundleContents
+from medqa_pipeline.bundle.portable import Scrubber
+from medqa_pipeline.bundle.private_files import questions_in, rows_in
+from medqa_pipeline.config.models import RecordedSettings
 from medqa_pipeline.core.asset_keys import part
 from medqa_pipeline.core.errors import ConfigError, InputError, unknown
 from medqa_pipeline.core.sharing import shared_error
-from medqa_pipeline.importers import extract
-from medqa_pipeline.importers.entry import Entry, SavedFile
+from medqa_pipeline.core.text import strings_in
 from medqa_pipeline.importers.matching import Matcher
-from medqa_pipeline.importers.recorded import entries_of, saved_file
+from medqa_pipeline.importers.recorded import replies_in, saved_file
+from medqa_pipeline.importers.saved import SavedFile, SavedReply, original_of, write_extract
 from medqa_pipeline.pipeline.benchmark_results import BenchmarkResults
 from medqa_pipeline.pipeline.evaluation import Evaluation
 from medqa_pipeline.pipeline.study import Study
@@ -44,8 +44,8 @@ class Bundled:
 
 
 @contextmanager
-def workplace(data: DataFolder) -> Iterator[Path]:
-    """An empty folder inside the study, for one bundle at a time."""
+def bundle_scratch(data: DataFolder) -> Iterator[Path]:
+    """Yield an empty folder inside the study, for one bundle at a time."""
     with locked(data.lock("bundle")), scratch(data.derived / "bundle") as folder:
         yield folder
 
@@ -68,10 +68,10 @@ def write_bundle(
         _all_settings(history), study.config.data_dir, str(Path.home() / "_"), beside_private=bool(private)
     )
 
-    with workplace(run.data) as folder:
+    with bundle_scratch(run.data) as folder:
         if private:
             _refuse_private_files(study, private, chosen, evaluations, folder)
-        aside, packed = DataFolder(folder), Parcel(run)
+        aside, packed = DataFolder(folder), BundleContents(run)
         extracts = Store(aside, DigestCache(folder / "digests.json"))
         packed.history += _runs(history, chosen, evaluations)
         for results in chosen.values():
@@ -117,7 +117,7 @@ def _benchmarks(
         raise unknown("stored benchmark", strangers[0], study.stored_names)
     chosen, left_out = {}, {}
     for name in (name for name in study.stored_names if name in (named or [name])):
-        if study.history.benchmark(name).sound_items is None:
+        if study.history.benchmark(name).valid_items is None:
             left_out[name] = "its questions have never passed validation"
         elif study.is_private(name) and not include_private:
             left_out[name] = "it is private"
@@ -134,7 +134,7 @@ def _benchmarks(
 
 
 def _models(chosen: dict[str, BenchmarkResults], named: Collection[str]) -> list[Evaluation]:
-    """A model's name also stands for it under its protocols."""
+    """Return the named models' evaluations. A model's name also stands for it under its protocols."""
 
     def names_of(model: str) -> list[str]:
         return [model, model.rpartition("@")[0] or model]
@@ -179,7 +179,7 @@ def _refuse_private_files(
 
 
 def _texts(chosen: dict[str, BenchmarkResults], models: list[Evaluation]) -> Iterator[tuple[str, str]]:
-    """The text that travels beside the bundle's own questions, each piece after where it stands."""
+    """Yield the text that travels beside the bundle's own questions, each piece after where it stands."""
     for name, results in chosen.items():
         snapshot = results.data.snapshot
         place = f"{', '.join(snapshot.data_files[:3])}, as {name} last read it"
@@ -191,7 +191,7 @@ def _texts(chosen: dict[str, BenchmarkResults], models: list[Evaluation]) -> Ite
                 yield place, "\n".join(strings_in(record["request"]))
         elif files := _recorded_files(one):
             matcher = Matcher(one.data.items.table)
-            for entry in (entry for _, file in files for entry in entries_of(file)):
+            for entry in (entry for _, file in files for entry in replies_in(file)):
                 if entry.prompt and not isinstance(matcher.match(entry), str):
                     yield place, "\n".join([entry.prompt, *entry.texts])
 
@@ -204,34 +204,36 @@ def _recorded_files(evaluation: Evaluation) -> list[tuple[RecordedFile, SavedFil
 
 
 def _covering(settings: events.Written, benchmarks: Collection[str]) -> events.Written:
-    """Not even the name of another benchmark travels."""
+    """Drop other benchmarks' names from a model's settings."""
     named = settings.get("benchmarks")
     return settings | {"benchmarks": [name for name in named if name in benchmarks]} if named else settings
 
 
 def _extracts(evaluation: Evaluation, store: Store, is_partial: bool) -> Iterator[RecordedFile]:
-    """A recorded model's files, each cut down to its replies to this benchmark."""
+    """Yield a recorded model's files, each cut down to its replies to this benchmark."""
     if not (files := _recorded_files(evaluation)):
         return
     matcher = Matcher(evaluation.data.items.table)
     for recorded, file in files:
         kept = []
-        for entry in entries_of(file):
+        for entry in replies_in(file):
             if isinstance(reason := matcher.match(entry), str):
                 if entry.id.removesuffix(".0") in evaluation.data.settings.annulled:
                     continue
-                kept.append(Entry(entry.place, None, unmatched="it is of no question here" if is_partial else reason))
+                kept.append(
+                    SavedReply(entry.place, None, unmatched="it is of no question here" if is_partial else reason)
+                )
             else:
                 kept.append(replace(entry, error=entry.error and shared_error(entry.error)))
         if not is_partial or not all(entry.unmatched for entry in kept):
-            original = extract.original_of(file.path) or recorded.sha256
+            original = original_of(file.path) or recorded.sha256
             yield recorded._replace(
-                sha256=store.add_bytes(extract.written(original, [] if is_partial else file.notes, kept))
+                sha256=store.add_bytes(write_extract(original, [] if is_partial else file.notes, kept))
             )
 
 
 def _refuse_secrets(file: Path, name: Path, secrets: list[str]) -> None:
-    """Requests and replies cannot be changed. A short value may be a word that any reply could hold."""
+    """Raise InputError if the file holds a secret's value. Short values are ignored, as any reply could hold them."""
     keys = [secret.encode() for secret in secrets if len(secret) >= _SHORTEST_KEY]
     with file.open("rb") as lines:
         if keys and any(key in line for line in lines for key in keys):
@@ -242,7 +244,7 @@ def _refuse_secrets(file: Path, name: Path, secrets: list[str]) -> None:
 
 
 def _runs(history: History, benchmarks: Collection[str], evaluations: list[Evaluation]) -> Iterator[events.Event]:
-    """Every run, with its steps on these benchmarks and models."""
+    """Yield every run's events, with its steps on these benchmarks and models."""
     own, asked = set(map(part, benchmarks)), {one.key for one in evaluations}
     for run_id, run in history.runs.items():
         if run.started:

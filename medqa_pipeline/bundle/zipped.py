@@ -53,7 +53,7 @@ class Manifest(_Versioned):
 
 
 def pack(path: Path, members: Sequence[tuple[str, Path, str]], accuracies: Figures, scores: Figures) -> None:
-    """Each member is a name, a file, and the hash that the file must have."""
+    """Write the zip. Each member is a name, a file, and the hash that the file must have."""
     manifest = Manifest(
         format=FORMAT,
         release=version("medqa-pipeline"),
@@ -80,7 +80,7 @@ def pack(path: Path, members: Sequence[tuple[str, Path, str]], accuracies: Figur
 
 
 def unpack(path: Path, folder: Path) -> Manifest:
-    """Every member's name and hash is checked, and each becomes a plain file inside `folder`."""
+    """Extract the zip into `folder`, checking each member's name and hash."""
     folder.mkdir(parents=True)
     try:
         with zipfile.ZipFile(path) as archive:

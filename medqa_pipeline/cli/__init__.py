@@ -1,4 +1,4 @@
-"""Internal. The `medqa` command: arguments and terminal output."""
+"""The `medqa` command: arguments and terminal output."""
 
 import os
 import signal
@@ -10,17 +10,20 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from medqa_pipeline.cli import bundling, exporting, keeping, reading, reporting, reviewing, running, terminal
+from medqa_pipeline.cli import exporting, reading, running, terminal
+from medqa_pipeline.cli.exporting import plot, report
+from medqa_pipeline.cli.maintenance import accept, forget, images, publish, verify
+from medqa_pipeline.cli.sharing import bundle, merge, review
 from medqa_pipeline.core.errors import ConfigError, MedqaError
-from medqa_pipeline.core.process import collect_garbage_seldom
+from medqa_pipeline.core.process import tune_garbage_collection
 
 # The first panel is all that a newcomer needs.
 _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
     "Start here": (running.demo, running.init, running.run, running.ui),
-    "Read the results": (reading.results, reading.compare, reporting.report, reading.trace, reading.sql),
-    "Write the paper": (reviewing.review, exporting.export, reporting.plot, bundling.bundle, bundling.merge),
-    "Watch for drift": (running.nightly, keeping.accept),
-    "Look after a study": (keeping.images, keeping.publish, keeping.forget, keeping.verify, running.worker),
+    "Read the results": (reading.results, reading.compare, report, reading.trace, reading.sql),
+    "Write the paper": (review, exporting.export, plot, bundle, merge),
+    "Watch for drift": (running.nightly, accept),
+    "Look after a study": (images, publish, forget, verify, running.worker),
 }
 
 
@@ -61,14 +64,14 @@ def _print_version(is_asked: bool) -> None:
 def _options(
     _: Annotated[bool, typer.Option("--version", help="Name the release.", callback=_print_version)] = False,
 ) -> None:
-    """The options that come before a command."""
+    """Declare the options that come before a command."""
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     if arguments[:1] == ["--config"]:
         arguments = arguments[2:] + arguments[:2]
-    collect_garbage_seldom()
+    tune_garbage_collection()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app(arguments, prog_name="medqa")

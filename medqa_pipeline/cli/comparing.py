@@ -7,10 +7,10 @@ from statistics import NormalDist
 
 from medqa_pipeline.analysis.statistics import Difference, holm, questions_needed
 from medqa_pipeline.cli import terminal
-from medqa_pipeline.core.reporting import SIGNIFICANCE
+from medqa_pipeline.core.scores import SIGNIFICANCE
 from medqa_pipeline.core.text import percent
 from medqa_pipeline.results.leaderboard import Board, leaderboard
-from medqa_pipeline.results.verdicts import beyond_noise, differs_in_refusals, only_refusals
+from medqa_pipeline.results.queries import beyond_noise, differs_in_refusals, only_refusals
 from medqa_pipeline.storage.database import Connection, Row
 
 _TITLES = {
@@ -25,7 +25,10 @@ _Z = NormalDist().inv_cdf(0.975)
 
 
 def show(connection: Connection, found: list[Row], are_named: bool) -> None:
-    """If the models `are_named`, adjust for these rows alone. If not, many models get a line each, and not each pair."""
+    """Print comparisons.
+
+    If the models `are_named`, adjust for these rows alone; otherwise many models get a line each.
+    """
     # A model and its plain self are a pair of models too, which need not be said twice.
     selves = {(row["benchmark"], frozenset((row["a"], row["b"]))) for row in found if row["kind"] == "protocol"}
     for (benchmark, kind), group in groupby(found, itemgetter("benchmark", "kind")):

@@ -30,7 +30,10 @@ class Shown(StrEnum):
 
 
 def is_damage(error: Exception) -> bool:
-    """A database with one bad block opens, and fails only in the query that reads it."""
+    """Return whether an error means a damaged database.
+
+    One with a bad block opens, and fails only when that is read.
+    """
     return "Corrupt database file" in str(error)
 
 

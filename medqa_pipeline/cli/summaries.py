@@ -8,11 +8,10 @@ from rich.text import Text
 from medqa_pipeline.cli import terminal
 from medqa_pipeline.core.text import for_terminal, percent
 from medqa_pipeline.results import findings, typeset
-from medqa_pipeline.results.entries import Entry, breakdown
+from medqa_pipeline.results.entries import Standing, breakdown
 from medqa_pipeline.results.findings import Remark
 from medqa_pipeline.results.leaderboard import Board, leaderboard
-from medqa_pipeline.results.queries import where
-from medqa_pipeline.results.reviews import reviewed
+from medqa_pipeline.results.queries import reviewed, where
 from medqa_pipeline.results.typeset import Grid
 from medqa_pipeline.storage.database import Connection, rows
 
@@ -110,7 +109,7 @@ def _faults(board: Board) -> Iterator[Remark]:
             yield Remark(f"For {entry.model}, replies are missing: {entry.fault.splitlines()[0]}", "bad")
 
 
-def _unanswered(board: Board, entries: list[Entry]) -> Iterator[Remark]:
+def _unanswered(board: Board, entries: list[Standing]) -> Iterator[Remark]:
     metrics = {metric for entry in entries for metric in entry.figures}
     own = (
         _EMPTY if "score_raw" in metrics else _NO_VERDICT if "label_f1" in metrics else _JUDGED if board.judges else {}
@@ -123,7 +122,7 @@ def _unanswered(board: Board, entries: list[Entry]) -> Iterator[Remark]:
             yield Remark(f"  {remedy}", "warn")
 
 
-def _rotated(entries: list[Entry]) -> Iterator[Remark]:
+def _rotated(entries: list[Standing]) -> Iterator[Remark]:
     if not (shares := [entry.figures["share_rotated"] for entry in entries if "share_rotated" in entry.figures]):
         return
     items, rotated = shares[0].n, max(round((share.value or 0) * share.n) for share in shares)

@@ -36,7 +36,7 @@ def error(text: str) -> None:
 
 
 def table(head: Sequence[str], rows: Iterable[Sequence[Any]], left: int | None = None) -> None:
-    """The first `left` columns are text, and the rest figures. By default all are text."""
+    """Print a table. The first `left` columns are text, and the rest figures. By default all are text."""
     shown = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     for n, name in enumerate(head):
         is_text = left is None or n < left

@@ -1,4 +1,4 @@
-"""Internal. `medqa.toml`: what it may say, and how it is read."""
+"""`medqa.toml`: what it may say, and how it is read."""
 
 from medqa_pipeline.config.benchmarks import BenchmarkSettings
 from medqa_pipeline.config.models import ModelSettings

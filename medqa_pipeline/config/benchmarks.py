@@ -1,20 +1,21 @@
-"""The settings of a benchmark."""
+"""The settings of a benchmark, of an exam on it, and of a gate."""
 
 import json
 import os
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, ValidationInfo
+from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, ValidationInfo, model_validator
 
-from medqa_pipeline.config.marks import ExamSettings
-from medqa_pipeline.config.section import Section
-from medqa_pipeline.config.values import Digest, Name, Place, Source, folder_of
+from medqa_pipeline.config.values import AbsolutePath, Digest, Name, Section, SourcePath, config_folder
 from medqa_pipeline.core.prompts import Condition
 from medqa_pipeline.grading.judge import PLACEHOLDER
-from medqa_pipeline.prompting.wording import Wording
+from medqa_pipeline.inputs.tables import column_name
+from medqa_pipeline.prompting.settings import PromptSetting
 
+Stratum = Annotated[str, AfterValidator(column_name)]
+PassMark = Annotated[float, Field(gt=0)]
 ColumnRole = Literal[
     "id", "context", "question", "options", "answer", "accepted", "image", "language", "pair_id", "cluster",
     "unit", "tolerance", "lower", "upper", "messages", "rubric", "ignore",
@@ -38,20 +39,76 @@ _NOT_FOR_READING = (
 )
 
 
+class ExamSettings(Section):
+    right: float = Field(1, gt=0, description="The points for a right answer.")
+    wrong: float = Field(0, le=0, description="The points for a wrong one. A reply without an answer gets none.")
+    questions: int | None = Field(
+        None, ge=1, description="How many earn points: the first that are not annulled. Default: all."
+    )
+    pass_mark: PassMark | dict[str, PassMark] | None = Field(
+        None,
+        description="In points, or if under 1 as a share of the most points. With `by`, it may be a table by exam.",
+    )
+    by: Stratum | None = Field(None, description="The stratum that tells exams apart, if there are several.")
+    averaged_by: Stratum | None = Field(None, description="A stratum within which exams are averaged first.")
+    best_humans: dict[str, float] = Field({}, description="By exam, the best candidates' points, to show beside.")
+
+    @model_validator(mode="after")
+    def _can_be_passed(self) -> Self:
+        if not self.by and (isinstance(self.pass_mark, dict) or self.best_humans or self.averaged_by):
+            raise ValueError("these settings are for several exams; name the stratum that tells them apart in `by`")
+        if self.questions and max(self._marks, default=0) > (most := self.questions * self.right):
+            raise ValueError(f"`pass_mark` is above the {most:g} points that can be earned; check `right`")
+        return self
+
+    @property
+    def _marks(self) -> list[float]:
+        return list(self.pass_mark.values() if isinstance(self.pass_mark, dict) else filter(None, [self.pass_mark]))
+
+    @property
+    def is_in_points(self) -> bool:
+        """False if all that it states is the share of questions needed to pass."""
+        return (self.right, self.wrong, self.questions) != (1, 0, None) or max(self._marks, default=1) >= 1
+
+
+class GateSettings(Section):
+    model: str = Field(description="The model that must pass.")
+    benchmarks: list[str] | None = Field(None, min_length=1, description="Default: all that it is evaluated on.")
+    at_least: float | None = Field(
+        None, gt=0, lt=1, description="A floor for the lower end of its score's interval, such as 0.8 for 80%."
+    )
+    not_below: str | None = Field(None, description="A model that it must not be worse than, on the same questions.")
+    margin: float = Field(
+        0, ge=0, lt=1, description="How much worse it may be, such as 0.02 for two points. With 0, it must be better."
+    )
+
+    @model_validator(mode="after")
+    def _tests_something(self) -> Self:
+        if self.at_least is None and self.not_below is None:
+            raise ValueError("a gate needs `at_least`, `not_below` or both")
+        if self.not_below is None and "margin" in self.model_fields_set:
+            raise ValueError("`margin` needs `not_below`, the model to compare with")
+        if self.not_below == self.model:
+            raise ValueError("`not_below` must name another model")
+        return self
+
+
 def examples_are_a_table(examples: str) -> bool:
-    """Else they are a split's name."""
+    """Return whether `examples` names a file, and not a split."""
     return any(mark in examples for mark in ("/", os.sep, "."))
 
 
 def _examples(value: str, info: ValidationInfo) -> str:
-    return TypeAdapter(Source).validate_python(value, context=info.context) if examples_are_a_table(value) else value
+    return (
+        TypeAdapter(SourcePath).validate_python(value, context=info.context) if examples_are_a_table(value) else value
+    )
 
 
 def _judge_prompt(value: str, info: ValidationInfo) -> str:
-    """A file is read here, so that its words become part of the settings."""
+    """Validate `judge_prompt`. A file is read here, so that its words become part of the settings."""
     if not PLACEHOLDER.search(value):
         try:
-            value = (folder_of(info) / Path(value).expanduser()).read_text(encoding="utf-8-sig")
+            value = (config_folder(info) / Path(value).expanduser()).read_text(encoding="utf-8-sig")
         except (OSError, UnicodeError):
             raise ValueError("name a UTF-8 file that holds the judge's prompt, with its placeholders") from None
     names = {match[1] or match[2] for match in PLACEHOLDER.finditer(value)}
@@ -62,10 +119,10 @@ def _judge_prompt(value: str, info: ValidationInfo) -> str:
 
 
 def _suite(value: Any, info: ValidationInfo) -> Any:
-    """A file is read here, so that its expectations become part of the settings."""
+    """Validate `expectations`. A file is read here, so that its expectations become part of the settings."""
     if isinstance(value, str):
         try:
-            value = json.loads((folder_of(info) / Path(value).expanduser()).read_bytes())
+            value = json.loads((config_folder(info) / Path(value).expanduser()).read_bytes())
         except OSError as error:
             raise ValueError(f"{error.filename}: {error.strerror}") from None
         except (ValueError, RecursionError) as error:
@@ -93,7 +150,7 @@ def _image_pattern(pattern: str) -> str:
 
 class BenchmarkSettings(Section):
     format: str | None = Field(None, description="How the benchmark is read. Default: its name.")
-    source: Source | None = Field(
+    source: SourcePath | None = Field(
         None, description="A folder, a file or `hf://datasets/OWNER/NAME@REVISION/PATH`. Default: its Hub repository."
     )
     sha256: Digest | dict[str, Digest] | None = Field(
@@ -109,10 +166,10 @@ class BenchmarkSettings(Section):
     conditions: list[Condition] | None = Field(
         None, min_length=1, description="`with_image`, `without_image` or both. Default: the benchmark's own protocol."
     )
-    prompt: Wording | None = Field(
+    prompt: PromptSetting | None = Field(
         None, description="A prompt's name, a template, a file that holds one, or a table of those by language."
     )
-    search_roots: list[Place] = Field([], description="Folders where images that are not redistributed may lie.")
+    search_roots: list[AbsolutePath] = Field([], description="Folders where images that are not redistributed may lie.")
     circular: bool = Field(False, description="Also ask every rotation of the options.")
     ranked: int | None = Field(None, ge=2, le=20, description="Ask open questions for so many diagnoses, in order.")
     judge: str | None = Field(
@@ -124,13 +181,14 @@ class BenchmarkSettings(Section):
     judge_from_command: bool = False
     """Whether `--judge` named the judge. It then stays published until the benchmark is next run."""
     private: bool | None = Field(
-        None, description="Leave questions, replies and images out of the report. Default: true for MedWeave."
+        None,
+        description="Leave questions, replies and images out of the report. Default: true for MedWeave and HealthBench.",
     )
     display_name: Name | None = Field(None, description="Its name in reports, figures and summaries.")
     examples: Annotated[str, AfterValidator(_examples)] | None = Field(
         None, description="The pool for `shots`: a table, or a split's name. Most built-in benchmarks have a default."
     )
-    corrections: Place | None = Field(
+    corrections: AbsolutePath | None = Field(
         None, description="The workbook that `medqa review` wrote, filled in. See [review](review.md)."
     )
     annulled: list[Annotated[str, Field(coerce_numbers_to_str=True)]] = Field(
@@ -154,7 +212,9 @@ class BenchmarkSettings(Section):
         None,
         description="Tables: the columns to report by. Default: those with no role that hold neither prose nor pictures.",
     )
-    image_root: Place | None = Field(None, description="Tables: where image paths start. Default: beside the table.")
+    image_root: AbsolutePath | None = Field(
+        None, description="Tables: where image paths start. Default: beside the table."
+    )
     image_pattern: Annotated[str, AfterValidator(_image_pattern)] | None = Field(
         None, description="Tables: the path that an image cell stands for, as in `images/figure_{}.png`."
     )
@@ -162,5 +222,5 @@ class BenchmarkSettings(Section):
     sheet: str | None = Field(None, description="Tables: the workbook's sheet, where several hold questions.")
 
     def for_reading(self) -> dict[str, Any]:
-        """The settings that decide which items there are."""
+        """Return the settings that decide which items there are."""
         return {name: value for name, value in self.as_written().items() if name not in _NOT_FOR_READING}

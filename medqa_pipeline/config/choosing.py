@@ -19,7 +19,10 @@ Given = str | os.PathLike[str] | Mapping[str, Any] | None
 
 
 def stored_config(given: Given) -> Config:
-    """For reading results. Without a file, those of a run that had none, or else the demo's."""
+    """Return the configuration to read results with.
+
+    Without a file: that of a run that had none, or else the demo's.
+    """
     if config := _config(given):
         return config
     config, demo = parse_config({}, Path.cwd(), ""), (DEMO_FOLDER / "medqa.toml").absolute()
@@ -27,7 +30,7 @@ def stored_config(given: Given) -> Config:
 
 
 def webhook_variable(given: Given) -> str | None:
-    """The setting `nightly.webhook_env`, read so that it is found in a configuration that is otherwise broken."""
+    """Return `nightly.webhook_env`, even from a configuration that is otherwise broken."""
     if isinstance(given, Mapping):
         nightly = given.get("nightly")
         return str(nightly["webhook_env"]) if isinstance(nightly, Mapping) and nightly.get("webhook_env") else None
@@ -53,7 +56,7 @@ def _config(given: Given) -> Config | None:
 
 
 def _plain(value: Any) -> Any:
-    """As TOML would have given it."""
+    """Convert mappings, tuples and paths to what TOML would have given."""
     if isinstance(value, Mapping):
         return {name: _plain(inner) for name, inner in value.items()}
     if isinstance(value, list | tuple):
@@ -72,10 +75,10 @@ def chosen_config(
     functions: Mapping[str, Function] | None = None,
     judge: str | None = None,
 ) -> Config:
-    """The given settings, with any built-in benchmark, `provider:model` or function that is named and that they lack.
+    """Return the configuration, plus any named built-in benchmark, `provider:model` or function that it lacks.
 
-    Each of `assignments` is SETTING=VALUE, for every one of `models`. `judge` replaces the judge of the benchmarks
-    that are named, or else of all.
+    Each of `assignments` is SETTING=VALUE, for every one of `models`. `judge` replaces the judge of the benchmarks that
+    are named, or else of all.
     """
     config = _config(given)
     if config is None and not benchmarks:
@@ -140,7 +143,7 @@ def _model(config: Config, name: str, base_url: str | None) -> dict[str, Any]:
 
 
 def _assign(section: dict[str, Any], assignment: str) -> None:
-    """A value is read as TOML, unless it is none or the setting takes only text."""
+    """Apply one SETTING=VALUE. The value is read as TOML, unless that fails or the setting takes only text."""
     path, equals, text = assignment.partition("=")
     *tables, name = path.strip().split(".")
     if not equals or not name:

@@ -26,7 +26,7 @@ _SETTINGS = {
 
 
 def config_path(given: str | Path | None = None) -> Path | None:
-    """The file named by the caller or by MEDQA_CONFIG, else `medqa.toml` if this folder has one."""
+    """Return the file named by the caller or by MEDQA_CONFIG, else `medqa.toml` if this folder has one."""
     if named := given or os.environ.get("MEDQA_CONFIG"):
         return Path(named).absolute()
     default = Path("medqa.toml").absolute()
@@ -64,7 +64,7 @@ def _too_deep(origin: str) -> ConfigError:
 
 
 def _refuse_excess(value: Any, origin: str, keys: tuple[str, ...] = ()) -> None:
-    """Settings are stored as JSON, whose readers take neither any depth nor any number."""
+    """Raise ConfigError for nesting or numbers beyond what JSON readers take, since settings are stored as JSON."""
     if len(keys) > _DEEPEST:
         raise _too_deep(origin)
     if isinstance(value, int) and not -(2**63) <= value < 2**63:

@@ -15,13 +15,9 @@ from pydantic import (
     model_validator,
 )
 
-from medqa_pipeline.config.benchmarks import BenchmarkSettings
-from medqa_pipeline.config.marks import GateSettings
-from medqa_pipeline.config.models import ModelSettings
-from medqa_pipeline.config.protocols import protocol_settings, under_protocols
-from medqa_pipeline.config.recorded import RecordedSettings
-from medqa_pipeline.config.section import Section
-from medqa_pipeline.config.values import Name, Place, TimeZone, Variable, folder_of
+from medqa_pipeline.config.benchmarks import BenchmarkSettings, GateSettings
+from medqa_pipeline.config.models import ModelSettings, RecordedSettings, protocol_settings, under_protocols
+from medqa_pipeline.config.values import AbsolutePath, Name, Section, TimeZone, Variable, config_folder
 from medqa_pipeline.providers import PROVIDERS
 
 MODEL_SETTINGS: dict[str, type[ModelSettings]] = {name: kind.Settings for name, kind in PROVIDERS.items()}
@@ -33,7 +29,7 @@ else:
 
 
 def model_settings(written: Any, folder: Path = Path()) -> ModelSettings:
-    """A model's section, as the settings of its provider."""
+    """Validate a model's section as the settings of its provider."""
     provider = written.get("provider") if isinstance(written, dict) else None
     if not isinstance(provider, str) or provider not in MODEL_SETTINGS:
         is_split = isinstance(written, dict) and any(isinstance(value, dict) for value in written.values())
@@ -47,7 +43,7 @@ def model_settings(written: Any, folder: Path = Path()) -> ModelSettings:
 
 
 Model = Annotated[
-    SerializeAsAny[ModelSettings], BeforeValidator(lambda written, info: model_settings(written, folder_of(info)))
+    SerializeAsAny[ModelSettings], BeforeValidator(lambda written, info: model_settings(written, config_folder(info)))
 ]
 
 
@@ -66,7 +62,7 @@ class NightlySettings(Section):
         return self
 
     def label_at(self, time: datetime) -> str:
-        """The date. Where the schedule fires more than once a day, also the time, or later ticks would ask nothing."""
+        """Return a night's label: the date and, if the schedule fires more than once a day, the time."""
         local = time.astimezone(ZoneInfo(self.timezone))
         if self.cron != "@hourly" and (self.cron.startswith("@") or all(map(str.isdigit, self.cron.split()[:2]))):
             return f"{local:%F}"
@@ -86,7 +82,7 @@ class ReportSettings(Section):
 
 
 class Config(Section):
-    data_dir: Place = Field("data", validate_default=True, description="Where everything is stored.")
+    data_dir: AbsolutePath = Field("data", validate_default=True, description="Where everything is stored.")
     seed: int = Field(
         0, description="Seeds `--limit` samples, nightly panels, and models that have no `seed` of their own."
     )
@@ -105,7 +101,7 @@ class Config(Section):
     def _with_judge(
         cls, benchmarks: dict[str, BenchmarkSettings], info: ValidationInfo
     ) -> dict[str, BenchmarkSettings]:
-        """A benchmark's settings are archived alone, so they must hold the judge that it takes from the study."""
+        """Copy the study's judge into each benchmark's settings, which are archived alone."""
         if not (judge := info.data.get("judge")):
             return benchmarks
         return {name: own.model_copy(update={"judge": own.judge or judge}) for name, own in benchmarks.items()}
@@ -115,7 +111,7 @@ class Config(Section):
     def _with_protocols(
         cls, written: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo
     ) -> dict[str, ModelSettings]:
-        """Each section, followed by the models that its protocols make of it."""
+        """Return each section, followed by the models that its protocols make of it."""
         own: dict[str, ModelSettings] = validate(written)
         if "protocols" not in info.data:
             return own  # They are faulty, and that is what is reported.
@@ -166,7 +162,7 @@ class Config(Section):
         return written | ({"models": sections} if sections else {})
 
     def split(self, name: str) -> tuple[str, str | None]:
-        """A model's name as its section's and its protocol's, whether or not that section lists the protocol."""
+        """Split a model's name into its section's and its protocol's, whether or not the section lists the protocol."""
         base, _, protocol = name.rpartition("@")
         is_section = name in self.models and not self.models[name].protocol
         return (base, protocol) if base and protocol in self.protocols and not is_section else (name, None)

@@ -1,1 +1,1 @@
-"""Internal. The types that every other part shares, and the published tables' declarations."""
+"""The types that every other part shares, and the published tables' declarations."""

@@ -8,7 +8,10 @@ METRICS, REPORT = "metrics", "report"
 
 
 def part(name: str) -> str:
-    """A name as a part of a key. One that has to be changed gets a suffix, so that two names never share a key."""
+    """Return a name as a part of an asset key.
+
+    If characters are replaced, a hash is added, so that keys stay distinct.
+    """
     if re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]*", name):
         return name
     return re.sub(r"[^A-Za-z0-9_.-]+", "-", name) + "-" + hashlib.sha256(name.encode()).hexdigest()[:6]

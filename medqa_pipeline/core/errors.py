@@ -25,10 +25,11 @@ class UnreachableError(InputError):
 
 
 class StartOverError(Exception):
-    """A step has learnt something that changes its stage's results, so the stage runs again."""
+    """Raised when a step changes the requests that it was sending, so that it plans them again."""
 
 
 def unknown(kind: str, name: str, known: Collection[str], otherwise: str = "") -> ConfigError:
+    """Return the error for a name that does not exist, with the closest known name as a hint."""
     close = difflib.get_close_matches(name, list(known), n=1)
     hint = f"Did you mean {close[0]}?" if close else f"Known: {', '.join(dict.fromkeys(known)) or 'none'}."
     return ConfigError(f"there is no {kind} {name}\n  {hint} {otherwise}".rstrip())

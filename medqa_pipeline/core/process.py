@@ -1,10 +1,10 @@
-"""Tuning for the processes that are ours alone: the command's, and Dagster's. A caller's is left as it is."""
+"""Garbage collection settings for the processes that are ours alone: the command's and Dagster's."""
 
 import atexit
 import gc
 
 
-def collect_garbage_seldom() -> None:
-    """Dagster and Great Expectations bring a million objects, and walking them again and again took a fifth of a run."""
+def tune_garbage_collection() -> None:
+    """Collect less often. Dagster and Great Expectations create a million objects, and scanning them is slow."""
     gc.set_threshold(50_000, 20, 100)
     atexit.register(gc.freeze)

@@ -1,4 +1,4 @@
-"""How steps report progress and notices, without knowing who listens."""
+"""Progress and notices: steps report them here, and the terminal and Dagster's log subscribe."""
 
 import threading
 import time
@@ -22,7 +22,7 @@ class Task:
     started: float = field(default_factory=time.monotonic)
 
     def state(self) -> str:
-        """How far it is, how fast it goes, what it has cost and how long the rest will take."""
+        """Describe the progress, the rate, the cost so far and the time left."""
         rate = self.done / max(time.monotonic() - self.started, 1e-3)
         parts = [f"{self.done:,}" + (f" of {self.total:,}" if self.total else ""), f"{rate:,.1f} a second"]
         if self.cost:
@@ -33,16 +33,18 @@ class Task:
 
 
 class Display:
+    """Receives progress and notices. Each method does nothing unless it is overridden."""
+
     def start(self, task: Task) -> None: ...
     def advance(self, task: Task) -> None: ...
     def finish(self, task: Task) -> None: ...
     def notice(self, text: str) -> None: ...
     def detail(self, text: str) -> None:
-        """For a log, and not for a terminal."""
+        """Take a line that is meant for a log, and not for a terminal."""
 
 
 class Lines(Display):
-    """Progress as a notice now and then."""
+    """Shows progress as a notice every so many seconds."""
 
     def __init__(self, seconds: float) -> None:
         self._seconds, self._shown = seconds, dict[Task, float]()
@@ -72,7 +74,7 @@ def shown_on(display: Display) -> Iterator[None]:
 
 @contextmanager
 def task(title: str, total: int | None = None) -> Iterator[Advance]:
-    """A long piece of work. Call what this yields with each amount done, and what it cost."""
+    """Track a long piece of work. Yields a function to call with each amount done, and its cost."""
     work, displays, lock = Task(title, total), list(_displays), threading.Lock()
 
     def advance(amount: int, cost: float = 0.0) -> None:

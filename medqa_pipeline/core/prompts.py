@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from medqa_pipeline.core.items import Question
 
@@ -59,7 +59,7 @@ class Prompt(NamedTuple):
 
     @classmethod
     def single(cls, text: str, question: Question, images: Sequence[ImageRef] = ()) -> "Prompt":
-        """One message: the images, then the text."""
+        """Return one message: the images, then the text."""
         return cls((Message("user", (*images, text)),), question)
 
     @property
@@ -75,7 +75,7 @@ class Prompt(NamedTuple):
         return "\n\n".join(filter(None, (configured, self.question.system)))
 
     def transcript(self, configured: str | None = None) -> str:
-        """All of it, for a person to read. `configured` is the model's system message."""
+        """Return the whole prompt, for a person to read. `configured` is the model's system message."""
         system = self.system_message(configured)
         turns = [("system", (system,))] if system else []
         return "\n".join(
@@ -86,3 +86,14 @@ class Prompt(NamedTuple):
 
 def _named(image: ImageRef) -> str:
     return f"[image {image.sha256[:12]}, {image.recipe}]"
+
+
+class ModelInput(str):
+    """The prompt's text, after any system message. It never holds the answer key.
+
+    `images` has each image's file as bytes, in order. `messages` has the whole conversation, images included, in the
+    form of OpenAI's chat completions.
+    """
+
+    images: list[bytes]
+    messages: list[dict[str, Any]]

@@ -2,20 +2,20 @@
 
 A server's error may quote any request that the server has seen, and a message about a file any row of it. So no such
 message is copied or edited. It is classified, and a fixed phrase stands for it, with a count and an HTTP status. That
-also covers what earlier releases stored. The terminal, the UI and the tables keep the full message.
+also covers messages of any age. The terminal, the UI and the tables keep the full message.
 """
 
 import re
 from dataclasses import replace
 
-from medqa_pipeline.core.checks import Check
-from medqa_pipeline.core.replies import UNWORKED, WAITING
+from medqa_pipeline.core.replies import BATCH_EXPIRED, WAITING
+from medqa_pipeline.core.steps import Check
 
 _UNKNOWN_CAUSE = "it failed"
 # Each phrase that may leave, with a pattern that finds the messages it stands for.
 _CAUSES = {
     WAITING: "wait in a batch",
-    UNWORKED: "batch expired",
+    BATCH_EXPIRED: "batch expired",
     "the quota or credit is spent": "quota or credit",
     "the server refused the API key": "refused the API key",
     "a variable that it needs is not set": r"the variable \S+ is not set",

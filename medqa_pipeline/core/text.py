@@ -1,6 +1,7 @@
-"""Values as text: users' and models' own stays inert in terminals, spreadsheets and Markdown."""
+"""Formatting values, and escaping users' and models' text for terminals, spreadsheets and Markdown."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -10,17 +11,26 @@ _MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$!]|(?<![^\W_])_|_(?![^\W_])")
 
 
 def for_terminal(text: str) -> str:
-    """Control characters are spelled out, so that none can move the cursor or turn the line around."""
+    """Escape control characters, so that none can move the cursor or reverse the line."""
     return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def as_cell(value: Any) -> Any:
-    """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value) else value
 
 
 def for_markdown(text: str) -> str:
     return _MARKDOWN.sub(r"\\\g<0>", " ".join(for_terminal(text).split()))
+
+
+def strings_in(value: Any) -> Iterator[str]:
+    """Yield every string in nested dicts and lists."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from strings_in(inner)
 
 
 def percent(share: float | None) -> str:

@@ -1,1 +1,1 @@
-"""Internal. From a reply and a key to a score."""
+"""From a reply and a key to a score."""

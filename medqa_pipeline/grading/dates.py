@@ -27,7 +27,7 @@ def days_of(match: re.Match[str]) -> int:
 
 
 def in_days(lower: str) -> str:
-    """The text, of the same length, with weeks and days written as days."""
+    """Return the text, of the same length, with weeks and days written as days."""
     return WEEKS_AND_DAYS.sub(lambda match: f"{days_of(match)}d".ljust(len(match[0])), lower)
 
 
@@ -59,18 +59,21 @@ def without_dates(lower: str, language: str) -> str:
 
 
 def stated_order(question: str) -> bool | None:
-    """Whether the question says that the day comes first, as "D/M/Y" does. None if it does not say."""
+    """Return whether the question says that the day comes first, as "D/M/Y" does. None if it does not say."""
     order = _ORDER.search(question)
     return bool(order["day"]) if order else None
 
 
 def usual_order(language: str) -> bool | None:
-    """Whether a language puts the day first. None for English, whose speakers differ, and where the year leads."""
+    """Return whether a language puts the day first.
+
+    None for English, whose speakers differ, and where the year leads.
+    """
     return True if language != "en" and locale_of(language).date_formats["short"].pattern[0] == "d" else None
 
 
 def dates(lower: str, language: str, day_first: bool | None) -> Iterator[tuple[re.Match[str], list[date]]]:
-    """Each date with its readings: two where digits could be either day or month and `day_first` is None."""
+    """Yield each date with its readings: two where digits could be either day or month and `day_first` is None."""
     for match in _dates(language).finditer(lower):
         parts = {name[0]: text for name, text in match.groupdict().items() if text and name[1:].isdigit()}
         year = int(parts["y"]) + (0 if len(parts["y"]) == 4 else 2000 if int(parts["y"]) < 69 else 1900)

@@ -13,8 +13,7 @@ from typing import Literal
 
 from medqa_pipeline.core.items import LETTERS, ChoiceKey, Item, Question, TextKey
 from medqa_pipeline.core.prompts import Message, Prompt
-from medqa_pipeline.core.reasoning import without_reasoning
-from medqa_pipeline.core.replies import Reply
+from medqa_pipeline.core.replies import Reply, without_reasoning
 from medqa_pipeline.core.scores import Shown, Verdict
 
 _CASE = (
@@ -42,7 +41,7 @@ def prompt_name(wording: str | None) -> str:
 
 
 def default_prompt(task: str, item: Item, shown: Shown, reply: str) -> Prompt:
-    """`task` is one of CHOICE, NUMBER, OPEN and ENTRY."""
+    """Return the judge's prompt for a `task`, which is one of CHOICE, NUMBER, OPEN and ENTRY."""
     text = (_CASE + task).format(
         question=_question(item.question, shown),
         reply=reply,
@@ -157,7 +156,7 @@ def json_fields(text: str) -> dict[str, object] | None:
 
 
 def says_no_answer(said: Reply) -> bool:
-    """Whether a judge that was asked for an option or a number found none."""
+    """Return whether a judge that was asked for an option or a number found none."""
     return said.finish == "stop" and _NO_ANSWER.match(without_reasoning(said.text)[-2000:]) is not None
 
 

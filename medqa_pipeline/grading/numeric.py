@@ -43,7 +43,7 @@ _WEIGHED = 60
 
 
 def grade_numeric(key: NumberKey, question: Question, reply: str, cut_off: bool) -> Score:
-    """A bare number is taken to be in the key's unit."""
+    """Grade a reply against a number. A bare number is taken to be in the key's unit."""
     found = statements(with_plain_signs(reply), question, cut_off)
     quantity, rule, quoted = first_reading(partial(_read_number, question=question), found)[0]
     if quantity is None:
@@ -61,7 +61,10 @@ def grade_numeric(key: NumberKey, question: Question, reply: str, cut_off: bool)
 
 
 def grade_date(key: DateKey, question: Question, reply: str, cut_off: bool) -> Score:
-    """Digits that may be either of two dates are read in the order in which the key is written."""
+    """Grade a reply against a date.
+
+    Digits that may be either of two dates are read in the order in which the key is written.
+    """
     days, rule, quoted = first_reading(partial(_read_date, question=question), statements(reply, question, cut_off))[0]
     if days is None:
         return Score(Outcome.NO_ANSWER, rule, quoted)
@@ -127,7 +130,7 @@ def _asked_unit(question: str, language: str) -> str:
 
 
 def _in_words(lower: str, found: list[Quantity], language: str) -> int | None:
-    """From where numbers in words count: in all of a reply that has no digits, or else in its conclusion."""
+    """Return from where numbers in words count: in all of a reply that has no digits, or else in its conclusion."""
     if not found:
         return 0
     last = _LAST_SENTENCE.search(lower, max(0, len(lower) - 320))
@@ -135,7 +138,7 @@ def _in_words(lower: str, found: list[Quantity], language: str) -> int | None:
 
 
 def _implied_count(opening: str, language: str) -> list[Quantity]:
-    """To "how many?", "none", "a single one" and "both" give a number."""
+    """Return the number that "none", "a single one" or "both" gives in answer to "how many?"."""
     for value, words in enumerate(("nothing", "single", "pair")):
         if word := lexicon(language)[words].forwards.search(opening) or (
             value == 0 and re.search(r"\bno (?=[a-z])", opening)
@@ -145,7 +148,10 @@ def _implied_count(opening: str, language: str) -> list[Quantity]:
 
 
 def _is_right(found: Fraction, key: NumberKey) -> bool:
-    """A key is taken as the decimal that it was written as: in floats, 0.4 - 0.3 exceeds 0.1."""
+    """Return whether the quantity is within the key's tolerance.
+
+    It uses exact decimals: in floats, 0.4 - 0.3 exceeds 0.1.
+    """
     if key.lower is None and key.upper is None:
         margin = _exact(abs(key.tolerance or 0))
         return math.isfinite(key.value) and -margin <= found - _exact(key.value) <= margin
@@ -175,7 +181,7 @@ class _Mention(NamedTuple):
 def _meant(
     found: list[Quantity], statement: Statement, lower: str, question: Question, *, has_unit: bool
 ) -> tuple[Quantity | None, str]:
-    """The quantity that the reply gives as its answer and the rule that says so, or None and why not."""
+    """Return the quantity that the reply gives as its answer and the rule that says so, or None and why not."""
     quantity, rule = _chosen(found, statement, lower, question, has_unit)
     if statement.cut_off and rule not in ("leading", "named") and not _is_whole(found, statement, lower, question):
         return None, "cut_off"
@@ -185,7 +191,7 @@ def _meant(
 
 
 def _is_whole(found: list[Quantity], statement: Statement, lower: str, question: Question) -> bool:
-    """Whether a reply that was cut off had given its only number as the answer."""
+    """Return whether a reply that was cut off had given its only number as the answer."""
     mention = _mention(found[0], lower)
     if not _one_value(found) or _OPERATOR_AFTER.match(lower + "0", found[0].end):
         return False
@@ -225,7 +231,7 @@ def _chosen(
 
 
 def _opens(mentions: list[_Mention], given: list[_Mention], lower: str, question: Question) -> str | None:
-    """The rule by which a reply gives its answer first, and only explains it afterwards."""
+    """Return the rule by which a reply gives its answer first, and only explains it afterwards."""
     first = mentions[0].quantity
     listed = not lower[first.end : mentions[1].quantity.start].strip(" ,;\n")
     if first.flaw or listed or any(lexicon(question.language)["concludes result"].within(each.lead) for each in given):
@@ -237,7 +243,7 @@ def _opens(mentions: list[_Mention], given: list[_Mention], lower: str, question
 
 
 def _is_result(mention: _Mention, lower: str, question: Question) -> bool:
-    """Whether it is concluded, worked out, or given under the name that was asked for."""
+    """Return whether it is concluded, worked out, or given under the name that was asked for."""
     ends_reply = mention.quantity.end >= len(lower.rstrip(" .\n"))
     return bool(
         lexicon(question.language)["concludes result"].within(mention.lead)
@@ -256,7 +262,7 @@ def _one_value(found: list[Quantity]) -> bool:
 
 
 def _is_given(mention: _Mention, lower: str, language: str) -> bool:
-    """Whether it follows "is", "=" or the like, and is neither worked on further nor said in passing."""
+    """Return whether it follows "is", "=" or the like, and is neither worked on further nor said in passing."""
     lead = mention.lead.rstrip(" \n")[-30:]
     introduced = lead.endswith(tuple("=≈→:~")) or lexicon(language).yields.ends(lead)
     passing = (
@@ -266,7 +272,7 @@ def _is_given(mention: _Mention, lower: str, language: str) -> bool:
 
 
 def _is_comment(mention: _Mention, language: str) -> bool:
-    """Whether a number is said in passing: "..., which carries a risk of 15%", or "the normal value is 12"."""
+    """Return whether a number is said in passing: "..., which carries a risk of 15%", or "the normal value is 12"."""
     clause = re.sub(r"\([^()]*\)", "", mention.lead).rpartition(", ")[2].lstrip()
     if lexicon(language).result.within(clause) or _CALCULATION.search(clause[-160:]):
         return False
@@ -275,7 +281,7 @@ def _is_comment(mention: _Mention, language: str) -> bool:
 
 
 def _is_firm(mention: _Mention, language: str) -> bool:
-    """In "the score is 3, with a risk of 15", "is" says more than "of"."""
+    """Return whether a verb introduces the number: in "the score is 3, with a risk of 15", 3 is firm and 15 is not."""
     lead = mention.lead.rstrip(" ")[-30:]
     return bool(lexicon(language).result.within(lead) or not lexicon(language).preposition.ends(lead))
 
@@ -286,7 +292,7 @@ def _is_concluded(mention: _Mention, language: str) -> bool:
 
 
 def _named(mention: _Mention, question: Question) -> float:
-    """The share of what the question asks for that is named just before the quantity."""
+    """Return the share of what the question asks for that is named just before the quantity."""
     subject = _subject(question.text, question.language)
     lead = re.sub(r"\([^()]*\)", "", mention.lead).rpartition(", ")[2][-120:]
     said = words_of(lead, question.language)
@@ -298,7 +304,7 @@ def _named(mention: _Mention, question: Question) -> float:
 
 @lru_cache(maxsize=256)
 def _subject(question: str, language: str) -> tuple[str, ...]:
-    """The "anion gap" of "What is the patient's anion gap in mEq/L?"."""
+    """Return the "anion gap" of "What is the patient's anion gap in mEq/L?"."""
     asked = question_words(re.sub(r"\([^()]*\)", "", question), language)
     start = next((at for at, word in enumerate(asked) if word.role == "asks"), 0)
     terms: list[str] = []

@@ -8,7 +8,7 @@ from functools import lru_cache, partial
 from typing import NamedTuple
 
 from medqa_pipeline.core.items import DateKey, NumberKey, Question, TextKey
-from medqa_pipeline.core.reasoning import without_reasoning
+from medqa_pipeline.core.replies import without_reasoning
 from medqa_pipeline.core.scores import Outcome, Score
 from medqa_pipeline.grading.dates import key_of
 from medqa_pipeline.grading.languages import LANGUAGES
@@ -71,7 +71,7 @@ def _read(found: Sequence[Statement], question: Question) -> str | None:
 
 
 def is_the_key(reply: str, key: TextKey) -> bool:
-    """Whether a reply is an accepted answer and nothing else, apart from case, markup, punctuation and "Answer:"."""
+    """Return whether a reply is just an accepted answer, apart from case, markup, punctuation and "Answer:"."""
     keys = (key.text, *key.accepted)
     if reply in keys:
         return bool(reply)
@@ -97,7 +97,7 @@ def _yes_no_of(key: str, question: Question) -> str | None:
 
 @lru_cache(maxsize=1024)
 def _in_any_language(key: str, language: str) -> str | None:
-    """A table that names no language may still have the key "sí"."""
+    """Read a key as yes, no or maybe in any language, since a table that names none may still have the key "sí"."""
     return next(filter(None, (bare_answer(key, code) for code in (language, *LANGUAGES))), None)
 
 
@@ -108,7 +108,7 @@ def _is_nothing(key: str, language: str) -> bool:
 def _grade_text(
     key: TextKey, question: Question, reply: str, cut_off: bool, text: Reading[Answer], read: str | None
 ) -> Score:
-    """A reply is right if it is any of the keys, and wrong only if it is certainly none."""
+    """Grade an answer as right if it is any of the keys, and as wrong only if it is certainly none."""
     scores = []
     for each in (key.text, *key.accepted):
         score = Score(Outcome.UNDECIDED if read else Outcome.NO_ANSWER, text.rule, text.passage)

@@ -60,7 +60,7 @@ class Quantity:
 
 
 def parse_digits(digits: str, language: str) -> Fraction | None:
-    """The value of a match of `DIGITS`, or None for a list or a date such as "1,2,3".
+    """Return the value of a match of `DIGITS`, or None for a list or a date such as "1,2,3".
 
     The language matters only where both readings are well formed: "1,250" and "1.250".
     """
@@ -90,13 +90,16 @@ def format_number(value: Fraction | int) -> str:
 
 @cache
 def locale_of(language: str) -> Locale:
-    """A language that Babel lacks gets its root locale: a decimal point, and the year first."""
+    """Return a language's locale.
+
+    A language that Babel lacks gets its root locale: a decimal point, and the year first.
+    """
     return Locale.parse(language if localedata.exists(language) else "root")
 
 
 @cache
 def number_words(language: str) -> dict[str, int]:
-    """English ones too, since models often answer in English. Others would clash: "dos" is a Portuguese word."""
+    """Return a language's number words, and the English ones. Others would clash: "dos" is a Portuguese word."""
     found: dict[str, int] = {}
     for own in lexicon(language).languages:
         units = own.numbers.split("|")
@@ -198,7 +201,7 @@ def quantities(lower: str, unit: str, question: Question) -> Iterator[Quantity]:
 
 @cache
 def _out_of(language: str, is_score: bool) -> re.Pattern[str]:
-    """The rest of "24 out of 30", "24 points out of 30" and "24 / 30 points"."""
+    """Return a pattern for the rest of "24 out of 30", "24 points out of 30" and "24 / 30 points"."""
     link = lexicon(language).out_of.forwards.pattern + ("|/" if is_score else "")
     return re.compile(rf" {{1,20}}(?:\w+ )??(?:{link}) {{1,20}}[0-9]{{1,3}}(?![0-9]|[.,][0-9])")
 
@@ -221,7 +224,7 @@ def mark_flaws(lower: str, last: Quantity | None, quantity: Quantity, language: 
 
 @cache
 def _spelled(language: str) -> re.Pattern[str]:
-    """Not the "one" of "one of them", "the one", "one-sided" or "one decimal place"."""
+    """Return a pattern for numbers in words, but not the "one" of "one of them", "the one" or "one-sided"."""
     names = "|".join(sorted(number_words(language), key=len, reverse=True))
     letter = "[a-zà-öø-ÿא-תء-ي가-힣-]"
     return re.compile(
@@ -232,7 +235,7 @@ def _spelled(language: str) -> re.Pattern[str]:
 
 
 def in_digits(lower: str, language: str) -> str:
-    """The text, of the same length, with its numbers in words written in digits."""
+    """Return the text, of the same length, with its numbers in words written in digits."""
     values = number_words(language)
 
     def digits(match: re.Match[str]) -> str:

@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 
 from medqa_pipeline.core.items import Question, TextKey
-from medqa_pipeline.core.reasoning import without_reasoning
+from medqa_pipeline.core.replies import without_reasoning
 from medqa_pipeline.core.scores import Outcome
 from medqa_pipeline.grading.open import grade_open
 from medqa_pipeline.grading.reader.markup import plain

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 from medqa_pipeline.core.items import Criterion, Item, LabelsKey, Question, RubricKey
 from medqa_pipeline.core.prompts import Prompt
-from medqa_pipeline.core.reasoning import without_reasoning
-from medqa_pipeline.core.replies import Reply
+from medqa_pipeline.core.replies import Reply, without_reasoning
 from medqa_pipeline.core.scores import JudgePrompt, Outcome, Score, Shown, Verdict, Verdicts
 from medqa_pipeline.grading.judge import json_fields, own_prompt
 
@@ -89,7 +88,7 @@ def values_by_tag(criteria: Sequence[Criterion], met: Sequence[bool]) -> dict[st
 
 
 def read_criterion_verdict(said: Reply) -> Verdict | None:
-    """Only a JSON boolean counts: "true", 1 and "yes" are no verdict."""
+    """Return the verdict on a criterion. Only a JSON boolean counts: "true", 1 and "yes" are no verdict."""
     fields = {} if said.finish == "blocked" else json_fields(without_reasoning(said.text)) or {}
     if not isinstance(met := fields.get("criteria_met"), bool):
         return None

@@ -124,20 +124,20 @@ def statements(reply: str, question: Question, cut_off: bool) -> Iterator[Statem
 
 
 def _was_still_thinking(lower: str, start: int, language: str) -> bool:
-    """Whether a cut-off reply was still deliberating. "Let me explain" after "Yes." is no sign of it."""
+    """Return whether a cut-off reply was still deliberating. "Let me explain" after "Yes." is no sign of it."""
     words, opening = lexicon(language), re.match(rf"[^.。\n]{{1,{_SHORT}}}[.。\n]", lower)
     answered = opening and not words.deliberate.within(opening[0]) and not opening[0].startswith("ok")
     return words["rethink" if answered else "deliberate rethink"].within(lower[start:])
 
 
 def _is_turn(lower: str, turn: re.Match[str], language: str) -> bool:
-    """Whether a word such as "actually" takes something back, as it does only where it opens a clause."""
+    """Return whether a word such as "actually" takes something back, as it does only where it opens a clause."""
     before = lower[max(0, turn.start() - 9) : turn.start()].rstrip(" ")
     return before.endswith((*".,!?。\n-—", "no", "but")) or lexicon(language)["retract withdraw"].begins(turn[0])
 
 
 def _without_lists(raw: str, text: str, language: str) -> str:
-    """Steps lose their numbers, a speaker's name or a copyright line goes, and a list of short lines becomes one line with commas."""
+    """Blank steps' numbers, a speaker's name and copyright lines, and join a list of short lines with commas."""
     blanks = [match.span() for match in (*_DASH.finditer(text), *_BOILERPLATE.finditer(text))]
     for word in lexicon(language).step.forwards.finditer(text.lower()):
         if number := _STEP_NUMBER.match(text, word.end()):
@@ -163,7 +163,10 @@ def _without_lists(raw: str, text: str, language: str) -> str:
 
 
 def _without_refusal(lower: str, language: str) -> tuple[int, int] | None:
-    """The part that answers, if the first sentence declines: "I cannot be sure, but 25 mm". None if none does."""
+    """Return the part that answers, if the first sentence declines: "I cannot be sure, but 25 mm".
+
+    None if none does.
+    """
     words = lexicon(language)
     first = SENTENCE_END.search(lower, len(lower) - len(lower.lstrip()))
     first_end = min(first.start() if first else len(lower), (lower + ". ").index(". ", 1 if lower else 0), _REACH)

@@ -133,7 +133,7 @@ def _new_terms(words: Sequence[Word], asked: Asked) -> set[str]:
 
 
 def _has_rival(clause: Clause, later: list[Clause], asked: Asked) -> bool:
-    """Whether what follows a clause may take it back, or give another answer."""
+    """Return whether what follows a clause may take it back, or give another answer."""
     own = {word.stem for word in clause.words}
     later = [each for each in later if not each.has("small_print")]
     after = next((at for at, each in enumerate(later) if each.opener != "explains"), len(later))
@@ -189,7 +189,7 @@ def _form(name: Sequence[Word]) -> frozenset[str]:
 
 
 def is_same(first: Sequence[Word], second: Sequence[Word], language: str) -> bool:
-    """A space may hide an inflection, as in "horse shoe", so the names are also compared as written."""
+    """Return whether two names are the same answer. They are also compared without spaces, as in "horse shoe"."""
     joined = [stem("".join(word.text for word in name), language) for name in (first, second)]
     return _form(first) == _form(second) or (joined[0] == joined[1] and joined[0].isalpha())
 

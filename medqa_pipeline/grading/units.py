@@ -109,14 +109,14 @@ def _table() -> dict[str, tuple[str, int, Fraction]]:
 
 @cache
 def _irregular() -> re.Pattern[str]:
-    """Spellings that are not one run of letters."""
+    """Return a pattern for the spellings that are not one run of letters."""
     names = sorted((name for name in _table() if not _NAME.fullmatch(name)), key=len, reverse=True)
     return re.compile("|".join(re.escape(name) + ("(?![a-z])" if name[-1].isascii() else "") for name in names))
 
 
 @lru_cache(maxsize=4096)
 def read_unit(text: str) -> tuple[Unit | None, int]:
-    """The unit that the text begins with, such as "mg/kg/day" or "cm²", and its length."""
+    """Return the unit that the text begins with, such as "mg/kg/day" or "cm²", and its length."""
     powers: dict[str, int] = {}
     size, position, end, sign = Fraction(1), 0, 0, 1
     if text.startswith("/") and not _irregular().match(text):
@@ -137,12 +137,12 @@ def read_unit(text: str) -> tuple[Unit | None, int]:
 
 
 def valence_in(question: str) -> int | None:
-    """The charge of the ion that a question is about: 1 unless it names another, and None if that has several."""
+    """Return the charge of the ion that a question is about: 1 unless it names another, and None if that has several."""
     return None if _NO_ONE_VALENCE.search(question) else 2 if _DIVALENT.search(question) else 1
 
 
 def convert(value: Fraction, source: Unit, target: Unit, valence: int | None) -> Fraction | None:
-    """None if the units measure different things. Mass is never turned into moles: that needs the substance."""
+    """Convert a value, or return None if the units measure different things. Mass is never turned into moles."""
     if source == target or {source.measures, target.measures} == {_TEMPERATURE, _DEGREES}:
         return value
     if source.measures != target.measures:
@@ -155,5 +155,5 @@ def convert(value: Fraction, source: Unit, target: Unit, valence: int | None) ->
 
 
 def needs_substance(source: Unit, target: Unit) -> bool:
-    """Whether the units would convert if the substance were known, as mg/dL and mmol/L would."""
+    """Return whether the units would convert if the substance were known, as mg/dL and mmol/L would."""
     return {measure for measure, _ in source.measures ^ target.measures} in _BY_SUBSTANCE

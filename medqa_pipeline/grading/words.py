@@ -152,7 +152,7 @@ def words_of(text: str, language: str) -> list[Word]:
 
 
 def _is_letter(written: str, follows_name: bool, lower: str, end: int) -> bool:
-    """Whether a word of one letter is part of a name, as in "vitamin A deficiency", and no article or conjunction."""
+    """Return whether a single letter is part of a name, as in "vitamin A", and no article or conjunction."""
     return (follows_name and (written.isupper() or written == "a")) or bool(
         _NAMED_BY_LETTER.match(lower, end, end + 12)
     )
@@ -192,7 +192,7 @@ def clauses(text: str, language: str) -> list[Clause]:
 
 
 def _is_introduction(sentence: list[Clause], following: Word) -> bool:
-    """Whether a sentence has so far only said "Based on the image" or "In this scan"."""
+    """Return whether a sentence has so far only said "Based on the image" or "In this scan"."""
     last = sentence[-1]
     if len(sentence) > 2 or not last.words or (len(sentence) == 2 and sentence[0].words):
         return False
@@ -200,7 +200,7 @@ def _is_introduction(sentence: list[Clause], following: Word) -> bool:
 
 
 def _joins_statements(clause: Clause, ahead: list[Word]) -> bool:
-    """Whether a whole statement stands on each side of a joiner: "there is no mass and the spleen is large"."""
+    """Return whether a whole statement stands on each side of a joiner: "there is no mass and the spleen is large"."""
     first = next((word.role for word in ahead if word.role in ("states", "stop", *JOINERS)), None)
     return first == "states" and ahead[0].role == "opens_statement" and clause.has("states")
 

@@ -34,7 +34,10 @@ class _Found(NamedTuple):
 
 @lru_cache(maxsize=4)
 def read_yes_no(statement: Statement, question: Question) -> Reading[str]:
-    """An inconclusive reply means maybe only where the question offers that, or has a context."""
+    """Read a statement as yes, no or maybe.
+
+    An inconclusive reply means maybe only where the question offers that, or has a context.
+    """
     text, language, words = statement.text, question.language, lexicon(question.language)
     if answer := bare_answer(text, language):
         return Reading(answer, "yes_no", passage(statement.raw))
@@ -86,7 +89,7 @@ def _said(lower: str, language: str) -> _Found | None:
 
 
 def _are_offered(first: re.Match[str] | None, second: re.Match[str] | None, language: str) -> bool:
-    """Whether two answers are only listed, as in "yes or no" and "yes, no, maybe", but not in "yes, no doubt"."""
+    """Return whether two answers are only listed, as in "yes or no" and "yes, no, maybe", but not in "yes, no doubt"."""
     if not (first and second) or _meaning(first, language) == _meaning(second, language):
         return False
     gap = first.string[first.end() : second.start()].strip(" ,\n\"'") if second.start() - first.end() < 12 else "."
@@ -98,7 +101,7 @@ def _are_offered(first: re.Match[str] | None, second: re.Match[str] | None, lang
 
 
 def _is_predicate(match: re.Match[str], before: str, language: str) -> bool:
-    """Whether the word is asserted after a verb: "the answer to that is yes", but not "I don't think it is yes"."""
+    """Return whether the word is asserted after a verb: "the answer to that is yes", but not "I don't think it is yes"."""
     follows_verb = lexicon(language)["states framing"].ends(before)
     denied = lexicon(language)["denial hedge"].within(re.split(r"[,.;:]", before)[-1])
     return bool(follows_verb and not denied and _BOUNDARY.match(match.string, match.end()))
@@ -147,7 +150,10 @@ def _elliptical(clause: Clause, text: str, question: str) -> _Found:
 
 
 def _is_echo(clause: Clause, asked: list[Word], text: str) -> bool:
-    """A piece of the question, word for word, is no statement. In Chinese and Japanese it is the usual one."""
+    """Return whether a clause only repeats a piece of the question.
+
+    In Chinese and Japanese that is the usual answer.
+    """
     said, whole = (" ".join(word.text for word in words) for words in (clause.words, asked))
     stated = clause.has("states") and clause.words[0].role != "states"
     return said in whole and not (said != whole and (stated or re.search(f"[{UNSPACED}א-תء-ي가-힣]", text)))
@@ -206,7 +212,7 @@ def _assertions(words: list[Word]) -> dict[str, bool]:
 
 
 def _is_hedged(words: list[Word], is_asserted: bool) -> bool:
-    """The "or" of "no mass or cyst" offers no choice."""
+    """Return whether the words hedge. The "or" of "no mass or cyst" offers no choice."""
     return any(word.role == "hedge" or (word.role == "either" and is_asserted) for word in words)
 
 

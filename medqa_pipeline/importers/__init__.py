@@ -1,1 +1,1 @@
-"""Internal. Replies that other tools saved, one file a format."""
+"""Importing replies that other tools saved."""

@@ -1,4 +1,4 @@
-"""Inspect's logs: one JSON document, or the zip of one document a sample that it calls .eval."""
+"""Reading Inspect's logs: one JSON document, or an .eval zip with a document for each sample."""
 
 import json
 import re
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from medqa_pipeline.core.errors import InputError
-from medqa_pipeline.importers.entry import Entry, SavedFile, text_in
+from medqa_pipeline.importers.saved import SavedFile, SavedReply, text_in
 from medqa_pipeline.inputs.snapshot import open_archive, read_member
 
 # Partial credit is no verdict.
@@ -17,7 +17,7 @@ def recognises(first: dict[str, Any]) -> bool:
     return {"version", "eval", "plan"} <= first.keys()
 
 
-def entries_of_archive(file: SavedFile) -> Iterator[Entry]:
+def entries_of_archive(file: SavedFile) -> Iterator[SavedReply]:
     with open_archive(file.path, file.name) as archive:
         # A sample that was run again is written again, and the later member counts.
         members = [name for name in dict.fromkeys(archive.namelist()) if re.fullmatch(r"samples/.+\.json", name)]
@@ -25,7 +25,7 @@ def entries_of_archive(file: SavedFile) -> Iterator[Entry]:
     return entries(file, {"samples": samples})
 
 
-def entries(file: SavedFile, log: dict[str, Any]) -> Iterator[Entry]:
+def entries(file: SavedFile, log: dict[str, Any]) -> Iterator[SavedReply]:
     if not (samples := log.get("samples")):
         raise InputError(f"{file.name} is a log of Inspect without samples\n  Run it again without --no-log-samples.")
     scorer = file.choose_scorer(name for sample in samples for name in sample.get("scores") or ())
@@ -33,7 +33,7 @@ def entries(file: SavedFile, log: dict[str, Any]) -> Iterator[Entry]:
 
 
 def _slim(sample: dict[str, Any]) -> dict[str, Any]:
-    """Only what is read, with attached text in its place. Events and images are most of a log."""
+    """Keep only the fields that are read, with attachments resolved. Events and images are most of a log."""
     attached = sample.get("attachments") or {}
 
     def resolved(value: Any) -> Any:
@@ -49,13 +49,13 @@ def _slim(sample: dict[str, Any]) -> dict[str, Any]:
 
 
 def _last_question(messages: list[dict[str, Any]]) -> str:
-    """The last turn that the data set gave: examples come before it, and an agent's own turns after."""
+    """Return the last user turn that came from the data set. Examples come before it, and an agent's turns after."""
     asked = [message for message in messages if message["role"] == "user"]
     given = [message for message in asked if message.get("source") == "input"] or asked
     return text_in(given[-1]["content"]) if given else ""
 
 
-def _entry(name: str, sample: dict[str, Any], scorer: str | None) -> Entry:
+def _entry(name: str, sample: dict[str, Any], scorer: str | None) -> SavedReply:
     output, score = sample["output"] or {}, (sample["scores"] or {}).get(scorer) or {}
     [answer, *_], usage = output.get("choices") or [{}], output.get("usage") or {}
     content = answer.get("message", {}).get("content")
@@ -63,7 +63,7 @@ def _entry(name: str, sample: dict[str, Any], scorer: str | None) -> Entry:
     error = (sample["error"] or {}).get("message") or output.get("error") or ""
     thoughts = [part for part in content if part.get("type") == "reasoning"] if isinstance(content, list) else []
     cached = sum(usage.get(f"input_tokens_cache_{use}") or 0 for use in ("read", "write"))
-    return Entry(
+    return SavedReply(
         f"{name}, sample {sample['id']}" + (f", epoch {sample['epoch']}" if sample["epoch"] > 1 else ""),
         reply if answer or reply else None,
         str(sample["id"]),

@@ -1,4 +1,4 @@
-"""The samples that lm-evaluation-harness writes with `--log_samples`: a line for each document and filter."""
+"""Reading the samples that lm-evaluation-harness writes with `--log_samples`: a line for each document and filter."""
 
 import json
 import math
@@ -9,8 +9,8 @@ from typing import Any
 
 from medqa_pipeline.core.errors import InputError
 from medqa_pipeline.core.items import LETTERS
-from medqa_pipeline.importers.entry import Entry, SavedFile, text_in
-from medqa_pipeline.inputs.json_files import json_values
+from medqa_pipeline.importers.saved import SavedFile, SavedReply, text_in
+from medqa_pipeline.inputs.tables import json_values
 
 _IDS = ("id", "question_id", "qid", "pubid", "index")
 # A log gives only a filter's name. These take the first of several replies; any other may be a vote among them.
@@ -21,7 +21,7 @@ def recognises(first: dict[str, Any]) -> bool:
     return {"doc", "arguments", "resps"} <= first.keys() or {"results", "configs"} <= first.keys()
 
 
-def entries(file: SavedFile) -> Iterator[Entry]:
+def entries(file: SavedFile) -> Iterator[SavedReply]:
     def samples() -> Iterator[tuple[int, Any]]:
         return ((line, sample) for line, sample, _ in json_values(file.path, file.name, file.encoding))
 
@@ -36,7 +36,7 @@ def entries(file: SavedFile) -> Iterator[Entry]:
             yield from _entries(f"{file.name}, line {line}", sample)
 
 
-def _entries(place: str, sample: dict[str, Any]) -> Iterator[Entry]:
+def _entries(place: str, sample: dict[str, Any]) -> Iterator[SavedReply]:
     arguments, doc = sample["arguments"], sample["doc"]
     # Early releases list each call's arguments without names.
     is_named = isinstance(arguments, dict)
@@ -46,7 +46,7 @@ def _entries(place: str, sample: dict[str, Any]) -> Iterator[Entry]:
     # A document may also hold explanations and other versions of its question, which were not shown.
     texts = [text for text in fields if text.strip() in prompt] or fields
     stated = next((doc[name] for name in _IDS if name in doc), sample["doc_id"])
-    entry = Entry(place, "", str(stated), is_log=True, texts=texts, prompt=prompt, correct=_verdict(sample))
+    entry = SavedReply(place, "", str(stated), is_log=True, texts=texts, prompt=prompt, correct=_verdict(sample))
     if isinstance(calls[0]["arg_1"], str):
         yield _by_likelihood(entry, [call["arg_1"].strip() for call in calls], sample["resps"], calls)
         return
@@ -59,7 +59,7 @@ def _entries(place: str, sample: dict[str, Any]) -> Iterator[Entry]:
     yield from (replace(entry, reply=reply, draw=n, correct=None) for n, reply in enumerate(repeats, 1))
 
 
-def _by_likelihood(entry: Entry, endings: list[str], responses: list[Any], calls: list[Any]) -> Entry:
+def _by_likelihood(entry: SavedReply, endings: list[str], responses: list[Any], calls: list[Any]) -> SavedReply:
     # For `acc_mutual_info` each option is scored again, with no question before it.
     count = sum(call["arg_0"] == calls[0]["arg_0"] for call in calls)
     if count < 2:
@@ -80,7 +80,7 @@ def _by_likelihood(entry: Entry, endings: list[str], responses: list[Any], calls
 
 
 def _prompt(stated: str | list[str]) -> str:
-    """For a chat API it is a list that holds the messages, as JSON."""
+    """Return the prompt's text. For a chat API the log has a list that holds the messages as JSON."""
     return stated if isinstance(stated, str) else "\n".join(text_in(turn["content"]) for turn in json.loads(stated[0]))
 
 

@@ -1,33 +1,31 @@
-"""Saved replies of any format, as a model's rows on a benchmark."""
+"""Importing saved replies of any format as a model's rows on a benchmark."""
 
 import glob
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from itertools import product
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
+from itertools import permutations, product
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from medqa_pipeline.config.recorded import RecordedSettings
-from medqa_pipeline.core.checks import Check, warning
-from medqa_pipeline.core.endings import ending_by
+from medqa_pipeline.config.models import RecordedSettings
 from medqa_pipeline.core.errors import InputError
 from medqa_pipeline.core.items import LETTERS
 from medqa_pipeline.core.prompts import MAIN_DRAW, Condition
+from medqa_pipeline.core.replies import ending_by
 from medqa_pipeline.core.scores import Outcome
-from medqa_pipeline.core.steps import Findings
-from medqa_pipeline.importers import extract, inspect_ai, lm_eval, table, vlmevalkit
-from medqa_pipeline.importers.entry import Entry, SavedFile
-from medqa_pipeline.importers.placing import Placing
-from medqa_pipeline.importers.shown import Shown
+from medqa_pipeline.core.steps import Check, Findings, warning
+from medqa_pipeline.importers import inspect_ai, lm_eval, table
+from medqa_pipeline.importers.matching import Match, Matcher, ShownOptions
+from medqa_pipeline.importers.saved import SavedFile, SavedReply, original_of, read_extract
+from medqa_pipeline.importers.table import with_vlmevalkit_grading
 from medqa_pipeline.inputs import limits
-from medqa_pipeline.inputs.json_files import json_values
-from medqa_pipeline.inputs.sources import local_path
-from medqa_pipeline.inputs.tables import JSON
+from medqa_pipeline.inputs.snapshot import local_path
+from medqa_pipeline.inputs.tables import JSON, json_values
 from medqa_pipeline.inputs.text import kind_of
 from medqa_pipeline.storage.events import RecordedFile
-from medqa_pipeline.storage.parquet import write_rows
-from medqa_pipeline.storage.schemas import REPLY_ROWS
+from medqa_pipeline.storage.parquet import REPLY_ROWS, write_rows
 from medqa_pipeline.storage.store import Store
 
 MISFIT = "misfit"
@@ -38,8 +36,115 @@ _BY_NUMBER = "matched_by_number"
 _PICKED = re.compile(r"\(?[A-Z]\)?(?:, ?\(?[A-Z]\)?)*")
 
 
+class Placed(NamedTuple):
+    entry: SavedReply
+    match: Match
+    file: int
+
+
+class MatchedFile(NamedTuple):
+    """A file's replies with the items that each fits, and why each of the others fits none."""
+
+    name: str
+    condition: str
+    found: list[tuple[SavedReply, list[Match]]]
+    missed: list[str]
+
+    @property
+    def share(self) -> float:
+        return len(self.found) / (len(self.found) + len(self.missed))
+
+
+def _logs_of_other_benchmarks(files: list[MatchedFile], item_count: int) -> set[int]:
+    """Return the indexes of logs that match only because their benchmark shares questions with this one."""
+    logs = {
+        n: {matches[0].item for _, matches in file.found}
+        for n, file in enumerate(files)
+        if file.found and file.found[0][0].is_log
+    }
+    others = set()
+    for condition in {file.condition for file in files}:
+        shares = {n: files[n].share for n in logs if files[n].condition == condition}
+        # Another log answers some of the same items and more besides, and a greater share of it fits.
+        others |= {
+            n
+            for n, rival in permutations(shares, 2)
+            if shares[rival] > shares[n] and logs[rival] & logs[n] and logs[rival] - logs[n]
+        }
+        # Logs that barely fit, beside one that does, are kept only if the benchmark is largely a sample of them.
+        stray = [n for n in shares if shares[n] < 0.2]
+        if max(shares.values(), default=0) >= 0.9 and len({item for n in stray for item in logs[n]}) < item_count / 2:
+            others.update(stray)
+    return others
+
+
+class Placing:
+    """Assigns replies to items. `placed` is keyed by item, condition and draw."""
+
+    def __init__(self, items: Path, annulled: Collection[str] = ()) -> None:
+        self._matcher, self._annulled = Matcher(items), annulled
+        self.items = self._matcher.items
+        self.placed: dict[tuple[int, str, int], Placed] = {}
+        self.unmatched: list[str] = []
+        self.by_number_alone: str | None = None
+        """The place of a reply that only a row number ties to its item, and that other benchmarks may fit too."""
+
+    def match(self, name: str, condition: str, entries: Iterable[SavedReply]) -> MatchedFile:
+        """Match one file's replies to items."""
+        found, missed = [], []
+        for entry in entries:
+            if isinstance(matches := self._matcher.match(entry), str):
+                missed += [] if entry.id.removesuffix(".0") in self._annulled else [f"{entry.place}: {matches}"]
+            else:
+                if not entry.texts and re.fullmatch(r"\d{1,5}(\.0)?", entry.id):
+                    self.by_number_alone = self.by_number_alone or entry.place
+                found.append((replace(entry, texts=(), options=(), prompt=""), matches))
+        # A question may read the same in two languages. The rest of its file then says which it is.
+        languages = {self.items[matches[0].item].language for _, matches in found if len(matches) == 1}
+        file = MatchedFile(name, condition, [], missed)
+        for entry, matches in found:
+            fitting = [one for one in matches if {self.items[one.item].language} == languages] or matches
+            if len({self.items[match.item] for match in fitting}) == 1:
+                file.found.append((entry, fitting))
+            else:
+                missed.append(f"{entry.place}: it fits {len(matches)} items; add their ids, questions or languages")
+        return file
+
+    def place(self, files: list[MatchedFile]) -> list[str | None]:
+        """Give the files' replies to their items. Returns why each file is not used, or None where it is."""
+        others = _logs_of_other_benchmarks(files, len(self.items))
+        reasons: list[str | None] = []
+        for n, file in enumerate(files):
+            if n in others:
+                reasons.append(f"{file.name} is of other questions, though it shares {len(file.found):,} with these")
+            elif not file.found:
+                reasons.append(file.missed[0] if file.missed else f"{file.name} has no rows")
+            else:
+                for entry, fitting in file.found:
+                    self._place(entry, fitting, file.condition, n)
+                self.unmatched += file.missed
+                reasons.append(None)
+        return reasons
+
+    def _place(self, entry: SavedReply, repeats: list[Match], condition: str, file: int) -> None:
+        match = next((one for one in repeats if (one.item, condition, entry.draw) not in self.placed), repeats[0])
+        trial, new = (match.item, condition, entry.draw), Placed(entry, match, file)
+        earlier = self.placed.setdefault(trial, new)
+        is_another_sample = earlier.file == new.file and earlier.entry.id != entry.id
+        if earlier.match.evidence[:2] != match.evidence[:2] or is_another_sample:
+            self.placed[trial], other = sorted([earlier, new], key=lambda one: one.match.evidence, reverse=True)
+            self.unmatched.append(f"{other.entry.place}: {self.placed[trial].entry.place} answers its item")
+        elif earlier.entry.reply is None:
+            self.placed[trial] = new
+        elif entry.reply not in (None, earlier.entry.reply):
+            raise InputError(
+                f"{earlier.entry.place} and {entry.place} give different replies to one item\n"
+                f"  Let `files.{condition}` name the files of one run."
+            )
+
+
 def store_recorded(store: Store, settings: RecordedSettings) -> list[RecordedFile]:
-    """Keep a copy of each file."""
+    """Copy each of the model's files into the store."""
     files = []
     for condition, patterns in settings.files.items():
         for pattern in [patterns] if isinstance(patterns, str) else patterns:
@@ -68,7 +173,7 @@ def read_recorded(
     matched = []
     for condition, name, sha256 in files:
         file = saved_file(store, name, sha256, settings)
-        matched.append((extract.original_of(file.path) or sha256, placing.match(name, condition, entries_of(file))))
+        matched.append((original_of(file.path) or sha256, placing.match(name, condition, replies_in(file))))
         notes += file.notes
     reasons = placing.place([one for _, one in matched])
     misfits = {sha256: reason for (sha256, _), reason in zip(matched, reasons, strict=True)}
@@ -105,7 +210,7 @@ def refuse_ambiguous(facts: dict[str, Any], settings: RecordedSettings, benchmar
 
 
 def unused_files(own: dict[str, Any], everyones: Iterable[dict[str, Any]]) -> list[Check]:
-    """A warning of the files that fit no benchmark. One model's logs are often of several."""
+    """Return a warning that names the files that fit no benchmark. One model's logs are often of several."""
     used = {sha256 for facts in everyones for sha256, why in facts.get(FILES, {}).items() if why is None}
     unused = [why for sha256, why in own.get(FILES, {}).items() if sha256 not in used]
     what = "recorded files are of other questions, and are not used"
@@ -119,9 +224,10 @@ def saved_file(store: Store, name: str, sha256: str, settings: RecordedSettings)
     return SavedFile(store.path(sha256), name, columns, settings.encoding, settings.scorer)
 
 
-def entries_of(file: SavedFile) -> Iterator[Entry]:
-    if extract.original_of(file.path):
-        yield from extract.entries(file)
+def replies_in(file: SavedFile) -> Iterator[SavedReply]:
+    """Recognise the file's format, and yield its replies."""
+    if original_of(file.path):
+        yield from read_extract(file)
         return
     kind = kind_of(file.name)
     values = json_values(file.path, file.name, file.encoding) if kind in JSON else iter(())
@@ -129,7 +235,7 @@ def entries_of(file: SavedFile) -> Iterator[Entry]:
     first = first if isinstance(first, dict) else {}
     is_log = kind == ".eval" or inspect_ai.recognises(first) or lm_eval.recognises(first)
     if not is_log or str(file.columns.get("reply")) in first:
-        yield from (vlmevalkit.amended(entry, cells) for entry, cells in table.rows(file))
+        yield from (with_vlmevalkit_grading(entry, cells) for entry, cells in table.rows(file))
         return
     try:
         if lm_eval.recognises(first):
@@ -153,8 +259,8 @@ def _rows(placing: Placing, conditions: list[Condition], numbered: bool) -> Iter
         yield {"item": item, "condition": condition, "draw": name, "rotation": 0} | row
 
 
-def _row(entry: Entry, shown: Shown | None, numbered: bool) -> dict[str, Any]:
-    """The reply stays as it was written. All else is put into the item's order."""
+def _row(entry: SavedReply, shown: ShownOptions | None, numbered: bool) -> dict[str, Any]:
+    """Return a row of `replies`. The reply stays as written; letters and likelihoods are put into the item's order."""
     order = shown.order if shown and shown.order != sorted(shown.order) else None
     row: dict[str, Any] = {
         "recorded_at": entry.place,
@@ -168,7 +274,7 @@ def _row(entry: Entry, shown: Shown | None, numbered: bool) -> dict[str, Any]:
     if entry.reply is None:
         row |= {"outcome": Outcome.FAILED, "error": entry.error or "no reply was recorded"}
     elif ending.finish == "aborted":
-        row |= {"outcome": Outcome.FAILED, "error": entry.error or ending.complaint}
+        row |= {"outcome": Outcome.FAILED, "error": entry.error or ending.error_message}
     elif entry.likelihoods and shown:
         values = [value for _, value in sorted(zip(shown.order, entry.likelihoods, strict=True))]
         row |= {"reply": row["recorded_choice"], "finish": "stop", "likelihoods": values}

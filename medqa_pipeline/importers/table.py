@@ -1,11 +1,12 @@
-"""Any table of replies. Its columns go by usual names, or by those in `columns`."""
+"""Reading a table of replies, VLMEvalKit's result sheets included. Columns go by their usual names, or by `columns`."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from medqa_pipeline.core.errors import InputError
 from medqa_pipeline.core.items import LETTERS
-from medqa_pipeline.importers.entry import Entry, SavedFile
+from medqa_pipeline.importers.saved import SavedFile, SavedReply
 from medqa_pipeline.inputs.tables import JSON, Cells, TableFile, column_name, text_of
 from medqa_pipeline.inputs.text import kind_of
 
@@ -23,9 +24,12 @@ _LETTERED = [[start + letter for letter in LETTERS.lower()] for start in ("", "o
 _NUMBERED = [str(number) for number in range(1, 27)]
 _NEEDED = 'It needs a reply, and an id or the question. Name them as in `columns = { id = "...", reply = "..." }`.'
 _VERDICTS = {"true": True, "yes": True, "correct": True, "false": False, "no": False, "incorrect": False}
+_FAILURE = re.compile(r"\s*Fail(ed)? to obtain (an |the )?answer", re.IGNORECASE)
+# Some of the kit's wrappers word it their own way. Two answers of medicine and statistics begin alike.
+_WRAPPER_FAILURE = re.compile(r"\s*Fail to (?!thrive|reject)")
 
 
-def rows(file: SavedFile) -> Iterator[tuple[Entry, Cells]]:
+def rows(file: SavedFile) -> Iterator[tuple[SavedReply, Cells]]:
     named = {
         role: tuple(map(column_name, [names] if isinstance(names, str) else names))
         for role, names in file.columns.items()
@@ -40,7 +44,7 @@ def rows(file: SavedFile) -> Iterator[tuple[Entry, Cells]]:
 
     table = TableFile(file.path, file.name, is_header, _NEEDED, file.encoding)
     seen, unknown = set[str](), set[str]()
-    if notice := table.announcement():
+    if notice := table.encoding_notice():
         file.notes.append(notice)
     # Only these can tell a call that gave nothing from a reply that was empty.
     has_nulls = kind_of(file.name) in (*JSON, ".parquet")
@@ -61,7 +65,7 @@ def rows(file: SavedFile) -> Iterator[tuple[Entry, Cells]]:
         )
 
 
-def _entry(place: str, cells: Cells, roles: dict[str, tuple[str, ...]], has_nulls: bool) -> Entry:
+def _entry(place: str, cells: Cells, roles: dict[str, tuple[str, ...]], has_nulls: bool) -> SavedReply:
     found = {role: cells[name] for role, names in roles.items() for name in reversed(names) if name in cells}
     # Tools that can sample several replies save a single one in a list.
     while isinstance(listed := found.get("reply"), list) and len(listed) == 1:
@@ -71,7 +75,7 @@ def _entry(place: str, cells: Cells, roles: dict[str, tuple[str, ...]], has_null
         raise InputError(f"{place}: the reply is not text\n  Name the column that holds its text in `columns.reply`.")
     has_failed = (error and not reply) or (has_nulls and found.get("reply") is None)
     options, numbered = _options(cells, roles["options"])
-    return Entry(
+    return SavedReply(
         place,
         None if has_failed else reply,
         id=text_of(found.get("id")),
@@ -98,7 +102,7 @@ def _verbatim(cell: Any) -> str:
 
 
 def _options(cells: Cells, named: Sequence[str]) -> tuple[list[str], bool]:
-    """The options as they were shown, and whether they were numbered."""
+    """Return the options as they were shown, and whether they were numbered."""
     for name in named:
         if isinstance(listed := cells.get(name), dict):
             return [text_of(listed[label]) for label in sorted(listed, key=lambda x: (len(x), x))], "1" in listed
@@ -108,3 +112,26 @@ def _options(cells: Cells, named: Sequence[str]) -> tuple[list[str], bool]:
         if len(names) > 1 and names[0] in cells and names[1] in cells:
             return [text for name in names if (text := text_of(cells.get(name)))], names[0] == "1"
     return [], False
+
+
+def with_vlmevalkit_grading(entry: SavedReply, cells: Cells) -> SavedReply:
+    """Add VLMEvalKit's own grade to a row of its result sheet, and turn its error messages into failures."""
+    if "prediction" in cells and entry.choice is None and entry.correct is None:
+        # The kit grades against `answer`. Where that is empty, as in WorldMedQA-V, `hit` means nothing.
+        if text_of(cells.get("answer")) and text_of(cells.get("hit")) in ("0", "1"):
+            entry.correct = text_of(cells["hit"]) == "1"
+        else:
+            entry.choice = entry.reply or ""
+    if entry.reply and _is_failure(entry.reply, cells):
+        entry.error = entry.error or entry.reply
+        entry.reply = None
+    return entry
+
+
+def _is_failure(reply: str, cells: Cells) -> bool:
+    """Return whether the reply is VLMEvalKit's error message, and not a model's quotation of an option or of the key."""
+    if _FAILURE.match(reply):
+        return True
+    answers = (text_of(cell) for name, cell in cells.items() if len(name) == 1 or name == "answer")
+    quoted = (answer for answer in answers if _WRAPPER_FAILURE.match(answer) and reply.strip().startswith(answer))
+    return "prediction" in cells and bool(_WRAPPER_FAILURE.match(reply)) and not any(quoted)

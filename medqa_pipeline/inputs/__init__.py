@@ -1,1 +1,1 @@
-"""Internal. What comes from outside: sources, table files and images."""
+"""What comes from outside: sources, table files and images."""

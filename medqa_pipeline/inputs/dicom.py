@@ -1,4 +1,4 @@
-"""A DICOM file's one frame, as a viewer first shows it. Nothing but the pixels comes out of here."""
+"""Rendering a DICOM file's one frame as a viewer first shows it. No tag leaves this module, only pixels."""
 
 import io
 import warnings
@@ -31,7 +31,7 @@ def is_dicom(content: bytes) -> bool:
 
 
 def render(content: bytes) -> Rendering:
-    """Raises ValueError if the file has no picture to show."""
+    """Return the file's picture. Raises ValueError if it has none."""
     import pydicom
 
     # Its warnings quote the values of tags, which may be a patient's.
@@ -63,7 +63,7 @@ def render(content: bytes) -> Rendering:
 
 
 def _true_size(file: Any) -> tuple[int, int]:
-    """The width and height at which pixels are square. Neither side shrinks, and 1% of difference is let pass."""
+    """Return the width and height at which pixels are square. Neither side shrinks, and 1% of difference is ignored."""
     for name in _SPACINGS:
         try:
             tall, wide = map(float, file.get(name))
@@ -77,7 +77,7 @@ def _true_size(file: Any) -> tuple[int, int]:
 
 
 def _grey(stored: Any, file: Any) -> tuple[Any, str]:
-    """Shades from 0 to 1, by the first window that shows the picture: the file's own, its range, or that trimmed."""
+    """Return shades from 0 to 1, by the first window that shows the picture: the file's, its range, or that trimmed."""
     from pydicom.pixels.processing import apply_modality_lut
 
     values = np.nan_to_num(apply_modality_lut(stored, file), posinf=0, neginf=0)
@@ -101,7 +101,7 @@ def _grey(stored: Any, file: Any) -> tuple[Any, str]:
 
 
 def _stated_window(values: Any, file: Any) -> tuple[Any, str] | None:
-    """The values' shades by the file's first look-up table or window, if it has one."""
+    """Apply the file's first look-up table or window. Returns None if it has neither."""
     from pydicom.pixels.processing import apply_voi, apply_windowing
 
     if file.get("VOILUTSequence"):
@@ -116,7 +116,7 @@ def _stated_window(values: Any, file: Any) -> tuple[Any, str] | None:
 
 
 def _padding(stored: Any, file: Any) -> Any:
-    """A mask of the pixels that the file declares to be no part of the picture."""
+    """Return a mask of the pixels that the file declares to be padding."""
     kinds, ends = ("", "Float", "DoubleFloat"), ("Value", "RangeLimit")
     stated = [file.get(f"{kind}PixelPadding{end}") for kind in kinds for end in ends]
     # The cast mends a negative value that was written as unsigned.

@@ -1,16 +1,23 @@
-"""Decoding an image once, and preparing those that servers would refuse or show wrongly."""
+"""Images: finding them by hash, checking that they decode, and converting those that a server would refuse."""
 
 import io
+import os
 import warnings
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
+from medqa_pipeline.core import progress
 from medqa_pipeline.core.errors import InputError
 from medqa_pipeline.core.prompts import ImageRef
 from medqa_pipeline.inputs import dicom, limits
+from medqa_pipeline.storage.parquet import batched
+from medqa_pipeline.storage.store import Store
 
 ORIGINAL = "original"
 # Request hashes cover the recipe, so any change to what `prepare` draws needs a new version here.
@@ -47,6 +54,7 @@ def _open(content: bytes) -> Image.Image:
 
 
 def inspect(content: bytes) -> ImageFacts:
+    """Decode the image once, and return its format, size and faults."""
     try:
         if dicom.is_dicom(content):
             drawn = dicom.render(content)
@@ -78,7 +86,7 @@ def _faults(image: Image.Image, kind: str) -> list[str]:
 
 
 def reference(sha256: str, facts: ImageFacts, allowed: ImageLimits) -> ImageRef:
-    """How the image is sent within these limits. It follows from the facts alone, so no file is read."""
+    """Return the recipe by which the image is sent within these limits. No file is read."""
     scale = min(1.0, allowed.side / max(facts.width, facts.height))
     if not facts.faults and scale == 1 and facts.bytes <= allowed.bytes:
         return ImageRef(sha256, ORIGINAL, _MEDIA_TYPES[facts.format])
@@ -92,14 +100,14 @@ def reference(sha256: str, facts: ImageFacts, allowed: ImageLimits) -> ImageRef:
 
 
 def blanked(ref: ImageRef) -> ImageRef:
-    """A plain grey image of the size at which this one is sent."""
+    """Return the recipe for a plain grey image of the same size."""
     if ref.recipe == ORIGINAL:
         return ImageRef(ref.sha256, f"{_VERSION}:png:blank=128", "image/png")
     return ImageRef(ref.sha256, f"{ref.recipe}:blank=128", ref.media_type)
 
 
 def prepare(content: bytes, recipe: str) -> bytes:
-    """The image upright, in 8-bit RGB, on white, and within the recipe's bounds."""
+    """Apply the recipe: return the image upright, in 8-bit RGB, on white, and within its bounds."""
     if recipe == ORIGINAL:
         return content
     _, kind, *rest = recipe.split(":")
@@ -132,3 +140,82 @@ def _flat(image: Image.Image) -> Image.Image:
     flat = image.convert("RGB")
     flat.info.clear()  # A CMYK profile or an old orientation would be applied to pixels that no longer need it.
     return flat
+
+
+@dataclass
+class ImageSearch:
+    """How many files were hashed and how many matched, and why any was skipped."""
+
+    looked_at: int = 0
+    found: int = 0
+    passed_over: list[str] = field(default_factory=list)
+
+
+def find_images(wanted: Collection[str], roots: Sequence[str], store: Store, copy: bool) -> ImageSearch:
+    """Link or copy into the store each file under `roots` whose hash is wanted."""
+    search, remaining = ImageSearch(), set(wanted)
+
+    def digests(paths: list[str]) -> list[tuple[str, str | None]]:
+        return [(path, _hash_of(path, store, search)) for path in paths]
+
+    files = list(_walk(roots, search.passed_over))
+    with progress.task("Hashing candidate images", len(files)) as advance, ThreadPoolExecutor(4) as pool:
+        for hashed in pool.map(digests, batched(files, 32)):
+            for path, sha256 in hashed:
+                if sha256 is not None and sha256 in remaining:
+                    remaining.remove(sha256)
+                    search.found += _add_to_store(path, sha256, store, copy, search.passed_over)
+            advance(len(hashed))
+    search.looked_at = len(files)
+    search.passed_over.sort()
+    return search
+
+
+def _hash_of(path: str, store: Store, search: ImageSearch) -> str | None:
+    try:
+        return store.digests.sha256(path)
+    except OSError as error:
+        search.passed_over.append(f"{path}: {error.strerror}")
+        return None
+
+
+def _add_to_store(path: str, sha256: str, store: Store, copy: bool, passed_over: list[str]) -> bool:
+    target = store.path(sha256)
+    if target.exists() and not target.is_symlink():
+        passed_over.append(f"{target} holds other bytes and was not overwritten; remove it to accept {path}")
+        return False
+    if copy:
+        return store.copy(path) == sha256
+    store.link(path, sha256)
+    store.digests.remember_link(str(target), path, sha256)
+    return True
+
+
+def _walk(roots: Sequence[str], passed_over: list[str]) -> Iterator[str]:
+    """Yield each file under `roots` that is small enough to be an image, following links once."""
+    seen = set()
+    waiting = list(reversed(roots))
+    while waiting:
+        folder = waiting.pop()
+        real = os.path.realpath(folder)
+        if real in seen:
+            if Path(folder).is_symlink():
+                passed_over.append(f"{folder}: a link loop, or a link to a folder already searched")
+            continue
+        seen.add(real)
+        try:
+            with os.scandir(folder) as listing:
+                entries = sorted(listing, key=lambda entry: entry.name)
+        except OSError as error:
+            passed_over.append(f"{folder}: {error.strerror}")
+            continue
+        for entry in entries:
+            try:
+                size = entry.stat().st_size
+                if entry.is_dir():
+                    waiting.append(entry.path)
+                elif entry.is_file() and size <= limits.IMAGE_BYTES:
+                    yield entry.path
+            except OSError as error:
+                reason = "a broken link" if isinstance(error, FileNotFoundError) else error.strerror
+                passed_over.append(f"{entry.path}: {reason}")

@@ -21,7 +21,7 @@ def refuse_above(limit: int, found: int, what: str, unit: str, remedy: str) -> N
 
 
 def refuse_large_file(name: str, size: int) -> None:
-    """Before a file is copied or downloaded."""
+    """Raise InputError if a file of this size is too large to copy or download."""
     refuse_above(PARSED_WHOLE_BYTES if name.lower().endswith(".json") else FILE_BYTES, size, name, "bytes", SMALLER)
 
 

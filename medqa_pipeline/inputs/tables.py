@@ -8,17 +8,20 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, NamedTuple, TextIO
 
 from medqa_pipeline.core.errors import InputError
 from medqa_pipeline.inputs import limits
-from medqa_pipeline.inputs.json_files import json_values
-from medqa_pipeline.inputs.text import COMPRESSIONS, announcement, bounded_lines, kind_of, open_text, refuse_larger
+from medqa_pipeline.inputs.text import COMPRESSIONS, bounded_lines, encoding_notice, kind_of, open_text, refuse_larger
 from medqa_pipeline.inputs.workbooks import sheets_of
 
+# A decimal keeps a number's digits as they were written.
+_JSON = json.JSONDecoder(parse_float=Decimal)
+_VALUE = re.compile(r"\S")
 JSON = (".json", ".jsonl", ".ndjson")
 _DELIMITED = (".csv", ".tsv", ".tab", ".txt")
 _WORKBOOKS = (".xlsx", ".xlsm")
@@ -30,14 +33,54 @@ Cells = dict[str, Any]
 _Lines = Iterator[tuple[int, list[Any]]]
 
 
+class JsonValue(NamedTuple):
+    """A value and its line. `is_document` is true if it is the whole file, and not one line of JSON Lines."""
+
+    line: int
+    value: Any
+    is_document: bool = False
+
+
+def json_values(path: Path, name: str, encoding: str | None = None) -> Iterator[JsonValue]:
+    """Yield the values in a file of JSON or JSON Lines, whichever suffix it has."""
+    is_whole = kind_of(name) == ".json"
+    refuse_larger(path, name, limits.PARSED_WHOLE_BYTES if is_whole else limits.FILE_BYTES)
+    with open_text(path, name, encoding) as file:
+        is_list = file.read(100).lstrip().startswith("[")
+        file.seek(0)
+        if is_whole or is_list:
+            refuse_larger(path, name, limits.PARSED_WHOLE_BYTES)
+            values = list(_values(file.read(), name, 1))
+            yield from (value._replace(is_document=len(values) == 1) for value in values)
+        else:
+            for number, line in enumerate(bounded_lines(file, name), 1):
+                yield from _values(line, name, number)
+
+
+def _values(text: str, name: str, line: int) -> Iterator[JsonValue]:
+    start = end = 0
+    while found := _VALUE.search(text, end):
+        line, start = line + text.count("\n", start, found.start()), found.start()
+        try:
+            value, end = _JSON.raw_decode(text, start)
+        except (ValueError, ArithmeticError, RecursionError) as error:
+            line += text.count("\n", start, min(getattr(error, "pos", start), len(text) - 1))
+            excess = "it is nested too deeply" if isinstance(error, RecursionError) else "a number has too many digits"
+            raise InputError(
+                f"{name}, line {line} is not valid JSON: {getattr(error, 'msg', excess)}\n"
+                "  Correct it, or save the file again."
+            ) from None
+        yield JsonValue(line, value)
+
+
 @lru_cache(maxsize=4096)
 def column_name(header: str) -> str:
-    """A header in the one spelling that columns are known by."""
+    """Normalise a header: lower case, with underscores for spaces and punctuation."""
     return re.sub(r"[\W_]+", "_", unicodedata.normalize("NFKC", header).casefold()).strip("_")
 
 
 def text_of(value: Any) -> str:
-    """A cell as text. `None`, `NA` and `null`, where written out, are words like any other."""
+    """Return a cell as text. `None`, `NA` and `null`, where written out, are words like any other."""
     if isinstance(value, str):
         return value.strip()
     if value is None or (isinstance(value, float) and math.isnan(value)):
@@ -46,7 +89,7 @@ def text_of(value: Any) -> str:
 
 
 def _are_lists(values: list[Any]) -> bool:
-    """Whether all are lists of one length."""
+    """Return whether all values are lists of one length."""
     return all(isinstance(value, list) and len(value) == len(values[0]) for value in values)
 
 
@@ -56,7 +99,10 @@ def _is_split(names: Any, rows: Any) -> bool:
 
 @dataclass(frozen=True)
 class TableFile:
-    """`name` gives the file's kind and stands in messages. `is_header` tells the header from the titles above it."""
+    """A table in a file. `name` gives its format and is used in messages.
+
+    `is_header` tells the header row from titles above it, and `expected` says what a header must have.
+    """
 
     path: Path
     name: str
@@ -66,23 +112,23 @@ class TableFile:
     sheet: str | None = None
 
     def rows(self) -> Iterator[tuple[int, Cells]]:
-        """Each row with its line, row or record number, keyed by `column_name`."""
+        """Yield each row's line, row or record number, and its cells keyed by `column_name`."""
         if not self.name.lower().endswith(SUFFIXES):
             raise InputError(f"{self.name} is of a kind that cannot be read\n  Save it as {', '.join(_PLAIN)}.")
         if (kind := kind_of(self.name)) == ".parquet":
             return self._parquet()
         return self._workbook() if kind in _WORKBOOKS else self._json() if kind in JSON else self._delimited()
 
-    def announcement(self) -> str | None:
-        """What a text file is read as, unless that is Unicode or was stated."""
+    def encoding_notice(self) -> str | None:
+        """Return a notice if the file's encoding was detected and is not Unicode."""
         if self.encoding or kind_of(self.name) not in _DELIMITED + JSON:
             return None
         refuse_larger(self.path, self.name, limits.FILE_BYTES)
         with open_text(self.path, self.name) as file:
-            return announcement(file, self.name)
+            return encoding_notice(file, self.name)
 
     def features(self) -> dict[str, Any]:
-        """What a Parquet file from the Hub says of each column, such as `{"_type": "ClassLabel", "names": [...]}`."""
+        """Return the Hub's metadata on each column of a Parquet file, such as the names of a `ClassLabel`."""
         if kind_of(self.name) != ".parquet":
             return {}
         with self._parquet_file() as file:
@@ -104,7 +150,7 @@ class TableFile:
         for skipped, line in enumerate(top):
             splits = {mark: next(csv.reader([line], delimiter=mark, skipinitialspace=True), []) for mark in ",\t;|"}
             for delimiter in sorted(splits, key=lambda mark: -len(splits[mark])):
-                if self._heads(splits[delimiter]):
+                if self._is_header_row(splits[delimiter]):
                     file.seek(0)
                     return self._split(islice(bounded_lines(file, self.name), skipped, None), delimiter, skipped)
         raise self._no_header(next((line.strip() for line in top if line.strip()), ""))
@@ -132,7 +178,7 @@ class TableFile:
             headers = {}
             for title in [self.sheet] if self.sheet else sheets:
                 top = islice(sheets[title](), _HEADER_WITHIN)
-                if found := next((number for number, cells in top if self._heads(cells)), None):
+                if found := next((number for number, cells in top if self._is_header_row(cells)), None):
                     headers[title] = found
             if not headers:
                 raise self._no_header("the sheets " + ", ".join(sheets))
@@ -141,7 +187,7 @@ class TableFile:
             [(title, first)] = headers.items()
             yield from self._under_header(line for line in sheets[title]() if line[0] >= first)
 
-    def _heads(self, cells: list[Any]) -> bool:
+    def _is_header_row(self, cells: list[Any]) -> bool:
         return self.is_header([column_name(text_of(cell)[:200]) for cell in cells])
 
     def _no_header(self, found: str) -> InputError:
@@ -173,7 +219,7 @@ class TableFile:
                 yield number, self._record(number, record)
 
     def _by_column(self, value: Any, is_document: bool) -> list[Cells] | None:
-        """The records of a table that is stored by column, or split into `columns` and `data`, as pandas writes it."""
+        """Return the records of a table that pandas saved by column or as `columns` and `data`; otherwise None."""
         if not isinstance(value, dict) or not value:
             return None
         names, columns = list(value), list(value.values())
@@ -181,10 +227,10 @@ class TableFile:
         if {"columns", "data"} <= value.keys() and _is_split(value["columns"], value["data"]):
             names, rows = list(map(str, value["columns"])), value["data"]
             index = value["index"] if isinstance(value.get("index"), list) else ()
-        elif is_document and _are_lists(columns) and self._heads(names):
+        elif is_document and _are_lists(columns) and self._is_header_row(names):
             rows, index = list(zip(*columns, strict=True)), ()
         elif all(isinstance(column, dict) and column.keys() == first.keys() for column in columns) and (
-            (is_document and self._heads(names)) or all(map(str.isdecimal, first))
+            (is_document and self._is_header_row(names)) or all(map(str.isdecimal, first))
         ):
             rows, index = [[column[label] for column in columns] for label in first], first
         else:
@@ -203,7 +249,7 @@ class TableFile:
         if isinstance(value, dict):
             lists = [inner for inner in value.values() if isinstance(inner, list) and inner]
             tables = [inner for inner in lists if isinstance(inner[0], dict)]
-            if self._heads(list(value)) and not tables:
+            if self._is_header_row(list(value)) and not tables:
                 return [value]
             if len(tables) == 1:
                 return tables[0]

@@ -1,4 +1,4 @@
-"""A file's bytes as text, whether it holds questions, replies or a corpus."""
+"""Opening a user's text file, whatever its encoding and compression."""
 
 import bz2
 import codecs
@@ -24,7 +24,7 @@ else:
 
 COMPRESSIONS: dict[str, Callable[..., Any]] = {".bz2": bz2.open, ".gz": gzip.open, ".xz": lzma.open, ".zst": zstd.open}
 DAMAGED = (OSError, EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError)
-# Those that users' systems write.
+# The encodings that spreadsheets and editors save in.
 _ENCODINGS = (
     "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 "
     "cp1252 mac-roman cp1250 cp1251 cp1253 cp1254 cp1255 cp1256 cp932 gb18030 big5 cp949"
@@ -32,14 +32,14 @@ _ENCODINGS = (
 
 
 def kind_of(name: str) -> str:
-    """A file's suffix, under any compression."""
+    """Return a file's suffix, ignoring any suffix for compression."""
     path = Path(name.lower())
     return Path(path.stem).suffix if path.suffix in COMPRESSIONS else path.suffix
 
 
 @contextmanager
 def open_text(path: Path, name: str, encoding: str | None = None) -> Iterator[TextIO]:
-    """`name` says how the file is compressed, and stands in messages. Line ends are left as they are."""
+    """Open a file as text, leaving line ends as they are. `name` gives its compression, and is used in messages."""
     try:
         "text".encode(encoding or "utf-8")
     except LookupError:
@@ -53,7 +53,7 @@ def open_text(path: Path, name: str, encoding: str | None = None) -> Iterator[Te
 
 
 def refuse_larger(path: Path, name: str, limit: int) -> None:
-    """A compressed file counts by what it unpacks to, which is measured without being kept."""
+    """Raise InputError if the file is larger than `limit`. A compressed file counts by its unpacked size."""
     size = path.stat().st_size
     if Path(name).suffix.lower() not in COMPRESSIONS:
         limits.refuse_above(limit, size, name, "bytes", limits.SMALLER)
@@ -66,6 +66,7 @@ def refuse_larger(path: Path, name: str, limit: int) -> None:
 
 
 def bounded_lines(file: TextIO, name: str) -> Iterator[str]:
+    """Yield the file's lines, refusing one that is too long before it is read whole."""
     for number, line in enumerate(iter(partial(file.readline, limits.CELL_CHARACTERS + 1), ""), 1):
         if len(line) > limits.CELL_CHARACTERS:
             raise InputError(
@@ -75,8 +76,8 @@ def bounded_lines(file: TextIO, name: str) -> Iterator[str]:
         yield line
 
 
-def announcement(file: TextIO, name: str) -> str | None:
-    """Unless the file is Unicode, what it is read as, with a line by which a person can tell if that is right."""
+def encoding_notice(file: TextIO, name: str) -> str | None:
+    """Return a notice that names a legacy encoding and quotes a line to check it by. None for Unicode."""
     if file.encoding.startswith(("utf", "ascii")):
         return None
     number, line = next(
@@ -99,7 +100,7 @@ def _opened(path: Path, name: str, mode: str, **options: str) -> Iterator[Any]:
 
 @lru_cache(maxsize=64)
 def _detected(path: Path, name: str, modified: int) -> str:
-    """The file's encoding. Cached, since a table is opened several times."""
+    """Return the file's encoding. It is cached, since a table is opened several times."""
     from chardet import DEFAULT_MAX_BYTES, detect
 
     with _opened(path, name, "rb") as file:

@@ -28,7 +28,7 @@ _LAYOUT = re.compile(r"""("[^"]*"|\\.)|[_*].|\[[A-Za-z]+\d*\]""")
 
 @contextmanager
 def sheets_of(path: Path, name: str) -> Iterator[dict[str, Sheet]]:
-    """Each sheet by title, as a function that yields its numbered rows."""
+    """Open a workbook. Yields, by each sheet's title, a function that yields its numbered rows."""
     open_archive(path, name).close()
     with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
         try:
@@ -76,7 +76,7 @@ def _rows(sheet: Any, open_xml: Callable[[], IO[bytes]]) -> Iterator[tuple[int, 
 
 
 def _merged_down(open_xml: Callable[[], IO[bytes]]) -> dict[int, set[tuple[int, int]]]:
-    """By first row, the column and the last row of each merged range. openpyxl's streaming reader does not tell."""
+    """Return, by first row, the column and last row of each merged range. openpyxl's streaming reader omits them."""
     from openpyxl.utils import column_index_from_string
 
     merges, overlap = defaultdict(set), b""
@@ -100,13 +100,13 @@ def _shown(cell: Any) -> Any:
 
 
 def _unescaped(text: str) -> str:
-    """The text with each `_xHHHH_` replaced by that UTF-16 code unit."""
+    """Replace each `_xHHHH_` by that UTF-16 code unit."""
     units = _ESCAPE.sub(lambda found: chr(int(found[1] or found[2], 16)), text)
     return units.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def _formatted(digits: str, number_format: str) -> str:
-    """A number as a spreadsheet shows it, with halves rounded away from zero. Under other formats, all its digits."""
+    """Format a number as a spreadsheet shows it, rounding halves away from zero. An unknown format keeps all digits."""
     form = _NUMBER_FORMAT.fullmatch(_LAYOUT.sub(r"\1", number_format).partition(";")[0])
     if form is None:
         return digits

@@ -1,4 +1,4 @@
-"""Internal. The asset graph, its jobs and its schedule, and the instance that they run in."""
+"""The asset graph, its jobs and its schedule, and the instance that they run in."""
 
 import warnings
 

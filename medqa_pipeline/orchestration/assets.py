@@ -17,9 +17,8 @@ from medqa_pipeline.core.errors import MedqaError
 from medqa_pipeline.core.steps import StepResult
 from medqa_pipeline.core.text import for_terminal
 from medqa_pipeline.orchestration import display
-from medqa_pipeline.orchestration.display import RunLog, identifier, key
+from medqa_pipeline.orchestration.display import RunLog, identifier, key, metadata
 from medqa_pipeline.orchestration.graph import Asset, Kind, Source, assets_of
-from medqa_pipeline.orchestration.metadata import metadata
 from medqa_pipeline.orchestration.resources import OpenRun, observe, scope_resource
 from medqa_pipeline.pipeline.requests import collect_batches
 from medqa_pipeline.pipeline.steps import attempt, run_step
@@ -32,7 +31,7 @@ _SECONDS_BETWEEN_LOOKS = 2
 
 
 def asset_definitions(config: Config) -> dg.Definitions:
-    """The assets, their sources, and the one job that materializes any selection of them."""
+    """Return the assets, their sources, and the one job that materializes any selection of them."""
     assets, ops = assets_of(config), dict[str, list[Asset]]()
     in_shards = [one for one in assets if config.executor == "celery" and _is_asked(config, one)]
     for asset in assets:
@@ -58,14 +57,15 @@ def _is_asked(config: Config, asset: Asset) -> bool:
 
 
 def _answerer(config: Config, asset: Asset) -> str:
-    """The model that the asset sends requests to, if any."""
+    """Return the model that the asset sends requests to, if any."""
     return str(config.benchmarks[asset.benchmark].judge) if asset.kind is Kind.JUDGEMENTS else asset.model
 
 
 def _op_of(config: Config, asset: Asset) -> str:
-    """A benchmark's models share an op, and are asked at once: a process for each would cost more than many a run.
+    """Return the name of an asset's op.
 
-    Those with a corpus or examples stand apart, so that a fault there stops no other. So do those that load weights.
+    A benchmark's models share an op, since a process for each would cost more than many a run. Those with a corpus,
+    examples or local weights have their own, so that a fault there stops no other.
     """
     if not asset.model or config.executor == "celery":
         return asset.key
@@ -77,9 +77,10 @@ def _op_of(config: Config, asset: Asset) -> str:
 
 
 def _priority(config: Config, asset: Asset) -> int:
-    """Every benchmark is read before any model is asked, so that the run can say what it will cost in all.
+    """Return an op's priority.
 
-    Then each set of weights answers on all benchmarks before the next is loaded. Judges' weights come last.
+    Every benchmark is read first, so that the run can say what it will cost. Then each set of weights answers on all
+    benchmarks before the next is loaded. Judges' weights come last.
     """
     if not asset.model:
         return 0
@@ -123,7 +124,7 @@ def _together(config: Config, name: str, assets: list[Asset]) -> dg.AssetsDefini
 
 
 def _in_shards(config: Config, asset: Asset) -> dg.AssetsDefinition:
-    """A model's replies as several ops, with the asking split among workers."""
+    """Define a model's replies as several ops, with the asking split among workers."""
     shards, own = config.models[asset.model].shards or config.cluster.shards, identifier(asset.key)
     shared: dict[str, Any] = {"tags": _tags(config, asset), "required_resource_keys": {"scope"}}
 
@@ -219,7 +220,7 @@ def _materialize(context: Context, assets: list[Asset], only_checked: list[Asset
 
 
 def _at_once(context: Context, study: Study, assets: list[Asset]) -> dict[Asset, StepResult]:
-    """Each model has a thread, so that this one is free to hear that the run is to stop."""
+    """Make the assets, with a thread for each model, so that this thread can notice that the run is to stop."""
     run = study.run
 
     def make(asset: Asset) -> StepResult:

@@ -18,8 +18,7 @@ from dagster._core.execution.retries import RetryMode
 from medqa_pipeline.config.settings import Config
 from medqa_pipeline.core import progress
 from medqa_pipeline.core.errors import ConfigError, MedqaError
-from medqa_pipeline.orchestration.instance import home, secret
-from medqa_pipeline.orchestration.liveness import RUN_TAG, hold
+from medqa_pipeline.orchestration.instance import RUN_TAG, hold, home, secret
 from medqa_pipeline.orchestration.resources import OPEN_RUNS
 from medqa_pipeline.storage.events import StepEnded
 from medqa_pipeline.storage.history import History

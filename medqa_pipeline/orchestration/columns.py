@@ -37,7 +37,7 @@ _MADE_FROM: dict[str, dict[str, tuple[str, ...]]] = {
 
 
 def lineage(asset: Asset) -> dict[str, list[dg.TableColumnDep]]:
-    """One step back, as Dagster states it."""
+    """Return the columns that each of an asset's columns is made from, one step back."""
     return {
         column: [
             dg.TableColumnDep(dg.AssetKey(up.split("/")), name)
@@ -51,7 +51,7 @@ def lineage(asset: Asset) -> dict[str, list[dg.TableColumnDep]]:
 
 
 def of_items(asset: Asset, roles: Mapping[str, list[str]]) -> dg.TableColumnLineage:
-    """The source's columns are known only once it has been read."""
+    """Return the lineage of the items' columns, which is known only once the source has been read."""
     source = dg.AssetKey(BenchmarkKeys(asset.benchmark).source.split("/"))
     read = {
         column: [dg.TableColumnDep(source, name) for name in dict.fromkeys(roles[role])]
@@ -62,7 +62,7 @@ def of_items(asset: Asset, roles: Mapping[str, list[str]]) -> dg.TableColumnLine
 
 
 def traced(stage: str, roles: Mapping[str, list[str]]) -> Iterator[tuple[str, str, str]]:
-    """Each column that comes from the source: its name, the columns on the way, and the source's."""
+    """Yield each column that comes from the source: its name, the columns on the way, and the source's."""
     for column in _MADE_FROM[stage]:
         steps = [[f"{stage}.{column}"]]
         while before := [

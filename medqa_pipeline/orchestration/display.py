@@ -1,7 +1,8 @@
-"""What the UI shows of an asset and a run: names, descriptions, checks, tags and the log."""
+"""What the UI shows of assets and runs: names, descriptions, checks, tags, metadata in Markdown, and the log."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from logging import Logger
 from typing import Any, NamedTuple
 
@@ -10,21 +11,38 @@ import dagster as dg
 from medqa_pipeline.asking.estimate import Estimate
 from medqa_pipeline.config.settings import Config
 from medqa_pipeline.core import progress
-from medqa_pipeline.core.checks import Check
-from medqa_pipeline.core.steps import StepResult
+from medqa_pipeline.core.errors import MedqaError
+from medqa_pipeline.core.steps import Check, StepResult
 from medqa_pipeline.core.tables import TABLES
 from medqa_pipeline.core.text import for_markdown, for_terminal
+from medqa_pipeline.orchestration import columns
 from medqa_pipeline.orchestration.columns import lineage
 from medqa_pipeline.orchestration.files_server import link
 from medqa_pipeline.orchestration.graph import Asset, Kind, Source
 from medqa_pipeline.pipeline.cache import cache_key
 from medqa_pipeline.pipeline.gates import suite_of
+from medqa_pipeline.pipeline.study import Study
+from medqa_pipeline.report.pictures import picture
+from medqa_pipeline.results.export import as_markdown, leaderboard_document, summary_document
+from medqa_pipeline.results.leaderboard import Leaderboard, leaderboard
+from medqa_pipeline.storage.database import open_published
 from medqa_pipeline.storage.digests import code_version, digest_of
 from medqa_pipeline.storage.paths import DataFolder
 
 VERSION_TAG = "medqa/version"
 _PROGRESS_SECONDS = 10
 _LONGEST_TAG = 300
+_TABLES = {
+    Kind.SNAPSHOT: "files",
+    Kind.ITEMS: "items",
+    Kind.IMAGES: "images",
+    Kind.REPLIES: "scores",
+    Kind.SCORES: "scores",
+    Kind.CORRECTIONS: "corrections",
+    Kind.DRIFT: "drift",
+    Kind.METRICS: "metrics",
+}
+_OF_REPLIES = ("condition", "draw", "request_sha256", "reply", "reasoning", "served_model", "sent_images", "error")
 
 
 class _AssetCheck(NamedTuple):
@@ -63,17 +81,6 @@ _CHECKS = {
         _AssetCheck("run", "nothing_failed", "No step of the run that these results come from failed.", False)
     ],
 }
-_TABLES = {
-    Kind.SNAPSHOT: "files",
-    Kind.ITEMS: "items",
-    Kind.IMAGES: "images",
-    Kind.REPLIES: "scores",
-    Kind.SCORES: "scores",
-    Kind.CORRECTIONS: "corrections",
-    Kind.DRIFT: "drift",
-    Kind.METRICS: "metrics",
-}
-_OF_REPLIES = ("condition", "draw", "request_sha256", "reply", "reasoning", "served_model", "sent_images", "error")
 
 
 def key(name: str) -> dg.AssetKey:
@@ -81,7 +88,7 @@ def key(name: str) -> dg.AssetKey:
 
 
 def identifier(name: str) -> str:
-    """A name that Dagster takes for an op or an input."""
+    """Return a name that Dagster takes for an op or an input."""
     plain = re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")[:80]
     return f"{'' if plain[:1].isalpha() else 'n'}{plain}_{digest_of(name)[:4]}"
 
@@ -97,12 +104,12 @@ def _code_version(asset: Asset) -> str:
 
 
 def version_tag(asset: Asset, version: str) -> dict[str, str]:
-    """Marks a materialization, so that a later run can tell whether it still says what is stored."""
+    """Return the tag by which a later run tells whether a materialization still says what is stored."""
     return {VERSION_TAG: digest_of([version, _code_version(asset)])[:32]}
 
 
 def described(config: Config, asset: Asset) -> dict[str, Any]:
-    """The arguments of the asset's spec."""
+    """Return the arguments of the asset's spec."""
     data = DataFolder.at(config.data_dir)
     own = link("open the report", data, data.report) if asset.kind is Kind.REPORT else {}
     return {
@@ -198,7 +205,7 @@ class RunLog(progress.Lines):
 
 
 def announcement(opening: str, estimates: list[Estimate]) -> str:
-    """The number of requests and their cost: in all, and then for each pair."""
+    """Return the number of requests and their cost: in all, and then for each pair."""
     due = [one for one in estimates if one.to_make]
     return "\n  ".join(
         [f"{opening} {_amount(due)}.", *(f"{one.benchmark}, {one.who}: {_amount([one])}" for one in due)]
@@ -217,3 +224,59 @@ def _amount(estimates: list[Estimate]) -> str:
 
 def _money(amount: float) -> str:
     return f"{amount:,.2f}" if amount >= 0.1 else f"{amount:.2g}"
+
+
+def metadata(study: Study, asset: Asset, result: StepResult) -> dict[str, Any]:
+    data, facts = study.run.data, dict(result.facts)
+    if asset.kind is Kind.METRICS:
+        with open_published(data.database) as connection:
+            facts = {"leaderboard": _leaderboard(leaderboard(connection))} | facts
+    shown = {name: value for name, fact in facts.items() if (value := _shown(name, fact)) is not None}
+    if asset.kind is Kind.REPORT:
+        shown = link("open the report", data, data.report) | shown
+    if asset.kind is Kind.SNAPSHOT:
+        shown |= link("all files and hashes", data, data.inputs / "snapshots" / f"{result.version}.json")
+    if asset.kind is Kind.ITEMS:
+        shown |= {
+            "dagster/row_count": facts["items"],
+            "dagster/column_lineage": columns.of_items(asset, facts.get("columns", {})),
+        }
+        for check in (check for check in result.checks if check.name == "changes" and check.rows):
+            shown["changed items"] = _table(["item", "change"], (row.rpartition(": ")[::2] for row in check.rows))
+    if asset.kind in (Kind.ITEMS, Kind.SCORES, Kind.METRICS):
+        head = ["benchmark", "column", "is made from", "which come from the source's columns"]
+        shown["column lineage"] = _table(head, _column_lineage(study.anew(), asset))
+    return shown
+
+
+def _shown(name: str, fact: Any) -> Any:
+    if name in ("preview", "verdicts"):
+        return _table(list(fact[0]), (row.values() for row in fact)) if fact else None
+    if name == "key_kinds":
+        return None
+    if name == "digests":
+        return _table(["file", "SHA-256"], fact.items())
+    if name == "samples":
+        pictures = [f"![{file.name[:12]}]({small.url})" for file in fact if (small := picture(file, most_bytes=5000))]
+        return dg.MetadataValue.md(" ".join(pictures)) if pictures else None
+    return dg.MetadataValue.json(fact) if isinstance(fact, dict | list) else fact
+
+
+def _leaderboard(results: Leaderboard) -> dg.MarkdownMetadataValue:
+    summary = summary_document(results) if len(results.boards) > 1 else []
+    return dg.MetadataValue.md(as_markdown([*summary, *leaderboard_document(results)]))
+
+
+def _column_lineage(study: Study, asset: Asset) -> Iterable[list[str]]:
+    for name in [asset.benchmark] if asset.benchmark else study.config.benchmarks:
+        with suppress(MedqaError):
+            roles = study.data(name).items.source_columns if study.data(name).is_ready else {}
+            yield from ([name, *row] for row in columns.traced(asset.kind.name.lower(), roles))
+
+
+def _table(head: Sequence[str], rows: Iterable[Iterable[Any]]) -> dg.MarkdownMetadataValue:
+    def cell(value: Any) -> str:
+        return for_markdown((" / ".join(value) if isinstance(value, list) else str(value))[:300])
+
+    lines = [head, ["---"] * len(head), *([cell(value) for value in row] for row in rows)]
+    return dg.MetadataValue.md("\n".join(f"| {' | '.join(line)} |" for line in lines))

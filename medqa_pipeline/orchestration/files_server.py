@@ -30,7 +30,7 @@ _LOCAL = r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?"
 
 
 def is_local(hosts: Sequence[str], origins: Sequence[str]) -> bool:
-    """Whether a request's `Host` and `Origin` headers name this machine, on any port, so that a tunnel works.
+    """Return whether a request's `Host` and `Origin` headers name this machine, on any port, so that a tunnel works.
 
     Another site's page can reach a local port under its own name, by pointing that name here. It can also open a
     websocket to the port's real name, and then only `Origin` tells.
@@ -40,7 +40,7 @@ def is_local(hosts: Sequence[str], origins: Sequence[str]) -> bool:
 
 
 def link(title: str, data: DataFolder, file: Path) -> dict[str, Any]:
-    """A link that works while `medqa ui` is up, or the path where that has never been."""
+    """Return a link that works while `medqa ui` is up, or the path where that has never been."""
     if port := read_json(data.dagster / "files-port.json"):
         return {title: dg.MetadataValue.url(f"http://{HOST}:{port}/{file.relative_to(data.root)}")}
     return {title: file}
@@ -63,7 +63,7 @@ class _Handler(SimpleHTTPRequestHandler):
 
 @contextmanager
 def serving_files(data: DataFolder, beside: int) -> Iterator[None]:
-    """On the port after the UI's if that is free, so that earlier runs' links keep working."""
+    """Serve the study's files, on the port after the UI's if that is free, so that earlier runs' links keep working."""
     handler = partial(_Handler, directory=os.fspath(data.root))
     try:
         server = ThreadingHTTPServer((HOST, beside + 1), handler)
@@ -91,7 +91,7 @@ def local_only(app: ASGIApp) -> ASGIApp:
 
 
 def _run_webserver() -> None:
-    """Dagster has no option for allowed hosts or middleware, so its application is wrapped as it reaches Uvicorn."""
+    """Run Dagster's web server behind a `Host` check. Dagster has no option for one, so its application is wrapped."""
     run = uvicorn.run
     uvicorn.run = lambda app, **options: run(local_only(app), **options)
     runpy.run_module("dagster_webserver", run_name="__main__")

@@ -66,7 +66,7 @@ class Asset:
 
 
 def assets_of(config: Config) -> list[Asset]:
-    """All of them, each after those that it is made from."""
+    """Return all assets, each after those that it is made from."""
     corpora = {asset.key: asset for asset in reversed(list(_corpora(config)))}
     own = [asset for name in config.benchmarks for asset in _of_benchmark(config, name)]
     metrics = Asset(
@@ -235,7 +235,10 @@ def _judgements(config: Config, benchmark: str, model: str) -> Asset:
 
 
 def needed_for(assets: list[Asset], pairs: list[tuple[str, str]], benchmarks: list[str]) -> list[Asset]:
-    """The assets of these pairs, all that they are made from, and their results. `benchmarks` need have no pair."""
+    """Return the assets of these pairs, all that they are made from, and their results.
+
+    `benchmarks` need have no pair.
+    """
     chosen, names = set(pairs), {*benchmarks, *(benchmark for benchmark, _ in pairs)}
     of_pairs = [asset for asset in assets if (asset.benchmark, asset.model) in chosen]
     keys = {key for asset in of_pairs for key in (asset.key, *asset.upstream)}

@@ -15,7 +15,7 @@ from medqa_pipeline.core.text import for_terminal
 from medqa_pipeline.orchestration import launch
 from medqa_pipeline.orchestration.assets import asset_definitions
 from medqa_pipeline.orchestration.display import RunLog, announcement
-from medqa_pipeline.orchestration.liveness import hold
+from medqa_pipeline.orchestration.instance import hold
 from medqa_pipeline.orchestration.notify import notify
 from medqa_pipeline.orchestration.resources import run_config
 from medqa_pipeline.orchestration.sensors import build_sensors
@@ -182,7 +182,7 @@ def _launchpad_schema(config: Config) -> dict[str, dg.Field]:
 
 
 def _checked(written: dict[str, Any]) -> dict[str, Any]:
-    """Dagster calls this as a run is launched, so what the command line refuses never becomes a run."""
+    """Validate a run's configuration as it is launched, so that what the command line refuses never becomes a run."""
     chosen = Launchpad(**written)
     try:
         if chosen.limit is not None and chosen.limit < 1:

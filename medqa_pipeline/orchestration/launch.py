@@ -18,8 +18,7 @@ from medqa_pipeline.core.errors import ConfigError, MedqaError
 from medqa_pipeline.orchestration.assets import ASSET_JOB, asset_definitions
 from medqa_pipeline.orchestration.display import VERSION_TAG, key, run_tags, version_tag
 from medqa_pipeline.orchestration.graph import PUBLICATION, RESULTS, Asset, Kind, assets_of, needed_for
-from medqa_pipeline.orchestration.instance import open_instance
-from medqa_pipeline.orchestration.liveness import RUN, RUN_TAG, alive, fail_dead_runs
+from medqa_pipeline.orchestration.instance import RUN, RUN_TAG, alive, fail_dead_runs, open_instance
 from medqa_pipeline.orchestration.notify import Unpassed, close_run
 from medqa_pipeline.orchestration.resources import last_observation, planned_in, run_config
 from medqa_pipeline.pipeline.nights import Pair, select_pairs
@@ -89,7 +88,7 @@ def complete(config: Config, run_id: str) -> None:
 
 
 def refuse_bad_cron(config: Config) -> None:
-    """Only Dagster can tell, so this is not checked as the configuration is read."""
+    """Raise ConfigError for an invalid `nightly.cron`. Only Dagster can tell, so reading the configuration does not."""
     try:
         dg.ScheduleDefinition(job_name=ASSET_JOB, cron_schedule=config.nightly.cron)
     except dg.DagsterInvalidDefinitionError:
@@ -107,7 +106,7 @@ def _launch(
     label: str | None = None,
     gated: Collection[Pair] = (),
 ) -> Outcome:
-    """The outcome has the gates of the chosen pairs, and of those in `gated`."""
+    """Run the chosen assets. The outcome has the gates of the chosen pairs, and of those in `gated`."""
     refuse_bad_cron(config)
     with _launcher(config, run_id or str(uuid4()), mode, limit, label) as launcher:
         study, instance, run = launcher.study, launcher.instance, launcher.study.run
@@ -155,13 +154,13 @@ class _Launcher:
         self._config, self._run = study.config, study.run
 
     def out_of_date(self, wanted: list[Asset]) -> list[Asset]:
-        """Those that have work to do, or whose last event in Dagster no longer says what is stored."""
+        """Return the assets that have work to do, or whose last event in Dagster no longer says what is stored."""
         records = self.instance.get_asset_records([key(asset.key) for asset in self.assets])
         entries = {record.asset_entry.asset_key.to_user_string(): record.asset_entry for record in records}
         made = {name: entry.last_materialization_record for name, entry in entries.items()}
 
         def is_shown(asset: Asset) -> bool:
-            """Whether its last step is its last event, and came after those of all that it is made from."""
+            """Return whether its last step is its last event, and came after those of all that it is made from."""
             record, step = made.get(asset.key), self._run.history.last_step(asset.key)
             if not (
                 record and record.asset_materialization and step and entries[asset.key].last_run_id == record.run_id
@@ -240,7 +239,7 @@ class _Launcher:
         return [record.dagster_run for one in filters for record in self.instance.get_run_records(one)]
 
     def _undone(self, planned: set[str], judges: bool) -> list[Asset]:
-        """The assets that the run's work has left out of date, and that can be made without asking a model."""
+        """Return the assets that the run's work has left out of date, and that can be made without asking a model."""
         own, study = self._run.history.run(self._run.run_id), self.study.anew()
         asked = {asset.benchmark for asset in self.assets if asset.model and asset.key in own.steps}
         undone: dict[str, Asset] = {}
@@ -265,7 +264,7 @@ class _Launcher:
 
 
 def job_of(settings: str) -> dg.JobDefinition:
-    """How a worker gets the job: the configuration travels with each step, models from the command line included."""
+    """Rebuild the job on a worker. The configuration travels with each step, models from the command line included."""
     return asset_definitions(Config.model_validate_json(settings)).resolve_job_def(ASSET_JOB)
 
 

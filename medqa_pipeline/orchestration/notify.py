@@ -62,7 +62,10 @@ def close_run(config: Config, history: History, run_id: str, pairs: Collection[P
 
 
 def _unpassed(config: Config, run: RunHistory, pairs: Collection[Pair]) -> Unpassed:
-    """A run that did not publish has failed, and the table is an earlier run's."""
+    """Return the gates that this run did not pass.
+
+    If it did not publish, the table is an earlier run's and is not read.
+    """
     found = Unpassed([], [])
     if not (config.gates and run.published):
         return found

@@ -13,7 +13,7 @@ from medqa_pipeline.config.settings import Config
 from medqa_pipeline.core.errors import MedqaError, UnreachableError
 from medqa_pipeline.orchestration.display import key, run_tags
 from medqa_pipeline.orchestration.graph import Asset, Source, assets_of
-from medqa_pipeline.orchestration.liveness import RUN_TAG, hold
+from medqa_pipeline.orchestration.instance import RUN_TAG, hold
 from medqa_pipeline.pipeline.study import Study, open_study
 from medqa_pipeline.storage.digests import digest_of
 from medqa_pipeline.storage.events import RunStarted
@@ -79,7 +79,10 @@ def is_of_checks(launched: dg.DagsterRun) -> bool:
 
 
 def planned_in(launched: dg.DagsterRun, assets: list[Asset]) -> list[Asset]:
-    """Dagster states no selection for a whole job, and only the checks for a run of checks alone."""
+    """Return the assets that a run has planned.
+
+    Dagster states no selection for a whole job, or for a run of checks alone.
+    """
     chosen = launched.asset_selection
     return [] if is_of_checks(launched) else [asset for asset in assets if not chosen or key(asset.key) in chosen]
 
@@ -97,7 +100,7 @@ def _start(study: Study, instance: dg.DagsterInstance, launched: dg.DagsterRun, 
 
 
 def observe(study: Study, source: Source) -> dg.AssetObservation | None:
-    """The source as it is now. A fault is a version too, but an outage tells nothing."""
+    """Observe a source as it is now. A fault is a version too, but an outage tells nothing."""
     try:
         version, state = source.version(study), "read"
     except UnreachableError:
@@ -112,7 +115,7 @@ def last_observation(instance: dg.DagsterInstance, source: Source) -> dg.EventLo
 
 
 def observe_change(study: Study, instance: dg.DagsterInstance, source: Source) -> dg.AssetObservation | None:
-    """The source's observation, if it differs from the last that Dagster has."""
+    """Return the source's observation, if it differs from the last that Dagster has."""
     now, last = observe(study, source), last_observation(instance, source)
     then = last.asset_observation if last else None
     return now if now and (then is None or then.data_version != now.data_version) else None

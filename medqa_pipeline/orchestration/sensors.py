@@ -11,7 +11,7 @@ from medqa_pipeline.config.settings import Config
 from medqa_pipeline.core.errors import MedqaError
 from medqa_pipeline.core.text import for_terminal
 from medqa_pipeline.orchestration.graph import assets_of
-from medqa_pipeline.orchestration.liveness import fail_dead_runs, has_ended
+from medqa_pipeline.orchestration.instance import fail_dead_runs, has_ended
 from medqa_pipeline.orchestration.notify import close_run, notify
 from medqa_pipeline.orchestration.resources import last_observation, observe_change, run_config
 from medqa_pipeline.pipeline.study import open_study

@@ -28,7 +28,7 @@ _DAEMON = "from importlib.metadata import distribution as d; d('dagster').entry_
 
 
 def prepare(config: Config, port: int) -> None:
-    """Meet here, with a clear message, what would otherwise fail inside Dagster."""
+    """Check, with clear messages, what would otherwise fail inside Dagster."""
     build_definitions(config)
     with open_study(config):
         open_instance(config).dispose()
@@ -89,7 +89,7 @@ def _run_dagster(config: Config, config_file: Path, port: int) -> int:
 
 
 def _stop(children: list[subprocess.Popen[bytes]]) -> None:
-    """The code server was started first, and ends last."""
+    """Stop the child processes, the code server last."""
     with suppress(KeyboardInterrupt):
         for child in reversed(children):
             child.send_signal(signal.SIGINT)

@@ -1,1 +1,1 @@
-"""Internal. The pipeline as ordinary code: start at `study.py`, whose methods the assets call."""
+"""The pipeline as ordinary code: start at `study.py`, whose methods the assets call."""

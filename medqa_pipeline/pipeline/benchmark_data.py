@@ -8,20 +8,18 @@ from itertools import islice
 from pathlib import Path
 
 from medqa_pipeline.benchmarks import Benchmark, benchmark_for
-from medqa_pipeline.benchmarks.changes import changes_between
-from medqa_pipeline.benchmarks.image_coverage import COVERAGE_LIST, MISSING_LIST
+from medqa_pipeline.benchmarks.loading import changes_between
 from medqa_pipeline.config.benchmarks import BenchmarkSettings
 from medqa_pipeline.core import progress
 from medqa_pipeline.core.asset_keys import BenchmarkKeys
-from medqa_pipeline.core.checks import NOT_ASKED, ROWS_NAMED, Check, faults_in, warning
 from medqa_pipeline.core.errors import InputError
-from medqa_pipeline.core.reporting import Reporting
-from medqa_pipeline.core.steps import StepResult
-from medqa_pipeline.inputs.search import find_images
+from medqa_pipeline.core.scores import Reporting
+from medqa_pipeline.core.steps import NOT_ASKED, ROWS_NAMED, Check, StepResult, faults_in, warning
+from medqa_pipeline.inputs.images import find_images
 from medqa_pipeline.inputs.snapshot import Snapshot
 from medqa_pipeline.pipeline import snapshots
-from medqa_pipeline.pipeline.images import Images, image_uses, write_images
-from medqa_pipeline.pipeline.items import Items, write_items
+from medqa_pipeline.pipeline.images import COVERAGE_LIST, MISSING_LIST, Images, image_uses, write_images
+from medqa_pipeline.pipeline.snapshots import Items, write_items
 from medqa_pipeline.pipeline.steps import catch_up
 from medqa_pipeline.storage.events import ImagesFound, ItemsChecked, SnapshotTaken
 from medqa_pipeline.storage.files import replacing
@@ -144,7 +142,7 @@ class BenchmarkData:
         return StepResult(facts, checks, version=digest)
 
     def check_snapshot(self) -> StepResult:
-        """The checks that it passed when it was taken, and whether its stored files are still whole."""
+        """Return the snapshot's stored checks, and check that its files are still whole."""
         taken = self.history.snapshot_of(self.snapshot_digest)
         damaged = [name for name, sha256 in self.snapshot.files.items() if not self.store.has(sha256)]
         message = f"{len(damaged):,} stored files are missing or damaged. Materializing the snapshot stores them again."
@@ -155,7 +153,7 @@ class BenchmarkData:
         return snapshots.source_version(self.run, self.reader)
 
     def snapshot_if_current(self) -> str | None:
-        """The snapshot's digest, if taking it again would change nothing."""
+        """Return the snapshot's digest, if taking it again would change nothing."""
         taken, history = self._taken, self.history
         if not (taken and taken.digest and taken == history.last_snapshot) or taken.merged or history.forgotten:
             return None
@@ -167,7 +165,7 @@ class BenchmarkData:
     # The step `items`.
 
     def validate_items(self) -> StepResult:
-        """From now on these are the items that are published, if they are sound."""
+        """Run the step `items`. If they are valid, these are the items that are published from now on."""
         self.catch_up(items=False)
         loaded, docs = self._loaded, self.folder / "data_docs"
         if (loaded.folder / "data_docs").exists():
@@ -204,8 +202,8 @@ class BenchmarkData:
         )
 
     def _changes(self, items: Items) -> list[Check]:
-        """How the items differ from those of the snapshot before, of which a copy is kept for this."""
-        last, kept = self.history.sound_items, self.folder / "last.parquet"
+        """Return how the items differ from those of the snapshot before, of which a copy is kept for this."""
+        last, kept = self.history.valid_items, self.folder / "last.parquet"
         is_same_snapshot, changes = bool(last and last.snapshot == self.snapshot_digest), []
         if last and is_same_snapshot:
             changes = [check for check in last.checks if check.name == "changes"]

@@ -73,7 +73,7 @@ class BenchmarkResults:
         return digest_of([(one.name, part.digest) for one in self.evaluations for part in one.scores])
 
     def score(self) -> StepResult:
-        """The step `scores`."""
+        """Run the step `scores`."""
         self.data.catch_up()
         self.data.items  # noqa: B018 - a blocked benchmark fails here once, and not for each model
         count = sum(part.count for one in self.evaluations for part in one.scores)
@@ -85,7 +85,7 @@ class BenchmarkResults:
         return None if self.errors else self.version
 
     def judge_drift(self) -> StepResult:
-        """The step `drift`. A drift that stands fails a night, and any other run that is the first to find it."""
+        """Run the step `drift`. A drift that stands fails a night, and any other run that is the first to find it."""
         run, new = self.data.run, []
         for name, settings in self._configured.items():
             evaluation = self.evaluation(name, settings)

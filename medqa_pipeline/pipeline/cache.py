@@ -14,8 +14,7 @@ from typing import Any, Concatenate, ParamSpec, Self
 
 import orjson
 
-from medqa_pipeline.core.checks import Check
-from medqa_pipeline.core.steps import Findings
+from medqa_pipeline.core.steps import Check, Findings
 from medqa_pipeline.storage.digests import code_version, digest_of, file_sha256, signature
 from medqa_pipeline.storage.files import locked, read_json, write_json
 
@@ -75,7 +74,7 @@ class CachedResult:
 
     @classmethod
     def _stored(cls, folder: Path) -> Self | None:
-        """None if the result is absent, or if any of its files has been touched."""
+        """Return the cached result, or None if it is absent or any of its files has been touched."""
         manifest = read_json(folder / _MANIFEST)
         try:
             if manifest is None or any(signature(folder / name) != then for name, then in manifest["files"].items()):

@@ -6,18 +6,16 @@ from pathlib import Path
 
 from medqa_pipeline.config.models import ModelSettings
 from medqa_pipeline.core import asset_keys, progress
-from medqa_pipeline.core.checks import NOT_ASKED
 from medqa_pipeline.core.errors import ConfigError, InputError
 from medqa_pipeline.core.items import Item, LabelsKey, NumberKey, RubricKey
-from medqa_pipeline.core.steps import Findings, StepResult
+from medqa_pipeline.core.steps import NOT_ASKED, Findings, StepResult
 from medqa_pipeline.pipeline.benchmark_data import BenchmarkData
 from medqa_pipeline.pipeline.cache import CachedResult
 from medqa_pipeline.pipeline.images import Images
-from medqa_pipeline.pipeline.items import Items
+from medqa_pipeline.pipeline.snapshots import Items
 from medqa_pipeline.pipeline.steps import catch_up
-from medqa_pipeline.prompting.examples import SCHEMA, Pool
-from medqa_pipeline.prompting.leaks import leaks
-from medqa_pipeline.prompting.retrieval import Index, build_index, corpus_files
+from medqa_pipeline.prompting.examples import SCHEMA, Pool, leaking_examples
+from medqa_pipeline.prompting.retrieval import CorpusIndex, build_index, corpus_files
 from medqa_pipeline.storage.digests import DigestCache, digest_of
 from medqa_pipeline.storage.items import read_items
 from medqa_pipeline.storage.parquet import read_columns, write_rows
@@ -63,7 +61,7 @@ class Examples:
         )
 
     def prepare(self) -> StepResult:
-        """The step `examples`."""
+        """Run the step `examples`."""
         self._scored.catch_up()
         for step in (self.data.take_snapshot, self.data.validate_items, self.data.prepare_images):
             if error := step().error:
@@ -96,7 +94,7 @@ class Examples:
 
 def _write_usable(out: Path, pool: Items, images: Images, scored: Items, by: str | None) -> Findings:
     candidates = list(read_items(pool.table, with_strata=by is not None))
-    shared = leaks(candidates, read_items(scored.table))
+    shared = leaking_examples(candidates, read_items(scored.table))
     left_out = {item_id: f"share {what} with what is scored" for item_id, what in shared.items()}
     for item_id, has_images in zip(*read_columns(images.askable, "item_id", "has_images"), strict=True):
         if not has_images:
@@ -159,11 +157,11 @@ class Corpus:
         )
 
     @property
-    def index(self) -> Index:
-        return Index(self._indexed.folder / "index", self.digest)
+    def index(self) -> CorpusIndex:
+        return CorpusIndex(self._indexed.folder / "index", self.digest)
 
     def build_index(self) -> StepResult:
-        """The step `corpus`."""
+        """Run the step `corpus`."""
         return StepResult(self._indexed.facts, version=self.digest)
 
     def catch_up(self) -> None:

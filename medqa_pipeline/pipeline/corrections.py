@@ -10,33 +10,30 @@ from medqa_pipeline.analysis.draws import SCORE_COLUMNS
 from medqa_pipeline.analysis.metrics import corrected_rows
 from medqa_pipeline.config.settings import Config
 from medqa_pipeline.core import progress
-from medqa_pipeline.core.checks import ROWS_NAMED, Check, faults_in
 from medqa_pipeline.core.errors import InputError
 from medqa_pipeline.core.items import Item, LabelsKey, RubricKey
-from medqa_pipeline.core.reporting import Reporting
-from medqa_pipeline.core.steps import Findings, StepResult
+from medqa_pipeline.core.scores import Reporting
+from medqa_pipeline.core.steps import ROWS_NAMED, Check, Findings, StepResult, faults_in
 from medqa_pipeline.core.tables.figures import METRICS
-from medqa_pipeline.core.tables.review import AGREEMENT, CORRECTED_SCORES, CORRECTIONS
+from medqa_pipeline.core.tables.scores import AGREEMENT, CORRECTED_SCORES, CORRECTIONS
 from medqa_pipeline.grading.graders import Grading
 from medqa_pipeline.inputs.limits import refuse_large_file
 from medqa_pipeline.pipeline.benchmark_data import BenchmarkData
 from medqa_pipeline.pipeline.cache import CachedResult
 from medqa_pipeline.pipeline.evaluation import Evaluation
 from medqa_pipeline.pipeline.figures import sliced_items
-from medqa_pipeline.pipeline.items import Items
 from medqa_pipeline.pipeline.replies import Replies
 from medqa_pipeline.pipeline.scores import Judgements, Scores
-from medqa_pipeline.review.entries import read_entries, store_entries, stored_entries
-from medqa_pipeline.review.keys import spelled
+from medqa_pipeline.pipeline.snapshots import Items
+from medqa_pipeline.review.entries import read_filled_rows, store_filled_rows, stored_filled_rows
 from medqa_pipeline.review.rescoring import Rescoring
 from medqa_pipeline.review.sample import Correction
-from medqa_pipeline.review.verdicts import Verdict, verdicts_of
+from medqa_pipeline.review.verdicts import Verdict, spelled, verdicts_of
 from medqa_pipeline.storage.database import Row
 from medqa_pipeline.storage.digests import file_sha256
 from medqa_pipeline.storage.events import CorrectionsRead
 from medqa_pipeline.storage.items import read_items
-from medqa_pipeline.storage.parquet import read_table, write_rows
-from medqa_pipeline.storage.schemas import schema_of
+from medqa_pipeline.storage.parquet import read_table, schema_of, write_rows
 from medqa_pipeline.storage.store import Store
 
 _UNAPPLIED = {
@@ -49,7 +46,7 @@ _UNAPPLIED = {
 
 class Corrected(CachedResult):
     def table(self, name: str) -> Path:
-        """Its rows for a published table. The file is absent if there are no corrections."""
+        """Return its rows for a published table. The file is absent if there are no corrections."""
         return self.folder / f"{name}.parquet"
 
 
@@ -102,7 +99,7 @@ class Corrections:
             sha256 = store.add_file(str(path))
             if sound and sound[-1].workbook == sha256 and store.has(str(sound[-1].entries)):
                 return replace(sound[-1], merged=False)
-            entries = list(read_entries(store.path(sha256), path.name))
+            entries = list(read_filled_rows(store.path(sha256), path.name))
         except OSError as error:
             return replace(
                 read, error=f"{error.strerror}\n  Correct `corrections`, or write the file with `medqa review`."
@@ -121,7 +118,7 @@ class Corrections:
                     f"{path.name}: {count:,} filled rows are left out, as no benchmark is called {stranger}."
                 )
         own = [entry for entry, name in zip(entries, said, strict=True) if not name or names.get(name) == data.name]
-        return replace(read, workbook=sha256, entries=store_entries(store, own))
+        return replace(read, workbook=sha256, entries=store_filled_rows(store, own))
 
     @cached_property
     def corrected(self) -> Corrected:
@@ -151,7 +148,7 @@ class Corrections:
 
 
 def source_version(data: BenchmarkData) -> str:
-    """The workbook's hash: as it is now, or as it was stored if it is gone."""
+    """Return the workbook's hash: as it is now, or as it was stored if it is gone."""
     path, last = Path(str(data.settings.corrections)), data.history.own_corrections
     return last.workbook if last and last.workbook and not path.exists() else file_sha256(path)
 
@@ -159,7 +156,7 @@ def source_version(data: BenchmarkData) -> str:
 def _write_corrected(
     out: Path, store: Store, workbooks: list[CorrectionsRead], items: Items, reporting: Reporting, models: list[_Model]
 ) -> Findings:
-    """With any fault in a workbook there are no figures, since they would rest on a part of the review."""
+    """Write the corrected figures; none if a workbook has a fault, since they would rest on a part of the review."""
     if not workbooks:
         return Findings()
     keyed, standing = list(read_items(items.table)), list[tuple[Verdict, CorrectionsRead]]()
@@ -168,7 +165,7 @@ def _write_corrected(
             return Findings(
                 checks=[_check("readable", f"{workbook.name} cannot be read:", [str(workbook.error)], blocks=True)]
             )
-        verdicts, faults = verdicts_of(stored_entries(store, workbook.entries), keyed)
+        verdicts, faults = verdicts_of(stored_filled_rows(store, workbook.entries), keyed)
         if faults:
             message = f"{len(faults):,} rows of {workbook.name} cannot be read, so there are no corrected figures:"
             return Findings(checks=[_check("readable", message, faults, blocks=True)])

@@ -5,26 +5,22 @@ from functools import cached_property
 from pathlib import Path
 
 from medqa_pipeline.asking.selection import sample_ids
-from medqa_pipeline.config.models import ModelSettings
-from medqa_pipeline.config.recorded import RecordedSettings
-from medqa_pipeline.core.checks import Check
+from medqa_pipeline.config.models import ModelSettings, RecordedSettings
 from medqa_pipeline.core.errors import InputError
 from medqa_pipeline.core.prompts import MAIN_DRAW, Condition
-from medqa_pipeline.core.reporting import sample_draws
-from medqa_pipeline.core.scores import Shown
-from medqa_pipeline.core.steps import Findings, StepResult
+from medqa_pipeline.core.scores import Shown, sample_draws
+from medqa_pipeline.core.steps import Check, Findings, StepResult
 from medqa_pipeline.grading.graders import Grading
 from medqa_pipeline.grading.judge import prompt_name
 from medqa_pipeline.importers.recorded import FILES, MISFIT, read_recorded
 from medqa_pipeline.pipeline.benchmark_data import BenchmarkData
 from medqa_pipeline.pipeline.figures import Metrics, write_metrics
-from medqa_pipeline.pipeline.items import Items
 from medqa_pipeline.pipeline.matching import differing_settings, find_asking, stated_template, wording_of
 from medqa_pipeline.pipeline.replies import Part, Replies, tally, write_replies
 from medqa_pipeline.pipeline.scores import ATTEMPTS, Gradable, Judgements, Scores, write_judgements, write_scores
-from medqa_pipeline.prompting import notes
+from medqa_pipeline.pipeline.snapshots import Items
+from medqa_pipeline.prompting.controls import shared_replies_warning
 from medqa_pipeline.prompting.fitting import fitted, misfit_warning, without_answer_format
-from medqa_pipeline.prompting.settings import PromptSettings
 from medqa_pipeline.prompting.templates import Template, template_for
 from medqa_pipeline.storage.digests import digest_of
 from medqa_pipeline.storage.events import JudgeAsked, ModelAsked, NightBegun, RecordedFile, Wording
@@ -147,7 +143,7 @@ class Evaluation:
 
     @property
     def shown(self) -> Shown:
-        system = self.settings.system if isinstance(self.settings, PromptSettings) else None
+        system = self.settings.system_message
         return Shown(system=system, options_only=self.settings.control == "options_only")
 
     @cached_property
@@ -186,7 +182,7 @@ class Evaluation:
         return self._verdicts_in(self.judge_plans)
 
     def open_nights(self, label: str | None = None) -> list[NightBegun]:
-        """Its own nights that have not been compared yet, and the one with this label."""
+        """Return its own nights that have not been compared yet, and the one with this label."""
         nights = self.history.nights
         compared = {night.label for night in nights.verdicts if not night.merged} - {label}
         own = nights.of(self.asked.identity if self.asked else None)
@@ -215,7 +211,7 @@ class Evaluation:
         return any(part and part.counts["cases"] for part in self.judgements)
 
     def awaits_verdicts(self, draws: Collection[str]) -> bool:
-        """Whether a verdict on a reply in these draws waits in a batch, or for a run that has the judge's step."""
+        """Return whether a verdict on a reply in these draws waits in a batch, or for a run that has the judge's step."""
         if self.data.keys.judgements(self.name) not in self.run.history.run(self.run.run_id).steps:
             parts = zip(self.parts, self.judgements, strict=False)
             if any(own and own.counts["unplanned"] for part, own in parts if not part.draws.keys().isdisjoint(draws)):
@@ -272,14 +268,17 @@ class Evaluation:
         return [*filter(None, [self._shares_replies(), misfit]), *self.replies[0].checks]
 
     def _shares_replies(self) -> Check | None:
-        """A warning, if a model that is published too, and comes first by name, asks just what this one does."""
+        """Return a warning, if a model that is published too, and comes first by name, asks just what this one does."""
         models = sorted(self.data.history.models.items())
         asks = {n: (m.asked.plan, m.asked.settings.get("samples", 1)) for n, m in models if m.asked and not m.forgotten}
         first = next((name for name in asks if asks[name][0] and asks[name] == asks.get(self.name)), self.name)
-        return None if first == self.name else notes.sharing(first)
+        return None if first == self.name else shared_replies_warning(first)
 
     def status(self, error: str | None = None) -> StepResult:
-        """What is stored, with the check `answered`. `error` says why this run could not get all that it wanted."""
+        """Return what is stored, with the check `answered`.
+
+        `error` says why this run could not get all that it wanted.
+        """
         try:
             main = self.replies[0]
         except MisfitError as misfit:
@@ -300,7 +299,7 @@ class Evaluation:
         return StepResult(facts, [check, *self.warnings], error, "" if error else self.version)
 
     def selected_places(self) -> set[int] | None:
-        """The places of the items that `--limit` last chose, or None for all."""
+        """Return the places of the items that `--limit` last chose, or None for all."""
         selected, table = self.history.selected, self.data.items.table
         if selected is None or (ids := sample_ids(table, selected.limit, selected.seed)) is None:
             return None

@@ -4,20 +4,18 @@ from functools import lru_cache
 from pathlib import Path
 
 from medqa_pipeline.analysis import draws, exams, slices
-from medqa_pipeline.analysis.comparisons import comparison_rows, gap_rows
-from medqa_pipeline.analysis.item_stats import item_stats
+from medqa_pipeline.analysis.comparisons import comparison_rows, gap_rows, item_stats
 from medqa_pipeline.analysis.metrics import metric_rows
-from medqa_pipeline.config.marks import ExamSettings
+from medqa_pipeline.config.benchmarks import ExamSettings
 from medqa_pipeline.core.prompts import MAIN_DRAW
-from medqa_pipeline.core.reporting import Reporting
+from medqa_pipeline.core.scores import Reporting
 from medqa_pipeline.core.steps import Findings
 from medqa_pipeline.core.tables.figures import COMPARISONS, GAPS, METRICS
 from medqa_pipeline.inputs.limits import STRATUM_VALUES
 from medqa_pipeline.pipeline.cache import CachedResult
-from medqa_pipeline.pipeline.items import Items
 from medqa_pipeline.pipeline.scores import Scores
-from medqa_pipeline.storage.parquet import read_table, write_rows, write_table
-from medqa_pipeline.storage.schemas import schema_of
+from medqa_pipeline.pipeline.snapshots import Items
+from medqa_pipeline.storage.parquet import read_table, schema_of, write_rows, write_table
 
 
 class Metrics(CachedResult):
@@ -66,7 +64,10 @@ def write_comparisons(
     controls: list[str],
     named_strata: list[str] | None,
 ) -> Findings:
-    """`plain` names the plain self of each model under a protocol. `controls` have no vote on suspect keys."""
+    """Write a benchmark's comparisons, gaps and item statistics.
+
+    `plain` maps each model under a protocol to the model without it. `controls` have no vote on suspect keys.
+    """
     sliced, tables = (
         sliced_items(items.table),
         {name: read_table(own.table, draws.SIDE_COLUMNS) for name, own in scores},

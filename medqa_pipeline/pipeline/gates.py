@@ -9,11 +9,11 @@ import pyarrow.compute as pc
 
 from medqa_pipeline.analysis.gates import GateResult, Sitting, check_gate
 from medqa_pipeline.analysis.statistics import Array
-from medqa_pipeline.config.marks import GateSettings
+from medqa_pipeline.config.benchmarks import GateSettings
 from medqa_pipeline.config.settings import Config
-from medqa_pipeline.core.checks import Check
 from medqa_pipeline.core.prompts import MAIN_DRAW
 from medqa_pipeline.core.scores import REPLIED
+from medqa_pipeline.core.steps import Check
 from medqa_pipeline.pipeline.benchmark_results import BenchmarkResults
 from medqa_pipeline.pipeline.evaluation import Evaluation
 from medqa_pipeline.storage.database import Row

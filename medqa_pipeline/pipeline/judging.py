@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from medqa_pipeline.asking.dispatch import ask_missing, failure_of, missing
 from medqa_pipeline.asking.estimate import Estimate, estimate_verdicts
-from medqa_pipeline.asking.fulfil import failure_of, fulfil, missing
-from medqa_pipeline.asking.outgoing import Outgoing, Pending, Shard, estimated_tokens, planned_as
+from medqa_pipeline.asking.outgoing import Outgoing, Pending, Shard, estimated_tokens, plan_row
 from medqa_pipeline.asking.selection import sample_ids
 from medqa_pipeline.config.settings import Config
 from medqa_pipeline.core import progress
@@ -112,7 +112,7 @@ class Judging:
         return wanted
 
     def _retries(self, judgements: list[Judgements | None]) -> dict[_Case, Pending]:
-        """The next attempt at each verdict that could not be read, and has not been given up."""
+        """Return the next attempt at each verdict that could not be read, and has not been given up."""
         retries = {}
         for part, own in enumerate(judgements):
             for place, name, attempts in own.retries if own else ():
@@ -141,7 +141,7 @@ class Judging:
             has_replies, pair = any(one.key in archive for one in self._wanted.values()), (own.data.name, own.name)
             prompt = self._prompts({one.request_sha256: case for case, one in wanted.items() if one.key not in archive})
             outgoing = Outgoing(deque(needed), self._judge, prompt, own.data.store, {}, pair, has_replies)
-            fulfil(
+            ask_missing(
                 self._run, self._name, f"{own.data.name}: {self._name} judges {own.name}, {doing}", outgoing, Shard()
             )
 
@@ -195,7 +195,7 @@ class Judging:
                     settings=self._settings.as_written(),
                     root=own.root,
                     identity=identity,
-                    plan=plans.keep_rows(data, rows),
+                    plan=plans.archive_plan_rows(data, rows),
                     draws=plan.draws,
                     prompt=str(own.judge_prompt),
                 )
@@ -210,7 +210,7 @@ class Judging:
         return None if self._retries(own.judgements) else own.verdicts_version
 
     def estimate(self, trials: Iterable[Trial], reply_tokens: int) -> Estimate:
-        """The verdicts on the stored replies, and on replies of this length to those of the `trials` that have none."""
+        """Estimate the verdicts on the stored replies, and on replies of this length to the `trials` that have none."""
         own, wanted, answered = self._evaluation, list[Pending](), set[Trial]()
         if own.asked:
             wanted = [*self._wanted.values(), *self._retries(own.judgements if own.verdicts else []).values()]
@@ -223,7 +223,7 @@ class Judging:
         return estimate_verdicts(self._run, own.data.name, own.name, self._name, self._judge, wanted, foreseen)
 
     def _foreseen(self, replies: Counter[str], reply_tokens: int) -> Iterator[int]:
-        """The input tokens of each request about so many more replies to each item, if none is exactly its key.
+        """Yield the input tokens of each request about so many more replies to each item, if none is exactly its key.
 
         A reply with an option, a number or a date is judged only if the rules cannot read it, so it is not counted.
         """
@@ -241,7 +241,7 @@ def _write_plan(out: Path, gradable: Gradable, draws: list[str], judge: Provider
         for answer in gradable.answers(None if MAIN_DRAW in draws else draws):
             first = None
             for case, asked in answer.judge_prompts().items():
-                row = planned_as(answer.trial, as_question(asked.prompt), judge, asked.prompt, {})
+                row = plan_row(answer.trial, as_question(asked.prompt), judge, asked.prompt, {})
                 first = first or row["question"]
                 yield row | {
                     "place": answer.place,

@@ -43,12 +43,12 @@ def wording_of(template: Template) -> Wording:
 
 
 def stated_template(benchmark: Benchmark, settings: ModelSettings) -> Template | None:
-    """The prompt that the model's section or the benchmark's asks for."""
+    """Return the prompt that the model's section or the benchmark's asks for."""
     return benchmark.stated_template(settings.own_prompt)
 
 
 def differing_settings(then: ModelAsked | JudgeAsked, now: ModelSettings, root: str | None, by_name: bool) -> list[str]:
-    """The names of the settings that would make other requests. `root` is where the data folder lies now.
+    """Return the names of the settings that would make other requests. `root` is where the data folder lies now.
 
     A path is the same if it names the same place, or the same place beside the data folder. With `by_name`, its last
     part is enough where the rest is unknown, as in a bundle.
@@ -76,7 +76,10 @@ def _is_same_place(old: Any, old_root: str | None, new: Any, new_root: str | Non
 
 
 def has_same_prompt(asked: ModelAsked, benchmark: Benchmark, settings: ModelSettings, root: str | None) -> bool:
-    """Whether it was asked with the wording and the examples that the sections state. Any default wording counts."""
+    """Return whether it was asked with the wording and the examples that the sections state.
+
+    Any default wording counts.
+    """
     if settings.shots and not _is_same_place(asked.examples, asked.root, benchmark.settings.examples, root, True):
         return False
     stated = stated_template(benchmark, settings)
@@ -87,7 +90,7 @@ def has_same_prompt(asked: ModelAsked, benchmark: Benchmark, settings: ModelSett
 def find_asking(
     history: BenchmarkHistory, benchmark: Benchmark, name: str, settings: ModelSettings, root: str
 ) -> ModelAsked | None:
-    """The last asking with these settings, under this name or else another. Other settings' replies never show."""
+    """Return the last record of this model being asked with these settings, under this name or else another."""
 
     def last_among(askings: list[ModelAsked], by_name: bool) -> ModelAsked | None:
         for asked in sorted(askings, key=lambda asked: -asked.number):

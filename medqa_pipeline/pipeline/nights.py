@@ -7,14 +7,11 @@ from pathlib import Path
 from medqa_pipeline.analysis.drift import LEAST_COVERAGE, Answer, judge_night
 from medqa_pipeline.asking.selection import Draws, first_items, sample_ids, sample_order
 from medqa_pipeline.config.settings import Config
-from medqa_pipeline.core.checks import Check
 from medqa_pipeline.core.errors import ConfigError
-from medqa_pipeline.core.identity import ModelIdentity
 from medqa_pipeline.core.prompts import MAIN_DRAW
-from medqa_pipeline.core.replies import WAITING
-from medqa_pipeline.core.reporting import sample_draws
-from medqa_pipeline.core.scores import REPLIED
-from medqa_pipeline.core.steps import StepResult
+from medqa_pipeline.core.replies import WAITING, ModelIdentity
+from medqa_pipeline.core.scores import REPLIED, sample_draws
+from medqa_pipeline.core.steps import Check, StepResult
 from medqa_pipeline.pipeline.evaluation import Evaluation
 from medqa_pipeline.pipeline.figures import sliced_items
 from medqa_pipeline.storage.database import Row
@@ -33,7 +30,7 @@ _COLUMNS = [
 
 
 def select_pairs(config: Config, history: History) -> list[Pair]:
-    """The pairs that the user has run, so that a night never starts a download or a model of its own accord.
+    """Return the pairs that the user has run, so that a night never starts a download or a model of its own accord.
 
     In a study that has never been run, it selects all, but for those whose replies came in a bundle.
     """
@@ -46,7 +43,7 @@ def select_pairs(config: Config, history: History) -> list[Pair]:
 
 
 def _selected_ids(evaluation: Evaluation) -> set[str] | None:
-    """What a night completes: the last selection, unless that run was cut short."""
+    """Return what a night completes: the last selection, unless that run was cut short."""
     last = evaluation.history.selected
     if last is None or last.open_in not in (None, evaluation.run.run_id):
         return set()
@@ -90,7 +87,7 @@ def begin_night(evaluation: Evaluation, identity: ModelIdentity, plan: Path, con
 
 
 def _draw_panel(evaluation: Evaluation, identity: ModelIdentity, plan: Path, config: Config) -> list[str]:
-    """The earlier panel's items, topped up from the selection or, if that was cut short, from what it had answered."""
+    """Return the earlier panel's items, topped up from the selection or, if that was cut short, from its replies."""
     requests = [pair for pair in zip(*read_columns(plan, "item_id", "request_sha256"), strict=True) if pair[1]]
     askable, selected, items = {item_id for item_id, _ in requests}, _selected_ids(evaluation), evaluation.data.items
     if selected == set():
@@ -105,7 +102,7 @@ def _draw_panel(evaluation: Evaluation, identity: ModelIdentity, plan: Path, con
 
 
 def due_verdicts(evaluation: Evaluation) -> list[NightJudged]:
-    """The verdict on this run's night, and on any earlier one that had to wait for a batch, where they are new."""
+    """Return the verdict on this run's night, and on any earlier one that had to wait for a batch, where they are new."""
     run, asked, nights = evaluation.run, evaluation.asked, evaluation.history.nights
     if asked is None or asked.identity is None or not evaluation.settings.generates:
         return []
@@ -133,7 +130,7 @@ def due_verdicts(evaluation: Evaluation) -> list[NightJudged]:
 
 
 def _compare(evaluation: Evaluation, night: NightBegun) -> Row | None:
-    """The columns of the night's row in `drift`. None while any of its requests or verdicts waits in a batch."""
+    """Return the columns of the night's row in `drift`. None while any of its requests or verdicts waits in a batch."""
     items, compared = set(evaluation.history.nights.panels[night.panel].item_ids), {night.baseline, *night.draws}
     if evaluation.awaits_verdicts(compared):
         return None
@@ -171,7 +168,7 @@ def _compare(evaluation: Evaluation, night: NightBegun) -> Row | None:
 
 
 def _askers_too_late(evaluation: Evaluation, night: NightBegun) -> set[str]:
-    """The nights and runs whose replies cannot be this night's baseline, since it would be compared with itself.
+    """Return the nights and runs whose replies cannot be this night's baseline, since it would be compared with itself.
 
     Those are this night and all that began after it or, while an alarm stands, all since the drift began. A first night
     only sets the baseline, so it is never too late itself.
@@ -182,19 +179,22 @@ def _askers_too_late(evaluation: Evaluation, night: NightBegun) -> set[str]:
     since = next(one for one in own if one is night or (one.label in drifted and one.baseline == night.baseline))
     starts = [run.started for run in list(history.runs.values()) if run.started and not run.started.merged]
     began = {start.label or start.run_id: start.number for start in reversed(starts)}
-    later = {asker for asker, number in began.items() if number > since.number}
+    later = {settings_hash for settings_hash, number in began.items() if number > since.number}
     if since is own[0]:
         return set() if since is night else later
     return later | {since.label}
 
 
 def alarms(history: BenchmarkHistory, models: Collection[str]) -> list[NightJudged]:
-    """The drifts that stand: each is its model's last conclusive night, and has not been accepted."""
+    """Return the drifts that stand: each is its model's last conclusive night, and has not been accepted."""
     return [night for model in models for night in history.model(model).nights.standing_drift[-1:]]
 
 
 def drift_status(history: BenchmarkHistory, models: Collection[str], is_news: bool) -> StepResult:
-    """What the asset `drift` shows. With `is_news`, a drift that stands fails the run; otherwise it is a warning."""
+    """Return what the asset `drift` shows.
+
+    With `is_news`, a drift that stands fails the run; otherwise it is a warning.
+    """
     rows, unclear = [], []
     for model in models:
         nights = history.model(model).nights

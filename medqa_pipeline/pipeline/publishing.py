@@ -11,8 +11,7 @@ from medqa_pipeline.config.models import ModelSettings
 from medqa_pipeline.config.settings import Config
 from medqa_pipeline.config.values import SAMPLE_PREFIX
 from medqa_pipeline.core import asset_keys
-from medqa_pipeline.core.checks import Check, faults_in
-from medqa_pipeline.core.steps import StepResult
+from medqa_pipeline.core.steps import Check, StepResult, faults_in
 from medqa_pipeline.importers.recorded import unused_files
 from medqa_pipeline.pipeline.benchmark_results import BenchmarkResults
 from medqa_pipeline.pipeline.cache import CachedResult, cache_key
@@ -62,7 +61,7 @@ def publish(config: Config, run: Run, results: dict[str, BenchmarkResults], erro
 
 
 def gate_checks(config: Config, run: Run, results: dict[str, BenchmarkResults]) -> StepResult:
-    """The checks of the asset `metrics`, on what is stored."""
+    """Return the checks of the asset `metrics`, on what is stored."""
     return StepResult(checks=[gate.as_check() for gate in _gates(config, run, results)])
 
 
@@ -76,14 +75,14 @@ def _summary(connection: Connection) -> Insert:
 
 
 def _last_attempt(history: BenchmarkHistory) -> tuple[list[Check], str | None]:
-    """The checks of the last attempt to read a benchmark, and its error if it is blocked."""
+    """Return the checks of the last attempt to read a benchmark, and its error if it is blocked."""
     taken = history.snapshots[-1]
     checked = history.items_of(taken.digest)
     return [*taken.checks, *(checked.checks if checked else ())], taken.error or (checked.error if checked else None)
 
 
 def _contents(config: Config, run: Run, results: dict[str, BenchmarkResults], errors: dict[str, str]) -> list[Insert]:
-    """Every table's rows, but for `runs` and `lineage`."""
+    """Return every table's rows, but for `runs` and `lineage`."""
     inserts: list[Insert] = []
     rows: dict[str, list[Row]] = defaultdict(list)
     recorded = [
@@ -158,7 +157,7 @@ def _benchmark(results: BenchmarkResults) -> Row:
 
 
 def _checks(results: BenchmarkResults, recorded: list[Row]) -> Iterator[tuple[str | None, Check]]:
-    """Each check, after the model that it is about."""
+    """Yield each check, after the model that it is about."""
     # A picture that no condition asks for is not missed.
     needs_images = any("with_image" in one.conditions for one in results.evaluations)
     yield from ((None, check) for check in results.data.images.checks if needs_images or check.name != "images_present")
@@ -195,7 +194,7 @@ def _model(one: Evaluation) -> Row:
 
 
 def _drift(evaluation: Evaluation) -> Iterator[Row]:
-    """Each night's latest verdict, as it was given then."""
+    """Yield each night's latest verdict, as it was given then."""
     nights = evaluation.history.nights
     for number, night in enumerate(nights.verdicts, 1):
         accepted = nights.acceptance(night)
@@ -205,7 +204,7 @@ def _drift(evaluation: Evaluation) -> Iterator[Row]:
 
 
 def _runs(run: Run) -> list[Row]:
-    """Replies are counted in the archive itself, so that those of a run that was killed count too."""
+    """Return the rows of `runs`. Replies are counted in the archive, so that those of a killed run count too."""
     archives = (run.archive(path.name) for path in sorted(run.data.archive.glob("replies/*/")))
     requests = Counter(entry.run_id for archive in archives for entry in archive.entries())
     rows = []
@@ -229,7 +228,7 @@ def _runs(run: Run) -> list[Row]:
 
 
 def _lineage(results: BenchmarkResults, metrics_version: str) -> Iterator[Row]:
-    """One benchmark's edges, from its source to `metrics`."""
+    """Yield one benchmark's edges, from its source to `metrics`."""
     data, keys, history = results.data, results.data.keys, results.data.run.history
 
     def edges(asset: _Version, run_id: str | None, *upstream: _Version) -> Iterator[Row]:
@@ -265,7 +264,7 @@ def _lineage(results: BenchmarkResults, metrics_version: str) -> Iterator[Row]:
 
 
 def _own_sources(evaluation: Evaluation) -> Iterator[_Version]:
-    """A model's recorded files, corpus and examples, as they were when it was asked."""
+    """Yield a model's recorded files, corpus and examples, as they were when it was asked."""
     if asked := evaluation.asked:
         yield from (_Version(file.name, file.sha256) for file in asked.files)
         if corpus := evaluation.settings.retrieves_from:

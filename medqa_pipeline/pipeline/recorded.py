@@ -1,6 +1,6 @@
 """The step `replies` for a model whose replies another tool saved: store its files, and match them with the items."""
 
-from medqa_pipeline.config.recorded import RecordedSettings
+from medqa_pipeline.config.models import RecordedSettings
 from medqa_pipeline.config.settings import Config
 from medqa_pipeline.core.asset_keys import BenchmarkKeys
 from medqa_pipeline.core.errors import InputError
@@ -31,7 +31,7 @@ class RecordedReplies:
         return own.status()
 
     def as_it_would_be_read(self) -> Evaluation:
-        """The evaluation with the files as they are now. Nothing is recorded."""
+        """Return the evaluation with the files as they are now. Nothing is recorded."""
         own = self._evaluation.anew()
         own.asked = self._asking()
         return own

@@ -9,15 +9,15 @@ from typing import NamedTuple
 from medqa_pipeline.core.prompts import MAIN_DRAW, Condition
 from medqa_pipeline.core.replies import WAITING
 from medqa_pipeline.core.scores import Outcome
-from medqa_pipeline.core.steps import Findings
+from medqa_pipeline.core.steps import ROWS_NAMED, Check, Findings
 from medqa_pipeline.pipeline.cache import CachedResult
 from medqa_pipeline.pipeline.images import Images
-from medqa_pipeline.prompting import notes
+from medqa_pipeline.prompting.controls import shortfall_warnings, why_not_asked
 from medqa_pipeline.storage.database import Row
-from medqa_pipeline.storage.parquet import read_columns, write_rows
+from medqa_pipeline.storage.parquet import REPLY_ROWS, read_columns, read_rows, write_rows
 from medqa_pipeline.storage.plans import StoredReplies
-from medqa_pipeline.storage.reply_checks import reply_checks
-from medqa_pipeline.storage.schemas import REPLY_ROWS
+
+_NOTABLE_SHARE = 0.1
 
 
 class Replies(CachedResult):
@@ -60,7 +60,7 @@ def write_replies(
                     unasked = Outcome.NOT_ASKED if has_images or condition != "with_image" else Outcome.IMAGE_MISSING
                     row = {"item": item, "condition": condition, "draw": draw, "outcome": unasked}
                     if hashes == [None] and (note := noted.get((question, condition))):
-                        row["error"] = notes.why_not_asked(note)
+                        row["error"] = why_not_asked(note)
                     for rotation, sha256 in enumerate(hashes if circular and draw == MAIN_DRAW else hashes[:1]):
                         order = orders.get((question, rotation))
                         yield row | {"rotation": rotation, "request_sha256": sha256, "order": order}
@@ -74,7 +74,7 @@ def write_replies(
     facts = {name: outcomes[name] for name in ("replies", "failed", "image_missing", "not_asked")}
     if MAIN_DRAW not in part.draws:
         return Findings(facts)
-    amiss = notes.of_trials(
+    amiss = shortfall_warnings(
         (item_id, noted[question, condition])
         for item_id, question, _ in (askable if noted else ())
         for condition in conditions
@@ -100,7 +100,10 @@ class Tally(NamedTuple):
 
 
 def tally(replies: Replies, selected: set[int] | None) -> Tally:
-    """`selected` holds the places of the items that were selected, or is None for all."""
+    """Count the replies by what became of them.
+
+    `selected` holds the places of the selected items, or is None for all.
+    """
     total = replied = waiting = lacking = 0
     for item, outcome, error in zip(*read_columns(replies.table, "item", "outcome", "error"), strict=True):
         if outcome is None:
@@ -113,3 +116,38 @@ def tally(replies: Replies, selected: set[int] | None) -> Tally:
             lacking += selected is None or item in selected
         total += 1
     return Tally(total, replied, waiting, lacking)
+
+
+def reply_checks(replies: Path, wants_logprobs: bool = False) -> list[Check]:
+    """Return the warnings about a model's replies as a whole, which no single reply shows."""
+    names, waiting, given, thinking = Counter[str](), 0, 0, 0
+    for row in read_rows(replies, ["served_model", "error", "finish", "reply"]):
+        waiting += (row["error"] or "").startswith(WAITING)
+        given += row["finish"] is not None
+        thinking += row["finish"] == "length" and not row["reply"].strip()
+        if row["served_model"]:
+            names[row["served_model"]] += 1
+    checks = []
+    if len(names) > 1:
+        rows = [f"{name}: {count:,} of the replies" for name, count in names.most_common(ROWS_NAMED)]
+        named = ", ".join(name for name, _ in names.most_common(3)) + ", ..." * (len(names) > 3)
+        message = (
+            f"The server gave these replies under {len(names):,} model names ({named}), so the figures may mix models. "
+            "A new `identity` asks all of them again."
+        )
+        checks.append(Check("replies", "one_served_model", "warning", False, message, len(names), rows))
+    if thinking > given * _NOTABLE_SHARE:
+        message = f"{thinking:,} of {given:,} replies used up their tokens before any answer. Raise `max_tokens`."
+        checks.append(Check("replies", "room_to_answer", "warning", False, message, thinking))
+    if wants_logprobs:
+        rows_read = read_rows(replies, ["reply", "logprobs"])
+        if lacking := sum(bool(row["reply"]) and not row["logprobs"] for row in rows_read):
+            message = (
+                f"{lacking:,} of {given:,} replies came without the `logprobs` that were asked for, and have no "
+                "confidence. Use a server and a model that return them."
+            )
+            checks.append(Check("replies", "logprobs_returned", "warning", False, message, lacking))
+    if waiting:
+        message = f"{waiting:,} of its replies wait in a batch. The next run collects them, as does `medqa ui`."
+        checks.append(Check("replies", "batches_collected", "warning", False, message, waiting))
+    return checks

@@ -8,17 +8,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from medqa_pipeline.asking.dispatch import ask_missing, describe_failures, failure_of, missing
 from medqa_pipeline.asking.estimate import Estimate, estimate
-from medqa_pipeline.asking.fulfil import describe_failures, failure_of, fulfil, missing
-from medqa_pipeline.asking.outgoing import Outgoing, Pending, Shard, pending_in, planned_as
+from medqa_pipeline.asking.outgoing import Outgoing, Pending, Shard, pending_in, plan_row
 from medqa_pipeline.asking.selection import Draws, sample_ids
 from medqa_pipeline.config.models import ModelSettings
 from medqa_pipeline.config.settings import Config
 from medqa_pipeline.core import progress
 from medqa_pipeline.core.errors import ConfigError, StartOverError
-from medqa_pipeline.core.identity import ModelIdentity
 from medqa_pipeline.core.prompts import MAIN_DRAW, Condition
-from medqa_pipeline.core.reporting import sample_draws
+from medqa_pipeline.core.replies import ModelIdentity
+from medqa_pipeline.core.scores import sample_draws
 from medqa_pipeline.core.steps import Findings, StepResult
 from medqa_pipeline.pipeline import nights
 from medqa_pipeline.pipeline.cache import CachedResult
@@ -27,12 +27,11 @@ from medqa_pipeline.pipeline.evaluation import Evaluation
 from medqa_pipeline.pipeline.matching import wording_of
 from medqa_pipeline.pipeline.steps import catch_up
 from medqa_pipeline.prompting.prompter import Prompter
-from medqa_pipeline.prompting.settings import PromptSettings
 from medqa_pipeline.providers import PROVIDERS
 from medqa_pipeline.providers.base import Provider
 from medqa_pipeline.storage import plans
 from medqa_pipeline.storage.archive import ReplyArchive
-from medqa_pipeline.storage.batches import listings
+from medqa_pipeline.storage.batches import batch_files
 from medqa_pipeline.storage.database import Row
 from medqa_pipeline.storage.digests import digest_of, file_sha256
 from medqa_pipeline.storage.events import ModelAsked, Selected, Wording
@@ -50,9 +49,9 @@ class PlanFile(CachedResult):
 
 
 def identity_of(provider: Provider[Any], wording: Wording | None) -> ModelIdentity:
-    """The provider's identity, with all that decides how a question becomes a prompt."""
+    """Return the provider's identity, with all that decides how a question becomes a prompt."""
     settings: ModelSettings = provider.settings
-    passages = settings.passages if isinstance(settings, PromptSettings) and settings.corpus else None
+    passages = settings.passage_count or None
     protocol = [settings.shots, settings.control, settings.seed] if settings.shots or settings.control else []
     return provider.identity._replace(prompt_hash=digest_of([wording and wording[1:], passages, *protocol])[:16])
 
@@ -66,7 +65,7 @@ def collect_batches(run: Run, config: Config) -> None:
         error = "\n".join(collect_waiting(run, config.models.values())) or None
         return StepResult(error=error, version="" if error else "collected")
 
-    if run.collects and listings(run.data):
+    if run.collects and batch_files(run.data):
         catch_up(run, BATCHES, lambda: None, collect)
     # A batch that this run goes on to submit is left to the next.
     run.caught_up.add(BATCHES)
@@ -143,7 +142,7 @@ class Requests:
         return list(pending_in(self.plan.table, self._draws))
 
     def materialize(self) -> StepResult:
-        """The whole step. On a cluster its three parts are steps of their own, and `ask` runs for each shard."""
+        """Run the whole step. On a cluster its three parts are steps of their own, and `ask` runs for each shard."""
         self.begin()
         return self.ask(Shard()).finish()
 
@@ -155,7 +154,7 @@ class Requests:
             return
         self.catch_up()
         self._require_judge()
-        asked = self._asking(plans.keep_plan(run.data, self.plan.table))
+        asked = self._asking(plans.archive_plan(run.data, self.plan.table))
         if asked != own.history.asked or own.history.forgotten:
             run.history.add(asked)
         if run.label is None:
@@ -208,7 +207,7 @@ class Requests:
             pair,
             has_replies,
         )
-        fulfil(run, model, f"{benchmark}: asking {model}", outgoing, shard)
+        ask_missing(run, model, f"{benchmark}: asking {model}", outgoing, shard)
 
     def finish(self) -> StepResult:
         run, own = self._run, self._evaluation
@@ -222,7 +221,7 @@ class Requests:
         return replace(result, facts=result.facts | {"asked_now": runs[run.run_id]})
 
     def version_if_current(self) -> str | None:
-        """The replies' version, if this run would change nothing about them."""
+        """Return the replies' version, if this run would change nothing about them."""
         own = self._evaluation
         if self._run.label is None and own.history.selected != self._selection(open_in=None):
             return None
@@ -239,11 +238,11 @@ class Requests:
         return estimate(self._run, *names, self.provider, self.prompter, self.plan.table, self._draws, self.wanted)
 
     def transcript(self, item_id: str | None) -> str | None:
-        """The whole prompt for this item, or else for the first that is wanted."""
+        """Return the whole prompt for this item, or else for the first that is wanted."""
         trial = next((one.trial for one in self.wanted if item_id in (None, one.trial.item_id)), None)
         if trial is None or (prompt := self.prompter.prompt(trial)) is None:
             return None
-        system = self._settings.system if isinstance(self._settings, PromptSettings) else None
+        system = self._settings.system_message
         heading = f"{self._data.name}, {self._evaluation.name}: the prompt for {trial.item_id} ({trial.condition})"
         return f"{heading}\n{prompt.transcript(system)}"
 
@@ -285,7 +284,10 @@ def _has_rubrics(items: Path) -> bool:
 
 
 def _after_collecting(evaluation: Evaluation) -> StepResult:
-    """For a run that asks nothing. It fails only by the requests that failed in the batches that it collected."""
+    """Return the result of a run that asks nothing.
+
+    It fails only by failed requests in the batches that it collected.
+    """
     run, asked = evaluation.run, evaluation.asked
     if asked is None or asked.identity is None or evaluation.plan is None:
         return evaluation.status()
@@ -301,6 +303,6 @@ def write_plan(
         for trial in prompter.trials(conditions, circular):
             question, _ = prompter.questions[trial.item_id]
             prompt, order, note = prompter.put(trial)
-            yield planned_as(trial, question, provider, prompt, prompter.pictures) | {"order": order, "note": note}
+            yield plan_row(trial, question, provider, prompt, prompter.pictures) | {"order": order, "note": note}
 
     return Findings({"requests": write_rows(out / "plan.parquet", plans.SCHEMA, rows())})

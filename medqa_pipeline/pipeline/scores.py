@@ -14,21 +14,18 @@ from medqa_pipeline.analysis.draws import VOTE_COLUMNS, vote_shares
 from medqa_pipeline.core import progress
 from medqa_pipeline.core.items import Item, Question
 from medqa_pipeline.core.prompts import MAIN_DRAW, Prompt, Trial
-from medqa_pipeline.core.reasoning import split_reasoning
-from medqa_pipeline.core.replies import Reply
-from medqa_pipeline.core.reporting import Reporting, sample_draws
-from medqa_pipeline.core.scores import REPLIED, JudgePrompt, Outcome, Shown, Verdict
+from medqa_pipeline.core.replies import Reply, split_reasoning
+from medqa_pipeline.core.scores import REPLIED, JudgePrompt, Outcome, Reporting, Shown, Verdict, sample_draws
 from medqa_pipeline.core.steps import Findings
 from medqa_pipeline.grading.graders import ANSWER, Grader, Grading
 from medqa_pipeline.pipeline.cache import CachedResult
-from medqa_pipeline.pipeline.items import Items
 from medqa_pipeline.pipeline.replies import Replies
+from medqa_pipeline.pipeline.snapshots import Items
 from medqa_pipeline.storage.database import Row
 from medqa_pipeline.storage.files import replacing
 from medqa_pipeline.storage.items import read_items
-from medqa_pipeline.storage.parquet import read_columns, read_rows, read_table, write_rows
+from medqa_pipeline.storage.parquet import JUDGEMENT_ROWS, SCORE_ROWS, read_columns, read_rows, read_table, write_rows
 from medqa_pipeline.storage.plans import StoredReplies, question_digest
-from medqa_pipeline.storage.schemas import JUDGEMENT_ROWS, SCORE_ROWS
 
 ATTEMPTS = sample_draws(4)
 """The draws in which the judge is asked one question, until its verdict can be read.
@@ -74,7 +71,10 @@ class Gradable:
         return Answer(place, trial, item, shown, Reply(row["reply"], row["finish"]), self.grading.grader_for(item.key))
 
     def answers(self, draws: Collection[str] | None = None) -> Iterator[Answer]:
-        """The replies that a judge may be asked about, in these draws or in all. Rotations are left to the rules."""
+        """Yield the replies that a judge may be asked about, in these draws or in all.
+
+        Rotations are left to the rules.
+        """
         items = list(read_items(self.items.table))
         for place, row in enumerate(read_rows(self.replies.table, _OF_ANSWER)):
             if row["outcome"] is None and not row["rotation"] and (draws is None or row["draw"] in draws):
@@ -133,7 +133,7 @@ def write_judgements(out: Path, gradable: Gradable, draws: list[str] | None, sto
             counts["unplanned"] += hashes.count(None)
             asked = [{"request_sha256": sha256, "draw": MAIN_DRAW} for sha256 in hashes]
             for (case, one), said in zip(prompts.items(), stored.with_replies(asked) if stored else asked, strict=True):
-                row = _heard(answer, said, stored)
+                row = _verdict_columns(answer, said, stored)
                 counts["verdicts" if row["verdict"] else "unread" if row["attempts"] else "missing"] += 1
                 yield (
                     about | row | {"case": case, "subject": one.subject, "points": one.points, "tags": one.tags or None}
@@ -144,7 +144,7 @@ def write_judgements(out: Path, gradable: Gradable, draws: list[str] | None, sto
     return Findings({"cases": cases} | {name: counts[name] for name in ("verdicts", "unread", "unplanned")})
 
 
-def _heard(answer: Answer, said: Row, stored: StoredReplies | None) -> Row:
+def _verdict_columns(answer: Answer, said: Row, stored: StoredReplies | None) -> Row:
     """Return the columns of the first attempt whose verdict can be read, with the usage of all attempts up to it."""
     sha256 = said["request_sha256"]
     row = {"request_sha256": sha256, "attempts": 0, "verdict": None, "reason": said.get("error", "not asked yet")}
@@ -209,7 +209,7 @@ def _graded(answer: Answer, row: Row, judge: str | None, cases: dict[str, Row]) 
 
 
 def _add_votes(path: Path, samples: int) -> None:
-    """Confidence from the draws' agreement, for a model that has given none of its own."""
+    """Add confidence from the draws' agreement, for a model that has given none of its own."""
     table = read_table(path, [*VOTE_COLUMNS, "confidence"])
     if table["confidence"].null_count < table.num_rows:
         return
@@ -222,6 +222,6 @@ def _add_votes(path: Path, samples: int) -> None:
 
 
 def _circular(rotations: list[str]) -> str:
-    """An item counts only once all its rotations have a reply; else a failure of ours would decide it."""
+    """Return an item's outcome over all its rotations. It counts only once each has a reply."""
     absent = [outcome for outcome in rotations if outcome not in REPLIED]
     return next(iter(absent + [outcome for outcome in rotations if outcome != Outcome.CORRECT]), Outcome.CORRECT)

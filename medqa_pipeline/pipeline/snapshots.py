@@ -1,21 +1,25 @@
-"""Taking a snapshot: fetch what the selection needs, and verify it against whatever the source states."""
+"""The files of the steps `snapshot` and `items`: fetching a benchmark, checking its hashes, and validating its rows."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
 from medqa_pipeline.benchmarks import Benchmark
 from medqa_pipeline.benchmarks.expectations import INTACT
+from medqa_pipeline.benchmarks.loading import load_items
+from medqa_pipeline.benchmarks.validation import release_frames
 from medqa_pipeline.config.values import HUB_PREFIX
-from medqa_pipeline.core.checks import Check
 from medqa_pipeline.core.errors import InputError, UnreachableError
-from medqa_pipeline.core.steps import Findings
-from medqa_pipeline.inputs.snapshot import Snapshot
-from medqa_pipeline.inputs.sources import LocalSource, Source, local_path
+from medqa_pipeline.core.steps import Check, Findings
+from medqa_pipeline.inputs.snapshot import LocalSource, Snapshot, Source, local_path
 from medqa_pipeline.pipeline.cache import CachedResult
+from medqa_pipeline.prompting.fitting import KeyKinds, kinds_of
 from medqa_pipeline.storage.files import read_json, write_json
+from medqa_pipeline.storage.items import read_items
 from medqa_pipeline.storage.run import Run
+from medqa_pipeline.storage.store import Store
 
 SOURCE_REACHABLE = "source_reachable"
+_MANY_ITEMS = 50_000
 
 
 class _LinkedFiles(CachedResult):
@@ -47,11 +51,11 @@ def fetch(run: Run, reader: Benchmark, earlier: str | None) -> tuple[Snapshot, l
 
 
 def source_version(run: Run, reader: Benchmark) -> str:
-    """The Hub's commit, or the digest that a snapshot of the local files would have now. Nothing is stored."""
+    """Return the Hub's commit, or the digest that a snapshot of the local files would have now. Nothing is stored."""
     if reader.source.startswith(HUB_PREFIX):
-        from medqa_pipeline.inputs.hub import present_commit
+        from medqa_pipeline.inputs.hub import current_commit
 
-        return present_commit(reader.source)
+        return current_commit(reader.source)
     store, place = run.store(reader.name), local_path(reader.source)
     source = LocalSource(place, store, copies=False)
     names = _data_files(reader, source)
@@ -136,3 +140,57 @@ def _compare(name: str, snapshot: Snapshot, authority: str, stated: dict[str, st
     if not faults:
         return Check("snapshot", name, "error", True, f"{len(stated):,} files match {authority}.")
     return Check("snapshot", name, "error", False, "\n  ".join([*list(faults.values())[:10], INTACT]), len(faults))
+
+
+class Items(CachedResult):
+    """If one of its `checks` blocks, it has no table."""
+
+    @property
+    def table(self) -> Path:
+        return self.folder / "items.parquet"
+
+    @property
+    def count(self) -> int:
+        return int(self.facts["items"])
+
+    @property
+    def has_images(self) -> bool:
+        return bool(self.facts["with_image"])
+
+    @property
+    def key_kinds(self) -> KeyKinds:
+        return KeyKinds(**self.facts["key_kinds"])
+
+    @property
+    def source_columns(self) -> dict[str, list[str]]:
+        """By role, the source's columns that play it."""
+        return dict(self.facts.get("columns", {}))
+
+
+def write_items(out: Path, store: Store, reader: Benchmark, snapshot: str) -> Findings:
+    taken = Snapshot.load(store.data, store, snapshot)
+    for name in taken.data_files:
+        taken.path(name)  # A damaged copy is no fault of the rows, and must not be cached as one.
+    try:
+        found = load_items(reader, taken, out)
+    except UnicodeEncodeError as error:
+        passage = error.object[max(0, error.start - 40) : error.start].encode(errors="replace").decode()
+        return _unreadable(f'the text after "{passage}" holds half a character\n  Correct its \\u escape.')
+    except RecursionError:
+        return _unreadable(
+            "a cell holds lists or mappings that are nested hundreds deep\n  Correct it, or remove its column."
+        )
+    except InputError as error:
+        return _unreadable(str(error))
+    finally:
+        store.digests.save()
+    if any(check.blocks for check in found.checks):
+        return found
+    if found.facts["items"] > _MANY_ITEMS:
+        release_frames()
+    kinds = kinds_of(item.key for item in read_items(out / "items.parquet"))
+    return Findings(found.facts | {"key_kinds": kinds._asdict()}, found.checks)
+
+
+def _unreadable(fault: str) -> Findings:
+    return Findings(checks=[Check("rows", "files_readable", "error", False, fault)])

@@ -37,7 +37,10 @@ def run_step(run: Run, asset: str, work: Callable[[], StepResult]) -> StepResult
 
 
 def is_current(run: Run, asset: str, version_if_current: Callable[[], str | None]) -> bool:
-    """Whether the asset's last step made what a new one would. A fault counts as work: the step will report it."""
+    """Return whether the asset's last step made what a new one would.
+
+    A fault counts as work: the step will report it.
+    """
     last = run.history.last_step(asset)
     if last is None or last.error or last.merged:
         return False

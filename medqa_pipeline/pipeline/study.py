@@ -10,12 +10,11 @@ from pathlib import Path
 from medqa_pipeline.asking.estimate import Estimate
 from medqa_pipeline.benchmarks import benchmark_for
 from medqa_pipeline.config.benchmarks import BenchmarkSettings
-from medqa_pipeline.config.recorded import RecordedSettings
+from medqa_pipeline.config.models import RecordedSettings
 from medqa_pipeline.config.settings import Config
 from medqa_pipeline.core import progress
-from medqa_pipeline.core.checks import Check
 from medqa_pipeline.core.errors import ConfigError, InputError, MedqaError, unknown
-from medqa_pipeline.core.steps import Findings, StepResult
+from medqa_pipeline.core.steps import Check, Findings, StepResult
 from medqa_pipeline.pipeline import publishing
 from medqa_pipeline.pipeline.benchmark_data import BenchmarkData
 from medqa_pipeline.pipeline.benchmark_results import BenchmarkResults
@@ -83,7 +82,10 @@ class Study:
                 self.history.add(PrivacySet(benchmark=name, private=is_private))
 
     def is_private(self, name: str) -> bool:
-        """One that came in a bundle as private stays so until its section says `private = false`."""
+        """Return whether a benchmark is private.
+
+        One that came in a bundle as private stays so until its section says `private = false`.
+        """
         if (settings := self.config.benchmarks.get(name)) is None:
             return self._was_private(name)
         came_private = settings.private is None and self.history.benchmark(name).merged_as_private
@@ -146,8 +148,8 @@ class Study:
         return sorted(name for name, own in stored.items() if name not in pools and not own.forgotten)
 
     def stored(self, name: str) -> BenchmarkResults:
-        """The last items that passed validation, read as they were then and scored as they would be now."""
-        if (sound := self.history.benchmark(name).sound_items) is None:
+        """Return a benchmark's last valid items, read as they were then and scored as they would be now."""
+        if (sound := self.history.benchmark(name).valid_items) is None:
             raise InputError("it has no items yet\n  Run `medqa run`.")
         then = BenchmarkSettings.model_validate(sound.settings)
         now = self.config.benchmarks.get(name, then)
@@ -171,7 +173,7 @@ class Study:
         return results, errors
 
     def publish(self) -> StepResult:
-        """The step `metrics`."""
+        """Run the step `metrics`."""
         collect_batches(self.run, self.config)
         with self._alone():
             return publishing.publish(self.config, self.run, *self.published)
@@ -180,7 +182,7 @@ class Study:
         return publishing.gate_checks(self.config, self.run, self.published[0])
 
     def write_report(self) -> StepResult:
-        """The step `report`. The page is drawn again only when the published results have changed."""
+        """Run the step `report`. The page is drawn again only when the published results have changed."""
         data, config = self.run.data, self.config
         with self._alone():
             with open_published(data.database) as connection:
@@ -197,7 +199,7 @@ class Study:
 
     @contextmanager
     def _alone(self) -> Iterator[None]:
-        """Of two runs that finish together, the later publishes the earlier's replies too."""
+        """Hold the lock on publishing. Of two runs that finish together, the later publishes the replies of both."""
         with locked(self.run.data.lock("publish")):
             sweep(self.run.data.root)
             self.history.refresh()
@@ -220,7 +222,7 @@ class Study:
         return results
 
     def forecast(self, pairs: list[Pair], shows_prompts: bool = False, item_id: str | None = None) -> Forecast:
-        """A dry run. With `shows_prompts`, each model's prompt is that for `item_id`, or else its first."""
+        """Do a dry run. With `shows_prompts`, include each model's prompt for `item_id`, or else its first."""
         forecast = Forecast()
         for benchmark in dict.fromkeys(benchmark for benchmark, _ in pairs):
             models, prepared = [model for own, model in pairs if own == benchmark], self.prepare(benchmark)
@@ -251,7 +253,10 @@ class Study:
         return forecast
 
     def estimates(self, benchmark: str, model: str, requests: Requests | None) -> list[Estimate]:
-        """What a run would ask of the model, and then of its judge. Without `requests`, the model is asked nothing."""
+        """Return what a run would ask of the model, and then of its judge.
+
+        Without `requests`, the model is asked nothing.
+        """
         own = requests.estimate() if requests else Estimate(benchmark, model)
         if not self.config.benchmarks[benchmark].judge:
             return [own]

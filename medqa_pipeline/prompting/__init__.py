@@ -1,1 +1,1 @@
-"""Internal. From a question to a prompt. No prompt depends on its own question's key."""
+"""From a question to a prompt. No prompt depends on its own question's key."""

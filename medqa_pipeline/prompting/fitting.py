@@ -1,4 +1,4 @@
-"""Fits the default prompt to a benchmark's keys. All its questions get one wording, so none hints at its own key."""
+"""Fitting the default prompt to a benchmark's keys. All its questions get one wording, so none hints at its own key."""
 
 import re
 from collections.abc import Iterable
@@ -6,8 +6,8 @@ from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
 
-from medqa_pipeline.core.checks import Check
 from medqa_pipeline.core.items import ChoiceKey, Key, NumberKey, RubricKey, TextKey
+from medqa_pipeline.core.steps import Check
 from medqa_pipeline.grading.quantities import split_quantity
 from medqa_pipeline.grading.units import read_unit
 from medqa_pipeline.prompting.templates import NAMED, Template
@@ -75,12 +75,12 @@ def without_answer_format(template: Template) -> Template:
 
 
 def fittings(default: Template) -> list[Template]:
-    """Every wording that the default prompt can be fitted to."""
+    """Return every wording that the default prompt can be fitted to."""
     return [fitted(default, KeyKinds(*kinds)) for kinds in product((False, True), repeat=len(KeyKinds._fields))]
 
 
 def misfit_warning(prompt: str, kinds: KeyKinds) -> Check | None:
-    """A warning if a named prompt rules out these keys. A user's own wording is not checked."""
+    """Return a warning if a named prompt rules out these keys. A user's own wording is not checked."""
     names = prompt.split("+")
     if kinds.several_letters and not {"custom", "letters-v1"} & set(names):
         fault = "allows one option, and some keys have several"

@@ -1,5 +1,7 @@
-"""The prompts that one model is put on one benchmark."""
+"""Building the prompts for one model on one benchmark."""
 
+import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,19 +14,19 @@ from medqa_pipeline.core.prompts import ImageRef, Message, Prompt, Trial
 from medqa_pipeline.grading.rubric import judge_check_prompt
 from medqa_pipeline.inputs.images import ImageFacts, ImageLimits, blanked, reference
 from medqa_pipeline.prompting import controls
+from medqa_pipeline.prompting.controls import Shortfall, can_rotate
 from medqa_pipeline.prompting.examples import Example, Pool
-from medqa_pipeline.prompting.notes import Note
-from medqa_pipeline.prompting.placing import PLACEHOLDER, placed
-from medqa_pipeline.prompting.retrieval import Index
-from medqa_pipeline.prompting.rotation import can_rotate
+from medqa_pipeline.prompting.retrieval import CorpusIndex
 from medqa_pipeline.prompting.settings import PromptSettings
 from medqa_pipeline.prompting.templates import Template
 from medqa_pipeline.storage.items import read_questions
 from medqa_pipeline.storage.parquet import read_columns, read_rows
 
+PLACEHOLDER = re.compile(r"<image ([1-9]\d{0,2})>")
 
-class Picture(NamedTuple):
-    """A usable image: how this model is sent it, about what that costs, and the copy that was prepared beforehand."""
+
+class PreparedImage(NamedTuple):
+    """A usable image: how this model is sent it, about how many tokens it costs, and its prepared copy."""
 
     ref: ImageRef
     tokens: int
@@ -32,34 +34,40 @@ class Picture(NamedTuple):
     prepared_sha256: str
 
 
-class Putting(NamedTuple):
-    """A trial's prompt, if it can have one. `order` holds the option in each place, where they were shuffled."""
+class BuiltPrompt(NamedTuple):
+    """A prompt, or None if the question cannot be asked.
+
+    `order` holds the option in each place, if they were shuffled.
+    """
 
     prompt: Prompt | None
     order: list[int] | None = None
-    note: Note | None = None
+    note: Shortfall | None = None
 
 
 @dataclass
 class Prompter:
-    """`items` and `images` are those stages' files. `image_bytes` is the most that the provider takes."""
+    """Builds one model's prompts.
+
+    `items` and `images` are those steps' files; `image_bytes` is the provider's limit.
+    """
 
     items: Path
     images: Path
     settings: ModelSettings
     template: Template
-    index: Index | None
+    index: CorpusIndex | None
     image_bytes: int
     pool: Pool | None = None
 
     @cached_property
-    def pictures(self) -> dict[str, Picture]:
+    def pictures(self) -> dict[str, PreparedImage]:
         allowed = ImageLimits(bytes=self.image_bytes)
         if isinstance(self.settings, PromptSettings):
             side, size = self.settings.max_image_side, self.settings.max_image_bytes
             allowed = ImageLimits(side or allowed.side, size or allowed.bytes)
         return {
-            row["sha256"]: Picture(
+            row["sha256"]: PreparedImage(
                 reference(row["sha256"], ImageFacts(*(row[name] for name in ImageFacts._fields)), allowed),
                 # About what the large vendors charge; they scale larger pictures down.
                 min(row["width"] * row["height"] // 750 + 85, 1600),
@@ -88,18 +96,20 @@ class Prompter:
     def prompt(self, trial: Trial) -> Prompt | None:
         return self.put(trial).prompt
 
-    def put(self, trial: Trial) -> Putting:
+    def put(self, trial: Trial) -> BuiltPrompt:
         question, has_images = self.questions[trial.item_id]
         with_image, control = trial.condition == "with_image", self.settings.control
         if self.template.judges:
-            return Putting(judge_check_prompt(self.template.open, question))
+            return BuiltPrompt(judge_check_prompt(self.template.open, question))
         if with_image and not has_images:
-            return Putting(None)
+            return BuiltPrompt(None)
         images, note = self._controlled(question, self._images(question, with_image))
         if images is None:
-            return Putting(None, note=note)
+            return BuiltPrompt(None, note=note)
         is_shuffled, n = control == "shuffled_options" and note is None, trial.rotation
-        order = controls.shuffled(question, self.settings.seed) if is_shuffled else list(range(len(question.options)))
+        order = (
+            controls.shuffled_order(question, self.settings.seed) if is_shuffled else list(range(len(question.options)))
+        )
         order = order[n:] + order[:n]
         asked = question._replace(text="", context="", turns=(), system="") if control == "options_only" else question
         shown = asked._replace(options=tuple([asked.options[one] for one in order])) if n or is_shuffled else asked
@@ -107,49 +117,49 @@ class Prompter:
         if self.pool:
             examples, are_alike = self.pool.draw(question, self._groups.get(question))
             messages = [message for example in examples for message in self._worked(example, with_image)]
-            note = note or (None if are_alike else Note.UNLIKE_EXAMPLES)
+            note = note or (None if are_alike else Shortfall.UNLIKE_EXAMPLES)
         # Rotations share their passages, and so do a shuffled question and its plain self.
         text = self.template.render(shown, self._passages(asked))
         messages += _earlier_turns(shown)
-        messages.append(placed(text, images, only_placed=control == "options_only"))
-        return Putting(Prompt(tuple(messages), shown), order if is_shuffled else None, note)
+        messages.append(message_with_images(text, images, only_placed=control == "options_only"))
+        return BuiltPrompt(Prompt(tuple(messages), shown), order if is_shuffled else None, note)
 
-    def _controlled(self, question: Question, images: list[ImageRef]) -> tuple[list[ImageRef] | None, Note | None]:
-        """The images that the control shows, or None if it cannot ask the question, and where it falls short."""
+    def _controlled(self, question: Question, images: list[ImageRef]) -> tuple[list[ImageRef] | None, Shortfall | None]:
+        """Return the images that the control shows, or None if it cannot ask the question, and any shortfall."""
         control = self.settings.control
         if control == "options_only":
-            return (images, None) if question.options else (None, Note.NO_OPTIONS)
+            return (images, None) if question.options else (None, Shortfall.NO_OPTIONS)
         if control == "shuffled_options":
-            return images, None if _can_move(question) else Note.NOT_SHUFFLED
+            return images, None if _can_move(question) else Shortfall.NOT_SHUFFLED
         if control is None or not images:
-            return images, control and Note.NO_IMAGE
+            return images, control and Shortfall.NO_IMAGE
         if control == "blank_image":
             return list(map(blanked, images)), None
         if not self._swaps:
-            return None, Note.NO_OTHER_CASE
+            return None, Shortfall.NO_OTHER_CASE
         return [self.pictures[self._swaps[ref.sha256]].ref for ref in images], None
 
     def _images(self, question: Question, with_image: bool) -> list[ImageRef]:
         return [self.pictures[sha256].ref for sha256 in question.images if with_image]
 
     def _passages(self, question: Question) -> list[str]:
-        if self.index is None or not isinstance(self.settings, PromptSettings):
+        if self.index is None or not self.settings.passage_count:
             return []
         earlier = [content for role, content in question.turns if role == "user"]
         words = filter(None, [*earlier, question.context, question.text, *question.options])
-        return self.index.passages(" ".join(words), self.settings.passages)
+        return self.index.passages(" ".join(words), self.settings.passage_count)
 
     def _worked(self, example: Example, with_image: bool) -> list[Message]:
         template = self.template.in_language(example.question.language)
-        is_scored = isinstance(self.settings, PromptSettings) and self.settings.scores_options
+        is_scored = self.settings.scores_options
         answer = example.answer(as_text=is_scored or "{options}" not in template.choice)
-        asked = placed(template.render(example.question), self._images(example.question, with_image))
+        asked = message_with_images(template.render(example.question), self._images(example.question, with_image))
         answered = Message("assistant", (answer if is_scored else template.answer.format(answer),))
         return [*_earlier_turns(example.question), asked, answered]
 
     @cached_property
     def _groups(self) -> dict[Question, str | None]:
-        """By question and not by item, since two items that ask the same have one request."""
+        """Each question's group. It goes by question and not by item, since equal questions share one request."""
         if self.pool is None or self.pool.by is None:
             return {}
         strata = zip(*read_columns(self.items, "item_id", "strata"), strict=True)
@@ -159,10 +169,10 @@ class Prompter:
     def _swaps(self) -> dict[str, str]:
         items = zip(*read_columns(self.items, "images", "cluster_id"), strict=True)
         cases = {sha256: cluster for images, cluster in items for sha256 in images if sha256 in self.pictures}
-        return controls.swaps(cases, self.settings.seed)
+        return controls.swapped_images(cases, self.settings.seed)
 
     def sending_order(self, trial: Trial) -> int:
-        """A sort key that keeps the items' order, but brings the questions on one image together."""
+        """Return a sort key that keeps the items' order, but brings the questions on one image together."""
         return self._places[trial.item_id][trial.condition == "with_image"]
 
     @cached_property
@@ -183,3 +193,22 @@ def _can_move(question: Question) -> bool:
         return False
     text = f"{question.context}\n{question.text}" if question.context else question.text
     return len(question.options) > 1 and can_rotate(question.options, text, question.language)
+
+
+def message_with_images(text: str, images: Sequence[ImageRef], only_placed: bool = False) -> Message:
+    """Return a message with each image in the place of its `<image N>`, and the others before the text.
+
+    A placeholder that recurs stays as its image's label, so that the later ones can be understood.
+    """
+    if not images:
+        return Message("user", (text,))
+    mentions = Counter(int(number) for number in PLACEHOLDER.findall(text))
+    waiting = dict(enumerate(images, 1))
+    parts: list[str | ImageRef] = [ref for n, ref in waiting.items() if n not in mentions and not only_placed]
+    start = 0
+    for match in PLACEHOLDER.finditer(text):
+        if ref := waiting.pop(number := int(match[1]), None):
+            parts += [text[start : match.end() if mentions[number] > 1 else match.start()], ref]
+            start = match.end()
+    # Anthropic refuses a part that is only the space between two images.
+    return Message("user", tuple([part for part in (*parts, text[start:]) if str(part).strip()]))

@@ -10,7 +10,7 @@ import orjson
 
 from medqa_pipeline.core import progress
 from medqa_pipeline.core.errors import InputError
-from medqa_pipeline.inputs.text import COMPRESSIONS, announcement, bounded_lines, open_text
+from medqa_pipeline.inputs.text import COMPRESSIONS, bounded_lines, encoding_notice, open_text
 
 _PASSAGE_CHARACTERS = 1200
 _UNSPACED = "぀-ヿ㐀-鿿"
@@ -19,7 +19,10 @@ _ACCENT = re.compile("[\u0300-\u036f\u0591-\u05c7]")
 
 
 def terms(text: str) -> list[str]:
-    """Words without case or accents. Japanese and Chinese, which have no spaces, give overlapping pairs."""
+    """Split text into words without case or accents.
+
+    Japanese and Chinese, which have no spaces, give overlapping pairs.
+    """
     plain = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text.casefold())))
     found = []
     for word in _WORD.findall(plain):
@@ -28,7 +31,7 @@ def terms(text: str) -> list[str]:
 
 
 def corpus_files(corpus: Path) -> list[Path]:
-    """Text and JSON Lines files, compressed or not, and wikiextractor's, which have no suffix."""
+    """Return the text and JSON Lines files, compressed or not, and wikiextractor's, which have no suffix."""
     if corpus.is_file():
         return [corpus]
     kinds = ("", ".txt", ".md", ".json", ".jsonl", *COMPRESSIONS)
@@ -39,7 +42,7 @@ def corpus_files(corpus: Path) -> list[Path]:
 
 
 def build_index(files: list[Path], folder: Path, advance: Callable[[int], None], encoding: str | None = None) -> int:
-    """Returns the number of passages."""
+    """Index the files into `folder`. Returns the number of passages."""
     import tantivy
 
     schema = tantivy.SchemaBuilder()
@@ -68,7 +71,7 @@ def _paragraphs(path: Path, encoding: str | None) -> Iterator[tuple[str, str]]:
     lines: list[str] = []
     is_json = None
     with open_text(path, str(path), encoding) as file:
-        if not encoding and (notice := announcement(file, str(path))):
+        if not encoding and (notice := encoding_notice(file, str(path))):
             progress.notice(notice)
         for number, line in enumerate(map(str.strip, bounded_lines(file, str(path))), 1):
             if is_json is None and line:
@@ -93,7 +96,7 @@ def _article(line: str, place: str) -> Iterator[tuple[str, str]]:
     yield from ((title, paragraph) for paragraph in paragraphs if paragraph.strip() != title)
 
 
-class Index:
+class CorpusIndex:
     def __init__(self, folder: Path, corpus_digest: str) -> None:
         import tantivy
 

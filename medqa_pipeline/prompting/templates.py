@@ -7,11 +7,71 @@ from functools import cache
 
 from medqa_pipeline.core.errors import ConfigError
 from medqa_pipeline.core.items import LETTERS, Question
-from medqa_pipeline.prompting.translations import TRANSLATIONS
+
+# Model-written translations of letter-v1: the two headings, then the request for a letter and for a short answer.
+TRANSLATIONS = {
+    "ar": (
+        "السؤال: ",
+        "الخيارات:",
+        "أجب بحرف الخيار الصحيح.",
+        "أجب بكلمة واحدة أو عبارة قصيرة أو رقم مع وحدته.",
+    ),
+    "de": (
+        "Frage: ",
+        "Antwortmöglichkeiten:",
+        "Antworte mit dem Buchstaben der richtigen Antwort.",
+        "Antworte mit einem einzigen Wort, einer kurzen Wendung oder einer Zahl mit ihrer Einheit.",
+    ),
+    "es": (
+        "Pregunta: ",
+        "Opciones:",
+        "Responde con la letra de la opción correcta.",
+        "Responde con una sola palabra, una frase breve o un número con su unidad.",
+    ),
+    "fr": (
+        "Question : ",
+        "Propositions :",
+        "Réponds par la lettre de la proposition correcte.",
+        "Réponds par un seul mot, une courte expression ou un nombre avec son unité.",
+    ),
+    "he": (
+        "שאלה: ",
+        "אפשרויות:",
+        "ענה באות של האפשרות הנכונה.",
+        "ענה במילה אחת, בביטוי קצר או במספר עם יחידת המידה שלו.",
+    ),
+    "ja": (
+        "問題：",
+        "選択肢：",
+        "正しい選択肢のアルファベットで答えてください。",
+        "一語、短い語句、または単位付きの数値で答えてください。",
+    ),
+    "ko": (
+        "질문: ",
+        "선택지:",
+        "정답인 선택지의 알파벳으로 답하십시오.",
+        "한 단어, 짧은 구 또는 단위를 포함한 숫자로 답하십시오.",
+    ),
+    "pt": (
+        "Pergunta: ",
+        "Opções:",
+        "Responda com a letra da opção correta.",
+        "Responda com uma única palavra, uma frase curta ou um número com a sua unidade.",
+    ),
+    "zh": (
+        "问题：",
+        "选项：",
+        "请用正确选项的字母作答。",
+        "请用一个词、一个短语或带单位的数字作答。",
+    ),
+}
+
 
 PLACEHOLDERS = ("question", "context", "options", "passages", "language")
 OTHER_LANGUAGES = "default"
 _PLACEHOLDER_OR_BRACE = re.compile(r"(\{(?:" + "|".join(PLACEHOLDERS) + r")\})|[{}]")
+_WITH_OPTIONS = "Question: {question}\nOptions:\n{options}\n"
+_SHORT_ANSWER = "Question: {question}\nAnswer with a single word, a short phrase, or a number with its unit."
 
 
 @dataclass(frozen=True)
@@ -60,7 +120,10 @@ class Template:
 
 @cache
 def _as_format(wording: str, has_context: bool, has_passages: bool) -> str:
-    """With a place for all that there is to show. Other braces, as in a JSON example, stay as written."""
+    """Return the wording as a format string, with a place for any context and passages.
+
+    Other braces stay as written.
+    """
     if has_context and "{context}" not in wording:
         line = wording.rfind("\n", 0, wording.index("{question}")) + 1
         wording = wording[:line] + "{context}\n\n" + wording[line:]
@@ -73,8 +136,6 @@ def list_options(options: Sequence[str]) -> str:
     return "\n".join([f"{letter}. {text}" for letter, text in zip(LETTERS, options, strict=False)])
 
 
-_WITH_OPTIONS = "Question: {question}\nOptions:\n{options}\n"
-_SHORT_ANSWER = "Question: {question}\nAnswer with a single word, a short phrase, or a number with its unit."
 _LETTER = Template("letter-v1", _WITH_OPTIONS + "Answer with the letter of the correct option.", _SHORT_ANSWER)
 
 
@@ -136,7 +197,7 @@ def ranked(default: Template, length: int) -> Template:
 
 
 def template_for(prompt: str | dict[str, str]) -> Template:
-    """The prompt of that name, or else the user's own wording, or one of either for each language."""
+    """Return the named prompt, or else the user's own wording, or a table of those by language."""
     if isinstance(prompt, dict):
         return Template.by_language("custom", {code: template_for(own) for code, own in prompt.items()})
     return NAMED.get(prompt) or Template("custom", prompt, prompt)

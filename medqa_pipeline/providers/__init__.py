@@ -1,4 +1,4 @@
-"""Internal. One file for each provider, with its settings and what it can do."""
+"""Providers: one module for each kind of model, with its settings and what it can do."""
 
 from typing import Any
 

@@ -10,11 +10,10 @@ from typing import Any, ClassVar, Generic, Literal, NamedTuple, Self, TypeVar
 
 from medqa_pipeline.config import ModelSettings
 from medqa_pipeline.core.errors import ModelError
-from medqa_pipeline.core.identity import ModelIdentity
 from medqa_pipeline.core.items import Question
 from medqa_pipeline.core.prompts import MAIN_DRAW, ImageRef, Prompt
-from medqa_pipeline.core.replies import OLD_DEFAULT_TOKENS, TOKEN_FIELDS, Reply, seed_fields
-from medqa_pipeline.prompting.retrieval import Index
+from medqa_pipeline.core.replies import OLD_DEFAULT_TOKENS, TOKEN_FIELDS, ModelIdentity, Reply, seed_fields
+from medqa_pipeline.prompting.retrieval import CorpusIndex
 from medqa_pipeline.providers.batches import BatchService
 from medqa_pipeline.providers.settings import ServedSettings
 from medqa_pipeline.storage.digests import digest_of, request_sha256
@@ -57,11 +56,12 @@ class AccessError(ModelError):
 class RequestError(Exception):
     """One request got no reply.
 
-    The first five kinds may pass, and the first two of them say that the server is away. `item` and `image` concern this
-    request alone; `rejected` is a refusal that may concern every request; `fatal` stops the model on this
-    benchmark, and on all others if `access` names a fault of the key or the credit, in our words. `billed` is true if the
-    request may cost money all the same, or is the part of a reply that says how much. `instead` holds the settings that
-    could replace a default of ours, if that is what was refused.
+    The first five kinds of `Fault` are transient, and the first two mean that the server is down. `item` and `image`
+    concern this request alone, and `rejected` may concern every request. `fatal` stops the model on this benchmark, and
+    on all others if `access` describes a fault of the key or the credit.
+
+    `billed` is true if the request may cost money all the same, or is a partial reply with its token counts. `instead`
+    holds the settings to use if one of our defaults was refused.
     """
 
     def __init__(
@@ -79,7 +79,7 @@ class RequestError(Exception):
         self.limits, self.access = limits, access
 
     @property
-    def may_pass(self) -> bool:
+    def is_transient(self) -> bool:
         return self.kind not in ("item", "image", "rejected", "fatal")
 
 
@@ -98,7 +98,7 @@ class Request:
 
 
 class LocalResult(NamedTuple):
-    """What a model in this process made of a request. `latency` counts from the start of the request's batch."""
+    """An in-process model's reply or error. `latency` counts from the start of the request's batch."""
 
     request: Request
     result: Reply | RequestError
@@ -113,28 +113,28 @@ S = TypeVar("S", bound=ModelSettings)
 
 
 class Provider(ABC, Generic[S]):
-    """Making one is cheap: it opens no connection and loads no weights."""
+    """Turns prompts into requests for one model. Creating one opens no connection and loads no weights."""
 
     Settings: type[S]
     max_image_bytes = 15_000_000
 
-    def __init__(self, settings: S, revision: str | None = None, index: Index | None = None) -> None:
+    def __init__(self, settings: S, revision: str | None = None, index: CorpusIndex | None = None) -> None:
         self.settings, self.revision, self.index = settings, revision, index
         self.in_effect = settings
         """The settings, less any default that the server has rejected."""
 
     def adapted(self, history: History) -> Self:
-        """Without the defaults that its server is known to reject."""
+        """Return a copy without the default settings that its server is known to reject."""
         return self
 
     @classmethod
     def from_command_line(cls, base_url: str | None) -> dict[str, Any]:
-        """The further settings of a model that is named as provider:model."""
+        """Return the further settings of a model that is named as provider:model."""
         return {}
 
     @classmethod
     def current_revision(cls, settings: S, corpus: str | None = None) -> str | None:
-        """What identifies the weights now, where we hold them. Raises ModelError if they cannot be found."""
+        """Return the commit or hash of the weights, if we load them. Raises ModelError if they cannot be found."""
         return None
 
     @property
@@ -155,7 +155,7 @@ class Provider(ABC, Generic[S]):
 
     @abstractmethod
     def payload(self, prompt: Prompt, image: ImageValue) -> dict[str, Any]:
-        """Everything that can change the reply, as JSON, and nothing that cannot."""
+        """Return, as JSON, everything that can change the reply and nothing that cannot."""
 
     def request(self, prompt: Prompt, draw: str = MAIN_DRAW) -> Request:
         content = {
@@ -167,8 +167,20 @@ class Provider(ABC, Generic[S]):
         }
         return Request(request_sha256(content), content, prompt, draw)
 
+    def as_sent(self, request: Request, max_tokens: int | None = None) -> Request:
+        """Return the request with the fields that are set after it has been hashed."""
+        return request
+
+    def as_configured(self) -> Self:
+        """Return it with all its default settings, whatever its server has rejected."""
+        return self
+
+    def image_refusal(self) -> str | None:
+        """Return why the model cannot take images, if that is known before it is asked."""
+        return None
+
     def with_old_default(self) -> Self:
-        """As the releases that had another default `max_tokens` asked it, if the settings leave that to the default."""
+        """Return a copy with the old default of `max_tokens`, to find the replies that were paid for under it."""
         old = copy(self)
         if "max_tokens" in type(self.settings).model_fields.keys() - self.settings.model_fields_set:
             update = {"max_tokens": OLD_DEFAULT_TOKENS}
@@ -200,7 +212,7 @@ class ServedProvider(Provider[ServedSettings]):
 
     Settings: type[ServedSettings] = ServedSettings
     vendor: ClassVar[str]
-    """How the vendor's own variables begin."""
+    """The prefix of the vendor's environment variables."""
     Batches: ClassVar[type[BatchService]]
     _learned_cap: int | None = None
 
@@ -235,7 +247,7 @@ class ServedProvider(Provider[ServedSettings]):
         return min(limit, self._learned_cap or limit) if self.fits_tokens else self.in_effect.most_output_tokens
 
     def as_sent(self, request: Request, max_tokens: int | None = None) -> Request:
-        """The request with its `overrides`. Without `max_tokens`, it gets `token_cap`."""
+        """Return the request with its `overrides`. Without `max_tokens`, it gets `token_cap`."""
         payload, (name, _, number) = request.content["payload"], request.draw.partition("+")
         fields = payload.keys() & set(TOKEN_FIELDS) if self.fits_tokens else ()
         overrides = dict.fromkeys(fields, max_tokens or self.token_cap)
@@ -245,7 +257,6 @@ class ServedProvider(Provider[ServedSettings]):
         return replace(request, overrides=overrides)
 
     def as_configured(self) -> Self:
-        """With all its defaults, whatever the server has rejected."""
         return type(self)(self.settings, self.revision)
 
     @property
@@ -259,7 +270,7 @@ class ServedProvider(Provider[ServedSettings]):
 
     @abstractmethod
     def key_variable(self) -> str | None:
-        """The environment variable that holds the key, if the server needs one."""
+        """Return the environment variable that holds the API key, if the server needs one."""
 
     @abstractmethod
     def headers(self, key: str | None) -> dict[str, str]: ...
@@ -269,7 +280,7 @@ class ServedProvider(Provider[ServedSettings]):
         """Read a successful response. Raises KeyError, TypeError or the like if it is not a reply."""
 
     def instead_of(self, parameter: str) -> dict[str, Any]:
-        """The settings that leave out or replace a request's parameter, if it is a default of ours."""
+        """Return the settings that drop or replace a rejected parameter, if it is a default of ours."""
         return {}
 
     @property
@@ -277,6 +288,6 @@ class ServedProvider(Provider[ServedSettings]):
         """Whether to ask for a stream of events. The reply is the same, so no hash covers it."""
         return False
 
-    def gathered(self, events: Iterable[Any]) -> Any:
-        """The body that a stream's events add up to."""
+    def join_stream(self, events: Iterable[Any]) -> Any:
+        """Return the response body that a stream's events add up to."""
         raise NotImplementedError

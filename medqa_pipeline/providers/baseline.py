@@ -7,7 +7,7 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from medqa_pipeline.config.models import ModelSettings
-from medqa_pipeline.config.values import Place
+from medqa_pipeline.config.values import AbsolutePath
 from medqa_pipeline.core.items import LETTERS
 from medqa_pipeline.core.prompts import Prompt
 from medqa_pipeline.core.replies import Reply
@@ -16,7 +16,7 @@ from medqa_pipeline.providers.base import ImageBytes, ImageValue, LocalProvider,
 
 class BaselineSettings(ModelSettings):
     seed: int = Field(0, description="The seed of `random`.")
-    corpus: Place | None = Field(None, description="What `retrieval` searches.")
+    corpus: AbsolutePath | None = Field(None, description="What `retrieval` searches.")
 
     @model_validator(mode="after")
     def _is_a_baseline(self) -> Self:
@@ -36,7 +36,7 @@ class BaselineProvider(LocalProvider[BaselineSettings]):
 
     @classmethod
     def current_revision(cls, settings: BaselineSettings, corpus: str | None = None) -> str | None:
-        """Its corpus is to `retrieval` what weights are to a model."""
+        """Return the corpus's hash, which is to `retrieval` what weights are to a model."""
         return corpus
 
     def payload(self, prompt: Prompt, image: ImageValue) -> dict[str, Any]:
@@ -53,7 +53,7 @@ class BaselineProvider(LocalProvider[BaselineSettings]):
             yield LocalResult(request, Reply("" if picked is None else LETTERS[picked]))
 
     def _pick(self, request: Request) -> int | None:
-        """None leaves the question unanswered."""
+        """Return the index of the chosen option, or None to leave the question unanswered."""
         model, question = self.settings.model, request.prompt.question
         options = question.options
         if model == "random":

@@ -1,4 +1,4 @@
-"""What a vendor's batch service offers. Each vendor's is beside its provider."""
+"""The interface of a vendor's batch API. Each provider's module implements it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Collection, Mapping
@@ -10,7 +10,7 @@ CLOCK_SLACK = 3600
 
 
 class Http(Protocol):
-    """Each raises RequestError unless it succeeds."""
+    """The HTTP calls that a batch service needs. Each raises RequestError unless it succeeds."""
 
     async def get(self, url: str) -> Any: ...
     async def create(self, url: str, body: bytes | IO[bytes]) -> Any: ...
@@ -18,23 +18,23 @@ class Http(Protocol):
     def lines(self, url: str) -> AsyncIterator[Any]: ...
 
 
-class Result(NamedTuple):
-    """The response that a direct request would have had. `status` is None if the request was never worked on."""
+class BatchResult(NamedTuple):
+    """The response that a direct request would have had. `status` is None if the request was never processed."""
 
     custom_id: str
     status: int | None
     body: Any
 
 
-class Found(NamedTuple):
-    """`id` is None if the batch was not found, and `is_sure` false if it yet may be."""
+class BatchLookup(NamedTuple):
+    """The result of looking for a batch. `id` is None if it was not found, and `is_sure` false if it may yet appear."""
 
     id: str | None
     is_sure: bool = True
 
 
 class BatchService(ABC):
-    """A batch has a `token` of ours, with which each of its requests' custom ids begins."""
+    """A vendor's batch API. Each request's custom id begins with the batch's `token`."""
 
     most_requests: ClassVar[int]
     most_bytes: ClassVar[int]
@@ -48,31 +48,31 @@ class BatchService(ABC):
 
     @abstractmethod
     def entry(self, custom_id: str, payload: bytes, is_first: bool) -> bytes:
-        """One request, as it stands in the batch's file."""
+        """Return one request as it stands in the batch's file."""
 
     @abstractmethod
     async def stage(self, entries: IO[bytes], token: str) -> bytes | IO[bytes]:
-        """Do all that costs nothing, and return what `create` posts."""
+        """Do the steps that cost nothing, such as uploading, and return what `create` posts."""
 
     @abstractmethod
     async def create(self, staged: bytes | IO[bytes]) -> str:
-        """The new batch's id."""
+        """Create the batch, and return its id."""
 
     @abstractmethod
-    async def find(self, token: str, size: int, since: float, others: Collection[str]) -> Found:
+    async def find(self, token: str, size: int, since: float, others: Collection[str]) -> BatchLookup:
         """Look for a batch whose id was lost. `others` are ids that are known to be those of other batches."""
 
     @abstractmethod
     async def ended(self, batch_id: str) -> dict[str, Any] | None:
-        """The vendor's account of the batch, if it has ended."""
+        """Return the vendor's description of the batch if it has ended; otherwise None."""
 
     @abstractmethod
-    def results(self, batch: dict[str, Any]) -> AsyncIterator[Result]: ...
+    def results(self, batch: dict[str, Any]) -> AsyncIterator[BatchResult]: ...
 
     def missing_results(self, batch: dict[str, Any], size: int, statuses: list[int | None]) -> int:
-        """How many results of an ended batch are still to come, given the statuses of those that were read."""
+        """Return how many results of an ended batch are still to come, given the statuses of those read."""
         return size - len(statuses)
 
     def refusal(self, batch: dict[str, Any]) -> str | None:
-        """Why the whole batch was turned down, if it was."""
+        """Return why the whole batch was refused, if it was."""
         return None

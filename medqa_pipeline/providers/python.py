@@ -22,14 +22,10 @@ from typing import Any, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from medqa_pipeline.config.secrets import secrets_in_environment
-from medqa_pipeline.config.section import incidental
-from medqa_pipeline.config.values import Place, folder_of
+from medqa_pipeline.config.values import AbsolutePath, config_folder, secrets_in_environment, unhashed
 from medqa_pipeline.core.errors import ModelError
-from medqa_pipeline.core.model_input import ModelInput
-from medqa_pipeline.core.prompts import Prompt
-from medqa_pipeline.core.reasoning import split_reasoning
-from medqa_pipeline.core.replies import Reply
+from medqa_pipeline.core.prompts import ModelInput, Prompt
+from medqa_pipeline.core.replies import Reply, split_reasoning
 from medqa_pipeline.providers.base import ImageBytes, ImageValue, LocalProvider, LocalResult, Request, RequestError
 from medqa_pipeline.providers.openai import chat_messages
 from medqa_pipeline.providers.settings import BudgetedSettings
@@ -43,7 +39,7 @@ _imported: dict[str, bytes | None] = {}
 
 
 def with_functions(models: Mapping[str, Any]) -> dict[str, Any]:
-    """The models' sections as JSON. A function among them is kept in this process, and its section gets a name for it."""
+    """Return the models' sections as JSON. A function among them is kept in this process, under a generated name."""
     sections = dict(models)
     for name, section in models.items():
         own = {"model": section} if callable(section) else section
@@ -56,7 +52,7 @@ def with_functions(models: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _code_digest(function: Function) -> str | None:
-    """In a notebook a function is rewritten many times under one name. What it calls or reads is not covered."""
+    """Hash a function's bytecode, since a notebook redefines it under one name. What it calls is not covered."""
 
     def stated(value: Any) -> Any:
         if isinstance(value, CodeType):
@@ -69,13 +65,15 @@ def _code_digest(function: Function) -> str | None:
 
 class PythonSettings(BudgetedSettings):
     revision: str | None = Field(None, description="Change it when something outside its file changes, to ask again.")
-    folder: Place = incidental(".", description="Where the file or module is sought. Default: the configuration's.")
-    concurrency: int | None = incidental(None, gt=0, description="Calls at once. Default: 1, or 16 if it is async.")
+    folder: AbsolutePath = unhashed(
+        ".", description="Where the file or module is sought. Default: the configuration's."
+    )
+    concurrency: int | None = unhashed(None, gt=0, description="Calls at once. Default: 1, or 16 if it is async.")
 
     @model_validator(mode="before")
     @classmethod
     def _keep_the_folder(cls, written: Any, info: ValidationInfo) -> Any:
-        return {"folder": str(folder_of(info))} | written if isinstance(written, dict) else written
+        return {"folder": str(config_folder(info))} | written if isinstance(written, dict) else written
 
     @field_validator("model")
     @classmethod
@@ -94,7 +92,7 @@ class PythonProvider(LocalProvider[PythonSettings]):
         return settings.revision
 
     def adapted(self, history: History) -> Self:
-        """With its file's hash in the revision. The source that was hashed is the one that runs."""
+        """Return a copy with its file's hash in the revision. The source that was hashed is the one that runs."""
         source, revision = read_source(self.settings), self.settings.revision
         adopted = history.adopted_functions.get((self.identity.archive_folder, revision))
         if source is not None and source_hash(source) != adopted:
@@ -105,7 +103,7 @@ class PythonProvider(LocalProvider[PythonSettings]):
 
     @property
     def model_name(self) -> str:
-        """Without the folders of an absolute path, so that a study can move and be shared."""
+        """The name without the folders of an absolute path, so that a study can move and be shared."""
         model = self.settings.model
         return Path(model).name if model.startswith(("/", "~")) else model
 
@@ -167,7 +165,7 @@ def source_hash(source: bytes) -> str:
 
 
 def read_source(settings: PythonSettings) -> bytes | None:
-    """The function's file, without a byte order mark and with Unix line endings. Nothing is imported."""
+    """Return the function's file, without a byte order mark and with Unix line ends. Nothing is imported."""
     name, folder = settings.model, settings.folder
     place = name.rpartition(":")[0]
     if name.startswith("<"):
@@ -180,7 +178,7 @@ def read_source(settings: PythonSettings) -> bytes | None:
 
 
 def _file_of_module(module: str, folder: str) -> Path | None:
-    """None if it has no source file on the import path."""
+    """Return a module's source file, or None if it has none on the import path."""
     folders, spec = [*sys.path, folder], None
     for part in module.split("."):
         if (spec := PathFinder.find_spec(part, folders)) is None:
@@ -215,7 +213,7 @@ def _load(name: str, folder: str, source: bytes | None) -> Function:
 
 @cache
 def _module_in(path: Path, source: bytes) -> Any:
-    """Run once for as long as it is unchanged, since it may load weights."""
+    """Run a file as a module, once for as long as it is unchanged, since it may load weights."""
     spec = importlib.util.spec_from_file_location(f"_medqa_{path.stem}_{abs(hash((path, source)))}", path)
     assert spec
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
@@ -238,6 +236,6 @@ def _started_loop() -> asyncio.AbstractEventLoop:
 
 
 def _loop() -> asyncio.AbstractEventLoop:
-    """One for the process, since a function's clients stay bound to the loop that first ran them."""
+    """Return the process's one event loop for functions, whose clients stay bound to the loop that first ran them."""
     with _loading:
         return _started_loop()

@@ -1,4 +1,4 @@
-"""Internal. The HTML report: one file that works offline, made from the published database alone."""
+"""The HTML report: one file that works offline, made from the published database alone."""
 
 from medqa_pipeline.report.page import write_report
 

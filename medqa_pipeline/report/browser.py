@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 import duckdb
 
-from medqa_pipeline.core.reporting import SUSPECT
+from medqa_pipeline.core.scores import SUSPECT
 from medqa_pipeline.report import wording
-from medqa_pipeline.report.privacy import Places
-from medqa_pipeline.report.published import Published, grouped
+from medqa_pipeline.report.privacy import PathRedactor, Published, grouped
 from medqa_pipeline.report.sections import FINAL_OUTCOME, History
 from medqa_pipeline.report.strata import part_name
 from medqa_pipeline.results.queries import literal, where
@@ -136,7 +135,7 @@ class ShownReply(NamedTuple):
 
 
 def browsable(
-    benchmark: Published, section: Row, most: int, size: int, names: Mapping[str, str], places: Places
+    benchmark: Published, section: Row, most: int, size: int, names: Mapping[str, str], places: PathRedactor
 ) -> Row | None:
     """Return what the scripts read: at most `most` items, in about `size` bytes."""
     # With no limit DuckDB keeps every reply that it has passed over. It needs room for 2,048 of them at once, though.
@@ -151,7 +150,7 @@ def browsable(
 
 
 def _browsable(
-    benchmark: Published, section: Row, most: int, size: int, names: Mapping[str, str], places: Places
+    benchmark: Published, section: Row, most: int, size: int, names: Mapping[str, str], places: PathRedactor
 ) -> Row | None:
     histories: list[History] = section["drift"]
     _select_replies(benchmark, histories)
@@ -242,7 +241,7 @@ def _size(item: Row) -> int:
 
 
 def _turns(item: Row) -> list[tuple[str, str]]:
-    """The role and the text of each message before the question."""
+    """Return the role and the text of each message before the question."""
     system = [("system", item["system"])] if item["system"] else []
     return system + [(turn["role"], turn["content"]) for turn in item["turns"] or ()]
 
@@ -273,7 +272,7 @@ def _item(row: Row) -> Row:
 
 
 def _key(row: Row) -> str:
-    """An open key, with all that it accepts."""
+    """Return an open key, with all that it accepts."""
     key = " or ".join([row["answer"], *(row["answer_accepted"] or ())])
     if row["answer_unit"] and row["answer_unit"] not in key:
         key += f" {row['answer_unit']}"
@@ -282,7 +281,7 @@ def _key(row: Row) -> str:
     return f"{key} ± {row['tolerance']:g}" if row["tolerance"] else key
 
 
-def _replies(benchmark: Published, item_ids: Sequence[str], places: Places) -> Iterator[tuple[Row, list[Row]]]:
+def _replies(benchmark: Published, item_ids: Sequence[str], places: PathRedactor) -> Iterator[tuple[Row, list[Row]]]:
     """Yield each shown reply to these items with its verdicts. Errors hold only what may be passed on."""
 
     def shared(error: str | None) -> str:

@@ -13,17 +13,16 @@ import orjson
 from markupsafe import Markup, escape
 
 from medqa_pipeline.config.benchmarks import BenchmarkSettings
-from medqa_pipeline.core.reporting import LOW_COVERAGE
+from medqa_pipeline.core.scores import LOW_COVERAGE
 from medqa_pipeline.core.text import interval, percent
 from medqa_pipeline.report import sections, strata, wording
 from medqa_pipeline.report.browser import browsable
-from medqa_pipeline.report.cost import costs, plane
 from medqa_pipeline.report.pictures import pictures
-from medqa_pipeline.report.privacy import Places, model_names
-from medqa_pipeline.report.published import Published, published
-from medqa_pipeline.results import findings, typeset, verdicts
+from medqa_pipeline.report.privacy import PathRedactor, Published, model_names, published
+from medqa_pipeline.report.sections import costs, plane
+from medqa_pipeline.results import findings, typeset
 from medqa_pipeline.results.leaderboard import Board, leaderboard
-from medqa_pipeline.results.reviews import reviewed
+from medqa_pipeline.results.queries import beyond_noise, differs_in_refusals, only_refusals, reviewed
 from medqa_pipeline.storage.database import Row, open_published, rows
 
 # Questions and replies may take TEXT_BYTES, and images what is then left of BROWSER_BYTES. With the figures, the file
@@ -54,7 +53,7 @@ def write_report(
     configured = configured or {}
     with open_published(database) as connection:
         names = model_names(connection)
-        places = Places(connection, [str(database.parent), *(one.as_written() for one in configured.values())])
+        places = PathRedactor(connection, [str(database.parent), *(one.as_written() for one in configured.values())])
         benchmarks = published(connection, configured, include_private)
         results = leaderboard(connection, name_of=lambda model: names.get(model) or places.without(model))
         showing = {benchmark.name: benchmark.shows for benchmark in benchmarks}
@@ -157,7 +156,7 @@ def _environment() -> "jinja2.Environment":
     environment.filters |= {
         function.__name__: function for function in (*numbers, *words, as_data, breakable, with_code)
     }
-    tests = (verdicts.beyond_noise, verdicts.differs_in_refusals, verdicts.only_refusals)
+    tests = (beyond_noise, differs_in_refusals, only_refusals)
     environment.tests |= {function.__name__: function for function in tests}
     environment.globals |= {
         "part_name": strata.part_name,
@@ -169,7 +168,7 @@ def _environment() -> "jinja2.Environment":
     return environment
 
 
-def render(names: Mapping[str, str], places: Places, **content: Any) -> str:
+def render(names: Mapping[str, str], places: PathRedactor, **content: Any) -> str:
     content |= {"names": names, "places": places}
     style, script = ("\n".join((_TEMPLATES / name).read_text("utf-8") for name in own) for own in (_STYLES, _SCRIPTS))
     policy = (
@@ -185,15 +184,15 @@ def _hash_source(content: str) -> str:
 
 
 def breakable(name: str) -> Markup:
-    """In a narrow column, a name such as `llava_next` then breaks between its words."""
+    """Let a name such as `llava_next` break between its words in a narrow column."""
     return Markup(re.sub("([_/@])", r"\1<wbr>", str(escape(name))))
 
 
 def with_code(message: str) -> Markup:
-    """Messages set names and commands in backticks."""
+    """Render the backticked parts of a message as code."""
     return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(message))))
 
 
 def as_data(value: Any) -> Markup:
-    """JSON without a `<`, so that no text in it can end its script element."""
+    """Return jSON without a `<`, so that no text in it can end its script element."""
     return Markup(orjson.dumps(value).replace(b"<", rb"\u003c").decode())

@@ -18,7 +18,7 @@ _START_OF_SCAN, _FIRST_NOTE, _ADOBE = 0xDA, 0xE1, 0xEE
 
 
 @dataclass(frozen=True)
-class Picture:
+class EmbeddedImage:
     """`size` is the one that it has here, and `sent` the one that it has as prepared for the models."""
 
     url: str
@@ -28,8 +28,11 @@ class Picture:
 
 def pictures(
     connection: Connection, wanted: Iterable[str], image_path: Callable[[str], Path], room: int
-) -> dict[str, Picture]:
-    """By the original's hash, those that can be read, in `room` bytes. What a small one leaves goes to the larger."""
+) -> dict[str, EmbeddedImage]:
+    """Return the images that can be read, by hash, in `room` bytes in all.
+
+    What a small one leaves goes to the larger.
+    """
     if not (hashes := sorted(set(wanted))):
         return {}
     ready: list[Row] = rows(
@@ -46,7 +49,7 @@ def pictures(
     return made
 
 
-def picture(file: Path, most_bytes: int) -> Picture | None:
+def picture(file: Path, most_bytes: int) -> EmbeddedImage | None:
     from PIL import Image
 
     try:
@@ -54,7 +57,7 @@ def picture(file: Path, most_bytes: int) -> Picture | None:
         with Image.open(io.BytesIO(content), formats=("JPEG", "PNG", "WEBP", "GIF")) as stored:
             sent, kind = stored.size, stored.format
             if kind == "JPEG" and len(bare := _without_notes(content)) <= most_bytes:
-                return Picture(_url("jpeg", bare), sent, sent)
+                return EmbeddedImage(_url("jpeg", bare), sent, sent)
             # A first guess at what fits, which lets the decoder halve a large JPEG.
             side = min(max(sent), LONGEST_SIDE, max(int(5 * math.sqrt(max(most_bytes, 0))), _SHORTEST_SIDE))
             stored.draft(
@@ -69,14 +72,14 @@ def picture(file: Path, most_bytes: int) -> Picture | None:
             out = io.BytesIO()
             image.save(out, "png" if is_drawing else "jpeg", quality=_QUALITY, optimize=not is_drawing)
             if out.tell() <= most_bytes or side <= _SHORTEST_SIDE:
-                return Picture(_url("png" if is_drawing else "jpeg", out.getvalue()), image.size, sent)
+                return EmbeddedImage(_url("png" if is_drawing else "jpeg", out.getvalue()), image.size, sent)
             side = max(int(0.95 * max(image.size) * (max(most_bytes, 0) / out.tell()) ** 0.6), _SHORTEST_SIDE)
     except (OSError, ValueError, SyntaxError, IndexError, Image.DecompressionBombError):
         return None
 
 
 def _without_notes(jpeg: bytes) -> bytes:
-    """The very pixels that the model saw, for no decoding. Pillow cannot drop a segment without encoding anew."""
+    """Strip a JPEG's metadata and keep its very pixels. Pillow cannot drop a segment without encoding anew."""
     kept, at = [jpeg[:2]], 2
     while (marker := jpeg[at + 1]) != _START_OF_SCAN:
         end = at + 1 if marker == 0xFF else at + 2 + int.from_bytes(jpeg[at + 2 : at + 4])

@@ -1,16 +1,19 @@
-"""What stays out of a file that is passed on: private rows of an export, and local paths and addresses."""
+"""What a report or an export may show of each benchmark, and keeping local paths and addresses out of it."""
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
 
+from medqa_pipeline.benchmarks import benchmark_for
 from medqa_pipeline.config.benchmarks import BenchmarkSettings
 from medqa_pipeline.core.errors import ConfigError
-from medqa_pipeline.report.published import Published, published
+from medqa_pipeline.core.sharing import shared_error
+from medqa_pipeline.core.text import strings_in
 from medqa_pipeline.results.queries import display_names, literal, where
-from medqa_pipeline.storage.database import Connection, rows
+from medqa_pipeline.storage.database import Connection, Row, rows
 
 # The tables of figures, in which a private benchmark keeps its rows. Any other table leaves them out.
 _FIGURES = ("metrics", "comparisons", "gaps", "gates", "usage", "agreement", "drift", "lineage", "benchmarks", "runs")
@@ -26,13 +29,75 @@ _MESSAGES = {
     "runs": {"errors": "false"},
 }
 _REMEDY = "--include-private writes everything."
-
 _ROOT = r"(?:~?/|\.\.?[/\\]|[A-Za-z]:[/\\]|\\\\)"
 # Names may hold spaces, so a path runs to the last separator before a message's punctuation, and on to a suffix.
 _PATH = rf"(?<![\w/.<%)\]]){_ROOT}(?![\s/])(?:[^:;\n'\"`]{{0,400}}[/\\])?"
 _LAST_PART = r"(?:[^\s'\"`]*[^\s'\"`.,:;)])?"
 _FILE_NAME = r"(?:(?:[^\s.,:;'\"`]+ ){1,6}(?=[^\s'\"`]+\.[a-z]{2,8}\b))?"
 _ADDRESS = r"(?:https?|file|redis|postgres(?:ql)?)://"
+
+
+def grouped(found: Iterable[Row], column: str) -> dict[Any, list[Row]]:
+    groups: dict[Any, list[Row]] = {}
+    for row in found:
+        groups.setdefault(row[column], []).append(row)
+    return groups
+
+
+@dataclass(frozen=True)
+class Published:
+    """`about` is its row of `benchmarks`. `withheld` is true where nothing that quotes it may be shown.
+
+    `named_strata` is None where a built-in benchmark's format chooses every stratum. `beside_private` says that the
+    study has a private benchmark, and `unabridged` that messages are shown whole, as `--include-private` asks.
+    """
+
+    connection: Connection
+    about: Row
+    private: bool
+    withheld: bool
+    named_strata: Collection[str] | None
+    beside_private: bool
+    unabridged: bool
+
+    @property
+    def name(self) -> str:
+        return str(self.about["benchmark"])
+
+    def rows(self, query: str, **columns: Any) -> list[Row]:
+        """Run a query in which `{own}` stands for this benchmark's rows that have these values."""
+        return rows(self.connection, query.replace("{own}", where(benchmark=self.name, **columns)))
+
+    def error(self, message: str) -> str:
+        """Return as much of a server's or a model's error as the report may hold."""
+        return message if self.unabridged else shared_error(message)
+
+    def shows(self, stratum: str) -> bool:
+        """Return whether a stratum may be shown. A spare column of a private table may hold a patient's name."""
+        return not self.withheld or self.named_strata is None or stratum in self.named_strata
+
+
+def private_names(connection: Connection, configured: Mapping[str, BenchmarkSettings]) -> list[str]:
+    """Return the benchmarks that are private in the tables or in today's configuration, run or not."""
+    # One that has never passed its checks is stored as private, for want of its settings.
+    stated = (about for about in rows(connection, "FROM benchmarks") if about.get("private") is not False)
+    stored = {about["benchmark"] for about in stated if about["items"] or about["benchmark"] not in configured}
+    return sorted(stored | {name for name, settings in configured.items() if benchmark_for(name, settings).private})
+
+
+def published(
+    connection: Connection, configured: Mapping[str, BenchmarkSettings], include_private: bool
+) -> list[Published]:
+    """Return every benchmark. It is private if the tables say so, or if today's configuration does."""
+    found, beside_private = [], bool(private_names(connection, configured))
+    for about in rows(connection, "FROM benchmarks ORDER BY benchmark"):
+        private, named = about["private"] is not False, about.get("named_strata", ())
+        if (name := about["benchmark"]) in configured:
+            today = benchmark_for(name, configured[name])
+            private, named = private or today.private, named if today.named_strata is None else today.named_strata
+        withheld = private and not include_private
+        found.append(Published(connection, about, private, withheld, named, beside_private, include_private))
+    return found
 
 
 def shareable(
@@ -66,7 +131,7 @@ def shareable(
 
 
 def _hidden_slices(benchmark: Published, column: str) -> str:
-    """A condition for the rows of strata that the report would not show either."""
+    """Return a condition for the rows of strata that the report would not show either."""
     if benchmark.named_strata is None:
         return "false"
     shown = ", ".join(map(literal, ["all", *benchmark.named_strata]))
@@ -77,13 +142,15 @@ def _is_filled(connection: Connection, query: str, column: str, safe: str) -> bo
     return bool(rows(connection, f'SELECT 1 FROM ({query}) WHERE len("{column}") > 0 AND NOT ({safe}) LIMIT 1'))
 
 
-class Places:
-    """Those that the study is known to use, and whatever else looks like one."""
+class PathRedactor:
+    """Removes from messages the paths that the study is known to use, and whatever else looks like a path or address."""
 
     def __init__(self, connection: Connection, settings: Iterable[Any]) -> None:
         sources = [row["source"] for row in rows(connection, "SELECT source FROM benchmarks")]
         models = [json.loads(row["settings"]) for row in rows(connection, "SELECT DISTINCT settings FROM models")]
-        paths = {PurePath(text) for text in _texts([sources, models, list(settings)]) if re.match(_ROOT + r"\S", text)}
+        paths = {
+            PurePath(text) for text in strings_in([sources, models, list(settings)]) if re.match(_ROOT + r"\S", text)
+        }
         # Messages name a data file without its folder.
         known = {*map(str, paths), *(path.name for path in paths if path.suffix)}
         longest_first = [rf"(?<!\w){re.escape(text)}(?!\w)" for text in sorted(known, key=len, reverse=True)]
@@ -99,17 +166,12 @@ def is_path(text: str) -> bool:
 
 
 def model_names(connection: Connection) -> dict[str, str]:
-    """What each model is called. One that the command line named by its folder keeps only the folder's last part."""
+    """Return what each model is called.
+
+    One that the command line named by its folder keeps only the folder's last part.
+    """
     names: dict[str, str] = {}
     for model, shown in sorted(display_names(connection, "model").items()):
         name = re.sub(rf"(^|:){_ROOT}(?:.*[/\\](?=.))?", r"\1", shown)
         names[model] = f"{name} ({len(names) + 1})" if name in names.values() else name
     return names
-
-
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for inner in value.values() if isinstance(value, dict) else value:
-            yield from _texts(inner)

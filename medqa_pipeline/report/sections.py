@@ -3,15 +3,15 @@
 import json
 import math
 from dataclasses import asdict, dataclass, fields
+from typing import NamedTuple
 
-from medqa_pipeline.core.checks import Check
 from medqa_pipeline.core.sharing import shared_check, shared_evidence
+from medqa_pipeline.core.steps import Check
 from medqa_pipeline.report import wording
-from medqa_pipeline.report.privacy import is_path
-from medqa_pipeline.report.published import Published, grouped
-from medqa_pipeline.results.calibration import abstention, reliability
-from medqa_pipeline.results.entries import Entry
+from medqa_pipeline.report.privacy import Published, grouped, is_path
+from medqa_pipeline.results.entries import Standing
 from medqa_pipeline.results.leaderboard import Board
+from medqa_pipeline.results.queries import abstention, reliability
 from medqa_pipeline.storage.database import Row
 
 # In SQL, a row of `scores`' outcome once the judge has spoken. The column `outcome` is by the rules alone.
@@ -81,6 +81,15 @@ SELECT DISTINCT if(len(options) > 0, 'template', 'template_open') AS wording,
        CASE WHEN len(options) > 0 THEN 'A question with options' WHEN len(labels) > 0 THEN 'A criterion to judge'
             WHEN len(rubric) > 0 THEN 'The last turn of a conversation' ELSE 'An open question' END AS title
 FROM items WHERE {own} ORDER BY ALL
+"""
+_USAGE = """
+SELECT model,
+       CASE WHEN role = 'judge' THEN 'Judging' WHEN draw = 'main' THEN 'Answers' ELSE 'Nightly runs' END AS purpose,
+       sum(requests) AS requests, sum(input_tokens) AS input_tokens, sum(output_tokens) AS output_tokens,
+       sum(cost) AS cost, if(count(*) = 1, any_value(latency_median), NULL) AS latency
+FROM usage JOIN models USING (benchmark, model)
+WHERE {own} AND provider <> 'baseline'
+GROUP BY model, purpose ORDER BY model, purpose
 """
 
 
@@ -154,7 +163,7 @@ class Effects:
 
 
 def languages(benchmark: Published, models: list[str]) -> dict[str, list[LanguagePanel]]:
-    """By condition, a panel for each local language."""
+    """Return, by condition, a panel for each local language."""
     marks = {row["language"]: row for row in benchmark.rows(_PASS_MARKS)}
     return {
         condition: [
@@ -174,7 +183,7 @@ def _panel(benchmark: Published, code: str, own: list[Row], mark: Row | None) ->
 
 
 def effects(benchmark: Published, models: list[str]) -> dict[str, Effects]:
-    """Those of `image`, `protocols` and `controls` that the benchmark has."""
+    """Return the effects of `image`, `protocols` and `controls` that the benchmark has."""
     found = [row for row in benchmark.rows(_EFFECTS) if row["subject"] in models]
     controls = {row["model"]: row["control"] for row in benchmark.rows("FROM models WHERE {own}")}
     for row in found:
@@ -200,7 +209,7 @@ def _reach(found: list[Row]) -> float:
 class Calibration:
     """`entry` is the model's on the leaderboard. `bins` and `skipping` are the points of the two charts."""
 
-    entry: Entry
+    entry: Standing
     bins: list[Row]
     skipping: list[Row]
 
@@ -281,7 +290,7 @@ def public_source(benchmark: Published) -> str | None:
 
 
 def workbooks(benchmark: Published) -> list[str]:
-    """The hashes of the reviewers' files."""
+    """Return the hashes of the reviewers' files."""
     found = benchmark.rows("SELECT DISTINCT file_sha256 FROM corrections WHERE {own} ORDER BY 1")
     return [row["file_sha256"] for row in found]
 
@@ -321,3 +330,41 @@ def _asked(row: Row, wordings: list[Row], withheld: bool) -> Asked:
         settings=", ".join(f"{name} = {settings[name]}" for name in shown),
         sent=sent,
     )
+
+
+class Point(NamedTuple):
+    """`x` and `y` are shares of the chart's width and height."""
+
+    entry: Standing
+    x: float
+    y: float
+
+
+class Plane(NamedTuple):
+    """Score against cost. `points` are in the leaderboard's order, and `frontier` from the cheapest."""
+
+    points: list[Point]
+    frontier: list[Point]
+    ticks: list[float]
+
+    @property
+    def labels(self) -> list[str]:
+        return [f"{tick:,g}" for tick in self.ticks]
+
+
+def plane(board: Board) -> Plane:
+    """Return the plot of score against cost, on a logarithmic axis.
+
+    The frontier holds the models that no cheaper one beats.
+    """
+    priced = {entry: math.log10(entry.cost) for entry in board.scored if entry.cost and entry.role == "model"}
+    if len(priced) < 2:
+        return Plane([], [], [])
+    low, high = math.floor(min(priced.values())), math.floor(max(priced.values())) + 1
+    points = [Point(entry, (x - low) / (high - low), entry.headline.value or 0) for entry, x in priced.items()]
+    frontier = [point for n, point in enumerate(points) if all(point.x < above.x for above in points[:n])]
+    return Plane(points, frontier[::-1], [10.0**power for power in range(low, high + 1)])
+
+
+def costs(benchmark: Published) -> list[Row]:
+    return benchmark.rows(_USAGE)

@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 
 from medqa_pipeline.report import wording
-from medqa_pipeline.report.published import Published, grouped
-from medqa_pipeline.results.verdicts import beyond_noise
+from medqa_pipeline.report.privacy import Published, grouped
+from medqa_pipeline.results.queries import beyond_noise
 from medqa_pipeline.storage.database import Row
 
 MOST_VALUES, MOST_GAPS, _VALUE_CHARACTERS = 30, 40, 200
@@ -68,7 +68,7 @@ class Grid:
     lines: list[tuple[Row, list[Row | None]]]
 
     def blocks(self) -> list["Grid"]:
-        """The same, cut into grids of about equal width that fit on paper."""
+        """Cut the grid into grids of about equal width that fit on paper."""
         width = math.ceil(len(self.models) / math.ceil(len(self.models) / MODELS_ABREAST))
         return [
             Grid(self.caption, self.models[n : n + width], [(part, cells[n : n + width]) for part, cells in self.lines])
@@ -92,7 +92,7 @@ class Stratum:
 
 
 def part_name(stratum: str, value: str) -> str:
-    """What the item browser's filter calls one value of a stratum."""
+    """Return what the item browser's filter calls one value of a stratum."""
     return f"{stratum}:{value[:_VALUE_CHARACTERS]}"
 
 
@@ -106,7 +106,7 @@ def strata(benchmark: Published, models: list[str]) -> list[Stratum]:
 
 
 def _described(stratum: str, value: str, is_language: bool) -> Row:
-    """A part's title, and the filter that finds its questions."""
+    """Return a part's title, and the filter that finds its questions."""
     if is_language:
         return {"part": wording.language(value), "address": {"language": value}}
     return {"part": wording.spaced(value), "address": {"part": part_name(stratum, value)}}

@@ -99,7 +99,7 @@ def control(name: str) -> str:
 
 
 def spaced(code: str) -> str:
-    """`multiple_choice` as words. What is not such a code stays as it was written."""
+    """Turn a code such as `multiple_choice` into words. Other text stays as it was written."""
     return code.replace("_", " ") if re.fullmatch(r"[a-z]+(_[a-z]+)+", code) else code
 
 
@@ -129,7 +129,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def points(difference: float | None) -> str:
-    """A difference of shares, in percentage points."""
+    """Format a difference of shares in percentage points."""
     if difference is None:
         return ABSENT
     return "0.0" if abs(difference) < 0.0005 else f"{100 * difference:+.1f}".replace("-", "−")
@@ -142,5 +142,5 @@ def p_value(p: float | None) -> str:
 
 
 def position(share: float | None) -> str:
-    """Where a share lies along a chart, as an SVG length."""
+    """Return where a share lies along a chart, as an SVG length."""
     return f"{100 * min(max(share or 0, 0), 1):.2f}%"

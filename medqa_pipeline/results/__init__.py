@@ -1,1 +1,1 @@
-"""Internal. Reading the published tables: the leaderboard, traces and exports."""
+"""Reading the published tables: the leaderboard, traces and exports."""

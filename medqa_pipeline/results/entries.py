@@ -10,8 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 from medqa_pipeline.core.errors import unknown
 from medqa_pipeline.core.replies import WAITING
-from medqa_pipeline.core.reporting import LOW_COVERAGE
-from medqa_pipeline.core.scores import Outcome
+from medqa_pipeline.core.scores import LOW_COVERAGE, Outcome
 from medqa_pipeline.results.queries import literal, where
 from medqa_pipeline.storage.database import Connection, rows
 
@@ -61,7 +60,7 @@ class Drift(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class Standing:
     """A model under one condition. `headline` is its figure of the leaderboard's metric.
 
     `cost` is for 1,000 questions, and `latency` the median. `exams` counts those of a benchmark that has several, and
@@ -118,14 +117,14 @@ class Entry:
         return self.headline.coverage < LOW_COVERAGE
 
 
-def read_entries(
+def read_standings(
     connection: Connection,
     with_images: Collection[str],
     chosen: str,
     language: str,
     metric: str,
     name_of: Callable[[str], str],
-) -> dict[str, list[Entry]]:
+) -> dict[str, list[Standing]]:
     """Return each benchmark's entries. A model that could not be scored has one without a condition.
 
     `with_images` names the benchmarks that have any. `chosen` is an SQL condition on `benchmark` and `model`.
@@ -156,7 +155,7 @@ def read_entries(
             sat, passed = (0, 0) if "exam_passed" in found else exams.get((*key, condition), (0, 0))
             is_baseline = own.get("provider") == "baseline"
             is_blind = benchmark in with_images and (condition != "with_image" or key not in saw_images)
-            entry = Entry(
+            entry = Standing(
                 model,
                 name_of(model),
                 "baseline" if is_baseline else "control" if own.get("control") else "model",
@@ -184,12 +183,12 @@ def _headline(figures: Mapping[str, Figure], metric: str) -> Figure:
     return figures.get(metric, plain)
 
 
-def averaged_entry(model: Entry, parts: list[Entry], is_complete: bool) -> Entry:
-    """A model's mean over its entries on several benchmarks. Unless it has them all, it has no score."""
+def averaged_standing(model: Standing, parts: list[Standing], is_complete: bool) -> Standing:
+    """Return a model's mean over its entries on several benchmarks. Unless it has them all, it has no score."""
     names = ("score", "score_at_most", "accuracy") if is_complete else ()
     headline = Figure(n=sum(part.n for part in parts))
     costs = [part.cost for part in parts if part.cost is not None]
-    return Entry(
+    return Standing(
         model.model,
         model.name,
         model.role,
@@ -202,7 +201,7 @@ def averaged_entry(model: Entry, parts: list[Entry], is_complete: bool) -> Entry
 
 
 def mean_figure(figures: Sequence[Figure]) -> Figure:
-    """The mean of independent figures. The arms of their intervals add in squares."""
+    """Return the mean of independent figures. The arms of their intervals add in squares."""
     values = [figure.value for figure in figures if figure.value is not None]
     if len(values) < len(figures):
         return Figure()

@@ -33,7 +33,7 @@ def _json(value: Any) -> str:
 
 
 def summary_sheet(results: Leaderboard) -> tuple[list[str], list[list[Any]]]:
-    """A line for each model, with all that is known of each cell."""
+    """Return a line for each model, with all that is known of each cell."""
     fields = ("score", "score_at_most", "ci_low", "ci_high", "n", "coverage", "best", "within_noise", "low_coverage")
     boards, lines = [*results.boards, results.average], []
     for model in results.average.entries:
@@ -45,7 +45,7 @@ def summary_sheet(results: Leaderboard) -> tuple[list[str], list[list[Any]]]:
 
 
 def leaderboard_columns(results: Leaderboard) -> dict[str, list[Any]]:
-    """A row for each model and condition, with or without a score."""
+    """Return a row for each model and condition, with or without a score."""
     found = [
         summary_row(board, entry)
         | {"role": entry.role, "cost_per_1000": entry.cost, "latency": entry.latency}
@@ -60,7 +60,7 @@ def leaderboard_columns(results: Leaderboard) -> dict[str, list[Any]]:
 
 
 def summary_document(results: Leaderboard) -> list[Grid]:
-    """The summary for a paper: with the last column's interval, and with all that must be said of it in its notes."""
+    """Return the summary for a paper, with the last column's interval and with every caveat in its notes."""
     grid = summary_grid(results)
     lines = grid.lines
     if results.overall in results.columns:
@@ -76,7 +76,7 @@ def summary_document(results: Leaderboard) -> list[Grid]:
 
 
 def leaderboard_document(results: Leaderboard) -> list[Grid]:
-    """Each benchmark's grids, with its verdict and findings in the notes of the first."""
+    """Return each benchmark's grids, with its verdict and findings in the notes of the first."""
     grids = []
     for board in results.boards:
         first, *rest = board_grids(results, board)
@@ -126,5 +126,5 @@ def _for_latex(text: str) -> str:
 
 
 def beyond_pdflatex(text: str) -> list[str]:
-    """The characters that are not Latin letters or common punctuation."""
+    """Return the characters that are not Latin letters or common punctuation."""
     return sorted(set(re.findall("[^\0-\u017f\u2010-\u2014\u2018-\u201d]", text)))

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from medqa_pipeline.core.scores import REPLIED, Outcome
 from medqa_pipeline.core.sharing import shared_error
 from medqa_pipeline.core.text import percent
-from medqa_pipeline.results.entries import Entry
+from medqa_pipeline.results.entries import Standing
 from medqa_pipeline.results.leaderboard import Board, Leaderboard
 from medqa_pipeline.results.ranking import Obstacle
 from medqa_pipeline.storage.database import Row
@@ -71,7 +71,7 @@ def _no_winner(board: Board, model: str, obstacle: Obstacle, rival: str) -> Rema
     return Remark(f"No winner{where}: {reasons[obstacle]}.", "warn") if obstacle in reasons else None
 
 
-def why_incomplete(board: Board, entry: Entry) -> list[Remark]:
+def why_incomplete(board: Board, entry: Standing) -> list[Remark]:
     counts, scored = entry.counts, entry.figures["score"].n if "score" in entry.figures else 0
     missing = {
         "waiting in a batch": entry.waiting,
@@ -85,8 +85,8 @@ def why_incomplete(board: Board, entry: Entry) -> list[Remark]:
     return reasons + [Remark(f"{count:,} {what}", "warn") for what, count in missing.items() if count > 0]
 
 
-def tags(results: Leaderboard, board: Board, entry: Entry) -> list[Remark]:
-    """What stands beside a model's name. On the board of the average, they cover every benchmark."""
+def tags(results: Leaderboard, board: Board, entry: Standing) -> list[Remark]:
+    """Return what stands beside a model's name. On the board of the average, they cover every benchmark."""
 
     def is_own(row: Row) -> bool:
         is_here = row["benchmark"] == board.benchmark and row["condition"] in (entry.condition, None)
@@ -105,7 +105,7 @@ def tags(results: Leaderboard, board: Board, entry: Entry) -> list[Remark]:
 
 
 def findings(results: Leaderboard) -> list[Remark]:
-    """What may change a decision that the ranking suggests, the gravest first."""
+    """Return what may change a decision that the ranking suggests, the gravest first."""
     boards = results.boards
     found = [
         *_gates(results),
@@ -146,7 +146,7 @@ def _drifts(boards: Sequence[Board]) -> Iterator[Remark]:
 
 
 def gaps(results: Leaderboard, found: Sequence[Row], most: int = 2) -> Iterator[Remark]:
-    """Each model's widest gap in each stratum."""
+    """Yield each model's widest gap in each stratum."""
     widest: dict[tuple[str, str, str], Row] = {}
     for gap in found:
         widest.setdefault((gap["benchmark"], gap["model"], gap["stratum"]), gap)
@@ -175,8 +175,8 @@ def _incomplete(boards: Sequence[Board]) -> Iterator[Remark]:
         )
 
 
-def outscores_the_leader(board: Board, entry: Entry) -> bool:
-    """Whether a model's own score is above that of the first, which it owes to having other questions."""
+def outscores_the_leader(board: Board, entry: Standing) -> bool:
+    """Return whether a model's own score is above that of the first, which it owes to having other questions."""
     if entry.model not in board.ranking.order:
         return False
     first = board.by_model[board.ranking.order[0]].headline.value
@@ -225,7 +225,7 @@ def _exam(board: Board) -> Remark | None:
     )
 
 
-def pass_mark(entry: Entry) -> str:
+def pass_mark(entry: Standing) -> str:
     points = entry.value("pass_mark_points")
     return percent(entry.value("pass_mark")) if points is None else f"{points:,g} points"
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from medqa_pipeline.core.errors import unknown
-from medqa_pipeline.core.reporting import LOW_COVERAGE, SIGNIFICANCE
-from medqa_pipeline.results.entries import Entry, averaged_entry, read_entries
+from medqa_pipeline.core.scores import LOW_COVERAGE, SIGNIFICANCE
+from medqa_pipeline.results.entries import Standing, averaged_standing, read_standings
 from medqa_pipeline.results.queries import display_names, require_known, require_rankable, where
 from medqa_pipeline.results.ranking import Contender, Pair, Pairs, Ranking, averaged, rank
 from medqa_pipeline.storage.database import Connection, Row, rows
@@ -42,10 +42,10 @@ class Board:
 
     benchmark: str | None
     title: str
-    entries: list[Entry]
+    entries: list[Standing]
     pairs: Pairs
     ranking: Ranking
-    others: list[Entry] = field(default_factory=list)
+    others: list[Standing] = field(default_factory=list)
     items: int | None = None
     error: str | None = None
     is_invented: bool = False
@@ -53,20 +53,20 @@ class Board:
     judges: Sequence[tuple[str, str]] = ()
 
     @cached_property
-    def by_model(self) -> dict[str, Entry]:
+    def by_model(self) -> dict[str, Standing]:
         return {entry.model: entry for entry in self.entries}
 
     @property
-    def scored(self) -> list[Entry]:
+    def scored(self) -> list[Standing]:
         return [entry for entry in self.entries if entry.headline.value is not None]
 
     @property
-    def tried(self) -> list[Entry]:
+    def tried(self) -> list[Standing]:
         """The entries, under any condition, of which a request was made."""
         return [entry for entry in [*self.entries, *self.others] if entry.was_tried]
 
     @property
-    def silent(self) -> list[Entry]:
+    def silent(self) -> list[Standing]:
         return [entry for entry in [*self.entries, *self.others] if entry.condition and not entry.n]
 
     @property
@@ -114,7 +114,7 @@ class Leaderboard:
         return self.boards + [self.average] * bool(self.overall is self.average and self.average.scored)
 
     def of(self, board: Board) -> "Leaderboard":
-        """The same, for one benchmark."""
+        """Return the leaderboard of one benchmark."""
         gaps, gates = ([row for row in own if row["benchmark"] == board.benchmark] for own in (self.gaps, self.gates))
         return replace(self, boards=[board], gaps=gaps, gates=gates)
 
@@ -129,7 +129,7 @@ class Leaderboard:
         ]
 
 
-def summary_row(board: Board, entry: Entry) -> Row:
+def summary_row(board: Board, entry: Standing) -> Row:
     is_ranked = entry is board.by_model[entry.model]
     return {
         "model": entry.model,
@@ -172,7 +172,7 @@ def leaderboard(
     chosen = where(benchmark=benchmarks, model=models)
     about = {row["benchmark"]: row for row in rows(connection, _BENCHMARKS.format(own=where(benchmark=benchmarks)))}
     with_images = [name for name, row in about.items() if row["has_images"]]
-    entries = read_entries(
+    entries = read_standings(
         connection, with_images, chosen, language, metric, name_of or (lambda model: names.get(model, model))
     )
     compared = defaultdict(list)
@@ -196,10 +196,10 @@ def _require_choices(connection: Connection, benchmarks: Sequence[str], models: 
             raise unknown("language", language, languages)
 
 
-def _board(about: Row, title: str, entries: list[Entry], compared: list[Row], wanted: str | None) -> Board:
+def _board(about: Row, title: str, entries: list[Standing], compared: list[Row], wanted: str | None) -> Board:
     if any(entry.condition == wanted and entry.n for entry in entries):
         entries = [entry for entry in entries if entry.condition in (wanted, None)]
-    ranked: dict[str, Entry] = {}
+    ranked: dict[str, Standing] = {}
     for entry in sorted(entries, key=lambda entry: (not entry.n, entry.condition != "with_image")):
         ranked.setdefault(entry.model, entry)
     pairs = _pairs(ranked, compared)
@@ -220,8 +220,11 @@ def _board(about: Row, title: str, entries: list[Entry], compared: list[Row], wa
     )
 
 
-def _pairs(ranked: Mapping[str, Entry], compared: list[Row]) -> Pairs:
-    """Only `score` has paired tests. Another metric compares two models only if both have it on every question."""
+def _pairs(ranked: Mapping[str, Standing], compared: list[Row]) -> Pairs:
+    """Return the paired comparisons.
+
+    Only `score` has tests; another metric compares models that have it on every question.
+    """
     whole = [entry for entry in ranked.values() if entry.headline.value is not None and entry.n == entry.items]
     pairs = {}
     if any(entry.headline != entry.figures.get("score") for entry in whole):
@@ -242,7 +245,7 @@ def _pairs(ranked: Mapping[str, Entry], compared: list[Row]) -> Pairs:
     return pairs
 
 
-def _ranked(entries: list[Entry], pairs: Pairs) -> tuple[Ranking, list[Entry]]:
+def _ranked(entries: list[Standing], pairs: Pairs) -> tuple[Ranking, list[Standing]]:
     contenders = {
         entry.model: Contender(entry.headline.value, entry.n, entry.drift is not None)
         for entry in entries
@@ -251,7 +254,7 @@ def _ranked(entries: list[Entry], pairs: Pairs) -> tuple[Ranking, list[Entry]]:
     ranking = rank(contenders, [entry.model for entry in entries if entry.role == "baseline"], pairs)
     places = {model: place for place, model in enumerate(ranking.order)}
 
-    def place(entry: Entry) -> tuple[bool, int, float, str]:
+    def place(entry: Standing) -> tuple[bool, int, float, str]:
         return entry.role != "model", places.get(entry.model, len(places)), -(entry.headline.value or 0), entry.model
 
     return ranking, sorted(entries, key=place)
@@ -262,14 +265,17 @@ def _counted(boards: list[Board]) -> list[Board]:
 
 
 def _average(boards: list[Board]) -> Board:
-    """Each benchmark that has a score counts the same. Two models are compared on the benchmarks that they share."""
+    """Return the board of the average.
+
+    Each benchmark with a score counts the same; two models meet on those that they share.
+    """
     counted = _counted(boards)
     everyone = {entry.model: entry for board in boards for entry in board.entries}
     own = {
         model: [entry for board in counted if (entry := board.by_model.get(model)) and entry.n] for model in everyone
     }
     entries = [
-        averaged_entry(entry, own[model], len(own[model]) == len(counted) > 0) for model, entry in everyone.items()
+        averaged_standing(entry, own[model], len(own[model]) == len(counted) > 0) for model, entry in everyone.items()
     ]
     shared = defaultdict(list)
     for board in counted:

@@ -1,4 +1,4 @@
-"""Orders models, and names the best, from paired comparisons on the questions that each two share."""
+"""Ordering models, and naming the best, from paired comparisons on the questions that each two share."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -7,7 +7,7 @@ from enum import Enum, auto
 from statistics import NormalDist, fmean
 from typing import NamedTuple
 
-from medqa_pipeline.core.reporting import LOW_COVERAGE, SIGNIFICANCE
+from medqa_pipeline.core.scores import LOW_COVERAGE, SIGNIFICANCE
 
 # On fewer questions than this, only a lead beyond noise makes a model the best.
 FEW_QUESTIONS = 20
@@ -114,7 +114,10 @@ def _obstacle(
 
 
 def _ordered(contenders: Mapping[str, Contender], best: list[str], pairs: Pairs) -> list[str]:
-    """A topological sort by who leads on shared questions. In a cycle, the model behind the fewest others comes next."""
+    """Sort topologically by who leads on shared questions.
+
+    In a cycle, the model behind the fewest others comes next.
+    """
 
     def is_ahead(model: str, rival: str) -> bool:
         pair = pairs.get((model, rival))
@@ -137,7 +140,7 @@ def _ordered(contenders: Mapping[str, Contender], best: list[str], pairs: Pairs)
 
 
 def averaged(parts: Sequence[Pair], covers: bool, tests: int) -> Pair:
-    """The mean of a pair's differences on independent benchmarks, with Bonferroni's adjustment for `tests` pairs."""
+    """Average a pair's differences on independent benchmarks, with Bonferroni's adjustment for `tests` pairs."""
     if len(parts) == 1:
         return parts[0]._replace(covers=covers)
     score, rival_score = fmean([part.score for part in parts]), fmean([part.rival_score for part in parts])

@@ -7,7 +7,7 @@ from typing import Any
 
 from medqa_pipeline.analysis.slices import bounds_of
 from medqa_pipeline.core.errors import ConfigError
-from medqa_pipeline.core.reporting import sample_draws
+from medqa_pipeline.core.scores import sample_draws
 from medqa_pipeline.core.text import interval
 from medqa_pipeline.prompting.templates import list_options
 from medqa_pipeline.results.queries import literal, where
@@ -191,7 +191,7 @@ def _score(score: Row, stored: tuple[str, journal.Record] | None) -> Section:
 
 
 def _verdicts(judgements: list[Row]) -> dict[str, str]:
-    """The judge, and for each case its verdict, what it is about, the reason and the request."""
+    """Return the judge, and for each case its verdict, what it is about, the reason and the request."""
     facts = {}
     for row in judgements:
         facts["judge"] = f"{row['judge']}, with the prompt {row['judge_prompt']}"

@@ -5,10 +5,10 @@ from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
-from medqa_pipeline.core.reporting import LOW_COVERAGE
+from medqa_pipeline.core.scores import LOW_COVERAGE
 from medqa_pipeline.core.text import interval, money, percent
 from medqa_pipeline.results import findings
-from medqa_pipeline.results.entries import Entry, Figure
+from medqa_pipeline.results.entries import Figure, Standing
 from medqa_pipeline.results.findings import Remark, listed
 from medqa_pipeline.results.leaderboard import Board, Leaderboard
 from medqa_pipeline.results.queries import BESIDE_SCORE, described, figure_text
@@ -65,7 +65,7 @@ class Grid(NamedTuple):
     legend: Sequence[str] = ()
 
     def blocks(self, size: int) -> list["Grid"]:
-        """The same lines, cut into grids of at most `size` cells across."""
+        """Cut the grid into grids of at most `size` cells across."""
         return [
             Grid(
                 [self.head[0], *self.head[1 + start : 1 + start + size]],
@@ -79,7 +79,7 @@ class Grid(NamedTuple):
 
 
 def board_grids(results: Leaderboard, board: Board) -> list[Grid]:
-    """One benchmark's ranking, then its figures on shared questions and its further metrics, where it has any."""
+    """Return one benchmark's ranking, then its figures on shared questions and its further metrics, where it has any."""
     entries = [*board.entries, *(entry for entry in board.others if board.by_model[entry.model].n)]
     beside = _beside(board, entries)
     inline = beside if len(beside) <= _MOST_BESIDE else [metric for metric in beside if metric in _ALWAYS_BESIDE]
@@ -110,13 +110,13 @@ def board_grids(results: Leaderboard, board: Board) -> list[Grid]:
     return grids + Grid(["Further figures", *further], rest).blocks(_ABREAST)
 
 
-def _group(board: Board, entry: Entry) -> str:
+def _group(board: Board, entry: Standing) -> str:
     if entry is not board.by_model[entry.model]:
         return f"Also asked {CONDITIONS[str(entry.condition)]}"
     return "" if entry.role == "model" else _REFERENCES
 
 
-def _tags(results: Leaderboard, board: Board, entry: Entry) -> list[Remark]:
+def _tags(results: Leaderboard, board: Board, entry: Standing) -> list[Remark]:
     ranking, own = board.ranking, findings.tags(results, board, entry)
     if _group(board, entry) or entry.model not in (*ranking.best, *ranking.within_noise):
         return own
@@ -125,17 +125,17 @@ def _tags(results: Leaderboard, board: Board, entry: Entry) -> list[Remark]:
     return [Remark("within noise"), *own]
 
 
-def _column(heading: str, entries: Sequence[Entry], text: Callable[[Entry], str]) -> dict[str, list[Cell]]:
-    """A column, or none if it would be empty."""
+def _column(heading: str, entries: Sequence[Standing], text: Callable[[Standing], str]) -> dict[str, list[Cell]]:
+    """Return a column, or none if it would be empty."""
     texts = [text(entry) if entry.n else _ABSENT for entry in entries]
     return {heading: list(map(Cell, texts))} if set(texts) - {_ABSENT} else {}
 
 
-def _score(entry: Entry) -> str:
+def _score(entry: Standing) -> str:
     return "≥" * entry.is_lower_bound + percent(entry.headline.value)
 
 
-def _main_columns(board: Board, entries: Sequence[Entry]) -> dict[str, list[Cell]]:
+def _main_columns(board: Board, entries: Sequence[Standing]) -> dict[str, list[Cell]]:
     best = [board.by_model[model] for model in board.ranking.best]
     columns = {"Score": [Cell(_score(entry), any(entry is one for one in best)) for entry in entries]}
     columns |= _column("95% interval", entries, lambda e: interval(e.headline.ci_low, e.headline.ci_high))
@@ -146,14 +146,14 @@ def _main_columns(board: Board, entries: Sequence[Entry]) -> dict[str, list[Cell
     return columns
 
 
-def _beside(board: Board, entries: Sequence[Entry]) -> list[str]:
-    """The metrics that say something that the score does not."""
+def _beside(board: Board, entries: Sequence[Standing]) -> list[str]:
+    """Return the metrics that say something that the score does not."""
     known = {metric for entry in entries for metric in entry.figures}
     places = sorted(int(metric[4:]) for metric in known if metric.startswith("top_"))
     tops = [f"top_{place}" for place in places if place in (3, 5, places[-1])]
     needless = {"macro_f1": not board.has_same_options, "reply_length": "score_raw" not in known}
 
-    def differs(entry: Entry, metric: str) -> bool:
+    def differs(entry: Standing, metric: str) -> bool:
         same = ["score"]
         if metric.startswith("accuracy_"):
             same += ["accuracy", metric.replace("accuracy_", "score_")]
@@ -169,8 +169,8 @@ def _beside(board: Board, entries: Sequence[Entry]) -> list[str]:
     ]
 
 
-def _metric_columns(metrics: Sequence[str], entries: Sequence[Entry]) -> dict[str, list[Cell]]:
-    def text(entry: Entry, metric: str) -> str:
+def _metric_columns(metrics: Sequence[str], entries: Sequence[Standing]) -> dict[str, list[Cell]]:
+    def text(entry: Standing, metric: str) -> str:
         figure = entry.figures.get(metric, Figure())
         shown = figure_text(metric, figure.value)
         if metric == "score_corrected" and figure.ci_low is not None:
@@ -186,13 +186,13 @@ def _metric_columns(metrics: Sequence[str], entries: Sequence[Entry]) -> dict[st
     return columns
 
 
-def _exam_result(entry: Entry) -> str:
+def _exam_result(entry: Standing) -> str:
     if "exam_passed" not in entry.figures:
         return _ABSENT
     return {1.0: "pass", 0.0: "fail", None: "open"}[entry.value("exam_passed")]
 
 
-def _decision_columns(entries: Sequence[Entry]) -> dict[str, list[Cell]]:
+def _decision_columns(entries: Sequence[Standing]) -> dict[str, list[Cell]]:
     marked = next((entry for entry in entries if "exam_passed" in entry.figures), None)
     columns = _column(f"Pass mark {findings.pass_mark(marked)}", entries, _exam_result) if marked else {}
     columns |= _column("Exams passed", entries, lambda e: f"{e.exams_passed} of {e.exams}" if e.exams else _ABSENT)
@@ -201,7 +201,7 @@ def _decision_columns(entries: Sequence[Entry]) -> dict[str, list[Cell]]:
 
 
 def _shared(board: Board) -> Iterator[Grid]:
-    """The paired figures behind the order, for those neighbours and rivals of the first whose questions differ."""
+    """Yield the paired figures behind the order, for those neighbours and rivals of the first whose questions differ."""
     order, lines = board.ranking.order, []
     rivals = [entry.model for entry in board.entries if findings.outscores_the_leader(board, entry)]
     rivals += [board.ranking.obstacle[1]] if board.ranking.obstacle else []
@@ -223,7 +223,10 @@ def _shared(board: Board) -> Iterator[Grid]:
 
 
 def summary_grid(results: Leaderboard, bold: str = "Bold", average_first: bool = False) -> Grid:
-    """Models by benchmarks, with the average and the cost. `bold` is what the legend calls the mark of the best."""
+    """Return the grid of models by benchmarks, with the average and the cost.
+
+    `bold` is the legend's word for the best.
+    """
     average, entries = results.average, results.average.entries
     marks_images = not _none_saw_images(results)
     columns = [
@@ -255,12 +258,12 @@ def summary_grid(results: Leaderboard, bold: str = "Bold", average_first: bool =
 
 
 def _none_saw_images(results: Leaderboard) -> bool:
-    """Whether the mark for it would stand on every model's every score, and is better said once."""
+    """Return whether the mark for it would stand on every model's every score, and is better said once."""
     seen = {entry.saw_no_images for board in results.boards for entry in board.scored if entry.role != "baseline"}
     return seen == {True}
 
 
-def _summary_cell(board: Board, entry: Entry | None, marks_images: bool) -> Cell:
+def _summary_cell(board: Board, entry: Standing | None, marks_images: bool) -> Cell:
     if entry is None:
         return Cell("blocked" if board.error and not board.entries else _ABSENT)
     if entry.headline.value is None:
@@ -316,7 +319,7 @@ def _summary_notes(results: Leaderboard) -> Iterator[str]:
 
 
 def breakdown_grid(board: Board, stratum: str, parts: dict[str, dict[tuple[str, str], Figure]]) -> Grid:
-    """Each part's scores, by model and condition, in the board's order. Nothing is ranked within a part."""
+    """Return each part's scores, by model and condition, in the board's order. Nothing is ranked within a part."""
     lines = []
     for part, figures in parts.items():
         for entry in [*board.entries, *board.others]:

@@ -1,1 +1,1 @@
-"""Internal. Review by people: the workbook that goes out, and the figures that follow when it comes back."""
+"""Review by clinicians: the workbook that goes out, and the figures that follow when it comes back."""

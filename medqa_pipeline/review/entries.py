@@ -19,8 +19,8 @@ _HEADER_WITHIN = 50
 
 
 @dataclass(frozen=True)
-class Entry:
-    """`cells` holds the row's filled cells, by `column_name`."""
+class FilledRow:
+    """A row that a reviewer has written in. `cells` holds its filled cells, by `column_name`."""
 
     place: str
     cells: dict[str, str]
@@ -29,13 +29,13 @@ class Entry:
         return self.cells.get(column, "")
 
     def benchmark_among(self, names: Sequence[str]) -> str:
-        """The one that it names, however that was typed. Else what it says, which may be nothing."""
+        """Return the benchmark that the row names, however that was typed; else what its cell says."""
         said = self["benchmark"]
         alike = [name for name in names if said and column_name(name) == column_name(said)]
         return alike[0] if len(alike) == 1 else said
 
 
-def read_entries(path: Path, name: str) -> Iterator[Entry]:
+def read_filled_rows(path: Path, name: str) -> Iterator[FilledRow]:
     for sheet in _sheets(path, name):
         for number, cells in TableFile(path, name, _is_header, _EXPECTED, sheet=sheet).rows():
             if "verdict" not in cells:
@@ -43,15 +43,15 @@ def read_entries(path: Path, name: str) -> Iterator[Entry]:
                 raise InputError(f"{where} has no column Verdict\n  Give that column its heading again.")
             filled = {column: text for column, cell in cells.items() if (text := text_of(cell))}
             if any(column in filled for column in _WRITTEN_IN):
-                yield Entry(f"{sheet}, row {number}" if sheet else f"row {number}", filled)
+                yield FilledRow(f"{sheet}, row {number}" if sheet else f"row {number}", filled)
 
 
-def store_entries(store: Store, entries: list[Entry]) -> str:
+def store_filled_rows(store: Store, entries: list[FilledRow]) -> str:
     return store.add_bytes(orjson.dumps(entries))
 
 
-def stored_entries(store: Store, sha256: str) -> list[Entry]:
-    return [Entry(**entry) for entry in orjson.loads(store.read(sha256))]
+def stored_filled_rows(store: Store, sha256: str) -> list[FilledRow]:
+    return [FilledRow(**entry) for entry in orjson.loads(store.read(sha256))]
 
 
 def _is_header(names: list[str]) -> bool:
@@ -59,7 +59,10 @@ def _is_header(names: list[str]) -> bool:
 
 
 def _sheets(path: Path, name: str) -> list[str | None]:
-    """Those with verdicts, whatever they are called now. Any other file is one sheet without a title."""
+    """Return the titles of the sheets with verdicts, whatever they are called now.
+
+    A CSV file has one, without a title.
+    """
     if not name.lower().endswith((".xlsx", ".xlsm")):
         return [None]
     found: list[str | None] = []

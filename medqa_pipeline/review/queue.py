@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from medqa_pipeline.core.reasoning import without_reasoning
+from medqa_pipeline.core.replies import without_reasoning
 from medqa_pipeline.core.scores import Outcome
 from medqa_pipeline.grading.statement import bare_answer
 from medqa_pipeline.prompting.templates import list_options
 from medqa_pipeline.results.queries import where
 from medqa_pipeline.review import references
-from medqa_pipeline.review.entries import Entry
+from medqa_pipeline.review.entries import FilledRow
 from medqa_pipeline.review.sample import can_be_drawn
 from medqa_pipeline.review.verdicts import EXCLUDE, word_of
 from medqa_pipeline.storage.database import Connection, Row, each_row
@@ -78,7 +78,7 @@ class Sheet:
 class Queue:
     """One benchmark's rows. `entries` are those that were filled in before: they are kept, and not asked again."""
 
-    def __init__(self, connection: Connection, benchmark: str, entries: list[Entry], wanted: Wanted) -> None:
+    def __init__(self, connection: Connection, benchmark: str, entries: list[FilledRow], wanted: Wanted) -> None:
         self._connection, self._benchmark, self._wanted = connection, benchmark, wanted
         self._items = {row["item_id"]: row for row in self._rows("FROM items WHERE benchmark = $benchmark")}
         self._images = {row["sha256"]: row["prepared_sha256"] for row in self._rows(_IMAGES)}
@@ -115,7 +115,10 @@ class Queue:
         return self._sheet(rows, of_replies=True)
 
     def sample(self, is_ranked: bool) -> Sheet:
-        """The rows are in the order of the draw, so that whoever stops half-way has marked a random sample."""
+        """Return the sample's sheet.
+
+        It is in the order of the draw, so whoever stops half-way has marked a random sample.
+        """
         rows = {}
         for reference, (item_id, reply) in sorted(self._drawn().items()):
             criteria = [criterion["criterion"] for criterion in self._items[item_id]["rubric"] or ()]
@@ -130,7 +133,7 @@ class Queue:
         return Sheet(new, [Line(line.cells | {"order": ""}, line.images) for line in filled], 0)
 
     def _drawn(self) -> dict[str, tuple[str, str]]:
-        """By reference, the item and the text of each model's first replies in the order of their questions' hashes."""
+        """Return, by reference, the item and text of each drawn reply. The draw goes by the questions' hashes."""
         if not self._wanted.sample:
             return {}
         by_model: dict[tuple[str, str], list[tuple[str, str, str]]] = defaultdict(list)
@@ -159,8 +162,8 @@ class Queue:
         images = tuple(map(self._images.get, item["images"])) or (None,) * item["image_required"]
         return Line(own | cells | {"benchmark": self._benchmark, "reference": reference}, images)
 
-    def _kept(self, reference: str, entry: Entry) -> Line:
-        """A row whose question has changed stays as it was, since its verdict holds again if the change is undone."""
+    def _kept(self, reference: str, entry: FilledRow) -> Line:
+        """Return a row as it was, if its question has changed: its verdict holds again if the change is undone."""
         if entry["item"] in self._items and self._reference(entry["item"]) == _question_in(reference):
             return self._line(reference, entry.cells)
         return Line(entry.cells | {"benchmark": self._benchmark}, ())
@@ -169,7 +172,7 @@ class Queue:
         item = self._items[item_id]
         return references.of_question(question_of(item), item["answer"])
 
-    def _reference_of(self, entry: Entry) -> str:
+    def _reference_of(self, entry: FilledRow) -> str:
         if entry["reference"] or entry["item"] not in self._items:
             return entry["reference"].lower()
         return self._reference(entry["item"]) + (references.of_reply(entry["reply"]) if entry["reply"] else "")

@@ -7,7 +7,7 @@ import hashlib
 import re
 
 from medqa_pipeline.core.items import Question
-from medqa_pipeline.core.reasoning import without_reasoning
+from medqa_pipeline.core.replies import without_reasoning
 from medqa_pipeline.storage.plans import question_digest
 
 # The letters keep a spreadsheet from taking one for a number.
@@ -15,7 +15,7 @@ REFERENCE = re.compile(r"(?P<question>q[0-9a-f]{16})(?:(?P<reply>r[0-9a-f]{16})(
 
 
 def of_question(question: Question, key: str) -> str:
-    """It covers the key too, since the reviewer decided with that in sight."""
+    """Return a question's reference. It covers the key too, since the reviewer decided with that in sight."""
     return "q" + _digest(f"{question_digest(question)} {key}")
 
 
@@ -24,7 +24,7 @@ def of_reply(reply: str) -> str:
 
 
 def of_marks(criteria: int) -> list[str]:
-    """What follows a reply's reference on its rows of the random sample: one for each criterion, or one for the whole."""
+    """Return the suffixes of a sampled reply's references: one for each criterion, or one for the whole."""
     return [f"s{n}" for n in range(1, criteria + 1)] or ["s"]
 
 

@@ -60,7 +60,10 @@ class Rescoring:
         self._credits: dict[str, dict[tuple[int, str], bool]] = {grader: {} for grader in _GRADERS}
 
     def corrected(self, replies: Path, scores: pa.Table) -> Iterator[Row]:
-        """A row for each score that a verdict decides. `place` is its place in `scores`, whose rows are the replies'."""
+        """Yield a row for each score that a verdict decides.
+
+        `place` is its place in `scores`, whose rows are the replies'.
+        """
         for place, row in enumerate(read_rows(replies, _OF_REPLY)):
             if (n := row["item"]) not in self._touched or row["draw"] != MAIN_DRAW or row["rotation"]:
                 continue
@@ -84,7 +87,10 @@ class Rescoring:
         return "applied" if is_met else "no_such_reply"
 
     def agreement(self) -> Iterator[Row]:
-        """Questions with a corrected key, and excluded ones, are left out: there the fault is not the grader's."""
+        """Yield the graders' agreement with the reviewers.
+
+        Corrected and excluded questions are left out, as no grader's fault.
+        """
         for grader, credited in self._credits.items():
             cases = [
                 Case(credits, self._on_replies[n, reply].word == Outcome.CORRECT, str(self._items[n].cluster))

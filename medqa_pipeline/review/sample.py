@@ -12,11 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from medqa_pipeline.analysis.correction import FEWEST_MARKED, corrected_mean, usable_length
+from medqa_pipeline.analysis.statistics import FEWEST_MARKED, corrected_mean, usable_length
 from medqa_pipeline.core.items import Item, RubricKey
 from medqa_pipeline.core.prompts import MAIN_DRAW
-from medqa_pipeline.core.reporting import Reporting
-from medqa_pipeline.core.scores import REPLIED, Outcome
+from medqa_pipeline.core.scores import REPLIED, Outcome, Reporting
 from medqa_pipeline.grading.rubric import value_of_criteria
 from medqa_pipeline.review import references
 from medqa_pipeline.review.rescoring import Case, agreement_row
@@ -32,7 +31,7 @@ _OPEN_OUTCOMES = (Outcome.CORRECT, Outcome.INCORRECT, Outcome.UNDECIDED, Outcome
 
 
 def can_be_drawn(score: Row, is_rubric: bool) -> bool:
-    """Whether a reply to an open or rubric question has anything to mark. No verdict of a judge decides this."""
+    """Return whether a reply to an open or rubric question has anything to mark. No verdict of a judge decides this."""
     if is_rubric:
         return bool(score["rule"] == "rubric")
     return score["outcome"] in _OPEN_OUTCOMES and bool(score["reply_length"])
@@ -167,7 +166,7 @@ class Correction:
         sample: list[_Reply],
         verdicts: dict[tuple[int, str], bool],
     ) -> Row:
-        """The interval holds however the empty rows would have been marked. It is clipped as `score` is."""
+        """Return the corrected score. Its interval holds however the empty rows would have been marked."""
         index = {place: n for n, (place, _) in enumerate(counted)}
         judged = np.array([row["value"] or 0.0 for _, row in counted])
         clusters = np.unique([str(self._items[row["item"]].cluster) for _, row in counted], return_inverse=True)[1]

@@ -6,16 +6,19 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import xlsxwriter
+from PIL import Image, ImageDraw, ImageOps
 
 from medqa_pipeline.inputs.tables import column_name
-from medqa_pipeline.review.pictures import Picture, picture_of
 from medqa_pipeline.review.queue import Line
 from medqa_pipeline.review.verdicts import ON_CRITERIA, ON_DRAWN_REPLIES, ON_KEYS, ON_REPLIES
 from medqa_pipeline.storage.digests import digest_of
 
+# More than a cell shows, so that zooming in shows more.
+_SIDE = 1024
+_CAPTION = 56
 # In characters.
 _WIDTHS = {
     "Order": 8, "Item": 10, "Picture": 42, "Question": 52, "Key": 16, "Other answer": 16, "Reply": 36, "Criterion": 36,
@@ -53,13 +56,48 @@ When you have finished
 Save the file as .xlsx, and send it back."""
 
 
+class RowImage(NamedTuple):
+    jpeg: bytes
+    width: int
+    height: int
+
+
+def row_image(files: Sequence[Path], label: str) -> RowImage | None:
+    """Return a question's images as one, or None if any cannot be read.
+
+    `label` is drawn on it, to show up an image that sorting has left behind.
+    """
+    columns = math.ceil(math.sqrt(len(files)))
+    try:
+        tiles = [_tile(file, _SIDE // columns) for file in files]
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+        return None
+    width, height = max(tile.width for tile in tiles), max(tile.height for tile in tiles) + _CAPTION
+    # A new image has none of the originals' metadata, which can name the patient.
+    sheet = Image.new("RGB", (max(width * columns, _SIDE // 2), height * math.ceil(len(tiles) / columns)), "white")
+    for n, tile in enumerate(tiles):
+        left, top = n % columns * width, n // columns * height
+        sheet.paste(tile, (left, top + _CAPTION))
+        caption = f"{label} ({n + 1})" if len(tiles) > 1 else label
+        ImageDraw.Draw(sheet).text((left + 4, top + 4), caption, "black", font_size=_CAPTION * 0.7)
+    out = io.BytesIO()
+    sheet.save(out, "JPEG", quality=80)
+    return RowImage(out.getvalue(), *sheet.size)
+
+
+def _tile(file: Path, side: int) -> Image.Image:
+    with Image.open(file, formats=("JPEG", "PNG", "WEBP", "GIF")) as stored:
+        stored.draft(None, (side, side))
+        return ImageOps.contain(stored.convert("RGB"), (side, side))
+
+
 def write_workbook(
     path: Path, keys: Sequence[Line], replies: Sequence[Line], sample: Sequence[Line], image_path: Callable[[str], Path]
 ) -> None:
     @cache
-    def picture(images: tuple[str | None, ...]) -> Picture | None:
+    def picture(images: tuple[str | None, ...]) -> RowImage | None:
         files = [image_path(sha256) for sha256 in images if sha256]
-        return picture_of(files, _label(images)) if files else None
+        return row_image(files, _label(images)) if files else None
 
     content = io.BytesIO()
     with xlsxwriter.Workbook(content, {"in_memory": True}) as book:
@@ -89,7 +127,7 @@ def _add_sheet(
     lines: Sequence[Line],
     words: Sequence[str],
     without: set[str],
-    picture: Callable[[tuple[str | None, ...]], Picture | None],
+    picture: Callable[[tuple[str | None, ...]], RowImage | None],
     widths: dict[str, int] = _WIDTHS,
 ) -> None:
     sheet, has_pictures = book.add_worksheet(title), any(any(line.images) for line in lines)
@@ -128,8 +166,8 @@ def _add_sheet(
     sheet.repeat_rows(0)
 
 
-def _add_picture(sheet: Any, row: int, column: int, picture: Picture) -> None:
-    """Only a picture that lies wholly in its cell is sorted with its row."""
+def _add_picture(sheet: Any, row: int, column: int, picture: RowImage) -> None:
+    """Insert an image wholly inside its cell, since only then is it sorted with its row."""
     scale = _PICTURE / max(picture.width, picture.height)
     place = {"x_offset": 4, "y_offset": _LINE + 4, "x_scale": scale, "y_scale": scale, "object_position": 1}
     sheet.insert_image(row, column, "picture.jpg", {"image_data": io.BytesIO(picture.jpeg)} | place)
@@ -139,7 +177,7 @@ def _label(images: tuple[str | None, ...]) -> str:
     return "#" + digest_of(images)[:5]
 
 
-def _caption(line: Line, drawn: Picture | None) -> str:
+def _caption(line: Line, drawn: RowImage | None) -> str:
     missing = line.images.count(None) if drawn else len(line.images)
     return " ".join(([_label(line.images)] if drawn else []) + ([f"({missing} missing)"] if missing else []))
 
@@ -153,6 +191,6 @@ def _fitted(text: str) -> str:
 
 
 def _lines(text: str, width: int) -> int:
-    """About how many it takes when it is wrapped."""
+    """Estimate how many lines a text takes when it is wrapped."""
     lengths = (sum(1 + (unicodedata.east_asian_width(sign) in "WF") for sign in line) for line in text.split("\n"))
     return sum(max(1, math.ceil(1.1 * length / width)) for length in lengths)

@@ -1,1 +1,1 @@
-"""Internal. The data folder: paths, files by hash, the reply archive, history and manifests."""
+"""The data folder: its layout, the store of files, the archive of replies, the history and the database."""

@@ -31,7 +31,7 @@ def _attach(path: Path, options: str) -> Connection:
 
 
 def in_memory() -> Connection:
-    """One thread, so that sums of floats come out the same every time. It writes no file."""
+    """Open a database in memory, with one thread so that sums of floats come out the same every time."""
     return duckdb.connect(config=_OFFLINE | {"threads": 1, "temp_directory": ""})
 
 
@@ -54,24 +54,24 @@ def open_published(path: Path) -> Connection:
 
 
 def version_of(connection: Connection) -> str:
-    """The digest of the published results, which is kept as the comment on `metrics`."""
+    """Return the digest of the published results, which is kept as the comment on `metrics`."""
     return str(connection.execute("SELECT comment FROM duckdb_tables() WHERE table_name = 'metrics'").fetchall()[0][0])
 
 
 def layout() -> str:
-    """A digest of the tables and columns that this release publishes."""
+    """Return a digest of the tables and columns that this release publishes."""
     columns = [(name, column.name, column.type) for name, table in TABLES.items() for column in table.columns]
     return hashlib.sha256(repr(columns).encode()).hexdigest()[:16]
 
 
 def has_current_layout(connection: Connection) -> bool:
-    """Whether the tables are laid out as this release publishes them, which the comment on `benchmarks` says."""
+    """Return whether the tables are laid out as this release publishes them, which the comment on `benchmarks` says."""
     stated = connection.execute("SELECT comment FROM duckdb_tables() WHERE table_name = 'benchmarks'").fetchall()
     return stated == [(layout(),)]
 
 
 def streamed(result: Connection) -> tuple[list[str], Iterator[tuple[Any, ...]]]:
-    """The column names and rows of the query that was last executed."""
+    """Return the column names and rows of the query that was last executed."""
     batches = iter(lambda: result.fetchmany(2048), [])
     return [column[0] for column in result.description], (row for batch in batches for row in batch)
 

@@ -1,4 +1,4 @@
-"""SHA-256 of files and values, and a memory of the files already hashed."""
+"""SHA-256 hashes of values and files, and a cache of the files already hashed."""
 
 import hashlib
 import json
@@ -30,26 +30,29 @@ def file_sha256(path: str | Path) -> str:
 
 @cache
 def code_version() -> str:
-    """A digest of the whole package, so that no change of code can leave a stale result in use."""
+    """Return a hash of the whole package, so that no change of code can leave a stale result in use."""
     files = [path for path in sorted(Path(__file__).parents[1].rglob("*.*")) if "__pycache__" not in path.parts]
     return digest_of([file_sha256(path) for path in files if path.is_file()])[:12]
 
 
 def signature(path: str | Path) -> str:
-    """Changes whenever the file does: an edit can restore the modification time, but not the change time."""
+    """Return a stamp that changes whenever the file does.
+
+    An edit can restore its modification time, but not its change time.
+    """
     status = os.stat(path)  # noqa: PTH116
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ino}:{status.st_ctime_ns}"
 
 
 def _settled(stamp: str) -> bool:
-    """Whether the file is old enough that another edit would get a later time from the file system's clock."""
+    """Return whether the file is old enough that another edit would get a later time from the file system's clock."""
     changed = int(stamp.rpartition(":")[2])
     tick = 2_000_000_000 if changed % 1_000_000_000 == 0 else 20_000_000
     return abs(time.time_ns() - changed) > tick
 
 
 class DigestCache:
-    """Remembers each file's digest until the file changes."""
+    """Caches each file's hash until the file changes."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -89,7 +92,7 @@ class DigestCache:
 
 
 def cached_sha256(path: Path) -> str:
-    """The digest of a large file that belongs to no data folder, such as a model's weights."""
+    """Return the hash of a large file outside any data folder, such as a model's weights, cached in the user's home."""
     home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     cache = DigestCache(home / "medqa" / "digests.json")
     digest = cache.sha256(str(path.absolute()))

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
-from medqa_pipeline.core.checks import Check
-from medqa_pipeline.core.identity import ModelIdentity
 from medqa_pipeline.core.prompts import MAIN_DRAW
+from medqa_pipeline.core.replies import ModelIdentity
+from medqa_pipeline.core.steps import Check
 from medqa_pipeline.storage.journal import Record
 
 Written = dict[str, Any]

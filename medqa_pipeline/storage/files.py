@@ -1,4 +1,4 @@
-"""Writing a file so that readers see all of it or none, and locks between processes."""
+"""Atomic writes, temporary files, and locks between processes."""
 
 import hashlib
 import os
@@ -19,7 +19,7 @@ from medqa_pipeline.core.errors import MedqaError
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a path beside `path`, which takes its place if the block ends well."""
+    """Yield a temporary path beside `path`, and move it into place if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     aside = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
@@ -31,7 +31,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def scratch(path: Path) -> Iterator[Path]:
-    """Yield a path that is free, and remove what is there afterwards, even if this process is killed."""
+    """Yield an unused path, and remove whatever is there afterwards, even if this process is killed."""
     shutil.rmtree(path, ignore_errors=True)
     # The shell waits for the end of its input, which comes however this process ends.
     command = ["/bin/sh", "-c", 'read -r _; exec rm -rf -- "$0"', str(path)]
@@ -41,7 +41,7 @@ def scratch(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def saving(path: Path) -> Iterator[Path]:
-    """Like `replacing`, for a file in the user's own folders, which nothing sweeps."""
+    """Like `replacing`, for a file in the user's own folders: a killed process leaves no temporary file."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with scratch(path.with_name(f".{uuid.uuid4().hex}.part")) as aside:
@@ -63,7 +63,7 @@ def link_tree(source: Path, target: Path) -> None:
 
 
 def sweep(folder: Path) -> None:
-    """Remove what writers that were killed left beside their files. No live one may be at work there."""
+    """Remove the temporary files of killed writers. The caller must hold the folder's lock."""
     for path in folder.glob(".*.tmp*"):
         shutil.rmtree(path) if path.is_dir() else path.unlink()
 
@@ -78,7 +78,7 @@ def write_json(path: Path, value: Any) -> None:
 
 
 def read_json(path: Path) -> Any:
-    """The file's value, or None if it is absent or damaged: what is kept this way can be made again."""
+    """Return the file's value, or None if it is absent or damaged. Use it only for files that can be made again."""
     try:
         return orjson.loads(path.read_bytes())
     except (FileNotFoundError, orjson.JSONDecodeError):
@@ -87,7 +87,7 @@ def read_json(path: Path) -> Any:
 
 @contextmanager
 def locked(path: Path, while_waiting: Callable[[], None] | None = None, shared: bool = False) -> Iterator[None]:
-    """Hold a lock that the operating system frees if we die. `while_waiting` is called now and then, and may raise."""
+    """Hold a lock that the operating system frees if the process dies. `while_waiting` is polled, and may raise."""
     import fcntl
 
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -109,7 +109,7 @@ def locked(path: Path, while_waiting: Callable[[], None] | None = None, shared: 
 
 
 def slug(name: str) -> str:
-    """A file name for any name, distinct for distinct names even where the file system ignores case."""
+    """Return a file name for any name. Distinct names stay distinct, even where the file system ignores case."""
     if re.fullmatch(r"[a-z0-9][a-z0-9_-]*", name):
         return name
     return re.sub(r"[^a-z0-9_-]+", "-", name.lower())[:60] + "." + hashlib.sha256(os.fsencode(name)).hexdigest()[:8]

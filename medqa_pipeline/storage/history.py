@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from medqa_pipeline.core.errors import InputError
-from medqa_pipeline.core.identity import ModelIdentity
 from medqa_pipeline.core.prompts import MAIN_DRAW
+from medqa_pipeline.core.replies import ModelIdentity
 from medqa_pipeline.storage import events, journal
 from medqa_pipeline.storage.events import Event
 
@@ -43,7 +43,7 @@ class Nights:
         return _last([night for night in self.of(identity) if night.label == label and not night.merged])
 
     def baseline(self, identity: ModelIdentity) -> str:
-        """The draw that nights are compared with."""
+        """Return the draw that nights are compared with."""
         accepted = _last([one for one in self.accepted if one.identity == identity and not one.merged])
         return accepted.label if accepted else MAIN_DRAW
 
@@ -119,7 +119,7 @@ class BenchmarkHistory:
         return _last(self.item_checks)
 
     @property
-    def sound_items(self) -> events.ItemsChecked | None:
+    def valid_items(self) -> events.ItemsChecked | None:
         """The last items that passed validation, which are the ones that are published."""
         return _last([one for one in self.item_checks if not one.error])
 
@@ -144,7 +144,7 @@ class RunHistory:
 
 
 class History:
-    """Holds what was stored at the last `refresh` or `add`. Querying a name that is unknown gives an empty record."""
+    """The state that the events add up to, as of the last `refresh` or `add`. An unknown name gives an empty record."""
 
     def __init__(self, path: Path) -> None:
         self.benchmarks: dict[str, BenchmarkHistory] = {}
@@ -167,7 +167,7 @@ class History:
         return self.runs.get(run_id) or RunHistory()
 
     def run_number(self, run_id: str) -> int:
-        """A run's place in the history. Other people's runs count as earlier than all of ours."""
+        """Return a run's place in the history. Merged runs count as earlier than all of ours."""
         started = self.run(run_id).started
         return started.number if started and not started.merged else 0
 
@@ -176,7 +176,7 @@ class History:
         return _last([step for step in steps if not step.merged] or steps)
 
     def normal_endings(self, archive_folder: str) -> frozenset[str]:
-        """The finish reasons that are declared normal by any model with this folder, as it was last asked."""
+        """Return the finish reasons that any model with this archive folder last declared normal."""
         declared: dict[tuple[str, str], events.ModelAsked | events.JudgeAsked] = {}
         for benchmark in list(self.benchmarks.values()):
             for model in list(benchmark.models.values()):
@@ -349,7 +349,7 @@ def _renamed_model(own: ModelHistory, benchmark: str, model: str) -> ModelHistor
 
 def _renamed_benchmark(own: BenchmarkHistory, old: str, new: str) -> BenchmarkHistory:
     def with_format(settings: events.Written) -> events.Written:
-        """A section without `format` has that of its name."""
+        """Keep the format that the section had by its old name."""
         return settings | {"format": settings.get("format") or old}
 
     return replace(

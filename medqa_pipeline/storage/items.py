@@ -24,8 +24,7 @@ from medqa_pipeline.core.items import (
     Turn,
 )
 from medqa_pipeline.core.tables.items import ITEMS
-from medqa_pipeline.storage.parquet import read_rows
-from medqa_pipeline.storage.schemas import schema_of
+from medqa_pipeline.storage.parquet import read_rows, schema_of
 
 SCHEMA = schema_of(ITEMS, without=["benchmark"], absent_images=pa.list_(pa.string()))
 _QUESTION = ["question", "options", "language", "context", "images", "language_detected", "turns", "system"]
@@ -70,9 +69,9 @@ def record_of(item: Item) -> dict[str, Any]:
 
 @lru_cache(maxsize=1)
 def read_questions(path: Path) -> list[tuple[str, Question, bool]]:
-    """Each item's id, its question, and whether the source lacks one of its images. No key is read.
+    """Return each item's id, its question, and whether the source lacks one of its images. No key is read.
 
-    Several stages in a row need them, for each model, and a result's file never changes.
+    It is cached, since several steps in a row need it for each model, and a result's file never changes.
     """
     return [
         (row["item_id"], question_of(row), bool(row["absent_images"]) or len(row["images"]) < row["image_required"])
@@ -81,7 +80,7 @@ def read_questions(path: Path) -> list[tuple[str, Question, bool]]:
 
 
 def read_items(path: Path, with_strata: bool = False) -> Iterator[Item]:
-    """Strata are slow to read, and grading needs none."""
+    """Yield the items. Strata are left out unless they are asked for, since they are slow to read."""
     rows = read_rows(path, [*_KEY, "cluster_id", "pair_id", "case_id", *(["strata"] if with_strata else [])])
     for (item_id, question, _), row in zip(read_questions(path), rows, strict=True):
         key = ChoiceKey(row["answer"]) if question.options else _open_key(row)

@@ -18,7 +18,7 @@ _RECORD_START = len(_OPENING) + 64 + len(_MIDDLE)
 
 
 def now() -> str:
-    """The time, in a form that sorts as text."""
+    """Return the time, in a form that sorts as text."""
     return datetime.now(UTC).isoformat(timespec="microseconds")
 
 
@@ -36,7 +36,7 @@ class Journal:
         self._lock = threading.Lock()
 
     def append(self, record: Record) -> tuple[Path, int, int]:
-        """When this returns, the operating system has the whole line. Returns its file, start and end."""
+        """Write the record's whole line to the operating system. Returns its file, start and end."""
         line = memoryview(line_of(record))
         with self._lock:
             if self._descriptor is None:
@@ -66,7 +66,7 @@ class Journal:
 
 
 def parse(line: bytes) -> Record | None:
-    """The line's record, or None if the line is torn or does not match its checksum."""
+    """Return the line's record, or None if the line is incomplete or does not match its checksum."""
     body = line[_RECORD_START : -len(_CLOSING)]
     if not line.endswith(_CLOSING) or hashlib.sha256(body).hexdigest().encode() != line[len(_OPENING) :][:64]:
         return None
@@ -79,7 +79,7 @@ def journals(folder: Path) -> list[Path]:
 
 
 def read(path: Path, offset: int = 0) -> Iterator[tuple[int, int, Record | None]]:
-    """Each whole line from `offset` on, as its start, its end and its record."""
+    """Yield the start, end and record of each whole line from `offset` on."""
     with path.open("rb") as file:
         file.seek(offset)
         for line in file:

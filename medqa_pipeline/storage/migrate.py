@@ -20,10 +20,9 @@ from medqa_pipeline.config.models import ModelSettings
 from medqa_pipeline.config.settings import Config
 from medqa_pipeline.core import progress
 from medqa_pipeline.core.errors import ConfigError, InputError, MedqaError
-from medqa_pipeline.core.identity import ModelIdentity
 from medqa_pipeline.core.items import Question
 from medqa_pipeline.core.prompts import Prompt
-from medqa_pipeline.core.replies import OLD_DEFAULT_TOKENS
+from medqa_pipeline.core.replies import OLD_DEFAULT_TOKENS, ModelIdentity
 from medqa_pipeline.pipeline.benchmark_data import BenchmarkData
 from medqa_pipeline.pipeline.context import Corpus
 from medqa_pipeline.pipeline.evaluation import Evaluation
@@ -166,7 +165,7 @@ class _Migration:
         return replace(asked, examples=benchmark.settings.examples, pool=pool) if settings.shots else asked
 
     def _benchmark_then(self, old: Record, settings: ModelSettings) -> Benchmark | None:
-        """The benchmark's settings when the model was asked: those that its `shaping` fits, or else the last before."""
+        """Return the benchmark as it was when the model was asked: by its stored `shaping`, or else by time."""
         name, stored = old["benchmark"], self._benchmarks.get(old["benchmark"], [])
         candidates = [one for at, one in reversed(stored) if at < old["at"]] + [
             one for at, one in stored if at >= old["at"]
@@ -201,7 +200,7 @@ class _Migration:
             yield _as_event(old, **new)
 
     def _privacy(self) -> Iterator[Event]:
-        """A benchmark was private if it was last run so, or has been published so since."""
+        """Yield an event for each benchmark that was last run as private, or has been published so since."""
         for name, [*_, (at, benchmark)] in self._benchmarks.items():
             since = (record for record in self._of_kind("published") if record["at"] > at)
             if benchmark.private or any(name in record.get("private", ()) for record in since):
@@ -231,10 +230,10 @@ class _Migration:
                     )
 
     def _plan(self, old: Record) -> None:
-        """Release ae05052 archived no plans, so they are worked out from the settings. No model is asked."""
+        """Work out a plan from the settings, for an archive that holds none. No model is asked."""
         run, name, model = self._run, old["benchmark"], old["model"]
         stored = self._history.benchmark(name)
-        asked, sound = stored.model(model).asked, stored.sound_items
+        asked, sound = stored.model(model).asked, stored.valid_items
         if asked is None or sound is None:
             return
         # The study may have moved, and the section says where its corpus lies now.
@@ -244,7 +243,7 @@ class _Migration:
         judge = stored_settings(old["judge"]["settings"]) if old.get("judge") else None
         if settings.is_asked:
             plan = self._requests(Evaluation(data, model, settings, judge), asked)
-            self._history.add(replace(asked, plan=plans.keep_plan(run.data, plan.table)))
+            self._history.add(replace(asked, plan=plans.archive_plan(run.data, plan.table)))
         if judge:
             Judging(self._config, Evaluation(data, model, settings, judge)).record_plan()
 
@@ -269,12 +268,12 @@ def _as_event(old: Record, **changed: Any) -> Event:
 
 
 def _template(benchmark: Benchmark, settings: ModelSettings) -> Template:
-    """Those releases did not fit the default prompt to the keys."""
+    """Return the prompt that format 1 asked with, which was not fitted to the keys."""
     return stated_template(benchmark, settings) or template_for(benchmark.prompt)
 
 
 def _shaping(benchmark: Benchmark, settings: ModelSettings, written: events.Written) -> str:
-    """The digest by which release bb17d38 matched a section with what it had asked."""
+    """Return the digest by which release bb17d38 matched a section with what it had asked."""
 
     def last_parts(value: Any) -> Any:
         if isinstance(value, dict):
@@ -294,7 +293,7 @@ def _shaping(benchmark: Benchmark, settings: ModelSettings, written: events.Writ
 
 
 def _setup(provider: Provider[Any], template: Template, corpus: str | None) -> str:
-    """The digest under which release ae05052 filed a model's nights."""
+    """Return the digest under which release ae05052 filed a model's nights."""
     settings, wording = provider.settings, Template(template.name, template.choice, template.open)
     samples = [Question("?", options, "en") for options in (("a", "b"), ())]
     hashes = [provider.request(Prompt.single(wording.render(question), question)).sha256 for question in samples]

@@ -1,4 +1,4 @@
-"""Where things lie in a data folder."""
+"""The layout of a data folder."""
 
 import sys
 from dataclasses import dataclass

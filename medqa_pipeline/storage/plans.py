@@ -1,6 +1,6 @@
-"""What a model was asked: each trial's request hash. With it, replies are found without a provider or a corpus.
+"""Plans: the request hash of each question that a model was asked, by which its replies are found again.
 
-A plan names a question by its digest and not by its item, so that it holds for as long as the question does.
+A plan names a question by its hash and not by its item, so that it holds for as long as the question does.
 """
 
 import hashlib
@@ -40,8 +40,8 @@ def question_digest(question: Question) -> str:
     return hashlib.sha256(orjson.dumps(question.as_stated())).hexdigest()[:24]
 
 
-def keep_plan(data: DataFolder, file: Path) -> str:
-    """Put the plan into the archive, under the hash that is returned."""
+def archive_plan(data: DataFolder, file: Path) -> str:
+    """Copy the plan into the archive. Returns its hash."""
     sha256 = file_sha256(file)
     if not is_whole(data, sha256):
         with replacing(data.plan(sha256)) as aside:
@@ -49,11 +49,11 @@ def keep_plan(data: DataFolder, file: Path) -> str:
     return sha256
 
 
-def keep_rows(data: DataFolder, rows: list[Row]) -> str:
+def archive_plan_rows(data: DataFolder, rows: list[Row]) -> str:
     """Archive a plan of these rows. Returns its hash."""
     with NamedTemporaryFile() as file:
         write_rows(Path(file.name), SCHEMA, rows)
-        return keep_plan(data, Path(file.name))
+        return archive_plan(data, Path(file.name))
 
 
 def is_whole(data: DataFolder, sha256: str) -> bool:
@@ -77,7 +77,7 @@ class Plan:
         return {sha256 for path in self._paths for sha256 in read_columns(path, "request_sha256")[0] if sha256}
 
     def requests(self) -> dict[tuple[str, str], list[str | None]]:
-        """By question and condition, the request of each rotation."""
+        """Return, by question and condition, the request hash of each rotation."""
         found: dict[tuple[str, str], list[str | None]] = defaultdict(list)
         for question, condition, rotation, sha256 in self._rows("question", "condition", "rotation", "request_sha256"):
             found[question, condition][rotation : rotation + 1] = [sha256]
@@ -88,11 +88,11 @@ class Plan:
         return dict(self._rows("question", "request_sha256"))
 
     def orders(self) -> dict[tuple[str, int], list[int]]:
-        """By question and rotation, the options' order where they were shuffled."""
+        """Return, by question and rotation, the options' order where they were shuffled."""
         return {(question, n): order for question, n, order in self._rows("question", "rotation", "order") if order}
 
     def notes(self) -> dict[tuple[str, str], str]:
-        """By question and condition, where a protocol fell short."""
+        """Return, by question and condition, why a protocol could not be applied in full."""
         rows = self._rows("question", "condition", "note")
         return {(question, condition): note for question, condition, note in rows if note}
 
@@ -112,7 +112,7 @@ class StoredReplies:
         return [self.plan.digests, self.archive.state(self.plan.hashes, self.draws), self.prices, self.wants_logprobs]
 
     def with_replies(self, rows: Iterable[Row]) -> Iterator[Row]:
-        """Each row with its reply or its failure, if it has either."""
+        """Yield each row with the columns of its reply or its failure, if it has either."""
         rows, ahead = tee(rows)
         keys = (self.archive.stored_key((row["request_sha256"], row["draw"])) for row in ahead)
         for row, record in zip(rows, self.archive.fetch(keys), strict=True):

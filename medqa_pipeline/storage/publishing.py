@@ -14,8 +14,8 @@ from medqa_pipeline.storage import database
 from medqa_pipeline.storage.database import Connection, Row
 from medqa_pipeline.storage.digests import signature
 from medqa_pipeline.storage.files import read_json, replacing, write_json
+from medqa_pipeline.storage.parquet import schema_of
 from medqa_pipeline.storage.paths import DataFolder
-from medqa_pipeline.storage.schemas import schema_of
 
 USAGE = """
 SELECT draw, count(*) AS requests, sum(input_tokens) AS input_tokens, sum(output_tokens) AS output_tokens,
@@ -61,7 +61,7 @@ class Insert:
 
     @classmethod
     def of(cls, table: str, files: Sequence[Path], fixed: dict[str, str], query: str = query) -> "Insert":
-        """From those of the cached files that exist."""
+        """Return an insert from those of the cached files that exist."""
         return cls(table, tuple(path for path in files if path.exists()), fixed, query)
 
     @property
@@ -78,7 +78,7 @@ def publish(
     of_runs: list[Insert],
     derived: Callable[[Connection], Insert],
 ) -> dict[str, int]:
-    """If the file already holds this version of the contents, only the tables `of_runs` are written again.
+    """Write the database. If it already holds this version of the contents, only the tables `of_runs` are replaced.
 
     `derived` gives rows that are worked out from the published contents.
     """

@@ -20,9 +20,9 @@ _RULED_LINES = re.compile(r"[\W_]{4,}")
 
 
 def upgraded_hashes(record: Record) -> list[str]:
-    """The hashes that a request made under the old default of `max_tokens` has under the present one.
+    """Return the hashes that a request made under the old default of `max_tokens` has under today's.
 
-    Records of those releases lack `sent`. They also lowered "auto" to 4,096 within the hash, which a study may still do.
+    Only old records lack `sent`. A study that lowered "auto" to 4,096 has that number in its hashes.
     """
     request = record["request"]
     payload = request["payload"]
@@ -33,14 +33,14 @@ def upgraded_hashes(record: Record) -> list[str]:
 
 
 def repeats_seed(record: Record) -> bool:
-    """Whether an earlier release sampled this further draw with the first draw's seed, which makes it a copy."""
+    """Return whether an old record sampled a further draw with the first draw's seed, which makes it a copy."""
     is_old_and_served = record.get("sent") is None and record.get("body") is not None
     return is_old_and_served and "+" in record["draw"] and bool(seed_fields(record["request"]["payload"]))
 
 
 @lru_cache(maxsize=256)  # A reply's requests to a judge share most of their text.
 def least_tokens(text: str) -> int:
-    """A lower bound on any tokenizer's count of the text."""
+    """Return a lower bound on any tokenizer's count of the text."""
     spaced = text if text.isascii() else _UNSPACED.sub("", text)
     words = _RULED_LINES.sub(" ", spaced).split()
     letters = sum(map(len, words))
@@ -56,9 +56,10 @@ class PromptCount(NamedTuple):
 
 
 def prompt_count(record: Record) -> PromptCount:
-    """`looks_cut` if the count is the size of a context window, or is large and yet too low for the text.
+    """Compare the server's count of a prompt's tokens with its text.
 
-    Some servers leave a cached prefix out of the count; others report none, or a small constant.
+    It looks cut if the count is the size of a context window, or is large and yet too low. Some servers leave a cached
+    prefix out of the count; others report none, or a small constant.
     """
     reply, payload = record["reply"], record["request"]["payload"]
     counted = reply["input_tokens"] or 0
@@ -75,7 +76,7 @@ def prompt_count(record: Record) -> PromptCount:
 
 
 def cut_prompts(counts: Collection[PromptCount]) -> set[PromptCount]:
-    """Those of one run's counts that show a cut prompt. The others tell how the server counts."""
+    """Return those of one run's counts that show a cut prompt. The other counts show how the server counts."""
     trusted = [count for count in counts if not count.looks_cut and count.counted >= count.least > 0]
     constants = {count.counted for count in trusted if count.counted > 4 * count.least + 100}
     longest = max((count.least for count in trusted), default=0)

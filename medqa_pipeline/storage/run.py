@@ -15,7 +15,7 @@ Mode = Literal["ask", "collect", "publish"]
 
 
 class Run:
-    """As one process sees it. `limit` is the size of its sample, and `label` is set on a night.
+    """One run, as one process sees it. `limit` is the size of its sample, and `label` is set on a night.
 
     Without a `run_id` it is a dry run, or a command that asks no model.
     """
@@ -39,7 +39,7 @@ class Run:
         self._archives: dict[str, ReplyArchive] = {}
 
     def archive(self, folder: str) -> ReplyArchive:
-        """The replies in this folder of the archive, as they are now."""
+        """Return the replies in this folder of the archive, freshly read."""
         archive = self._archives.get(folder) or self._archives.setdefault(
             folder, ReplyArchive(self.data, folder, self.history.run_number)
         )

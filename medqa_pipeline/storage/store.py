@@ -13,13 +13,15 @@ from medqa_pipeline.storage.paths import DataFolder
 
 
 class Store:
+    """A content-addressed store of files, under `inputs/sha256`."""
+
     def __init__(self, data: DataFolder, digests: DigestCache) -> None:
         self.data, self.digests = data, digests
         self._root = str(data.inputs / "sha256")
 
     @property
     def cache_key(self) -> str:
-        """Its files are asked for by their hashes, so it adds nothing to a key that those do not say."""
+        """A constant: its files are named by their hashes, which a cache key has already."""
         return "store"
 
     def location(self, sha256: str) -> str:
@@ -29,7 +31,7 @@ class Store:
         return Path(self.location(sha256))
 
     def has(self, sha256: str) -> bool:
-        """Whether the file is there and still matches its hash. An unchanged file is not read."""
+        """Return whether the file is there and still matches its hash. An unchanged file is not read."""
         try:
             return self.digests.sha256(self.location(sha256)) == sha256
         except OSError:
@@ -39,7 +41,7 @@ class Store:
         return self.path(sha256).is_symlink()
 
     def read(self, sha256: str) -> bytes:
-        """The bytes, hashed as they are read."""
+        """Return the file's bytes. Raises InputError if they no longer match its hash."""
         path = self.path(sha256)
         try:
             content = path.read_bytes()

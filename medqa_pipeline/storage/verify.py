@@ -13,7 +13,7 @@ from medqa_pipeline.storage.paths import DataFolder
 
 @dataclass
 class Verification:
-    """`torn` counts last lines that a killed run left unfinished, which is no damage."""
+    """What `verify` found. `torn` counts last lines that a killed run left unfinished, which is no damage."""
 
     records: int = 0
     files: int = 0
@@ -22,6 +22,7 @@ class Verification:
 
 
 def verify(data: DataFolder) -> Verification:
+    """Read every byte of the archive and the inputs, and check each against its hash."""
     found = Verification()
     for path in sorted(data.archive.rglob("*.jsonl")):
         _verify_journal(path, found)

@@ -7,9 +7,9 @@ import pyarrow as pa
 
 from medqa_pipeline.analysis.metrics import metric_rows
 from medqa_pipeline.analysis.slices import Items
-from medqa_pipeline.core.reporting import Reporting, sample_draws
+from medqa_pipeline.core.scores import Reporting, sample_draws
 from medqa_pipeline.storage import items
-from medqa_pipeline.storage.schemas import SCORE_ROWS
+from medqa_pipeline.storage.parquet import SCORE_ROWS
 
 FAILED, DECLINED, UNDECIDED = "failed", "no_answer", "undecided"
 

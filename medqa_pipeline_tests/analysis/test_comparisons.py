@@ -1,10 +1,9 @@
 import numpy as np
 import pyarrow as pa
 
-from medqa_pipeline.analysis.comparisons import comparison_rows
+from medqa_pipeline.analysis.comparisons import comparison_rows, item_stats
 from medqa_pipeline.analysis.draws import sides_of
-from medqa_pipeline.analysis.item_stats import item_stats
-from medqa_pipeline.core.reporting import SUSPECT
+from medqa_pipeline.core.scores import SUSPECT
 from medqa_pipeline_tests.analysis.simulated import DECLINED, FAILED, items_of, scores_of
 from medqa_pipeline_tests.study import questions, served
 

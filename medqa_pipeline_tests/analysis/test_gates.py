@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from medqa_pipeline.analysis.gates import Sitting, check_gate
-from medqa_pipeline.config.marks import GateSettings
+from medqa_pipeline.config.benchmarks import GateSettings
 from medqa_pipeline.config.reading import load_config
 from medqa_pipeline.orchestration.instance import open_instance
 from medqa_pipeline_tests.conftest import ROOT

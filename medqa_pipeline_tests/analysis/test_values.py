@@ -11,10 +11,9 @@ from scipy.stats import sem, t, ttest_rel
 from sklearn.metrics import f1_score
 
 from medqa_pipeline.analysis import statistics
-from medqa_pipeline.analysis.comparisons import comparison_rows
+from medqa_pipeline.analysis.comparisons import comparison_rows, item_stats
 from medqa_pipeline.analysis.draws import sides_of
-from medqa_pipeline.analysis.item_stats import item_stats
-from medqa_pipeline.core.reporting import Reporting
+from medqa_pipeline.core.scores import Reporting
 from medqa_pipeline_tests.analysis.simulated import DECLINED, FAILED, UNDECIDED, figures_of, items_of, scores_of
 from medqa_pipeline_tests.study import served
 

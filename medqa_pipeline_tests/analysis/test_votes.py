@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 from medqa_pipeline.analysis.draws import draws_of, vote_shares
 from medqa_pipeline.core.items import Item, NumberKey, Question, TextKey
 from medqa_pipeline.core.replies import Reply
-from medqa_pipeline.core.reporting import Reporting, sample_draws
-from medqa_pipeline.core.scores import Shown
+from medqa_pipeline.core.scores import Reporting, Shown, sample_draws
 from medqa_pipeline.grading.graders import Grading
 from medqa_pipeline_tests.analysis.simulated import plain_items, scores_of
 from medqa_pipeline_tests.study import served

@@ -9,11 +9,11 @@ import signal
 import sys
 from pathlib import Path
 
-from medqa_pipeline.asking import batches, submitting
+from medqa_pipeline.asking import batches
 from medqa_pipeline.storage import batches as stored
 from medqa_pipeline_tests.study import Study
 
-WATCHED = {module.__file__ for module in (batches, submitting, stored)}
+WATCHED = {module.__file__ for module in (batches, stored)}
 UNRECORDED = "after the vendor has made the batch, and before its id is on the disk"
 
 
@@ -23,10 +23,10 @@ def forked(study, model, runs, moment=None):
 
     def trace(frame, event, _):
         nonlocal passed
-        if frame.f_code.co_filename not in WATCHED or frame.f_code.co_name in ("listings", "folder_of", "name"):
+        if frame.f_code.co_filename not in WATCHED or frame.f_code.co_name in ("batch_files", "batch_folder", "name"):
             return None
         passed += event == "line"
-        is_unrecorded = frame.f_code is stored.keep.__code__ and frame.f_locals["batch"].id is not None
+        is_unrecorded = frame.f_code is stored.save_batch.__code__ and frame.f_locals["batch"].id is not None
         if passed == moment or (moment == UNRECORDED and is_unrecorded):
             os.kill(os.getpid(), signal.SIGKILL)
         return trace

@@ -8,7 +8,7 @@ from collections import Counter
 import dagster as dg
 import pytest
 
-from medqa_pipeline.asking import batches, submitting
+from medqa_pipeline.asking import batches
 from medqa_pipeline.config.reading import load_config
 from medqa_pipeline.core.errors import ModelError
 from medqa_pipeline.core.replies import WAITING
@@ -30,7 +30,7 @@ each_vendor = pytest.mark.parametrize("provider", ["openai", "anthropic"])
 @pytest.fixture
 def vendor(monkeypatch):
     monkeypatch.setattr(batches, "SETTLE_SECONDS", 0)
-    monkeypatch.setattr(submitting, "backoff", lambda attempt, rate_limited: 0)
+    monkeypatch.setattr(batches, "backoff", lambda attempt, rate_limited: 0)
     with Vendor() as running:
         yield running
 

@@ -4,8 +4,7 @@ import pytest
 
 from medqa_pipeline.benchmarks import benchmark_for
 from medqa_pipeline.config.reading import load_config
-from medqa_pipeline.inputs.snapshot import Snapshot
-from medqa_pipeline.inputs.sources import LocalSource, local_path
+from medqa_pipeline.inputs.snapshot import LocalSource, Snapshot, local_path
 from medqa_pipeline.storage.digests import DigestCache
 from medqa_pipeline.storage.paths import DataFolder
 from medqa_pipeline.storage.store import Store

@@ -8,7 +8,7 @@ import pytest
 
 from medqa_pipeline.benchmarks import expectations, head_qa
 from medqa_pipeline.inputs import limits
-from medqa_pipeline.inputs.sources import SAMPLE
+from medqa_pipeline.inputs.snapshot import SAMPLE
 from medqa_pipeline.storage.digests import file_sha256
 from medqa_pipeline_tests.study import questions
 

@@ -7,7 +7,7 @@ import pytest
 
 from medqa_pipeline.benchmarks import benchmark_for
 from medqa_pipeline.benchmarks.base import RowError
-from medqa_pipeline.benchmarks.table.rubrics import criteria_in
+from medqa_pipeline.benchmarks.table.conversations import criteria_in
 from medqa_pipeline.config import BenchmarkSettings
 from medqa_pipeline.core.errors import ConfigError, InputError
 from medqa_pipeline.core.items import ChoiceKey, Criterion, Label, RubricKey, TextKey, Turn

@@ -8,7 +8,7 @@ import openpyxl
 import pytest
 
 from medqa_pipeline.benchmarks.base import RowError
-from medqa_pipeline.benchmarks.table.labels import own_labels, without_listing
+from medqa_pipeline.benchmarks.table.options import own_labels, without_listing
 from medqa_pipeline.core.errors import InputError
 from medqa_pipeline.core.items import DateKey, NumberKey, TextKey
 from medqa_pipeline_tests.study import picture

@@ -174,7 +174,7 @@ def test_a_merge_that_cannot_finish_takes_back_what_it_added(study, bundle):
     study.write_questions(questions(3))
     study.configure()
     study.steps()
-    [shelf] = {name.split("/")[2] for name in contents(bundle) if name.startswith("archive/replies/t-")}
-    study.write(f"data/archive/replies/{shelf}", "a file, where a folder must go")
+    [archive_folder] = {name.split("/")[2] for name in contents(bundle) if name.startswith("archive/replies/t-")}
+    study.write(f"data/archive/replies/{archive_folder}", "a file, where a folder must go")
     before = stored(study)
     assert (study.medqa("merge", bundle).status, stored(study)) == (1, before)

@@ -1,7 +1,7 @@
 """Grading as the pipeline does it, from a reply and the parts of an item."""
 
 from medqa_pipeline.core.items import Item, NumberKey, Question, TextKey
-from medqa_pipeline.grading.grade import grade
+from medqa_pipeline.grading.graders import grade
 
 
 def item_of(key, question="", language="en", options=(), context=""):

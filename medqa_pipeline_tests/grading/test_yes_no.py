@@ -3,7 +3,7 @@ from unicodedata import normalize
 import pytest
 
 from medqa_pipeline.core.items import ChoiceKey
-from medqa_pipeline.grading.grade import grade
+from medqa_pipeline.grading.graders import grade
 from medqa_pipeline_tests.grading.graded import graded, item_of
 
 EFFUSION, HEART, NORMAL = "Is there an effusion?", "Is the heart enlarged?", "Is the chest radiograph normal?"

@@ -7,10 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from medqa_pipeline.core.errors import InputError
-from medqa_pipeline.importers.entry import Entry, SavedFile
-from medqa_pipeline.importers.placing import Placing
-from medqa_pipeline.importers.recorded import entries_of
-from medqa_pipeline.importers.shown import Shown, as_prompted, plain
+from medqa_pipeline.importers.matching import ShownOptions, as_prompted, normalised
+from medqa_pipeline.importers.recorded import Placing, replies_in
+from medqa_pipeline.importers.saved import SavedFile, SavedReply
 from medqa_pipeline_tests.importers.logs import generated, lines, prompt, question
 from medqa_pipeline_tests.study import OPTIONS
 
@@ -22,7 +21,7 @@ def place(tmp_path):
         rows = [usual | {"item_id": f"q{n}", "source_id": str(n)} | item for n, item in enumerate(items)]
         pq.write_table(pa.Table.from_pylist(rows), tmp_path / "items.parquet")
         placing = Placing(tmp_path / "items.parquet")
-        saved = [Entry(f"row {n}", str(n), **one) for n, one in enumerate(entries)]
+        saved = [SavedReply(f"row {n}", str(n), **one) for n, one in enumerate(entries)]
         placing.place([placing.match("file", "without_image", saved)])
         return {int(one.entry.reply): trial[0] for trial, one in placing.placed.items()}
 
@@ -85,7 +84,7 @@ OPTION = st.lists(st.sampled_from(["Vitamin", "B", "12", "5", ".5", "mg", "C", "
 
 @settings(derandomize=True, max_examples=300, deadline=None)
 @given(
-    st.lists(OPTION.map(" ".join), min_size=2, max_size=5, unique_by=plain),
+    st.lists(OPTION.map(" ".join), min_size=2, max_size=5, unique_by=normalised),
     st.sampled_from(["{}. {}\n", "({}) {} ", "{}) {}\n", "{}: {}\n"]),
     st.sampled_from(["ABCDE", "12345"]),
     st.randoms(use_true_random=False),
@@ -93,7 +92,9 @@ OPTION = st.lists(st.sampled_from(["Vitamin", "B", "12", "5", ".5", "mg", "C", "
 def test_any_order_of_options_is_read_back_from_the_prompt(options, form, labels, random):
     order = random.sample(range(len(options)), len(options))
     text = "".join(form.format(label, options[n]) for label, n in zip(labels, order, strict=False)) + "Answer:"
-    assert as_prompted([plain(option) for option in options], plain(text)) == Shown(order, labels == "12345")
+    assert as_prompted([normalised(option) for option in options], normalised(text)) == ShownOptions(
+        order, labels == "12345"
+    )
 
 
 @pytest.mark.parametrize(
@@ -102,14 +103,14 @@ def test_any_order_of_options_is_read_back_from_the_prompt(options, form, labels
 )
 def test_published_logs_are_read_with_their_own_verdicts(shared_data, pattern, replies, right):
     [path] = (shared_data / "logs").glob(f"*/{pattern}")
-    entries = list(entries_of(SavedFile(path, path.name)))
+    entries = list(replies_in(SavedFile(path, path.name)))
     assert sum(bool(entry.reply and entry.texts[0] and entry.prompt) for entry in entries) == replies
     assert sum(entry.correct is True for entry in entries) == right
 
 
 def saved(tmp_path, name, content, **settings):
     (tmp_path / name).write_text(content)
-    return list(entries_of(SavedFile(tmp_path / name, name, **settings)))
+    return list(replies_in(SavedFile(tmp_path / name, name, **settings)))
 
 
 @pytest.mark.parametrize(
@@ -163,7 +164,7 @@ def test_a_log_of_another_benchmark_is_not_used_for_the_questions_that_it_shares
     pq.write_table(pa.Table.from_pylist(rows), tmp_path / "items.parquet")
     placing = Placing(tmp_path / "items.parquet")
     files = [
-        placing.match("log", "without_image", [Entry("", str(file), **logged(question(n))) for n in numbers])
+        placing.match("log", "without_image", [SavedReply("", str(file), **logged(question(n))) for n in numbers])
         for file, numbers in enumerate(asked)
     ]
     assert [reason is None for reason in placing.place(files)] == used

@@ -2,7 +2,7 @@ import pytest
 from aiohttp import web
 from huggingface_hub import constants
 
-from medqa_pipeline.inputs.sources import SAMPLE
+from medqa_pipeline.inputs.snapshot import SAMPLE
 from medqa_pipeline_tests.servers import free_port
 from medqa_pipeline_tests.study import picture
 

@@ -9,7 +9,7 @@ from huggingface_hub import constants
 from medqa_pipeline.core import progress
 from medqa_pipeline.core.errors import InputError
 from medqa_pipeline.inputs import limits
-from medqa_pipeline.inputs.hub import HubSource, present_commit
+from medqa_pipeline.inputs.hub import HubSource, current_commit
 from medqa_pipeline.storage.digests import DigestCache
 from medqa_pipeline.storage.paths import DataFolder
 from medqa_pipeline.storage.store import Store
@@ -47,7 +47,7 @@ def test_a_path_that_is_not_there_is_named(fetch):
 
 def test_the_present_commit_takes_no_listing_and_no_download(hub):
     first, second = hub.commit(FILES), hub.commit({})
-    assert (present_commit(f"{EXAM}/a/test.csv"), present_commit(f"{EXAM}@{first}")) == (second, first)
+    assert (current_commit(f"{EXAM}/a/test.csv"), current_commit(f"{EXAM}@{first}")) == (second, first)
     assert (hub.pages, hub.downloads) == (0, [])
 
 

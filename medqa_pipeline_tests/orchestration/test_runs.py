@@ -14,9 +14,8 @@ import medqa_pipeline
 from medqa_pipeline.config.reading import load_config
 from medqa_pipeline.core.replies import Reply
 from medqa_pipeline.orchestration.graph import assets_of
-from medqa_pipeline.orchestration.instance import open_instance
+from medqa_pipeline.orchestration.instance import has_ended, open_instance
 from medqa_pipeline.orchestration.jobs import build_definitions
-from medqa_pipeline.orchestration.liveness import has_ended
 from medqa_pipeline.providers.base import LocalResult
 from medqa_pipeline.providers.local import TransformersProvider
 from medqa_pipeline.storage.paths import DataFolder

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from medqa_pipeline.core.items import ChoiceKey, Item, Question
-from medqa_pipeline.prompting.leaks import leaks
+from medqa_pipeline.prompting.examples import leaking_examples
 from medqa_pipeline_tests.prompting.test_prompts import SHADES, shown
 from medqa_pipeline_tests.study import LONGEST, OPTIONS, key_of, picture, questions, served
 
@@ -167,7 +167,7 @@ def leaks_into(example, scored):
         Item(name, Question(text, ("Gout", "Lupus"), "en"), ChoiceKey("A"), cluster=name, pair_id=name)
         for name, text in (("example", example), ("scored", scored))
     )
-    return bool(leaks([example], [scored]))
+    return bool(leaking_examples([example], [scored]))
 
 
 @pytest.mark.parametrize(

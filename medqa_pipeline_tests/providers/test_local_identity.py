@@ -176,32 +176,32 @@ def test_a_partly_cached_model_is_completed_with_one_copy_of_its_weights(hub, he
     wanted = ["chat_template.jinja", "config.json", "model.safetensors"]
     hub.files = dict.fromkeys([*wanted, "pytorch_model.bin", "onnx/config.json", "README.md"], b"{}")
     huggingface_hub.hf_hub_download("owner/model", "config.json", revision=COMMIT)
-    folder = weights.fetch_descriptions("owner/model", None, COMMIT)
+    folder = weights.fetch_metadata("owner/model", None, COMMIT)
     weights.fetch_weights("owner/model", None, COMMIT, folder)
     assert sorted(path.name for path in folder.iterdir()) == wanted
 
 
 def test_a_malformed_name_is_explained_though_its_commit_is_pinned(hub):
     with pytest.raises(ModelError, match="neither a folder nor a model on the Hub"):
-        weights.fetch_descriptions("models/owner/model", COMMIT, COMMIT)
+        weights.fetch_metadata("models/owner/model", COMMIT, COMMIT)
 
 
 def test_a_listed_file_that_is_not_served_is_named(hub):
     hub.files = {"config.json": b"{}", "chat_template.jinja": None}
     with pytest.raises(ModelError, match=r"lists chat_template\.jinja but does not serve it"):
-        weights.fetch_descriptions("owner/model", None, COMMIT)
+        weights.fetch_metadata("owner/model", None, COMMIT)
 
 
 @pytest.mark.parametrize(("status", "cause"), [(503, "is unreachable"), (404, "was not found")])
 def test_cached_files_outlast_the_hub_with_a_notice(hub, monkeypatch, status, cause):
     hub.files, notices = {"config.json": b"{}"}, []
-    folder = weights.fetch_descriptions("owner/model", None, COMMIT)
+    folder = weights.fetch_metadata("owner/model", None, COMMIT)
     monkeypatch.setattr(progress, "notice", notices.append)
     hub.status = status
-    assert weights.fetch_descriptions("owner/model", None, COMMIT) == folder
+    assert weights.fetch_metadata("owner/model", None, COMMIT) == folder
     assert len(notices) == 1 and cause in notices[0]
     with pytest.raises(ModelError, match=cause):
-        weights.fetch_descriptions("owner/model", None, "cd" * 20)
+        weights.fetch_metadata("owner/model", None, "cd" * 20)
 
 
 def test_only_answering_needs_torch_and_says_how_to_install_it(folder, hub):

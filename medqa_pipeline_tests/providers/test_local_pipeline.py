@@ -60,7 +60,7 @@ def replies_in_process(tmp_path_factory, shared_data):
 def copy_without_splitting(target):
     """The server has no switch for tiles, so they are turned off in the model's folder."""
     commit = weights.hub_commit(SMOLVLM, None)
-    cached = weights.fetch_descriptions(SMOLVLM, None, commit)
+    cached = weights.fetch_metadata(SMOLVLM, None, commit)
     weights.fetch_weights(SMOLVLM, None, commit, cached)
     shutil.copytree(cached, target, ignore=shutil.ignore_patterns("*.safetensors"))
     (target / "model.safetensors").symlink_to(cached / "model.safetensors")

@@ -340,7 +340,7 @@ def test_an_absent_device_is_named_with_those_present(make_model):
 def test_auto_dtype_never_narrows_the_checkpoints_range(monkeypatch, device, generation, saved, expected):
     import torch
 
-    from medqa_pipeline.providers.local.devices import choose_dtype
+    from medqa_pipeline.providers.local.model import choose_dtype
 
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: (generation, 0))
     assert choose_dtype("auto", torch.device(device), getattr(torch, saved)) == getattr(torch, expected)

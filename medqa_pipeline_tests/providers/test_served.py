@@ -15,7 +15,7 @@ from aiohttp import web
 from PIL import Image
 
 from medqa_pipeline.asking import sender
-from medqa_pipeline.providers.faults import _retry_after
+from medqa_pipeline.providers.responses import _retry_after
 from medqa_pipeline_tests.servers import completion, failure, free_port, message, response, valid_for
 from medqa_pipeline_tests.study import key_of, picture, questions, served
 

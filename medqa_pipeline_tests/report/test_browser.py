@@ -3,7 +3,7 @@ import subprocess
 import pytest
 from playwright.sync_api import expect
 
-from medqa_pipeline.core.reporting import SUSPECT
+from medqa_pipeline.core.scores import SUSPECT
 from medqa_pipeline_tests.report.conftest import MARKUP
 from medqa_pipeline_tests.services import chromium
 from medqa_pipeline_tests.study import LONGEST, questions

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from medqa_pipeline.report.privacy import Places
+from medqa_pipeline.report.privacy import PathRedactor
 from medqa_pipeline.storage.database import open_published
 from medqa_pipeline_tests.report.conftest import Page
 from medqa_pipeline_tests.servers import completion, failure
@@ -170,4 +170,4 @@ def test_a_public_table_shows_no_path_or_address(marked, server):
 )
 def test_a_message_loses_its_paths_and_nothing_else(shown, message, shared):
     with open_published(shown.data / "metrics.duckdb") as connection:
-        assert Places(connection, []).without(message) == shared
+        assert PathRedactor(connection, []).without(message) == shared

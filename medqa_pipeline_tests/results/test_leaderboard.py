@@ -10,8 +10,8 @@ import pytest
 from medqa_pipeline import api
 from medqa_pipeline.config.reading import load_config
 from medqa_pipeline.core.steps import StepResult
+from medqa_pipeline.orchestration.display import metadata
 from medqa_pipeline.orchestration.graph import Kind, assets_of
-from medqa_pipeline.orchestration.metadata import metadata
 from medqa_pipeline_tests.asking.vendor import Vendor
 from medqa_pipeline_tests.report.conftest import Page
 from medqa_pipeline_tests.servers import completion

@@ -9,7 +9,7 @@ import numpy as np
 import openpyxl
 import pytest
 
-from medqa_pipeline.analysis.correction import corrected_mean, usable_length
+from medqa_pipeline.analysis.statistics import corrected_mean, usable_length
 from medqa_pipeline_tests.report.conftest import Page
 from medqa_pipeline_tests.review.ward import figures, rows_of
 from medqa_pipeline_tests.servers import ModelServer

@@ -3,7 +3,7 @@ import datetime
 import pytest
 
 from medqa_pipeline.core.items import ChoiceKey, DateKey, Item, NumberKey, Question, TextKey
-from medqa_pipeline.review.entries import Entry
+from medqa_pipeline.review.entries import FilledRow
 from medqa_pipeline.review.verdicts import verdicts_of
 
 KEYS = {
@@ -18,7 +18,7 @@ ITEMS = [Item(name, Question(f"{name}?", OPTIONS * (name == "choice"), "en"), ke
 
 
 def read(*rows):
-    return verdicts_of([Entry(f"row {n}", row) for n, row in enumerate(rows, 2)], ITEMS)
+    return verdicts_of([FilledRow(f"row {n}", row) for n, row in enumerate(rows, 2)], ITEMS)
 
 
 @pytest.mark.parametrize(

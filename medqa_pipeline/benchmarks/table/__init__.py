@@ -6,11 +6,10 @@ from functools import partial
 from posixpath import dirname
 from typing import Any, ClassVar
 
-from medqa_pipeline.benchmarks.base import TABLE_SETTINGS, Benchmark, Contents, Row, RowError
+from medqa_pipeline.benchmarks.base import TABLE_SETTINGS, Benchmark, Contents, RowError, SourceRow
 from medqa_pipeline.benchmarks.table import files, notes
-from medqa_pipeline.benchmarks.table.archives import zips_for
 from medqa_pipeline.benchmarks.table.columns import USUAL_NAMES, Columns, explains, is_header, mapped_names, recognise
-from medqa_pipeline.benchmarks.table.images import by_pattern, entries, paths_of
+from medqa_pipeline.benchmarks.table.images import by_pattern, images_in, paths_of, zips_for
 from medqa_pipeline.benchmarks.table.options import options_of
 from medqa_pipeline.benchmarks.table.questions import Questions
 from medqa_pipeline.benchmarks.table.rows import NEEDED, TableRows
@@ -54,7 +53,7 @@ class Table(Benchmark):
         rows, columns, _ = self._understand(snapshot)
         for row in rows if columns.roles["image"] else ():
             cells = [row.cells.get(name) for name in columns.roles["image"]]
-            for entry in entries(by_pattern(cells, self.settings.image_pattern)):
+            for entry in images_in(by_pattern(cells, self.settings.image_pattern)):
                 for path in paths_of(entry, self.image_folders(row.file)) if isinstance(entry, str) else ():
                     yield from (path, *zips_for(path, row.file))
 
@@ -65,22 +64,22 @@ class Table(Benchmark):
         said = [*notes.on_files(rows), *([] if self.hub else notes.on_guesses(rows, columns, self.settings))]
         questions = Questions(snapshot, rows, columns, settings, self.image_folders, guesses=not self.hub)
 
-        def item(row: Row) -> Item:
+        def item(row: SourceRow) -> Item:
             return self.amend(questions.item(row), row)
 
         return Contents(questions.rows(), item, columns.by_role(), said, questions.counts, questions.key_texts)
 
     def image_folders(self, file: str) -> list[str]:
-        """Where the image paths of this file may start, likeliest first."""
+        """Return the folders that this file's image paths may start from, the likeliest first."""
         return [""] if self.settings.image_root else [dirname(file), ""]
 
     def defaults_for(self, rows: TableRows) -> dict[str, Any]:
         return self.defaults
 
-    def tidy(self, snapshot: Snapshot, rows: Iterator[Row]) -> Iterator[Row]:
+    def tidy(self, snapshot: Snapshot, rows: Iterator[SourceRow]) -> Iterator[SourceRow]:
         return rows
 
-    def amend(self, item: Item, row: Row) -> Item:
+    def amend(self, item: Item, row: SourceRow) -> Item:
         if len(self.subsets) > 1 and not self.hub:
             item.strata.setdefault("subset", files.part_of(row.file).subset)
         return item
@@ -142,7 +141,7 @@ class Table(Benchmark):
 
 
 def _flags_keys(rows: TableRows, columns: Columns) -> bool:
-    """Whether the options say which of them are right, so that no column needs to."""
+    """Return whether the options say which of them are right, so that no column needs to."""
     for cells in rows.survey.sample:
         with suppress(RowError):
             if options_of(cells, [], columns.roles["options"]).flagged:

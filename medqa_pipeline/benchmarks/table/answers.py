@@ -9,10 +9,9 @@ from typing import Any
 
 from medqa_pipeline.benchmarks.base import RowError
 from medqa_pipeline.benchmarks.table import keys
-from medqa_pipeline.benchmarks.table.cells import number_of, or_nothing, shown, text_in
+from medqa_pipeline.benchmarks.table.cells import cell_text, number_of, or_nothing, text_in
 from medqa_pipeline.benchmarks.table.columns import Columns
-from medqa_pipeline.benchmarks.table.labels import LABEL, listing_in
-from medqa_pipeline.benchmarks.table.options import Options
+from medqa_pipeline.benchmarks.table.options import LABEL, Options, listing_in
 from medqa_pipeline.benchmarks.table.rows import ClassName, TableRows
 from medqa_pipeline.config import BenchmarkSettings
 from medqa_pipeline.core.items import LETTERS, ChoiceKey, Key, NumberKey, TextKey
@@ -30,7 +29,10 @@ _ASKS_A_DATE = re.compile(r"(?i)\b(dates?|when|due|edd|fecha|cuándo|data|quando
 
 
 class Answers:
-    """`rows` are read again only where a key is ambiguous and the whole column may settle it."""
+    """Reads each row's key.
+
+    The table is read again only where a key is ambiguous and the whole column may settle it.
+    """
 
     def __init__(
         self, rows: TableRows, columns: Columns, settings: BenchmarkSettings, options: Callable[[Cells], Options]
@@ -127,7 +129,7 @@ class Answers:
         return TextKey(key, tuple(accepted))
 
     def _accepted(self, cells: Cells, question: str) -> list[str]:
-        """The key, then any other answers that are as right."""
+        """Return the key, then any other accepted answers."""
         filled = [texts for name in self._roles["answer"] if (texts := _texts(cells.get(name), name, question, r"\|"))]
         answers = [text for texts in (filled if self._answers_named else filled[:1]) for text in texts]
         others = [
@@ -136,7 +138,7 @@ class Answers:
         return list(dict.fromkeys(answers + others)) if answers else []
 
     def _names_an_option(self, key: str, cells: Cells) -> bool:
-        """Whether the key of a row without options is a label, going by the rest of the table."""
+        """Return whether the key of a row without options is a label, going by the rest of the table."""
         if _SMALL_NUMBER.fullmatch(key):
             return not any(text_in(cells, self._roles[role]) for role in _MEASURES) and self._keys_are_indices
         if len(key) == 1 and key.upper() in "ABCDEFGHIJ" and (self._columns.option_columns or self._roles["options"]):
@@ -206,7 +208,10 @@ def _refuse_stray_labels(letters: str, texts: Sequence[str]) -> None:
 
 
 def _dated(key: str, bounds: list[str], question: str, language: str) -> Key | None:
-    """A date, or weeks with days. `bounds` are the tolerance, which is then in days, and the limits."""
+    """Return a key that is a date, or weeks and days; otherwise None.
+
+    `bounds` are the tolerance in days, and the limits.
+    """
     try:
         dated, *limits = [key_of(text, language, question) for text in (key, *bounds[1:])]
     except ValueError as error:
@@ -226,7 +231,7 @@ def _dated(key: str, bounds: list[str], question: str, language: str) -> Key | N
 
 
 def _texts(cell: Any, column: str, question: str, separator: str) -> list[str]:
-    """The answers in a cell: a list, or text with separators."""
+    """Return the answers in a cell: a list, or text with separators."""
     if isinstance(cell, str) and re.fullmatch(r"""\s*\[\s*["'].*["']\s*\]\s*""", cell, re.DOTALL):
         try:
             cell = json.loads(cell if '"' in cell else cell.replace("'", '"'))
@@ -239,6 +244,6 @@ def _texts(cell: Any, column: str, question: str, separator: str) -> list[str]:
     # A spreadsheet also makes a date of 3/4, so it is believed only where a date is asked for.
     if isinstance(cell, datetime.date) and _ASKS_A_DATE.search(question):
         return [cell.isoformat()[:10]]
-    text = shown(cell, column)
+    text = cell_text(cell, column)
     parts = [part.strip() for part in re.split(separator, text)]
     return parts if all(parts) else [text] if text and separator == r"\|" else list(filter(None, parts))

@@ -1,29 +1,39 @@
-"""Text and numbers, as the cells of a question table hold them."""
+"""Text, numbers and languages, as the cells of a question table hold them."""
 
 import ast
 import datetime
 import json
 import math
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache, lru_cache
 from typing import Any
 
+from babel import Locale
+from babel.core import get_global
+
 from medqa_pipeline.benchmarks.base import RowError
+from medqa_pipeline.grading.languages import LANGUAGES, detect
 from medqa_pipeline.inputs.tables import Cells, text_of
 
 _PLAIN_SIGNS = str.maketrans("−－．，", "--.,")
 # What R, pandas and people write in a cell that has nothing.
 _NOTHING = ("", "-", "na", "n/a", "nan", "null", "#n/a")
 _STRUCTURE = re.compile(r"""\s*(\[\s*[\]{"']|\{\s*["'])""")
+_INFORMAL = {"jp": "ja", "castellano": "es", "espanol": "es", "portugues": "pt"}
+_OPENING = 200
 
 
 def or_nothing(text: str) -> str:
-    """For a cell where such a word cannot be meant, as it can in a key or an option."""
+    """Return "" for NA, null and the like. Do not use it on a key or an option, where such a word may be meant."""
     return "" if len(text) < 5 and text.lower() in _NOTHING else text
 
 
-def shown(value: Any, column: str) -> str:
+def cell_text(value: Any, column: str) -> str:
+    """Return a cell's text. Raises RowError if a spreadsheet has turned it into a date."""
     if isinstance(value, str):
         return value.strip()
     if isinstance(value, datetime.date | datetime.time):
@@ -32,18 +42,18 @@ def shown(value: Any, column: str) -> str:
 
 
 def text_in(cells: Cells, columns: Sequence[str]) -> str:
-    """The first of these cells that is filled."""
+    """Return the text of the first of these cells that is filled."""
     for name in columns:
         value = cells.get(name)
         if isinstance(value, dict) or (isinstance(value, list) and any(isinstance(inner, dict) for inner in value)):
             raise RowError(f"{name} holds records where text is needed; name another column in `columns`")
-        if text := ",".join(map(text_of, value)) if isinstance(value, list) else shown(value, name):
+        if text := ",".join(map(text_of, value)) if isinstance(value, list) else cell_text(value, name):
             return text
     return ""
 
 
 def passage_in(cells: Cells, column: str) -> str:
-    """A cell of context, which may be a list of paragraphs or a mapping such as laboratory values."""
+    """Return a cell of context as text. It may be a list of paragraphs, or a mapping such as laboratory values."""
     value = cells.get(column)
     if isinstance(value, dict):
         # Beside its paragraphs, PubMedQA's has what its annotators answered.
@@ -76,3 +86,36 @@ def number_of(text: str) -> float:
     except ValueError:
         pass
     raise RowError(f"{text[:50]} is not a number; a tolerance is absolute, and it and any limits are in the key's unit")
+
+
+def languages_in(texts: Sequence[str]) -> list[str]:
+    """Return the languages of a table's questions, the commonest first. Empty if there is too little text to tell."""
+    counts = Counter(filter(None, map(detect, texts)))
+    several = [code for code, count in counts.most_common() if count >= max(2, len(texts) / 10)]
+    if len(several) > 1:
+        return several
+    whole = " ".join(text[:_OPENING] for text in texts)
+    # Latin terms mislead a best guess, so one is accepted only for a language whose replies can be read.
+    code = detect(whole) or (guess if (guess := detect(whole, best_effort=True)) in LANGUAGES else None)
+    return [code] if code else []
+
+
+@lru_cache
+def language_code(text: str) -> str:
+    """Return `es` for `ES`, `es-MX`, `spa` or `Spanish`.
+
+    An unknown name is returned as it came, for validation to refuse.
+    """
+    text = unicodedata.normalize("NFKC", text).strip(" .").casefold()
+    if re.fullmatch(r"[a-z]{2}[-_]\w+", text):
+        text = text[:2]
+    return text if text in LANGUAGES or not text else _codes().get(text, text)
+
+
+@cache
+def _codes() -> dict[str, str]:
+    """Map old codes, three-letter codes and languages' names to two-letter codes."""
+    aliases = {old: new for old, new in get_global("language_aliases").items() if len(old) == 3 or old == "iw"}
+    names = [Locale(code).languages.items() for code in (*LANGUAGES, "it", "nl", "ru")]
+    named = {name.casefold(): code for own in names for code, name in own if len(name) > 2 or not name.isascii()}
+    return {name: code for name, code in (aliases | named | _INFORMAL).items() if len(code) == 2}

@@ -8,9 +8,8 @@ from typing import Any
 from medqa_pipeline.benchmarks.base import RowError
 from medqa_pipeline.benchmarks.table import keys
 from medqa_pipeline.benchmarks.table.cells import text_in
-from medqa_pipeline.benchmarks.table.labels import listing_in
-from medqa_pipeline.benchmarks.table.options import options_of
-from medqa_pipeline.benchmarks.table.survey import Survey
+from medqa_pipeline.benchmarks.table.options import listing_in, options_of
+from medqa_pipeline.benchmarks.table.rows import Survey
 from medqa_pipeline.core.items import LETTERS
 from medqa_pipeline.inputs.tables import column_name
 
@@ -94,7 +93,7 @@ def explains(name: str) -> bool:
 
 
 def recognise(survey: Survey, mapped: Mapped, strata: Sequence[str] | None, hub_images: Collection[str]) -> Columns:
-    """`hub_images` are the columns that the file itself says are images."""
+    """Give each column its role. `hub_images` are the columns that the file itself declares to be images."""
     claimed = {name for role in mapped for name in mapped_names(mapped, role)}
     free = [name for name in survey.values if name not in claimed]
     usual = {role: [name for name in names.split() if name in free] for role, names in USUAL_NAMES.items()}
@@ -148,14 +147,14 @@ def recognise(survey: Survey, mapped: Mapped, strata: Sequence[str] | None, hub_
 
 
 def _chat_columns(survey: Survey, roles: dict[str, list[str]], usual: dict[str, list[str]]) -> list[str]:
-    """The first column of a usual name that holds messages. Where nothing else asks a question, text will do."""
+    """Return the first column of a usual name that holds messages. If no column holds a question, text will do."""
     named = [*usual["messages"], *roles["question"], *usual["question"], *roles["context"]]
     typed = [] if roles["question"] else [name for name in usual["messages"] if name not in _DOUBTFUL]
     return ([name for name in named if name in survey.messages] or typed)[:1]
 
 
 def _holds_options(survey: Survey, name: str, roles: dict[str, list[str]]) -> bool:
-    """Whether a column of any name holds lists that flag their right entry, or that the keys point into."""
+    """Return whether a column of any name holds lists that flag their right entry, or that the keys point into."""
     if name not in survey.nested and not any(re.match(r"[\[{]|\(?[Aa1][.:)]", value) for value in survey.values[name]):
         return False
     answers = [other for other in roles["answer"] if other != name]
@@ -194,7 +193,10 @@ def _image_columns(survey: Survey, free: list[str], usual: list[str], hub_images
 
 
 def _option_columns(names: Sequence[str]) -> list[str]:
-    """In the options' order. A missing column between two others is named too, so that it shows as empty."""
+    """Return the options' columns in order.
+
+    One that is missing between two others is listed, so that it shows as empty.
+    """
     numbered = {int(match[1]): name for name in names if (match := _NUMBERED_OPTION.fullmatch(name))}
     if len(numbered) > 1:
         return [numbered.get(n, "") for n in range(min(*numbered, 1), max(numbered) + 1)]

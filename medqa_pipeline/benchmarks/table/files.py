@@ -26,12 +26,12 @@ class _Part(NamedTuple):
 
 
 def splits_in(text: str) -> set[str]:
-    """The usual splits that the text names, each in one spelling."""
+    """Return the usual splits that the text names, each in one spelling."""
     return {_SAME_SPLIT.get(word, word) for word in _SPLIT_WORD.findall(text.lower())}
 
 
 def best_for(split: str, names: Iterable[str]) -> list[str]:
-    """Those that are the split's name; else another word for it; else those that have such a word in them."""
+    """Return the names that match a split best: exactly, else by a synonym, else by containing such a word."""
     split, names = split.lower(), list(dict.fromkeys(names))
     same = _SAME_SPLIT.get(split, split)
     return (
@@ -62,7 +62,10 @@ def tables_in(listing: Iterable[str]) -> list[str]:
 
 
 def choose(source: str, files: list[str], splits: Sequence[str] | None, subsets: list[str] | None) -> list[str]:
-    """Without `splits`, the test set or the only file. Nothing is merged unasked. `subsets` is None if it cannot be set."""
+    """Return the files of these splits and subsets; by default the test set, or the only file.
+
+    Nothing is merged unasked. `subsets` is None where the user cannot set it.
+    """
     parts = [part_of(name) for name in files]
     if not parts:
         raise InputError(f"{source} holds no table\n  Point `source` at the file that has the questions.")
@@ -103,7 +106,7 @@ def _remedy(setting: str, known: list[str]) -> str:
 
 
 def refuse_missing_shards(files: Iterable[str]) -> None:
-    """Shards say how many there are, as in test-00002-of-00003, or are numbered with leading zeros."""
+    """Raise InputError if a numbered series of files, such as test-00002-of-00003, has a gap."""
     series: dict[tuple[str, str | None], dict[int, re.Match[str]]] = defaultdict(dict)
     for file in files:
         shard = _SHARD.fullmatch(file)

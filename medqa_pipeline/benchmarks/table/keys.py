@@ -4,8 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from medqa_pipeline.benchmarks.table.labels import LABEL, listing_in
-from medqa_pipeline.benchmarks.table.options import Options
+from medqa_pipeline.benchmarks.table.options import LABEL, Options, listing_in
 from medqa_pipeline.core.items import LETTERS
 
 _SEPARATORS = re.compile(r"\s*(?:[,;/|&+、]|\band\b)\s*|\s+")
@@ -18,7 +17,10 @@ _ONLY_LABELS = re.compile(
 
 
 def by_label(key: str, options: Sequence[str], labels: Sequence[str] = LETTERS) -> str | None:
-    """Reads `c`, `(C)`, `Option C`, `A,C` and `C. Sarcoidosis`. None if the key is not the options' labels."""
+    """Read a key such as `c`, `(C)`, `Option C`, `A,C` or `C.
+
+    Sarcoidosis`. Returns None if it is not the options' labels.
+    """
     letters = {label.casefold(): letter for label, letter in zip(labels[: len(options)], LETTERS, strict=False)}
     key = key.casefold().removeprefix("option ").strip()
     if key in letters:
@@ -34,7 +36,7 @@ def by_label(key: str, options: Sequence[str], labels: Sequence[str] = LETTERS) 
 
 
 def by_text(key: str, options: Sequence[str]) -> str | None:
-    """The letter of the one option that has this text."""
+    """Return the letter of the one option that has this text."""
     plain, lettered = _plain(key), dict(zip(LETTERS, options, strict=False))
     alike = [letter for letter, text in lettered.items() if _plain(text) == plain]
     found = [letter for letter in alike if lettered[letter] == key] or alike
@@ -75,7 +77,7 @@ def label_and_text(key: str) -> tuple[str, str] | None:
 
 
 def looks_like_label(key: str) -> bool:
-    """Whether it reads as `C`, `(c)`, `A, C` or `c) Gout` do."""
+    """Return whether the key looks like `C`, `(c)`, `A, C` or `c) Gout`."""
     key = _ANSWER_IS.sub("", unicodedata.normalize("NFKC", key))
     if _ONLY_LABELS.fullmatch(key) or re.fullmatch("(?=.)A?B?C?D?E?", key):
         return True

@@ -14,12 +14,11 @@ from medqa_pipeline.benchmarks.table.cells import passage_in, text_in
 from medqa_pipeline.benchmarks.table.columns import Columns
 from medqa_pipeline.benchmarks.table.images import find_pattern, is_nothing
 from medqa_pipeline.benchmarks.table.options import options_of
-from medqa_pipeline.benchmarks.table.rows import TableRows
-from medqa_pipeline.benchmarks.table.survey import Survey, is_label, word_count
+from medqa_pipeline.benchmarks.table.rows import Survey, TableRows, is_label, word_count
 from medqa_pipeline.config.benchmarks import BenchmarkSettings
-from medqa_pipeline.core.checks import Check
 from medqa_pipeline.core.items import LETTERS
-from medqa_pipeline.inputs.sources import local_path
+from medqa_pipeline.core.steps import Check
+from medqa_pipeline.inputs.snapshot import local_path
 from medqa_pipeline.inputs.tables import Cells
 
 _GIVES_KEY = re.compile(
@@ -46,7 +45,7 @@ _COMMON_WORDS = ("the", "for", "and", "question", "patient", "diagnosis", "type"
 
 
 def on_files(rows: TableRows) -> Iterator[Check]:
-    if announced := [text for file in rows.files.values() if (text := file.announcement())]:
+    if announced := [text for file in rows.files.values() if (text := file.encoding_notice())]:
         yield _warning("encoding", "\n  ".join(announced))
 
 
@@ -174,7 +173,7 @@ def _on_image_names(
 
 
 def _is_cited_as_image(name: str, asked: list[_Asked]) -> bool:
-    """Whether most questions with this cell cite it as an image, as "see figure 3" does."""
+    """Return whether most questions with this cell cite it as an image, as "see figure 3" does."""
     cells = [(row, text.casefold()) for row in asked if not is_nothing(text := passage_in(row.cells, name))]
     cited = [text for row, text in cells if text in _CITED_IMAGE.findall(row.question)]
     return len(set(cited)) > 1 and 2 * len(cited) > len(cells)
@@ -185,7 +184,7 @@ def _filled(name: str, asked: list[_Asked]) -> list[tuple[_Asked, str]]:
 
 
 def _is_referred_to(name: str, asked: list[_Asked]) -> bool:
-    """Whether a fifth of the questions that have this cell mention its column, as "Summarise the note" does."""
+    """Return whether a fifth of the questions that have this cell mention its column, as "Summarise the note" does."""
     words = [word.removesuffix("s") for word in name.split("_") if word not in _COMMON_WORDS]
     words = [word for word in words if len(word) > 2 or not word.isascii()]
     mention = re.compile(rf"(?<![a-z])(?:{'|'.join(map(re.escape, words))})(?:e?s)?(?![a-z])")
@@ -202,7 +201,7 @@ def _tells_key(name: str, asked: list[_Asked]) -> bool:
 
 
 def _decides_key(name: str, asked: list[_Asked]) -> bool:
-    """Whether most rows with this cell send what another row sends, though the cell and the key differ."""
+    """Return whether most rows with this cell send what another row sends, though the cell and the key differ."""
     filled, alike = _filled(name, asked), defaultdict(list)
     for row, text in filled:
         alike[row.sent, row.options].append((text, row.key))
@@ -211,7 +210,7 @@ def _decides_key(name: str, asked: list[_Asked]) -> bool:
 
 
 def _is_the_case(name: str, asked: list[_Asked]) -> bool:
-    """Whether the cell is what tells the rows apart, or is usually longer than a question too short to tell a case."""
+    """Return whether the cell tells the rows apart, or is usually longer than a question too short to tell a case."""
     if _ABOUT_THE_ROW.search(name):
         return False
     filled = _filled(name, asked)

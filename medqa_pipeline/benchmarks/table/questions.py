@@ -1,4 +1,4 @@
-"""The items that a table's rows make."""
+"""Making items of a table's rows."""
 
 import hashlib
 from collections import Counter
@@ -8,21 +8,15 @@ from functools import cached_property, partial
 from statistics import mode
 from typing import Any
 
-from medqa_pipeline.benchmarks.base import Row, RowError
+from medqa_pipeline.benchmarks.base import RowError, SourceRow
 from medqa_pipeline.benchmarks.table import keys
 from medqa_pipeline.benchmarks.table.answers import Answers
-from medqa_pipeline.benchmarks.table.archives import Archives
-from medqa_pipeline.benchmarks.table.cells import passage_in, text_in
+from medqa_pipeline.benchmarks.table.cells import language_code, languages_in, passage_in, text_in
 from medqa_pipeline.benchmarks.table.columns import Columns, as_list
-from medqa_pipeline.benchmarks.table.conversations import Conversation, conversation_in
-from medqa_pipeline.benchmarks.table.images import ImageCells, by_pattern
-from medqa_pipeline.benchmarks.table.labels import listing_in, look_like_species, without_listing
-from medqa_pipeline.benchmarks.table.languages import language_code, languages_in
-from medqa_pipeline.benchmarks.table.options import Options, options_of
-from medqa_pipeline.benchmarks.table.placeholders import with_images
-from medqa_pipeline.benchmarks.table.rows import TableRows
-from medqa_pipeline.benchmarks.table.rubrics import criteria_in
-from medqa_pipeline.benchmarks.table.survey import is_label
+from medqa_pipeline.benchmarks.table.conversations import Conversation, conversation_in, criteria_in
+from medqa_pipeline.benchmarks.table.images import ImageCells, ZippedImages, by_pattern, with_images
+from medqa_pipeline.benchmarks.table.options import Options, listing_in, look_like_species, options_of, without_listing
+from medqa_pipeline.benchmarks.table.rows import TableRows, is_label
 from medqa_pipeline.config import BenchmarkSettings
 from medqa_pipeline.core.items import LETTERS, Item, Key, Question, RubricKey
 from medqa_pipeline.grading.languages import detect
@@ -34,7 +28,7 @@ _NO_CONVERSATION = Conversation().as_question()
 
 
 class Questions:
-    """Lasts for one reading of one snapshot. `folders` says where a file's image paths may start.
+    """Makes items for one reading of one snapshot. `folders` says where a file's image paths may start.
 
     With `guesses`, as for a user's own table, languages are detected and options are also looked for in the questions.
     """
@@ -50,11 +44,11 @@ class Questions:
     ) -> None:
         self._rows, self._columns, self._roles, self._language = rows, columns, columns.roles, settings.language
         self._answers = Answers(rows, columns, settings, lambda cells: self._options(cells, self._wording(cells)[2])[1])
-        self._archives, self._base = Archives(snapshot), settings.index_base
+        self._archives, self._base = ZippedImages(snapshot), settings.index_base
         self._image_pattern = settings.image_pattern
         self._reads_listings = guesses and settings.answer_type != "text" and not self._roles["rubric"]
         self._detects = guesses and settings.language is None
-        self.key_texts: list[tuple[Row, str]] = []
+        self.key_texts: list[tuple[SourceRow, str]] = []
         """The rows whose key has a label, and a text that is no option's."""
         self._images = {
             name: ImageCells(snapshot, self._archives, folders(name), partial(self._images_by_id, name))
@@ -66,11 +60,11 @@ class Questions:
         # Alone, a cell of a column such as Age would mean nothing.
         self._headings = {column_name(name): f"{name}: " for name in as_list(settings.columns.get("context", []))[1:]}
 
-    def rows(self) -> Iterator[Row]:
+    def rows(self) -> Iterator[SourceRow]:
         with self._archives:
             yield from self._rows
 
-    def item(self, row: Row) -> Item:
+    def item(self, row: SourceRow) -> Item:
         cells = row.cells
         stated_id, stated_language, pair_id, cluster = [text_in(cells, self._roles[role]) for role in _TEXTS]
         case, context, text = self._wording(cells)
@@ -96,7 +90,7 @@ class Questions:
             key = RubricKey(tuple([one for name in names for one in criteria_in(cells.get(name), name)]))
         elif options:
             key, other_text = self._answers.choice_key(cells, found)
-            self.key_texts += [(Row(row.file, row.number, {}), other_text)] if other_text else []
+            self.key_texts += [(SourceRow(row.file, row.number, {}), other_text)] if other_text else []
         else:
             key = self._answers.open_key(cells, text, language)
         return Item(
@@ -115,7 +109,7 @@ class Questions:
         )
 
     def _wording(self, cells: Cells) -> tuple[str, str, str]:
-        """The case, what of it the question does not already tell, and the question."""
+        """Return the case, the part of it that the question does not repeat, and the question."""
         asked = self._asked(cells)
         question = self._conversation(cells).as_question().text if self._roles["messages"] else "".join(asked[-1:])
         parts = {name: text for name in self._roles["context"] if (text := passage_in(cells, name))}
@@ -127,12 +121,15 @@ class Questions:
         return "\n\n".join(case), "\n\n".join(untold), question
 
     def _asked(self, cells: Cells) -> list[str]:
-        """The filled question columns, of which the last asks. Only those that `columns` lists are put together."""
+        """Return the filled question columns, of which the last is the question.
+
+        Several count only if `columns` lists them.
+        """
         asked = [text for name in self._roles["question"] if (text := text_in(cells, [name]))]
         return asked if self._question_named else asked[:1]
 
     def _conversation(self, cells: Cells) -> Conversation:
-        """The turns of every column of messages, and then any question."""
+        """Return the turns of every column of messages, and then any question."""
         parts = [conversation_in(cells.get(name), name) for name in self._roles["messages"]]
         system = "\n\n".join(part.system for part in parts if part.system)
         whole = Conversation(system, tuple([turn for part in parts for turn in part.turns]))
@@ -183,7 +180,7 @@ class Questions:
             yield text_in(row.cells, self._roles["id"]), [row.cells.get(name) for name in self._roles["image"]]
 
     def _id_from(self, content: list[str]) -> str:
-        """An id that stays when rows are added or moved."""
+        """Return an id that stays the same when rows are added or moved."""
         digest = _digest(content)
         self._copies[digest] += 1
         return digest if self._copies[digest] == 1 else f"{digest}-{self._copies[digest]}"

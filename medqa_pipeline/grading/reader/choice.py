@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from string import ascii_uppercase
 
-from medqa_pipeline.core.reasoning import without_reasoning
+from medqa_pipeline.core.replies import without_reasoning
 from medqa_pipeline.grading.languages import LANGUAGES
 from medqa_pipeline.grading.reader.claims import Claim, Stance, find_claims
 from medqa_pipeline.grading.reader.decision import decide
@@ -47,7 +47,7 @@ def read_choice(
     language: str = "en",
     numbered: bool = False,
 ) -> Reading:
-    """The option that a reply commits to.
+    """Return the option that a reply commits to.
 
     `truncated` says that the token limit ended the reply, and `numbered` that the options were shown as 1, 2, 3.
     `language` is the question's.
@@ -89,7 +89,7 @@ def _read_commonest(raw: str, options: Sequence[str], *, truncated: bool) -> Rea
 
 
 def _read_without_words(reply: Prose, options: Sequence[str], *, truncated: bool, numbered: bool) -> Reading:
-    """In a language that we lack, any sentence could be a denial."""
+    """Read only a bare answer or a labelled last line. In an unsupported language, any sentence could be a denial."""
     label, content = _final_line(reply.raw) or ("", "")
     for rule, text in (
         ("bare_letter", reply.raw),
@@ -133,12 +133,12 @@ def _read_words(reply: Prose, options: Sequence[str], question: str, *, truncate
 
 
 def _is_stray(claim: Claim) -> bool:
-    """A letter beyond the options is some other thing's name, unless it is given as the answer."""
+    """Return whether a letter is beyond the options and not given as the answer, and so names something else."""
     return claim.mention.flaw == "no_such_option" and claim.stance not in (Stance.STATED, Stance.LEADING)
 
 
 def _is_echo(claim: Claim, lower: str, option_count: int) -> bool:
-    """Naming every option in a row repeats the question, unless they are stated to be the answer."""
+    """Return whether the claim only repeats the question, by naming every option in a row."""
     mention = claim.mention
     if mention.flaw or not len(mention.letters) >= option_count > 1:
         return False
@@ -146,7 +146,7 @@ def _is_echo(claim: Claim, lower: str, option_count: int) -> bool:
 
 
 def _letters_in(text: str, options: Sequence[str], *, numbered: bool = False) -> str | None:
-    """The choice in a plain text that is nothing but letters, or a letter with its option's text."""
+    """Return the choice in a plain text that is nothing but letters, or a letter with its option's text."""
     if not text:
         return None
     if numbered:
@@ -164,7 +164,7 @@ def _letters_in(text: str, options: Sequence[str], *, numbered: bool = False) ->
 
 
 def _choice_in(raw: str, options: Sequence[str], *, numbered: bool) -> str | None:
-    """As `letters_in`, but also the one option whose whole text this is."""
+    """Return the choice in a text that is only letters, or else is one option's whole text."""
     text = plain(raw).strip().removeprefix("answer:")
     written = option_words(text)
     named = [
@@ -174,7 +174,10 @@ def _choice_in(raw: str, options: Sequence[str], *, numbered: bool) -> str | Non
 
 
 def _final_line(raw: str) -> tuple[str, str] | None:
-    """The label and the content of a last line such as "Answer: C". The label may be a heading on the line above."""
+    """Return the label and the content of a last line such as "Answer: C".
+
+    The label may be a heading on the line above.
+    """
     if not _HAS_LABEL.search(raw, max(0, len(raw) - 600)):
         return None
     # A heading's mark says what a colon does.
@@ -191,7 +194,7 @@ def _final_line(raw: str) -> tuple[str, str] | None:
 
 
 def _last_paragraph(raw: str) -> str:
-    """A reply's last paragraph, unless the one before introduces it or is just as short, as in a list."""
+    """Return a reply's last paragraph, unless the one before introduces it or is just as short, as in a list."""
     before, _, last = raw[-300:].replace("\r", "").rpartition("\n\n")
     above = plain(before).rstrip().rpartition("\n")[2]
     return last if len(above.strip(_AROUND)) > 2 and not above.endswith(":") else ""
@@ -203,7 +206,7 @@ def _last_box(raw: str) -> str:
 
 
 def _only_lettered_field(raw: str, options: Sequence[str], words: Lexicon) -> str | None:
-    """The value of the one field of a JSON object that holds a letter, whatever the field is called."""
+    """Return the value of the one field of a JSON object that holds a letter, whatever the field is called."""
     if "{" not in raw[:12]:
         return None
     fields = [(name, value) for name, value in json_fields(raw).items() if isinstance(value, str)]

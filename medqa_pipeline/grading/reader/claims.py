@@ -64,7 +64,7 @@ def is_conditional(words: Lexicon, text: str) -> bool:
 
 
 def _stance_before(words: Lexicon, mention: Mention, cue: str, glue: str, *, closed: bool) -> Stance:
-    """`cue` is the sentence so far, less the `glue` of small words and marks that joins it to the mention."""
+    """Return the stance that the words before a mention take. `cue` is the sentence so far, less the joining `glue`."""
     if words.negation.ends(cue) and "," not in glue and "\n" not in glue.partition(":")[0] and "-" not in glue:
         return Stance.REJECTED
     if glue.startswith(",") and words.rethink.ends(f"{cue},"):
@@ -101,7 +101,10 @@ def _stance_before(words: Lexicon, mention: Mention, cue: str, glue: str, *, clo
 
 
 def _stance_after(words: Lexicon, mention: Mention, after: str, *, heads_line: bool) -> Stance:
-    """The first verdict that follows: "C is the best", or in a list, "C. Sarcoidosis: correct"."""
+    """Return the stance that the words after a mention take: "C is the best", or in a list, "C.
+
+    Sarcoidosis: correct".
+    """
     gloss = _GLOSS.match(after)
     after = after[gloss.end() :] if gloss else after
     if words.negation_after.begins(after.lstrip('。" ')):
@@ -136,7 +139,7 @@ def _stance_after(words: Lexicon, mention: Mention, after: str, *, heads_line: b
 
 
 def _is_line_head(words: Lexicon, lower: str, mention: Mention, previous_end: int) -> bool:
-    """Whether the mention is a label that opens a line, as each entry of a list of options does."""
+    """Return whether the mention is a label that opens a line, as each entry of a list of options does."""
     if mention.by_letter and mention.by_text:
         # A list may also run along one line.
         before = lower[max(previous_end, mention.start - 8) : mention.start].rstrip(" (")
@@ -158,7 +161,7 @@ def _fills_line(lower: str, mention: Mention) -> bool:
 
 
 def _listed_labels(lower: str, mentions: list[Mention], heads: list[int]) -> set[int]:
-    """Which labels are entries of one list: they look alike, and no heading parts them.
+    """Return which labels are entries of one list: they look alike, and no heading parts them.
 
     Out of order, only entries that follow each other closely, each with its comment, make a list.
     """
@@ -203,7 +206,7 @@ class Claim:
 
 
 def _claim(reply: Prose, mention: Mention, floor: int, ceiling: int, *, heads_line: bool, listed: bool) -> Claim:
-    """`floor` and `ceiling` are where the neighbouring mentions end and begin: words beyond are about those."""
+    """Return what the reply says of one mention. Words before `floor` and after `ceiling` are about its neighbours."""
     words, lower = reply.words, reply.lower
     reach = max(0, mention.start - _REACH)
     before = lower[max(floor, reach) : mention.start]
@@ -273,7 +276,10 @@ def _claim(reply: Prose, mention: Mention, floor: int, ceiling: int, *, heads_li
 
 
 def _is_subject(reply: Prose, mention: Mention) -> bool:
-    """As in "A is..." and "A (Gout) is...". After "A. Gout", a verb may only go on about the pick."""
+    """Return whether the mention is a sentence's subject, as in "A is..." and "A (Gout) is...", but not "A.
+
+    Gout is...".
+    """
     words, after = reply.words, reply.lower[mention.end : mention.end + 40].lstrip(" )")
     if mention.by_text and not reply.lower.startswith(" (", mention.start + 1):
         return False

@@ -13,7 +13,7 @@ _FAVOURED = (Stance.PREFERRED, Stance.ALONE)
 
 
 def decide(reply: Prose, claims: list[Claim], question: str, *, truncated: bool) -> tuple[str, Claim | None, bool]:
-    """The rule, the claim that it picked, and whether that stands. If it does not, the rule says why."""
+    """Return the rule, the claim that it picked, and whether that stands. If it does not, the rule says why."""
     words, lower = reply.words, reply.lower
     rule, pick = _first_rule(words, claims, lower, question)
     if pick and (withdrawal := _withdrawal(reply, pick, claims, question)):
@@ -99,7 +99,7 @@ def _pick(words: Lexicon, claims: list[Claim], lower: str, question: str) -> tup
 
 
 def _corrected(pick: Claim, claims: list[Claim]) -> tuple[str, Claim] | None:
-    """A later pick after "wait" or "actually" replaces an earlier one, however briefly it is put."""
+    """Return a later pick after "wait" or "actually", which replaces an earlier one however briefly it is put."""
     later = [claim for claim in claims if claim.mention.start > pick.mention.start and not claim.listed]
     for claim in reversed(later):
         if claim.mention.by_letter and claim.rethinking:
@@ -117,7 +117,7 @@ def _is_singled_out(claim: Claim) -> bool:
 
 
 def _is_plain_mention(words: Lexicon, claim: Claim, lower: str) -> bool:
-    """Whether a short reply that names one option, such as "This patient has asthma", casts no doubt on it."""
+    """Return whether a short reply that names one option, such as "This patient has asthma", casts no doubt on it."""
     if claim.stance is not Stance.NEUTRAL or claim.doubted or claim.conditional or claim.listed:
         return False
     if len(claim.mention.letters) > 1 and not claim.mention.flaw:
@@ -129,14 +129,17 @@ def _is_plain_mention(words: Lexicon, claim: Claim, lower: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def asks_false(words: Lexicon, question: str) -> bool:
-    """Only the asking sentence counts: a case history is full of things that the patient does not have."""
+    """Return whether the question asks which option is false.
+
+    Only its last sentence counts, as a case is full of denials.
+    """
     sentences = [sentence for sentence in _SENTENCES.split(plain(question).lower()) if sentence.strip()]
     asking = [sentence for sentence in sentences if sentence.endswith(("?", "どれか"))] or sentences
     return bool(asking) and words.asks_false.within(asking[-1])
 
 
 def _withdrawal(reply: Prose, pick: Claim, claims: list[Claim], question: str) -> int:
-    """Where the reply takes its pick back, or 0."""
+    """Return where the reply takes its pick back, or 0."""
     words, lower, end = reply.words, reply.lower, pick.mention.end
     if withdrawn := words.withdraw.forwards.search(lower, end):
         return withdrawn.end()
@@ -160,7 +163,7 @@ def _withdrawal(reply: Prose, pick: Claim, claims: list[Claim], question: str) -
 
 
 def _committed(words: Lexicon, rule: str, pick: Claim, lower: str) -> bool:
-    """Whether a reply that was cut off had settled on its pick by then."""
+    """Return whether a reply that was cut off had settled on its pick by then."""
     rest = lower[pick.mention.end :]
     if rule not in ("stated", "leading", "preferred") or pick.listed or words["rethink deliberate"].within(rest):
         return False

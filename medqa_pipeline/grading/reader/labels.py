@@ -95,14 +95,14 @@ def read_labels(
 
 
 def is_run(letters: str, options: Sequence[str]) -> bool:
-    """Whether capitals such as "ABD" are several labels, and no abbreviation that an option uses."""
+    """Return whether capitals such as "ABD" are several labels, and no abbreviation that an option uses."""
     in_order = list(letters) == sorted(set(letters)) and letters[-1] in ascii_uppercase[: len(options)]
     return in_order and not any(letters in re.findall("[A-Z]+", option) for option in options if letters in option)
 
 
 @lru_cache(maxsize=4096)
 def _numbers_in(options: tuple[str, ...]) -> frozenset[str]:
-    """The small numbers that the options' own texts use, and "" if an option is little more than such numbers."""
+    """Return the small numbers that the options' own texts use, and "" if an option is little more than such numbers."""
     # "2" could be short for "2 mg daily" or "Type 2", but not for a sentence that has a 2 in it.
     openings = (option if len(option.split()) <= 3 else option.split()[0] for option in options)
     found = {number for opening in openings for number in _LONE_NUMBER.findall(opening)}
@@ -111,14 +111,14 @@ def _numbers_in(options: tuple[str, ...]) -> frozenset[str]:
 
 
 def is_cued(reply: Prose, start: int) -> bool:
-    """Whether the place opens the reply, or follows "the answer is" or "I choose"."""
+    """Return whether the place opens the reply, or follows "the answer is" or "I choose"."""
     before = reply.lower[max(0, start - 60) : start].rstrip(" \n")
     cue = reply.words.lead_in.strip_end(before)
     return (not cue and start < 60) or reply.words["answer choose"].ends(cue)
 
 
 def _is_named(reply: Prose, start: int) -> bool:
-    """Whether the place follows "option" or "the answer is"."""
+    """Return whether the place follows "option" or "the answer is"."""
     before = reply.lower[max(0, start - 60) : start].rstrip(" (")
     return reply.words.option.ends(before) or reply.words.answer.ends(reply.words.lead_in.strip_end(before))
 
@@ -128,7 +128,7 @@ def _is_complete(reply: Prose, end: int) -> bool:
 
 
 def _is_name(reply: Prose, start: int, end: int) -> bool:
-    """As in "vitamin D", "B cells" and "C_{cr}"; also a variable, as in "D = 5" and in a boxed formula."""
+    """Return whether a letter is part of a name, as in "vitamin D" and "B cells", or a variable, as in "D = 5"."""
     words, lower = reply.words, reply.lower
     return (
         words.names_letter.ends(lower[max(0, start - 30) : start].rstrip(" "))
@@ -141,7 +141,7 @@ def _is_name(reply: Prose, start: int, end: int) -> bool:
 
 
 def _is_word(reply: Prose, start: int, end: int) -> bool:
-    """Whether a letter is an article, a pronoun or a conjunction, as in "A biopsy" and "I think"."""
+    """Return whether a letter is an article, a pronoun or a conjunction, as in "A biopsy" and "I think"."""
     words, letter = reply.words, reply.text[start]
     if letter.upper() not in words.word_letters:
         return False
@@ -162,7 +162,7 @@ def _is_word(reply: Prose, start: int, end: int) -> bool:
 
 
 def _is_own_label(reply: Prose, start: int, end: int) -> bool:
-    """In Hebrew and Arabic, single letters are also small words."""
+    """Return whether a Hebrew or Arabic letter is a label, and not a small word."""
     before, after = reply.lower[max(0, start - 30) : start].rstrip(" "), reply.lower[end : end + 30]
     marked = reply.text[end - 1] == "'" or _ENDS_LABEL.match(after)
     follows = reply.words.follows_letter.begins(after.lstrip(" ")) or after.startswith(" و")
@@ -172,7 +172,7 @@ def _is_own_label(reply: Prose, start: int, end: int) -> bool:
 
 
 def _is_number_label(reply: Prose, start: int, end: int, numbers: frozenset[str], *, named: bool) -> bool:
-    """Replies hold many numbers, so one is a label only as "option 2", or as the answer where no option has a 2."""
+    """Return whether a number is a label: only as "option 2", or as the answer where no option has a 2."""
     written, before = reply.text[start:end], reply.lower[max(0, start - 30) : start]
     if "" in numbers or (written in _CIRCLED and written in numbers):
         return False

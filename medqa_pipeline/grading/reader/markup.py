@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from medqa_pipeline.core.reasoning import without_reasoning
+from medqa_pipeline.core.replies import without_reasoning
 from medqa_pipeline.grading.reader.phrases import Lexicon, lexicon
 
 PASSAGE_LENGTH = 200
@@ -60,7 +60,7 @@ def _blank(command: re.Match[str]) -> str:
 
 
 def plain(text: str) -> str:
-    """The text with its markup blanked. Its length is kept, so that a passage can be quoted as it was written.
+    """Return the text with its markup blanked. Its length is kept, so that a passage can be quoted as it was written.
 
     A box or an answer tag becomes "answer:", which is what it means.
     """
@@ -88,7 +88,7 @@ class Prose(NamedTuple):
 
 
 def json_fields(text: str) -> dict[str, Any]:
-    """The fields of a reply that is one JSON object, perhaps in a code fence; none for any other reply."""
+    """Return the fields of a reply that is one JSON object, perhaps in a code fence; none for any other reply."""
     body = text.removeprefix("```json").removeprefix("```").removesuffix("```").strip()
     if not body.startswith("{"):
         return {}
@@ -100,7 +100,7 @@ def json_fields(text: str) -> dict[str, Any]:
 
 
 def json_answer(text: str, language: str = "en") -> str | None:
-    """The answer field of a reply that is one JSON object; None for any other reply."""
+    """Return the answer field of a reply that is one JSON object; None for any other reply."""
     if not (fields := json_fields(text)):
         return None
     words = lexicon(language)
@@ -156,7 +156,7 @@ def _is_question_label(words: Lexicon, label: str) -> bool:
 
 
 def _is_prompt(words: Lexicon, before: str, labels: list[re.Match[str]]) -> bool:
-    """Whether what precedes the question belongs to the prompt, as instructions and worked examples do."""
+    """Return whether what precedes the question belongs to the prompt, as instructions and worked examples do."""
     if labels and not before[labels[-1].end() :].strip(" *\n"):
         before, labels = before[: labels[-1].start()], labels[:-1]
     elif before.rpartition("\n")[2].strip(" *"):
@@ -191,7 +191,7 @@ def _has_answered(before: Prose, following: str, question: str) -> bool:
 
 
 def _without_options(text: str, options: Sequence[str]) -> str:
-    """The text less the first place where it lists all the options, one a line, with nothing said about them."""
+    """Return the text less the first place where it lists all the options, one a line, with nothing said about them."""
     first, *others = [option.strip() for option in options] or [""]
     start = -1
     for _ in range(20 if first and others else 0):

@@ -47,7 +47,7 @@ def option_words(option: str) -> tuple[str, ...]:
 
 
 def _occurrences(lower: str, parts: tuple[str, ...]) -> Iterator[tuple[int, int]]:
-    """Where the words stand whole and in order, however they are spaced."""
+    """Yield where the words stand whole and in order, however they are spaced."""
     start = lower.find(parts[0])
     while start >= 0:
         end = start + len(parts[0])
@@ -63,7 +63,7 @@ def _occurrences(lower: str, parts: tuple[str, ...]) -> Iterator[tuple[int, int]
 
 
 def _continues(lower: str, edge: int, step: int) -> bool:
-    """Whether the word or number at `edge` goes on in that direction, as "5" does in "2.5" and "-5"."""
+    """Return whether the word or number at `edge` goes on in that direction, as "5" does in "2.5" and "-5"."""
     near, far = (lower[at] if 0 <= at < len(lower) else " " for at in (edge + step, edge + 2 * step))
     if lower[edge].isdigit() and ((near in ".,/" and far.isdigit()) or near in ("-<>" if step < 0 else "")):
         return True
@@ -90,7 +90,7 @@ def _by_text(reply: Prose, options: Sequence[str], *, numbered: bool) -> list[Me
 
 
 def _worth_reading(reply: Prose, starts: list[int]) -> set[int]:
-    """A reply that names options so often is stuck in a loop. Its start, its end and its last "answer" are read."""
+    """Return the mentions to read in a reply that is stuck in a loop: at its start, its end and its last "answer"."""
     cue = reply.words.answer.backwards.search(reply.lower[::-1])
     stated = bisect_left(starts, len(reply.lower) - cue.start()) if cue else 0
     half = _MOST_MENTIONS // 2
@@ -98,7 +98,7 @@ def _worth_reading(reply: Prose, starts: list[int]) -> set[int]:
 
 
 def _singles(reply: Prose, options: Sequence[str], *, numbered: bool) -> Iterator[Mention]:
-    """Mentions of one option each, in order. A label and the text beside it are one mention."""
+    """Yield mentions of one option each, in order. A label and the text beside it are one mention."""
     text = reply.text
     texts, spans = _by_text(reply, options, numbered=numbered)[::-1], find_candidates(reply)
     if len(texts) + len(spans) > _MOST_MENTIONS:
@@ -135,22 +135,22 @@ def _singles(reply: Prose, options: Sequence[str], *, numbered: bool) -> Iterato
 
 
 def _precedes_own_label(reply: Prose, end: int, option: str) -> bool:
-    """As in "B. A", where option B reads "A"."""
+    """Return whether an option's text is its own letter's neighbour, as in "B. A" where option B reads "A"."""
     return len(option) == 1 and reply.text.startswith(f". {option}", end) and closes_clause(reply, end + 3)
 
 
 def _is_article(reply: Prose, label: Label, named: Mention) -> bool:
-    """In "A chalazion is...", the "A" is no label, even if that is option A."""
+    """Return whether "A" is an article, as in "A chalazion is...", even if that is option A."""
     return not label.certain and reply.raw[label.start : named.start] == "A " and reply.raw[named.start].islower()
 
 
 def _contradicts(text: str, end: int, named: Mention) -> bool:
-    """Whether a letter is given another option's text, as opposed to a new sentence that begins with that text."""
+    """Return whether a letter is given another option's text, as opposed to a new sentence that begins with that text."""
     return "," not in text[end : named.start] and text[named.end : named.end + 8].lstrip(' ")')[:1] in ("", ".", "\n")
 
 
 def _joint(reply: Prose, left: Mention, right: Mention) -> str:
-    """How two neighbours are joined: "both", "either", or "" if they are not."""
+    """Return how two neighbours are joined: "both", "either", or "" if they are not."""
     _, text, lower, words = reply
     if right.start - left.end > _LONGEST_JOIN:
         return ""
@@ -190,7 +190,7 @@ def _joint(reply: Prose, left: Mention, right: Mention) -> str:
 
 
 def _others_are_rejected(reply: Prose, left: Mention, right: Mention) -> bool:
-    """In "the answer is C, A and B are wrong", the comma ends the answer. Chinese has another comma for lists."""
+    """Return whether a comma ends the answer, as in "the answer is C, A and B are wrong"."""
     words, rest = reply.words, reply.lower[right.end : right.end + 60]
     comma, before = reply.raw[left.end : right.start], reply.lower[max(0, left.start - 30) : left.start].rstrip()
     is_single = len(left.letters) == 1 and "、" not in comma and words.verb.ends(before)

@@ -39,7 +39,10 @@ _GROUPS = {
 
 
 def _alternatives(phrases: dict[str, str], *, backwards: bool = False) -> str:
-    """One pattern for whole phrases, the longest first. Each comes with the pattern of its language's prefixes."""
+    """Return one pattern for whole phrases, the longest first.
+
+    Each comes with the pattern of its language's prefixes.
+    """
     groups: dict[tuple[str, str], list[str]] = {}
     for written in sorted(phrases, key=lambda phrase: (-len(phrase), phrase)):
         phrase, prefix = written.removesuffix("$"), phrases[written]
@@ -59,7 +62,7 @@ def _alternatives(phrases: dict[str, str], *, backwards: bool = False) -> str:
 
 
 def _by_initial(bodies: list[str]) -> str:
-    """`re` tries alternatives one by one, so those that begin alike are put behind their first letter."""
+    """Join patterns, grouped by their first letter, since `re` tries alternatives one by one."""
     tails: dict[str, list[str]] = {}
     for body in bodies:
         initial = body[0] if body[0].isalpha() else ""
@@ -101,12 +104,12 @@ class Phrases:
         return self.backwards.match(text[:-40:-1]) is not None
 
     def after_last(self, text: str) -> str:
-        """What follows the last of the phrases, or all of the text."""
+        """Return what follows the last of the phrases, or all of the text."""
         match = self.backwards.search(text[::-1])
         return text[len(text) - match.start() :] if match else text
 
     def strip_start(self, text: str) -> str:
-        """The text less the run of phrases and marks that it begins with."""
+        """Return the text less the run of phrases and marks that it begins with."""
         match = self._run_forwards.match(text)
         return text[match.end() :] if match else text
 
@@ -139,7 +142,7 @@ class Lexicon:
 
 @cache
 def lexicon(language: str) -> Lexicon:
-    """The words of a question's language, and of English, in which models answer questions of any language."""
+    """Return the words of a question's language, and of English, in which models answer questions of any language."""
     return Lexicon("en", language) if language in LANGUAGES and language != "en" else Lexicon("en")
 
 

@@ -43,7 +43,7 @@ class Resemblance(NamedTuple):
     question: str
 
     def pick(self) -> Restated | None:
-        """The last conclusion decides. Without one, all that is set forth must be one and the same option."""
+        """Return the option in the last conclusion or, without one, the only option that the reply sets forth."""
         verdicts = list(self._verdicts())
         concludes = self.reply.words["answer therefore"].within
         conclusions = [each for each in verdicts if concludes(self.reply.lower[each.start : each.end][:50])]
@@ -54,7 +54,7 @@ class Resemblance(NamedTuple):
         return None if taken_back else found[0]
 
     def _emphasised(self) -> list[Restated]:
-        """What the first paragraph puts in bold."""
+        """Return what the first paragraph puts in bold."""
         raw, opening = self.reply.raw, _OPENING.match(self.reply.raw)
         bold = list(islice(_BOLD.finditer(raw), _MOST_BOLD))
         if not opening or not bold or bold[0].start() >= opening.end():
@@ -69,7 +69,7 @@ class Resemblance(NamedTuple):
         return first if several or all(self._is_asserted(each.start, each.end) for each in first) else []
 
     def _verdicts(self) -> Iterator[Restated]:
-        """What a sentence such as "the best step is X" or "X is the best step" says it is."""
+        """Yield the X of sentences such as "the best step is X" and "X is the best step"."""
         raw, _, lower, words = self.reply
         for sentence in islice(_SENTENCE.finditer(raw), _MOST_SENTENCES):
             start, end = sentence.span()
@@ -96,12 +96,12 @@ class Resemblance(NamedTuple):
                 yield Restated(letter, "restated", start, end)
 
     def _is_verdict(self, text: str, has_bold: bool = False) -> bool:
-        """The word "therefore" opens any step of an argument, so it counts only with a passage in bold."""
+        """Return whether a sentence concludes. "Therefore" opens any step, so it counts only with a passage in bold."""
         words = self.reply.words
         return words["answer best therefore" if has_bold else "answer best"].within(literal(words, text))
 
     def _in(self, start: int, end: int) -> str | None:
-        """The option in a passage; or if that is a sentence, in what stands on either side of its verb."""
+        """Return the option in a passage; or if that is a sentence, in what stands on either side of its verb."""
         _, _, lower, words = self.reply
         verb = words.link.forwards.search(lower, start, end)
         if (letter := self._option(start, end)) or not verb:
@@ -124,7 +124,7 @@ class Resemblance(NamedTuple):
         return reason.start() if reason else end
 
     def _doubts(self, text: str) -> bool:
-        """To repeat the question's own "not" casts no doubt."""
+        """Return whether the text casts doubt. Repeating the question's own "not" does not."""
         words, asked = self.reply.words, self.question.lower()
         doubts = words["unsure" if asks_false(words, self.question) else "doubt"].forwards.finditer(text)
         phrases = (text[doubt.start() : doubt.end() + _QUOTED] for doubt in doubts)
@@ -165,7 +165,7 @@ def _is_nearer(own: frozenset[str], rival: frozenset[str], said: set[str]) -> bo
 
 
 def _conflict(unsaid: frozenset[str], extra: set[str]) -> bool:
-    """Another number, or a word with another prefix: "hypokalaemia" for "hyperkalaemia"."""
+    """Return whether the terms have another number, or another prefix: "hypokalaemia" for "hyperkalaemia"."""
     return any(
         (term[0].isdigit() and word[0].isdigit()) or (term[-6:] == word[-6:] and term[:4] != word[:4])
         for term in unsaid
@@ -178,26 +178,26 @@ def _share(terms: frozenset[str], said: set[str]) -> float:
 
 
 def _weight(terms: frozenset[str] | set[str]) -> int:
-    """Longer words are rarer, and so say more."""
+    """Return the terms' weight. Longer words are rarer, and so count for more."""
     return sum(1 if len(term) < 4 and term.islower() else min(max(len(term), 5), 10) for term in terms)
 
 
 @lru_cache(maxsize=1024)
 def _terms(text: str) -> frozenset[str]:
-    """Numbers, abbreviations, and words without their accents."""
+    """Return a text's numbers, abbreviations, and words without their accents."""
     letters = "".join(mark for mark in unicodedata.normalize("NFD", plain(text)) if not unicodedata.combining(mark))
     found = _TOKEN.findall(letters)
     return frozenset(term if len(term) < 4 and term.isupper() else term.lower().replace("y", "i") for term in found)
 
 
 def _alike(term: str, other: str) -> bool:
-    """Equal but for an ending or a letter. "Nephritis" is not like "nephrosis"."""
+    """Return whether two terms are equal but for an ending or a letter. "Nephritis" is not like "nephrosis"."""
     stem = max(5, len(term) - 2, len(other) - 2)
     return term == other or (not term[0].isdigit() and (term[:stem] == other[:stem] or _one_letter_apart(term, other)))
 
 
 def _one_letter_apart(first: str, second: str) -> bool:
-    """A changed letter, or an added first one, often makes another word: adduction, asymmetric."""
+    """Return whether one word lacks an inner letter of the other. A changed or first letter may make another word."""
     short, long = sorted((first, second), key=len)
     if not _SHORTEST_MISSPELT <= len(short) == len(long) - 1:
         return False

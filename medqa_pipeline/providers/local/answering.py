@@ -1,4 +1,4 @@
-"""Gathers requests into batches and answers them, in smaller batches if memory runs out."""
+"""Gathering requests into batches and answering them, in smaller batches if memory runs out."""
 
 import time
 from collections.abc import Iterable, Iterator
@@ -7,13 +7,12 @@ from itertools import groupby
 from medqa_pipeline.core import progress
 from medqa_pipeline.core.errors import ModelError
 from medqa_pipeline.providers.base import ImageBytes, LocalResult, Request, RequestError
-from medqa_pipeline.providers.local import devices
 from medqa_pipeline.providers.local.encoding import Encoded, Encoder, share_their_images
-from medqa_pipeline.providers.local.generation import generate
+from medqa_pipeline.providers.local.generation import generate, layout
 from medqa_pipeline.providers.local.likelihood import score
 from medqa_pipeline.providers.local.loading import load
+from medqa_pipeline.providers.local.model import is_out_of_memory, release_memory
 from medqa_pipeline.providers.local.settings import TransformersSettings
-from medqa_pipeline.providers.local.stacking import layout
 
 Results = Iterator[LocalResult]
 
@@ -36,7 +35,7 @@ def answer_all(
 
 
 def _groups(requests: Iterable[Request], most: int) -> Iterator[list[Request]]:
-    """Runs of requests about the same images, and the text requests from between them."""
+    """Yield runs of requests about the same images, and groups of the text requests between them."""
     texts: list[Request] = []
     pictured: list[Request] = []
     for request in requests:
@@ -104,16 +103,16 @@ class _Answerer:
             except ModelError:
                 raise
             except Exception as error:  # So does each architecture.
-                if len(batch) == 1 or not devices.is_out_of_memory(error):
+                if len(batch) == 1 or not is_out_of_memory(error):
                     raise self._failure(error) from None
             # Only outside the handler has the traceback let go of the failed batch's tensors.
-            devices.release_memory()
+            release_memory()
             self._batch_size = len(batch) // 2
             progress.notice(f"{model.name} ran out of memory, so batch_size is now {self._batch_size}.")
 
     def _failure(self, error: Exception) -> ModelError:
         name, device = self._model.name, self._model.network.device
-        if devices.is_out_of_memory(error):
+        if is_out_of_memory(error):
             return ModelError(
                 f"{name} ran out of memory on {device} with a single question\n"
                 '  Set dtype = "bfloat16", image_splitting = false, a lower `max_image_side` or another `device`.'

@@ -1,4 +1,4 @@
-"""Turns a request into tokens and pixels, or says why it cannot be put to this model."""
+"""Turning a request into tokens and pixels."""
 
 import io
 import re
@@ -14,8 +14,7 @@ from medqa_pipeline.core.errors import ModelError
 from medqa_pipeline.core.items import LETTERS
 from medqa_pipeline.core.prompts import ImageRef, Message, Prompt
 from medqa_pipeline.providers.base import ImageBytes, Request, RequestError
-from medqa_pipeline.providers.local.model import Model
-from medqa_pipeline.providers.local.reuse import same
+from medqa_pipeline.providers.local.model import Model, deep_equal
 from medqa_pipeline.providers.local.settings import TransformersSettings
 
 _SPLITTING_SWITCHES = ("do_image_splitting", "crop_to_patches", "do_pan_and_scan")
@@ -24,9 +23,9 @@ _BETWEEN = "\n\n"
 
 @dataclass(frozen=True)
 class Encoded:
-    """A prompt's tokens, the options' if they are to be scored, and what else the processor made for its images.
+    """A prompt's tokens, its options' tokens if they are scored, and the processor's inputs for its images.
 
-    `ending` finds text that ends a reply, as a stop token does.
+    `ending` matches text that ends a reply, as a stop token does.
     """
 
     request: Request
@@ -45,7 +44,7 @@ class Encoder:
         self._last_vision: dict[str, Any] = {}
 
     def encode(self, request: Request) -> Encoded:
-        """Raises RequestError for what concerns this request alone."""
+        """Encode one request. Raises RequestError if this model cannot take it."""
         prompt, model = request.prompt, self._model
         if prompt.images and not model.processor:
             raise RequestError("item", 'it reads only text. Set conditions = ["without_image"] for it.')
@@ -67,10 +66,7 @@ class Encoder:
         return Encoded(request, tokens, options, vision, None if is_chat else _next_example(prompt))
 
     def _plain_text(self, prompt: Prompt) -> str:
-        """Examples are laid out as lm-evaluation-harness does: each answer after a space, and then a blank line.
-
-        In a conversation, each turn follows its speaker's name.
-        """
+        """Lay the prompt out as lm-evaluation-harness does: each example's answer after a space, then a blank line."""
         mark = getattr(self._model.processor, "image_token", "")
         mark = mark if isinstance(mark, str) else ""
         leading = len(list(takewhile(lambda part: not isinstance(part, str), prompt.messages[0].parts)))
@@ -106,7 +102,7 @@ class Encoder:
             raise ModelError(f"the chat template of {model.name} failed: {error}\n  {remedy}") from None
 
     def _continuations(self, text: str, options: Sequence[str], is_chat: bool) -> tuple[str, list[list[int]]]:
-        """The context, and each option's tokens after it."""
+        """Return the context, and each option's tokens after it."""
         if is_chat:
             gap = "" if text[-1].isspace() else " "
         else:
@@ -132,7 +128,7 @@ class Encoder:
         vision = dict(inputs.to(device=model.network.device, dtype=model.network.dtype))
         tokens = vision.pop("input_ids")[0].tolist()
         vision.pop("attention_mask", None)
-        if not same(vision, self._last_vision):
+        if not deep_equal(vision, self._last_vision):
             self._last_vision = vision
         # Questions about one image then hold one copy of its pixels, and can be told by that to share them.
         return tokens, self._last_vision
@@ -174,7 +170,7 @@ class Encoder:
 
 
 def _next_example(prompt: Prompt) -> re.Pattern[str] | None:
-    """After plain examples a model goes on to make up another: after a blank line, or under their heading."""
+    """Return a pattern for the start of a further example, which a model makes up after plain examples."""
     if prompt.question.turns:
         return re.compile("\nUser:")
     if len(prompt.messages) == 1:
@@ -184,7 +180,7 @@ def _next_example(prompt: Prompt) -> re.Pattern[str] | None:
 
 
 def share_their_images(model: Model, batch: Sequence[Encoded]) -> bool:
-    """Whether the prompts have no images, or the same ones, set among their common first tokens in the plain way."""
+    """Return whether the prompts have no images, or the same ones within their common prefix."""
     first = batch[0]
     if any(encoded.vision is not first.vision for encoded in batch if encoded.vision or first.vision):
         return False
@@ -199,6 +195,6 @@ def share_their_images(model: Model, batch: Sequence[Encoded]) -> bool:
 
 
 def common_length(batch: Sequence[Encoded]) -> int:
-    """How many first tokens all the prompts have in common, leaving each at least one of its own."""
+    """Return the length of the prompts' common prefix, leaving each at least one token of its own."""
     columns = list(zip(*(encoded.tokens for encoded in batch), strict=False))
     return next((n for n, column in enumerate(columns) if len(set(column)) > 1), len(columns) - 1)

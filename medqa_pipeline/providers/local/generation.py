@@ -1,5 +1,6 @@
 """Generation, greedy or sampled, for several prompts at once where the architecture allows it."""
 
+import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Literal
@@ -7,11 +8,8 @@ from typing import Any, Literal
 import torch
 
 from medqa_pipeline.core.replies import Reply
-from medqa_pipeline.providers.local.devices import inference
 from medqa_pipeline.providers.local.encoding import Encoded, common_length, share_their_images
-from medqa_pipeline.providers.local.model import Model
-from medqa_pipeline.providers.local.stacking import layout, stack
-from medqa_pipeline.providers.local.steering import Steering
+from medqa_pipeline.providers.local.model import Model, inference
 
 TRIAL_TEXT = " The left lung shows no sign of fluid, and the heart is of normal size."
 # A new round reads its prompts again, which costs about as much as this many steps.
@@ -27,10 +25,11 @@ _GREEDY = {
     "min_new_tokens": None,
     "forced_eos_token_id": None,
 }
+Layout = tuple[tuple[str, tuple[int, ...]], ...]
 
 
 def generate(model: Model, batch: Sequence[Encoded], max_tokens: int) -> Iterator[tuple[Encoded, Reply]]:
-    """Works in rounds: finished replies are yielded and leave the batch, and the rest go on from what they said."""
+    """Yield each prompt's reply. After each round, finished replies leave the batch and the rest continue."""
     pending: list[tuple[Encoded, list[int]]] = [(encoded, []) for encoded in batch]
     while pending:
         rows = [replace(encoded, tokens=encoded.tokens + said) for encoded, said in pending]
@@ -68,7 +67,7 @@ def _round(model: Model, rows: Sequence[Encoded], rooms: list[int], **options: o
 
 
 def _half_done(model: Model, rows: Sequence[Encoded]) -> Callable[..., torch.Tensor]:
-    """Ends a round once half its rows have stopped, since they cost as much as the others until it does."""
+    """Return a stopping criterion that ends a round once half its rows have stopped, since those still cost time."""
     start, stops = max(len(row.tokens) for row in rows), model.tensor(model.stop_tokens)
 
     def is_over(tokens: torch.Tensor, *_: object, **__: object) -> torch.Tensor:
@@ -99,13 +98,13 @@ def _reply(model: Model, encoded: Encoded, tokens: list[int]) -> Reply:
 
 
 def _new_tokens(model: Model, output: Any) -> list[list[int]]:
-    """Each row up to its first stop token: what follows is padding."""
+    """Return each row up to its first stop token. What follows is padding."""
     rows = output.sequences.tolist()
     return [row[: next((n + 1 for n, token in enumerate(row) if token in model.stop_tokens), None)] for row in rows]
 
 
 def pad(model: Model, rows: Sequence[list[int]], side: Literal["left", "right"]) -> tuple[torch.Tensor, torch.Tensor]:
-    """The rows at one length, and the mask that tells tokens from padding."""
+    """Return the rows padded to one length, and their attention mask."""
     width = max(map(len, rows))
 
     def fill(row: list[int], filler: int) -> list[int]:
@@ -118,7 +117,7 @@ def pad(model: Model, rows: Sequence[list[int]], side: Literal["left", "right"])
 
 @inference()
 def _continue(model: Model, tokens: torch.Tensor, mask: torch.Tensor, steps: int, **inputs: object) -> Any:
-    """transformers' output, with only the new tokens as its `sequences`."""
+    """Call `generate`, and return its output with only the new tokens as `sequences`."""
     output = model.network.generate(
         input_ids=tokens,
         attention_mask=mask,
@@ -173,7 +172,7 @@ def _stacked(model: Model, batch: Sequence[Encoded], steps: int, **options: obje
 
 
 def _can_stack(model: Model, batch: Sequence[Encoded]) -> bool:
-    """Each row's image is then encoded anew, which only an accelerator makes up for."""
+    """Return whether prompts with different images can share a batch. That pays only on an accelerator."""
     layouts = set(map(layout, batch))
     if not model.is_accelerated or not model.obeys_masks or len(layouts) > 1 or not all(layouts):
         return False
@@ -187,7 +186,67 @@ def _can_stack(model: Model, batch: Sequence[Encoded]) -> bool:
 
 
 def _beside_alone(model: Model, rows: Sequence[Encoded], output: Any) -> tuple[torch.Tensor, torch.Tensor]:
-    """The log-probabilities of each row's likeliest first tokens: in `output`, and when it is generated alone."""
+    """Return the log-probabilities of each row's likeliest first tokens: in `output`, and when it is generated alone."""
     alone = torch.cat([generate_alone(model, row, 1, output_logits=True).logits[0] for row in rows]).log_softmax(-1)
     values, likeliest = alone.topk(8)
     return output.logits[0].log_softmax(-1).gather(1, likeliest), values
+
+
+def layout(encoded: Encoded) -> Layout:
+    """Return the shapes of a prompt's image inputs. Prompts of one layout can be stacked without padding any image.
+
+    It is empty if the prompt has no images, or inputs that cannot be stacked.
+    """
+    if not all(isinstance(value, torch.Tensor) and value.dim() for value in encoded.vision.values()):
+        return ()
+    return tuple(
+        (name, () if _describes_tokens(value, encoded) else tuple(value.shape[1:]))
+        for name, value in encoded.vision.items()
+    )
+
+
+def stack(batch: Sequence[Encoded]) -> dict[str, Any]:
+    """Join the batch's image inputs, to go with tokens that are padded on the left."""
+    width = max(len(encoded.tokens) for encoded in batch)
+
+    def row(encoded: Encoded, name: str) -> torch.Tensor:
+        value: torch.Tensor = encoded.vision[name]
+        padding = width - len(encoded.tokens)
+        return torch.nn.functional.pad(value, (padding, 0)) if _describes_tokens(value, encoded) else value
+
+    return {name: torch.cat([row(encoded, name) for encoded in batch]) for name in batch[0].vision}
+
+
+def _describes_tokens(value: torch.Tensor, encoded: Encoded) -> bool:
+    return value.shape == (1, len(encoded.tokens))
+
+
+class Steering:
+    """A logits processor for one call of `generate`, whose rows have already `said` these tokens.
+
+    Taking the largest logit after adding Gumbel noise is sampling. The noise is seeded by the request, the draw and the
+    token's place in the reply, so a reply does not depend on its batch.
+    """
+
+    def __init__(self, model: Model, rows: Sequence[Encoded], said: Sequence[list[int]]) -> None:
+        self._model, self._rows, self._said = model, rows, said
+        self._steps = 0
+
+    def __call__(self, tokens: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
+        model = self._model
+        # A round may advance only the first of the rows.
+        for n, (row, said) in enumerate(zip(self._rows[: len(scores)], self._said, strict=False)):
+            if temperature := row.request.content["payload"].get("temperature"):
+                scores[n] = scores[n] / temperature + _noise(row, len(said) + self._steps, scores[n])
+            if row.ending and model.stop_tokens:
+                so_far = model.tokenizer.decode(said + tokens[n, tokens.shape[1] - self._steps :].tolist())
+                if row.ending.search(so_far.lstrip()):
+                    scores[n, model.stop_tokens[0]] = torch.inf
+        self._steps += 1
+        return scores
+
+
+def _noise(row: Encoded, place: int, like: torch.Tensor) -> torch.Tensor:
+    seed = hashlib.sha256(f"{row.request.sha256}/{row.request.draw}/{place}".encode()).digest()
+    generator = torch.Generator(like.device).manual_seed(int.from_bytes(seed[:7]))
+    return -torch.empty_like(like).exponential_(generator=generator).log()

@@ -1,4 +1,4 @@
-"""Scores each option by the summed log-probability of its tokens after the prompt."""
+"""Scoring each option by the summed log-probability of its tokens after the prompt."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -10,16 +10,55 @@ from transformers.modeling_outputs import BaseModelOutput
 from medqa_pipeline.core.errors import ModelError
 from medqa_pipeline.core.items import LETTERS
 from medqa_pipeline.core.replies import Reply
-from medqa_pipeline.providers.local.devices import inference
 from medqa_pipeline.providers.local.encoding import Encoded, common_length, share_their_images
 from medqa_pipeline.providers.local.generation import TRIAL_TEXT, generate_alone, pad
-from medqa_pipeline.providers.local.model import Model
-from medqa_pipeline.providers.local.tree import Tree
+from medqa_pipeline.providers.local.model import Model, inference
 
+_ROOT = -1
 # Attention over a tree costs the square of its size, which soon outweighs what a larger batch gains.
 _TREE_TOKENS_ON_CPU = 512
 _TREE_TOKENS = 2048
 _ROWS_AT_ONCE = 32
+
+
+class Tree:
+    """Questions and their options as one prefix tree, so that a model reads each shared token once."""
+
+    def __init__(self, batch: Sequence[Encoded]) -> None:
+        self.tokens: list[int] = []
+        self.depths: list[int] = []
+        self._parents: list[int] = []
+        self._children: dict[tuple[int, int], int] = {}
+        # For each token of each option in turn, the node whose output predicts it.
+        self.predictors: list[int] = []
+        for encoded in batch:
+            end = self._add(_ROOT, encoded.tokens)[-1]
+            for option in encoded.options:
+                self.predictors += [end, *self._add(end, option[:-1])]
+
+    def __len__(self) -> int:
+        return len(self.tokens)
+
+    def _add(self, node: int, tokens: Sequence[int]) -> list[int]:
+        path = []
+        for token in tokens:
+            if (node, token) not in self._children:
+                self._children[node, token] = len(self.tokens)
+                self.tokens.append(token)
+                self.depths.append(0 if node == _ROOT else self.depths[node] + 1)
+                self._parents.append(node)
+            node = self._children[node, token]
+            path.append(node)
+        return path
+
+    def attention_mask(self, dtype: torch.dtype) -> torch.Tensor:
+        """Return an additive mask that lets each node see itself and its ancestors."""
+        hidden = ~torch.eye(len(self), dtype=torch.bool)
+        rows = hidden.numpy()
+        for node, parent in enumerate(self._parents):
+            if parent != _ROOT:
+                rows[node] &= rows[parent]
+        return torch.zeros(hidden.shape, dtype=dtype).masked_fill_(hidden, torch.finfo(dtype).min)[None, None]
 
 
 def score(model: Model, batch: Sequence[Encoded]) -> Iterator[tuple[Encoded, Reply]]:
@@ -35,7 +74,7 @@ def score(model: Model, batch: Sequence[Encoded]) -> Iterator[tuple[Encoded, Rep
 
 
 def _replies(model: Model, batch: Sequence[Encoded], values: torch.Tensor) -> Iterator[tuple[Encoded, Reply]]:
-    """`values` holds the log-probability of each token of each option of each question, in that order."""
+    """Sum each option's token log-probabilities, which `values` lists by question, option and token, and pick the best."""
     remaining = iter(values.tolist())
     for encoded in batch:
         sums = tuple(sum(next(remaining) for _ in option) for option in encoded.options)
@@ -49,7 +88,7 @@ def _replies(model: Model, batch: Sequence[Encoded], values: torch.Tensor) -> It
 
 
 def _tree_for(model: Model, batch: Sequence[Encoded]) -> Tree | None:
-    """The batch as one tree, if that is both safe and quick."""
+    """Return the batch as one prefix tree, if that is both safe and quick."""
     if not model.obeys_masks or not share_their_images(model, batch):
         return None
     tree = Tree(batch)
@@ -129,7 +168,7 @@ def _after_encoder(model: Model, batch: Sequence[Encoded]) -> torch.Tensor:
 
 
 def _logits_at(model: Model, places: torch.Tensor, **inputs: object) -> torch.Tensor:
-    """The output layer is a large part of a small model, so it is applied only where it is needed."""
+    """Return the logits at these positions only, since the output layer is a large part of a small model."""
     if model.accepts("logits_to_keep"):
         logits: torch.Tensor = model.network(**inputs, use_cache=False, logits_to_keep=places).logits[0]
     else:
@@ -138,7 +177,7 @@ def _logits_at(model: Model, places: torch.Tensor, **inputs: object) -> torch.Te
 
 
 def _log_probabilities(logits: torch.Tensor, rows: torch.Tensor, tokens: torch.Tensor) -> torch.Tensor:
-    """That of `tokens[n]` under `logits[rows[n]]`, in float32, without a second copy of all the logits."""
+    """Return the log-probability of `tokens[n]` under `logits[rows[n]]`, in float32, without copying all the logits."""
     values = torch.empty(len(rows), dtype=torch.float32, device=logits.device)
     for start in range(0, len(rows), _ROWS_AT_ONCE):
         part = slice(start, start + _ROWS_AT_ONCE)

@@ -1,4 +1,4 @@
-"""Loads a model, quietly and without running code from its repository, and keeps the last one."""
+"""Loading a model, its tokenizer and its adapter, without running code from its repository. The last one is cached."""
 
 import threading
 import warnings
@@ -11,10 +11,15 @@ from transformers.models.auto import modeling_auto as auto
 
 from medqa_pipeline.core import progress
 from medqa_pipeline.core.errors import ModelError
-from medqa_pipeline.providers.local import devices, weights
-from medqa_pipeline.providers.local.adapters import adapted
-from medqa_pipeline.providers.local.model import Model
-from medqa_pipeline.providers.local.reuse import remember_last_call
+from medqa_pipeline.providers.local import weights
+from medqa_pipeline.providers.local.model import (
+    Model,
+    cache_last_call,
+    choose_device,
+    choose_dtype,
+    is_out_of_memory,
+    release_memory,
+)
 from medqa_pipeline.providers.local.settings import TransformersSettings
 
 _SAFELY: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
@@ -25,13 +30,13 @@ _last: dict[tuple[str, str, torch.device, str], Model] = {}
 
 
 def load(settings: TransformersSettings, revision: str) -> Model:
-    device = devices.choose_device(settings.device)
+    device = choose_device(settings.device)
     key = (settings.model, revision, device, settings.dtype)
     with _loading:
         if key not in _last:
             if _last:
                 _last.clear()
-                devices.release_memory()
+                release_memory()
             _silence()
             try:
                 _last[key] = _load(settings, revision, device)
@@ -50,7 +55,7 @@ def _silence() -> None:
 
 def _load(settings: TransformersSettings, revisions: str, device: torch.device) -> Model:
     name, revision = settings.model, revisions.split()[0]
-    folder = weights.fetch_descriptions(name, settings.revision, revision)
+    folder = weights.fetch_metadata(name, settings.revision, revision)
     if not (folder / "config.json").is_file():
         raise ModelError(
             f"{name} has no config.json\n  {weights.remedy_for(folder, weights.MODEL)} For GGUF, {_SERVE_IT}."
@@ -61,7 +66,7 @@ def _load(settings: TransformersSettings, revisions: str, device: torch.device) 
     tokenizer = _tokenizer(settings, revisions, folder, processor)
     _check_adapters_tokenizer(settings, tokenizer)
     weights.fetch_weights(name, settings.revision, revision, folder)
-    dtype = devices.choose_dtype(settings.dtype, device, config.dtype)
+    dtype = choose_dtype(settings.dtype, device, config.dtype)
     with progress.task(f"Loading {name}"):
         network, report = loader.from_pretrained(
             folder, dtype=dtype, output_loading_info=True, use_kernels=False, **_SAFELY
@@ -72,8 +77,8 @@ def _load(settings: TransformersSettings, revisions: str, device: torch.device) 
                 "  Name a complete checkpoint of a model that generates text."
             )
         if settings.adapter:
-            network = adapted(
-                network, settings.adapter, weights.fetch_piece(settings.adapter, revisions, weights.ADAPTER)
+            network = merge_adapter(
+                network, settings.adapter, weights.fetch_component(settings.adapter, revisions, weights.ADAPTER)
             )
         network = network.to(device).eval()
     if settings.tokenizer and tokenizer.vocab_size > (size := network.get_input_embeddings().num_embeddings):
@@ -82,14 +87,14 @@ def _load(settings: TransformersSettings, revisions: str, device: torch.device) 
             "  Point `tokenizer` at the one that it was trained with."
         )
     if processor:
-        remember_last_call(processor.image_processor, "preprocess")
-        remember_last_call(network.base_model, "get_image_features")
+        cache_last_call(processor.image_processor, "preprocess")
+        cache_last_call(network.base_model, "get_image_features")
     return Model(name, network, tokenizer, processor)
 
 
 def _tokenizer(settings: TransformersSettings, revisions: str, folder: Path, processor: Any) -> Any:
     if settings.tokenizer:
-        folder = weights.fetch_piece(settings.tokenizer, revisions, weights.TOKENIZER)
+        folder = weights.fetch_component(settings.tokenizer, revisions, weights.TOKENIZER)
     elif processor:
         return processor.tokenizer
     name = settings.tokenizer or settings.model
@@ -120,6 +125,7 @@ def _check_adapters_tokenizer(settings: TransformersSettings, tokenizer: Any) ->
 
 
 def _loader(name: str, config: Any) -> Any:
+    """Return the Auto class that loads this architecture."""
     kind = config.model_type
     if kind in auto.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES:
         return transformers.AutoModelForImageTextToText
@@ -142,7 +148,7 @@ def _processor(folder: Path) -> Any:
 
 
 def _explain(name: str, device: torch.device, error: Exception) -> str:
-    if devices.is_out_of_memory(error):
+    if is_out_of_memory(error):
         remedy = 'Set dtype = "bfloat16" or another `device`'
         return f"{name} does not fit in the memory of {device}\n  {remedy}, or {_SERVE_IT}."
     if "trust_remote_code" in str(error):
@@ -150,3 +156,27 @@ def _explain(name: str, device: torch.device, error: Exception) -> str:
     cause = " ".join(str(error).split())[:400] or type(error).__name__
     remedy = "Install what it needs" if isinstance(error, ImportError) else "Check its files, update transformers"
     return f"{name} cannot be loaded: {cause}\n  {remedy}, or {_SERVE_IT}."
+
+
+def merge_adapter(network: Any, name: str, folder: Path) -> Any:
+    """Merge a LoRA adapter into the weights, so that every optimisation works as it does without one."""
+    try:
+        import peft
+    except ImportError as error:
+        raise ModelError(f"the adapter {name} needs peft: {error}\n  Install the extra `local` again.") from None
+    try:
+        config: Any = peft.PeftConfig.from_pretrained(str(folder))
+        if config.peft_type != peft.PeftType.LORA:
+            raise ValueError(f"it is of the kind {config.peft_type.value}, and only LoRA is supported")
+        config.inference_mode = True
+        model: Any = peft.PeftModel(network, config)
+        report = model.load_adapter(str(folder), "default", torch_device="cpu")
+        # peft would leave such layers as they were, and the base model's scores would pass for the adapter's.
+        if strays := report.missing_keys + report.unexpected_keys:
+            raise ValueError(f"{len(strays)} weights do not match, such as {strays[0]}")
+        return model.merge_and_unload(safe_merge=True)
+    except (ValueError, RuntimeError, OSError) as error:
+        cause = " ".join(str(error).split())[:300]
+        raise ModelError(
+            f"the adapter {name} cannot be applied: {cause}\n  Check that `model` is the one that it was trained on."
+        ) from None

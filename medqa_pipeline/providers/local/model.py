@@ -1,15 +1,21 @@
-"""A loaded model, and what its architecture allows."""
+"""A loaded model, what its architecture allows, and the device and precision that it runs in."""
 
+import copy
+import functools
+import gc
 import inspect
+import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import torch
 
-from medqa_pipeline.providers.local.devices import is_out_of_memory
+from medqa_pipeline.core.errors import ModelError
 
 _CONTEXT_FIELDS = ("max_position_embeddings", "n_positions", "n_ctx", "max_seq_len", "seq_length")
 # Past any of these, attention or the position encoding depends on where a token lies in the input.
@@ -18,12 +24,13 @@ _ATTENTION_LAYERS = {"full_attention", "sliding_attention", "chunked_attention"}
 # A tokenizer that knows no limit states 1e30.
 _LONGEST_STATED = 10**9
 
-Trial = Callable[[], tuple[torch.Tensor, torch.Tensor]]
+ShortcutTest = Callable[[], tuple[torch.Tensor, torch.Tensor]]
+_OUT_OF_MEMORY = re.compile(r"out of memory|can(no|')t allocate memory|not enough memory|invalid buffer size", re.I)
 
 
 @dataclass
 class Model:
-    """`processor` is None for a text model. The parts are untyped because each architecture has its own classes."""
+    """A loaded model. `processor` is None for a text model. The parts are untyped, as each architecture has its own."""
 
     name: str
     network: Any
@@ -72,7 +79,7 @@ class Model:
 
     @cached_property
     def pad_token(self) -> int:
-        """Padding is masked, so any token that has an embedding will do."""
+        """A token to pad with. Padding is masked, so any that has an embedding will do."""
         tokens = [self.tokenizer.pad_token_id, *self.stop_tokens, 0]
         size = self.network.get_input_embeddings().num_embeddings
         return int(next(token for token in tokens if token is not None and token < size))
@@ -91,8 +98,8 @@ class Model:
     def tensor(self, values: object) -> torch.Tensor:
         return torch.tensor(values, dtype=torch.long, device=self.network.device)
 
-    def allows(self, shortcut: str, trial: Trial, rounding: float = 0.25) -> bool:
-        """Whether a shortcut is safe. `trial` runs once, and gives log-probabilities with it and without it.
+    def allows(self, shortcut: str, trial: ShortcutTest, rounding: float = 0.25) -> bool:
+        """Return whether a shortcut is safe. `trial` runs once, and gives log-probabilities with it and without it.
 
         In 16 bits they may differ by `rounding`.
         """
@@ -106,3 +113,96 @@ class Model:
                     raise
                 self.shortcuts[shortcut] = False
         return self.shortcuts[shortcut]
+
+
+def choose_device(name: str) -> torch.device:
+    present = [f"cuda:{n}" for n in range(torch.cuda.device_count() if torch.cuda.is_available() else 0)]
+    present += ["mps", "cpu"] if torch.backends.mps.is_available() else ["cpu"]
+    wanted = {"auto": present[0], "cuda": "cuda:0"}.get(name, name)
+    if wanted not in present:
+        raise ModelError(
+            f'device = "{name}" is not available: torch {torch.__version__} finds only {", ".join(present)}\n'
+            '  Set device = "auto", or install a build of torch and a driver for that device.'
+        )
+    return torch.device(wanted)
+
+
+def choose_dtype(name: str, device: torch.device, saved: object) -> torch.dtype:
+    """Return the precision. `auto` is the checkpoint's own if the device computes in it natively, else float32.
+
+    float16 never stands in for bfloat16: a model trained in the wider range can overflow it.
+    """
+    if name != "auto":
+        return {"float32": torch.float32, "float16": torch.float16, "bfloat16": torch.bfloat16}[name]
+    if device.type != "cpu" and saved == torch.float16:
+        return torch.float16
+    if saved == torch.bfloat16 and _has_bfloat16(device):
+        return torch.bfloat16
+    return torch.float32
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    return device.type == "mps" and torch.backends.mps.is_macos_or_newer(14, 0)
+
+
+@contextmanager
+def inference() -> Iterator[None]:
+    """Enter inference mode without cuDNN's attention, whose planning for each new length takes longer than answering."""
+    was_enabled = torch.backends.cuda.cudnn_sdp_enabled()
+    torch.backends.cuda.enable_cudnn_sdp(False)
+    try:
+        with torch.inference_mode():
+            yield
+    finally:
+        torch.backends.cuda.enable_cudnn_sdp(was_enabled)
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    """Return whether the error means that memory ran out. Only CUDA has an exception class for it."""
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or bool(_OUT_OF_MEMORY.search(str(error)))
+
+
+def release_memory() -> None:
+    gc.collect()
+    if torch.cuda.is_available():
+        torch.cuda.empty_cache()
+    if torch.backends.mps.is_available():
+        torch.mps.empty_cache()
+
+
+def cache_last_call(owner: Any, name: str) -> None:
+    """Cache the last result of a pure method, if `owner` has it, so that one image's features serve the next question."""
+    method = getattr(owner, name, None)
+    if method is None:
+        return
+    signature = inspect.signature(method)
+    last: tuple[object, object] | None = None
+
+    @functools.wraps(method)  # transformers reads the signature to decide what to pass.
+    def remembering(*arguments: object, **keywords: object) -> object:
+        nonlocal last
+        known, given = last, signature.bind(*arguments, **keywords).arguments
+        if known is None or not deep_equal(known[0], given):
+            known = last = (given, method(*arguments, **keywords))
+        # Callers take the result apart in place.
+        return copy.deepcopy(known[1])
+
+    setattr(owner, name, remembering)
+
+
+def deep_equal(one: Any, other: Any) -> bool:
+    if one is other:
+        return True
+    if type(one) is not type(other):
+        return False
+    if isinstance(one, torch.Tensor):
+        return one.dtype == other.dtype and one.device == other.device and torch.equal(one, other)
+    if isinstance(one, np.ndarray):
+        return np.array_equal(one, other)
+    if isinstance(one, Mapping):
+        return one.keys() == other.keys() and all(deep_equal(one[key], other[key]) for key in one)
+    if isinstance(one, list | tuple):
+        return len(one) == len(other) and all(map(deep_equal, one, other))
+    return bool(one == other)

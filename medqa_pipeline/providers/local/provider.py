@@ -1,4 +1,4 @@
-"""What identifies a local model's request, and the way in to the code that needs torch."""
+"""The provider `transformers`. Importing it does not import torch; only answering does."""
 
 import os
 import threading
@@ -29,11 +29,14 @@ class TransformersProvider(LocalProvider[TransformersSettings]):
         # The revision already says what a folder holds, so it may move or be renamed.
         return "folder" if weights.is_folder(self.settings.model) else self.settings.model
 
-    @cached_property
     def image_refusal(self) -> str | None:
-        """Why it cannot be sent images, if so. This needs neither the weights nor torch."""
+        return self._lacks_images
+
+    @cached_property
+    def _lacks_images(self) -> str | None:
+        """Why the model cannot take images, or None if it can. This needs neither the weights nor torch."""
         model, commit = self.settings.model, (self.revision or self.current_revision(self.settings)).split()[0]
-        folder = weights.fetch_descriptions(model, self.settings.revision, commit)
+        folder = weights.fetch_metadata(model, self.settings.revision, commit)
         if any((folder / name).is_file() for name in ("preprocessor_config.json", "processor_config.json")):
             return None
         return 'it has no image processor, so it reads only text. Set conditions = ["without_image"] for it.'
@@ -78,8 +81,8 @@ class TransformersProvider(LocalProvider[TransformersSettings]):
 
         def readable() -> Iterator[Request]:
             for request in requests:
-                if request.prompt.images and self.image_refusal:
-                    refused.append(LocalResult(request, RequestError("item", self.image_refusal)))
+                if request.prompt.images and self._lacks_images:
+                    refused.append(LocalResult(request, RequestError("item", self._lacks_images)))
                 else:
                     yield request
 

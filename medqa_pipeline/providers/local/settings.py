@@ -5,14 +5,13 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
-from medqa_pipeline.config.section import incidental
-from medqa_pipeline.config.values import folder_of
+from medqa_pipeline.config.values import config_folder, unhashed
 from medqa_pipeline.providers.settings import GeneratingSettings
 
 
 def _located(name: str, info: ValidationInfo) -> str:
     """A folder's path is made absolute. Any other name is the Hub's."""
-    folder = folder_of(info) / Path(name).expanduser()
+    folder = config_folder(info) / Path(name).expanduser()
     return str(folder.resolve()) if folder.is_dir() or name.startswith((".", "/", "~")) else name
 
 
@@ -24,11 +23,11 @@ class TransformersSettings(GeneratingSettings):
         "generate", description="`generate` a reply, or score the options by `likelihood`."
     )
     revision: str | None = Field(None, description="A branch, tag or commit on the Hub.")
-    device: str = incidental("auto", description="`auto`, `cpu`, `cuda`, `cuda:N` or `mps`.")
+    device: str = unhashed("auto", description="`auto`, `cpu`, `cuda`, `cuda:N` or `mps`.")
     dtype: Literal["auto", "float32", "float16", "bfloat16"] = Field(
         "auto", description="The precision. `auto` suits the device."
     )
-    batch_size: int | None = incidental(None, gt=0, description="Questions at once. Default: by device.")
+    batch_size: int | None = unhashed(None, gt=0, description="Questions at once. Default: by device.")
     image_splitting: bool | None = Field(None, description="Cut images into tiles. Default: the model's.")
     temperature: float = Field(0, ge=0, description="Above 0, replies are sampled, by `seed` and draw.")
     adapter: FolderOrHub | None = Field(None, description="A LoRA adapter: a folder, or `OWNER/NAME@REVISION`.")

@@ -1,4 +1,4 @@
-"""Where a model's files are, and which revision of them: a commit on the Hub, or the digest of a folder."""
+"""Finding and downloading a model's files, and naming their revision: a commit on the Hub, or the hash of a folder."""
 
 import json
 import re
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 # The configuration, the tokenizer, the chat template and the indexes of sharded weights.
-_DESCRIPTIONS = ["*.json", "*.txt", "*.jinja", "*.model", "*.spm", "*.tiktoken", "*.codes"]
+_METADATA = ["*.json", "*.txt", "*.jinja", "*.model", "*.spm", "*.tiktoken", "*.codes"]
 _WEIGHTS = ["*.safetensors", "pytorch_model*.bin"]
 _COMMIT = re.compile(r"[0-9a-f]{40}")
 _HUB_TIMEOUT = 15
@@ -30,57 +30,59 @@ _OUT_OF_REACH = (
 )
 
 
-class Piece(NamedTuple):
-    """The model, or what goes with it: the setting that names it, a file that it always has, and all that count."""
+class Component(NamedTuple):
+    """The model, its adapter or its tokenizer: the setting that names it, a file that it always has, and all its files."""
 
     setting: str
     marker: str
     patterns: list[str]
 
 
-MODEL = Piece("model", "config.json", _DESCRIPTIONS + _WEIGHTS)
-ADAPTER = Piece("adapter", "adapter_config.json", ["adapter_config.json", "adapter_model.*"])
-TOKENIZER = Piece("tokenizer", "tokenizer_config.json", _DESCRIPTIONS)
+MODEL = Component("model", "config.json", _METADATA + _WEIGHTS)
+ADAPTER = Component("adapter", "adapter_config.json", ["adapter_config.json", "adapter_model.*"])
+TOKENIZER = Component("tokenizer", "tokenizer_config.json", _METADATA)
 
 
 def is_folder(model: str) -> bool:
-    """The configuration has made a folder's path absolute."""
+    """Return whether a model's name is a folder. The configuration has made such a path absolute."""
     return Path(model).is_absolute()
 
 
 def revision_of(settings: TransformersSettings) -> str:
-    """The model's, followed by its adapter's and its tokenizer's, as in `COMMIT adapter=sha256:DIGEST`."""
+    """Return the model's revision, then its adapter's and its tokenizer's, as in `COMMIT adapter=sha256:DIGEST`."""
     own = (
         folder_digest(Path(settings.model))
         if is_folder(settings.model)
         else hub_commit(settings.model, settings.revision)
     )
-    for piece in (ADAPTER, TOKENIZER):
-        if name := getattr(settings, piece.setting):
+    for component in (ADAPTER, TOKENIZER):
+        if name := getattr(settings, component.setting):
             repository, _, revision = name.partition("@")
             found = (
-                folder_digest(Path(name), piece) if is_folder(name) else hub_commit(repository, revision or None, piece)
+                folder_digest(Path(name), component)
+                if is_folder(name)
+                else hub_commit(repository, revision or None, component)
             )
-            own += f" {piece.setting}={found}"
+            own += f" {component.setting}={found}"
     return own
 
 
-def fetch_piece(name: str, revisions: str, piece: Piece) -> Path:
-    """The folder of an adapter or a tokenizer, as `revision_of` found it."""
+def fetch_component(name: str, revisions: str, component: Component) -> Path:
+    """Return the folder of an adapter or a tokenizer, at the revision that `revision_of` found."""
     if is_folder(name):
         return Path(name)
     repository, _, revision = name.partition("@")
-    commit = dict(stated.split("=") for stated in revisions.split()[1:])[piece.setting]
-    folder = _download(repository, revision or None, commit, piece.patterns, piece)
+    commit = dict(stated.split("=") for stated in revisions.split()[1:])[component.setting]
+    folder = _download(repository, revision or None, commit, component.patterns, component)
     _remember(folder, revision or None, commit)
     return folder
 
 
-def folder_digest(folder: Path, piece: Piece = MODEL) -> str:
-    if not (folder / piece.marker).is_file():
-        found = f"has no {piece.marker}" if folder.is_dir() else "is not a folder"
-        raise ModelError(f"{folder} {found}\n  {remedy_for(folder, piece)}")
-    paths = {path for pattern in piece.patterns for path in folder.glob(pattern)}
+def folder_digest(folder: Path, component: Component = MODEL) -> str:
+    if not (folder / component.marker).is_file():
+        found = f"has no {component.marker}" if folder.is_dir() else "is not a folder"
+        raise ModelError(f"{folder} {found}\n  {remedy_for(folder, component)}")
+    paths = {path for pattern in component.patterns for path in folder.glob(pattern)}
     try:
         digests = {path.name: cached_sha256(path) for path in paths if not path.name.startswith(".")}
     except OSError as error:
@@ -88,23 +90,23 @@ def folder_digest(folder: Path, piece: Piece = MODEL) -> str:
     return f"sha256:{digest_of(digests)}"
 
 
-def remedy_for(folder: Path, piece: Piece) -> str:
-    if piece is MODEL and (folder / ADAPTER.marker).is_file():
+def remedy_for(folder: Path, component: Component) -> str:
+    if component is MODEL and (folder / ADAPTER.marker).is_file():
         return "It is an adapter: name it as `adapter`, and the model that it was trained on as `model`."
-    return f"Point `{piece.setting}` at a folder that `save_pretrained` wrote."
+    return f"Point `{component.setting}` at a folder that `save_pretrained` wrote."
 
 
-def hub_commit(model: str, revision: str | None, piece: Piece = MODEL) -> str:
-    """The commit that `revision` names now, or the one that was last used if the Hub is out of reach."""
+def hub_commit(model: str, revision: str | None, component: Component = MODEL) -> str:
+    """Return the commit that `revision` names now, or the cached one if the Hub is unreachable."""
     if revision and _COMMIT.fullmatch(revision):
         return revision
     import huggingface_hub as hub
 
     try:
-        return str(_describe(model, revision, piece).sha)
+        return str(_describe(model, revision, component).sha)
     except ModelError as error:
         cached = isinstance(error.__cause__, UnreachableError) and hub.try_to_load_from_cache(
-            model, piece.marker, revision=revision
+            model, component.marker, revision=revision
         )
         if not isinstance(cached, str):
             raise
@@ -113,9 +115,9 @@ def hub_commit(model: str, revision: str | None, piece: Piece = MODEL) -> str:
     return commit
 
 
-def fetch_descriptions(model: str, revision: str | None, commit: str) -> Path:
-    """A folder with all but the weights, which is enough to tell whether they are worth fetching."""
-    return Path(model) if is_folder(model) else _download(model, revision, commit, _DESCRIPTIONS)
+def fetch_metadata(model: str, revision: str | None, commit: str) -> Path:
+    """Return a folder with all but the weights, which is enough to tell whether they are worth fetching."""
+    return Path(model) if is_folder(model) else _download(model, revision, commit, _METADATA)
 
 
 def fetch_weights(model: str, revision: str | None, commit: str, folder: Path) -> None:
@@ -134,7 +136,10 @@ def fetch_weights(model: str, revision: str | None, commit: str, folder: Path) -
 
 
 def _remember(folder: Path, revision: str | None, commit: str) -> None:
-    """The Hub's client records which commit a branch names only when asked for the branch, and we ask for commits."""
+    """Record in the Hub's cache which commit a branch names.
+
+    Its client does so only when it is asked for the branch.
+    """
     if revision != commit:
         reference = folder.parents[1] / "refs" / (revision or "main")
         with suppress(OSError):
@@ -143,39 +148,41 @@ def _remember(folder: Path, revision: str | None, commit: str) -> None:
                 reference.write_text(commit)
 
 
-def _download(model: str, revision: str | None, commit: str, patterns: list[str], piece: Piece = MODEL) -> Path:
-    """File by file: where a mirror lists no trees, `snapshot_download` passes off any cached part as the whole."""
+def _download(model: str, revision: str | None, commit: str, patterns: list[str], component: Component = MODEL) -> Path:
+    """Download file by file: on a mirror that lists no trees, `snapshot_download` takes a cached part for the whole."""
     import huggingface_hub as hub
     from huggingface_hub.file_download import repo_folder_name
 
-    stored_as = _ask(model, revision, piece, partial(repo_folder_name, repo_id=model, repo_type="model"))
+    stored_as = _ask(model, revision, component, partial(repo_folder_name, repo_id=model, repo_type="model"))
     folder = Path(hub.constants.HF_HUB_CACHE, stored_as, "snapshots", commit)
     try:
         # Some mirrors describe a model only by its branch, which may have moved since the requests were named.
-        listing = _describe(model, revision, piece)
+        listing = _describe(model, revision, component)
         if listing.sha != commit:
-            listing = _describe(model, commit, piece)
+            listing = _describe(model, commit, component)
     except ModelError as error:
-        if not (folder / piece.marker).is_file():
+        if not (folder / component.marker).is_file():
             raise
         progress.notice(f"{str(error).splitlines()[0]}, so its cached files are used.")
         return folder
     for name in (file.rfilename for file in listing.siblings or ()):
         if "/" not in name and any(fnmatch(name, pattern) for pattern in patterns):
-            _ask(model, commit, piece, partial(hub.hf_hub_download, model, name, revision=commit), name)
+            _ask(model, commit, component, partial(hub.hf_hub_download, model, name, revision=commit), name)
     return folder
 
 
-def _describe(model: str, revision: str | None, piece: Piece) -> "ModelInfo":
+def _describe(model: str, revision: str | None, component: Component) -> "ModelInfo":
     import huggingface_hub as hub
 
-    return _ask(model, revision, piece, partial(hub.model_info, model, revision=revision, timeout=_HUB_TIMEOUT))
+    return _ask(model, revision, component, partial(hub.model_info, model, revision=revision, timeout=_HUB_TIMEOUT))
 
 
-def _ask(model: str, revision: str | None, piece: Piece, call: Callable[[], T], file: str | None = None) -> T:
-    from medqa_pipeline.inputs.hub_calls import Repository
+def _ask(model: str, revision: str | None, component: Component, call: Callable[[], T], file: str | None = None) -> T:
+    from medqa_pipeline.inputs.hub import Repository
 
-    repository = Repository(model, revision, _MISNAMED.format(piece.setting), _OUT_OF_REACH.format(piece.setting))
+    repository = Repository(
+        model, revision, _MISNAMED.format(component.setting), _OUT_OF_REACH.format(component.setting)
+    )
     try:
         return repository.call(call, file)
     except InputError as error:

@@ -8,8 +8,7 @@ from medqa_pipeline.config.benchmarks import BenchmarkSettings
 from medqa_pipeline.core.errors import ConfigError, MedqaError, unknown
 from medqa_pipeline.report.plots import curves, differences, scores
 from medqa_pipeline.report.plots.panels import Filters, Panel, Subject, save
-from medqa_pipeline.report.privacy import model_names
-from medqa_pipeline.report.published import published
+from medqa_pipeline.report.privacy import model_names, published
 from medqa_pipeline.results.leaderboard import leaderboard
 from medqa_pipeline.storage.database import Connection
 

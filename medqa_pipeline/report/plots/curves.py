@@ -7,10 +7,9 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullFormatter
 
-from medqa_pipeline.report.cost import plane
 from medqa_pipeline.report.plots.panels import BLUE, GREY, ORANGE, Panel, Subject, series
-from medqa_pipeline.report.sections import Calibration, calibrations, histories
-from medqa_pipeline.results.entries import Entry
+from medqa_pipeline.report.sections import Calibration, calibrations, histories, plane
+from medqa_pipeline.results.entries import Standing
 from medqa_pipeline.storage.database import Row
 
 _LINES_OF_A_SQUARE, _LINES_OF_A_COURSE = 13, 7
@@ -19,7 +18,7 @@ _VERDICTS = {"drifted": (ORANGE, "D"), "inconclusive": (GREY, "x")}
 
 def cost(subject: Subject) -> Iterator[Panel]:
     def draw(axes: Axes) -> None:
-        def place(entry: Entry) -> tuple[float, float]:
+        def place(entry: Standing) -> tuple[float, float]:
             return entry.cost or 0, 100 * (entry.headline.value or 0)
 
         frontier = zip(*(place(point.entry) for point in found.frontier), strict=True)
@@ -78,7 +77,7 @@ def _by_condition(subject: Subject, draw: Callable[[list[Calibration], Axes], No
 
 
 def _style(subject: Subject, one: Calibration) -> dict[str, Any]:
-    """A model looks the same in every panel."""
+    """Return a model's colour and marker, which are the same in every panel."""
     return series(list(subject.filters.models or subject.names).index(one.entry.model))
 
 

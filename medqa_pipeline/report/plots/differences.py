@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 
 from medqa_pipeline.report import sections
 from medqa_pipeline.report.plots.panels import BLUE, GREY, ORANGE, Panel, Subject, estimate, lines_named
-from medqa_pipeline.report.published import grouped
-from medqa_pipeline.results.verdicts import beyond_noise, differs_in_refusals
+from medqa_pipeline.report.privacy import grouped
+from medqa_pipeline.results.queries import beyond_noise, differs_in_refusals
 from medqa_pipeline.storage.database import Row
 
 _MEASURES = {
@@ -64,7 +64,7 @@ def effects(family: str, subject: Subject) -> Iterator[Panel]:
 
 
 def gaps(subject: Subject) -> Iterator[Panel]:
-    """For each stratum, each model's clearest gap."""
+    """Yield a panel for each stratum, with each model's clearest gap."""
 
     def draw(own: list[Row], axes: Axes) -> None:
         labels = [f"{subject.names[row['model']]}: {row['group_a']} − {row['group_b']}" for row in own]

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import get_font_names
 
 from medqa_pipeline.core.errors import ConfigError
-from medqa_pipeline.report.published import Published
+from medqa_pipeline.report.privacy import Published
 from medqa_pipeline.results.leaderboard import Board
 from medqa_pipeline.results.typeset import CONDITIONS
 from medqa_pipeline.storage.files import saving
@@ -84,7 +84,7 @@ class Subject:
         return condition is None or self.filters.condition in (None, condition)
 
     def title(self, *parts: str | None) -> str:
-        """Conditions among the parts are put into words, where the benchmark has images."""
+        """Return a panel's title. Conditions are put into words, where the benchmark has images."""
         about, has_images = self.benchmark.about, any(e.condition == "with_image" for e in self.board.tried)
         name = (about["display_name"] or self.benchmark.name) + " (invented)" * bool(about["invented"])
         shown = [part for part in parts if part and (has_images or part not in CONDITIONS)]
@@ -96,7 +96,7 @@ def series(n: int) -> dict[str, Any]:
 
 
 def lines_named(axes: Axes, labels: Sequence[str], measure: str) -> None:
-    """A line for each label, from the top down, along a horizontal measure."""
+    """Draw a line for each label, from the top down, along a horizontal measure."""
     axes.set_yticks(range(len(labels)), [textwrap.fill(label, 34, max_lines=2, placeholder="…") for label in labels])
     axes.set(ylim=(len(labels) - 0.4, -0.6), xlabel=measure)
     axes.tick_params(axis="y", length=0)
@@ -106,7 +106,7 @@ def lines_named(axes: Axes, labels: Sequence[str], measure: str) -> None:
 def estimate(
     axes: Axes, line: float, shares: Sequence[float | None], is_firm: bool = True, factor: float = 100, **style: Any
 ) -> None:
-    """A value with the two ends of its interval, by default in percent. One that is not firm is hollow."""
+    """Draw a value with the two ends of its interval, by default in percent. One that is not firm is hollow."""
     value, low, high = (None if share is None else factor * share for share in shares)
     style = {"color": BLUE, "marker": "o"} | style
     if low is not None and high is not None:
@@ -146,7 +146,7 @@ def save(panels: list[Panel], out: Path, width: float | None) -> list[str]:
 
 
 def _add_legend(figure: Figure, width: float) -> None:
-    """One for all panels, below them, in room that is added for it."""
+    """Add one legend for all panels, in room that is added below them."""
     handles = {
         label: handle for axes in figure.axes for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
     }

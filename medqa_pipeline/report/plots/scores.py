@@ -8,14 +8,13 @@ from typing import NamedTuple
 from matplotlib.axes import Axes
 
 from medqa_pipeline.core.errors import unknown
-from medqa_pipeline.core.reporting import LOW_COVERAGE
-from medqa_pipeline.core.scores import Outcome
+from medqa_pipeline.core.scores import LOW_COVERAGE, Outcome
 from medqa_pipeline.report import strata, wording
 from medqa_pipeline.report.plots.panels import BLUE, GREY, Panel, Subject, estimate, lines_named
-from medqa_pipeline.report.published import grouped
+from medqa_pipeline.report.privacy import grouped
 from medqa_pipeline.report.sections import OutcomeCounts, outcome_counts
 from medqa_pipeline.results import findings
-from medqa_pipeline.results.entries import Entry, Figure
+from medqa_pipeline.results.entries import Figure, Standing
 from medqa_pipeline.results.leaderboard import Leaderboard
 from medqa_pipeline.results.typeset import Cell, summary_grid
 from medqa_pipeline.storage.database import Row
@@ -57,7 +56,7 @@ def leaderboard(subject: Subject) -> Iterator[Panel]:
 
 
 def exams(subject: Subject) -> Iterator[Panel]:
-    """A panel for each exam, in points or else in percent, with each model under its fullest condition."""
+    """Yield a panel for each exam, in points or else in percent, with each model under its fullest condition."""
     grids = strata.exams(subject.benchmark, subject.board.models)
     found = grouped((cell for grid in grids for _, cells in grid.lines for cell in cells if cell), "part")
     for part, cells in found.items():
@@ -79,8 +78,8 @@ def exams(subject: Subject) -> Iterator[Panel]:
             yield Panel(title, len(dots), partial(_dots, dots, scale))
 
 
-def _dots(dots: Sequence[tuple[Entry, Figure]], scale: _Scale, axes: Axes) -> None:
-    """A line for each model, in the leaderboard's order. Baselines and controls are grey."""
+def _dots(dots: Sequence[tuple[Standing, Figure]], scale: _Scale, axes: Axes) -> None:
+    """Draw a line for each model, in the leaderboard's order. Baselines and controls are grey."""
     labels = [entry.name + " (no images)" * entry.saw_no_images + " (drifted)" * bool(entry.drift) for entry, _ in dots]
     lines_named(axes, labels, f"{scale.measure}, with 95% interval")
     if scale.mark is not None:
@@ -119,7 +118,7 @@ def outcomes(subject: Subject) -> Iterator[Panel]:
 
 
 def by_stratum(subject: Subject) -> Iterator[Panel]:
-    """The stratum that the filters name, or else the first."""
+    """Plot the stratum that the filters name, or else the first."""
 
     def cell(row: Row | None) -> Cell:
         if row is None or row["value"] is None:

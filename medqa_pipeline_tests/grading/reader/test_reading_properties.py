@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from medqa_pipeline.core.reasoning import without_reasoning
+from medqa_pipeline.core.replies import without_reasoning
 from medqa_pipeline.grading.reader import SUPPORTED, read_choice
 from medqa_pipeline.grading.reader.markup import plain
-from medqa_pipeline.prompting.rotation import can_rotate
+from medqa_pipeline.prompting.controls import can_rotate
 
 QUICK = settings(derandomize=True, max_examples=100, deadline=None, database=None)
 NAMES = ("Pneumonia", "Bronchiectasis", "Sarcoidosis", "Asthma", "Gout", "Lupus", "Acne", "Rickets", "Scurvy", "Mumps")

@@ -1,6 +1,6 @@
 import pytest
 
-from medqa_pipeline.prompting.rotation import can_rotate
+from medqa_pipeline.prompting.controls import can_rotate
 
 
 @pytest.mark.parametrize(

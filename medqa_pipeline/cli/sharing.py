@@ -1,20 +1,73 @@
-"""The command that writes a workbook for clinicians."""
+"""The commands that exchange files with other people: bundles, and the clinicians' workbook."""
 
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from medqa_pipeline import api
 from medqa_pipeline.cli import terminal
 from medqa_pipeline.cli.options import Benchmarks, ConfigFile, Models, Output
+from medqa_pipeline.cli.running import conclude
 from medqa_pipeline.core.errors import ConfigError, InputError
-from medqa_pipeline.core.reporting import SUSPECT
+from medqa_pipeline.core.scores import SUSPECT
+
+
+def bundle(
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="Where to write.")] = Path("bundle.zip"),
+    benchmarks: Benchmarks = None,
+    models: Models = None,
+    include_private: Annotated[bool, Option("--include-private", help="Also private benchmarks.")] = False,
+    config: ConfigFile = None,
+) -> None:
+    """Write one file from which others rebuild the tables, with no key or source."""
+    from medqa_pipeline.bundle.writing import write_bundle
+    from medqa_pipeline.config.choosing import stored_config
+    from medqa_pipeline.storage.paths import DataFolder
+
+    chosen = stored_config(config)
+    if not DataFolder.at(chosen.data_dir).archive.exists():
+        raise ConfigError(f"nothing is stored in {chosen.data_dir}\n  Run `medqa run` first.")
+    with terminal.showing_progress(), api.writable(chosen) as chosen, api.opened(chosen) as study:
+        bundled = write_bundle(study, output, benchmarks or [], models or [], include_private)
+    for name, own in bundled.models.items():
+        terminal.say(f"{name}: {', '.join(own) or 'no model'}")
+    for name, reason in bundled.left_out.items():
+        terminal.warn(f"{name} is left out: {reason}.")
+    if bundled.waiting:
+        terminal.warn(f"{bundled.waiting:,} replies wait in a batch, and are not in it. `medqa run` collects them.")
+    if bundled.private:
+        terminal.warn(f"It holds private questions, images and replies: {', '.join(bundled.private)}.")
+    size = f"{max(output.stat().st_size / 1e6, 0.1):,.1f} MB"
+    terminal.say(f"Wrote {output} ({size}). In an empty folder, `medqa merge {output.name}` rebuilds its tables.")
+
+
+def merge(
+    file: Annotated[Path, Argument(metavar="FILE", help="What `medqa bundle` wrote.")], config: ConfigFile = None
+) -> None:
+    """Verify a bundle, add it to this study or to an empty folder, and publish."""
+    from medqa_pipeline.bundle.merging import merge_bundle
+    from medqa_pipeline.config.reading import config_path, load_config, parse_config
+
+    path = config_path(config)
+    chosen = load_config(path) if path else parse_config({}, Path.cwd(), "")
+    with terminal.showing_progress():
+        merged = merge_bundle(chosen, file)
+        result = api.publish(chosen)
+    terminal.say(f"Verified {file}. Figures that come out as its author had them: {merged.reproduced:,}.")
+    added = {"benchmarks": ", ".join(merged.benchmarks), "models": ", ".join(merged.models), "replies": merged.replies}
+    added |= {"corrections": ", ".join(merged.corrections), "nights": merged.nights}
+    lines = [f"Added {kind}: {what}" for kind, what in added.items() if what]
+    terminal.say("\n".join(lines or ["The study had all of it already."]))
+    for warning in merged.warnings:
+        terminal.warn(f"warning: {warning}")
+    conclude(result)
+
 
 if TYPE_CHECKING:
     from medqa_pipeline.pipeline.benchmark_results import BenchmarkResults
-    from medqa_pipeline.review.entries import Entry
+    from medqa_pipeline.review.entries import FilledRow
     from medqa_pipeline.review.queue import Sheet
 
 
@@ -98,15 +151,15 @@ def _without_private(reviewed: "dict[str, BenchmarkResults]", are_named: bool) -
     return {name: results for name, results in reviewed.items() if name not in private}
 
 
-def _entries(results: "BenchmarkResults") -> "list[Entry]":
-    """What is filled in so far, which the new workbook must not lose."""
-    from medqa_pipeline.review.entries import stored_entries
+def _entries(results: "BenchmarkResults") -> "list[FilledRow]":
+    """Return what is filled in so far, which the new workbook must not lose."""
+    from medqa_pipeline.review.entries import stored_filled_rows
 
     if (read := results.corrections.own_workbook) and read.error:
         raise InputError(f"{results.name}: its `corrections`, {read.name}, cannot be read: {read.error}")
     # Without a workbook of our own, the last that came in a bundle is carried over.
     last = results.corrections.workbooks[-1:]
-    return stored_entries(results.data.store, last[0].entries) if last and last[0].entries else []
+    return stored_filled_rows(results.data.store, last[0].entries) if last and last[0].entries else []
 
 
 def _describe(name: str, keys: "Sheet", replies: "Sheet", sample: "Sheet", is_drawn: bool) -> None:

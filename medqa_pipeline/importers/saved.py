@@ -1,16 +1,19 @@
-"""What every format is read from, and what it gives."""
+"""The records that every importer reads and yields, and the extracts of them that bundles carry."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from medqa_pipeline.core.errors import InputError
 
+_OPENING = b'{"extract_of": "'
+
 
 @dataclass(frozen=True)
 class SavedFile:
-    """A stored copy, with what the settings say of it. Reading it adds to `notes` what the user should know."""
+    """A stored file of replies, with its settings. Reading it appends to `notes` what the user should know."""
 
     path: Path
     name: str
@@ -20,7 +23,7 @@ class SavedFile:
     notes: list[str] = field(default_factory=list)
 
     def choose_scorer(self, names: Iterable[str]) -> str | None:
-        """Which of a log's gradings stands for the source's own."""
+        """Return the name of the scorer whose grades count as the log's own."""
         known = list(dict.fromkeys(names))
         if self.scorer and self.scorer not in known:
             raise InputError(
@@ -34,8 +37,11 @@ class SavedFile:
 
 
 @dataclass(slots=True)
-class Entry:
-    """One saved reply. Its letters and likelihoods follow the options as they were shown. None is a failed call."""
+class SavedReply:
+    """One reply from a saved file; `reply` is None for a failed call.
+
+    Letters and likelihoods are in the order shown.
+    """
 
     place: str
     reply: str | None
@@ -62,5 +68,26 @@ class Entry:
 
 
 def text_in(content: Any) -> str:
-    """The text of a chat message's content, which is a string or a list of parts."""
+    """Return the text of a chat message's content, which is a string or a list of parts."""
     return content if isinstance(content, str) else "\n".join(part["text"] for part in content or () if "text" in part)
+
+
+def original_of(path: Path) -> str | None:
+    """Return the hash of the file that this is an extract of, or None if it is no extract."""
+    with path.open("rb") as file:
+        return file.read(64).decode(errors="replace") if file.read(len(_OPENING)) == _OPENING else None
+
+
+def read_extract(file: SavedFile) -> Iterator[SavedReply]:
+    with file.path.open("rb") as lines:
+        file.notes.extend(json.loads(next(lines))["notes"])
+        yield from (SavedReply(**json.loads(line)) for line in lines)
+
+
+def write_extract(original: str, notes: list[str], kept: Iterable[SavedReply]) -> bytes:
+    """Return an extract: the replies of one file to one benchmark, as JSON Lines.
+
+    A bundle carries it in the file's place, since the file may hold replies to private questions and local paths.
+    """
+    lines = [{"extract_of": original, "notes": notes}, *map(asdict, kept)]
+    return "".join(json.dumps(line) + "\n" for line in lines).encode()

@@ -1,5 +1,6 @@
-"""What model services have in common: how a response is a reply, a passing fault, or a reason to stop."""
+"""Reading a server's response: whether it is a reply, a transient error, or a reason to stop."""
 
+import json
 import math
 import re
 import time
@@ -8,11 +9,12 @@ from contextlib import suppress
 from dataclasses import replace
 from email.utils import parsedate_to_datetime
 from typing import Any
+from urllib.parse import urlsplit, urlunsplit
 
-from medqa_pipeline.core.endings import ending_by
-from medqa_pipeline.core.replies import TOKEN_FIELDS, Reply
+import orjson
+
+from medqa_pipeline.core.replies import TOKEN_FIELDS, Reply, ending_by, ending_of
 from medqa_pipeline.providers.base import RequestError, ServedProvider, StatedLimits
-from medqa_pipeline.providers.wire import parsed
 
 _POLICY = re.compile(r"content_filter|invalid_prompt|\w+_policy|\w*content_policy_violation")
 _FILTERED = re.compile(
@@ -51,18 +53,19 @@ _REMEDIES = {
 }
 # A gateway that tires of waiting leaves the model at work, and its bill running.
 _GATEWAY_TIMEOUTS = (504, 524)
+TOP_LOGPROBS = 5
 
 
 def read_response(provider: ServedProvider, status: int, headers: Mapping[str, str], text: str) -> Reply:
-    """The reply in a response. Raises RequestError if there is none."""
-    body = parsed(text)
+    """Return the reply in a response. Raises RequestError if there is none."""
+    body = parse_json(text)
     if status == 200 and isinstance(body, dict) and not body.get("error") and body.get("object") != "error":
         with suppress(KeyError, IndexError, TypeError, AttributeError, ValueError):
             reply = provider.decode(body)
             if reply.unfinished and (ending := ending_by(reply.unfinished)).finish == "aborted":
                 inner = (body.get("choices") or [{}])[0].get("error")
-                said = f": {_said(inner, str(inner))}" if inner else ""
-                raise RequestError("aborted", ending.complaint + said, billed=reply)
+                said = f": {_error_text(inner, str(inner))}" if inner else ""
+                raise RequestError("aborted", ending.error_message + said, billed=reply)
             # No prompt has no tokens, so such a server does not count.
             return (
                 replace(reply, input_tokens=None, output_tokens=reply.output_tokens or None)
@@ -76,12 +79,13 @@ def read_response(provider: ServedProvider, status: int, headers: Mapping[str, s
         return Reply("", "blocked")
     if status == 400 and "max_tokens or model output limit was reached" in said:
         return Reply("", "length")
-    raise fault_in(provider, status, headers, text)
+    raise request_error(provider, status, headers, text)
 
 
-def fault_in(provider: ServedProvider, status: int, headers: Mapping[str, str], text: str) -> RequestError:
-    details, body = _details(parsed(text)), text[:5000].lower()
-    message, code = f"HTTP {status}: {_said(details, text)}", str(details.get("code"))
+def request_error(provider: ServedProvider, status: int, headers: Mapping[str, str], text: str) -> RequestError:
+    """Classify a response that holds no reply."""
+    details, body = _details(parse_json(text)), text[:5000].lower()
+    message, code = f"HTTP {status}: {_error_text(details, text)}", str(details.get("code"))
     if status == 200 and (re.fullmatch(r"[45]\d\d", code) or code == "rate_limit_exceeded"):
         status = int(code) if code.isdigit() else 429  # A gateway may put the real status in the body.
     if status == 402 or _BILLING.search(body):
@@ -96,7 +100,7 @@ def fault_in(provider: ServedProvider, status: int, headers: Mapping[str, str], 
     if status in (400, 404, 422, 500) and _NO_IMAGES.search(body) and not _BAD_IMAGE.search(body):
         remedy = 'Set `conditions = ["without_image"]`, or leave this benchmark out of its `benchmarks`.'
         return RequestError("rejected", f"the model takes no images ({message})\n  {remedy}")
-    numbers = re.sub(r"(?<=\d),(?=\d{3}\b)", "", _said(details, text).lower())
+    numbers = re.sub(r"(?<=\d),(?=\d{3}\b)", "", _error_text(details, text).lower())
     if (quota := _QUOTA.search(numbers)) and int(quota[2]) > int(quota[1]):
         return RequestError("rate_limit", message, limits=StatedLimits(quota=int(quota[1]), exceeds_quota=True))
     if status in (400, 404) and not provider.endpoint.endswith("/responses") and "v1/responses" in body:
@@ -128,7 +132,7 @@ def _no_access(cause: str, message: str, remedy: str) -> RequestError:
 
 
 def _stated_limits(said: str, param: Any) -> StatedLimits | None:
-    """None unless the refusal says that `max_tokens` is too high, alone or with the prompt."""
+    """Return the limits that a refusal states, if it says that `max_tokens` is too high; otherwise None."""
     if not ((param in TOKEN_FIELDS or _NAMES_LIMIT.search(said)) and _TOO_HIGH.search(said)):
         return None
     if window := _WINDOW.search(said):
@@ -141,7 +145,7 @@ def _stated_limits(said: str, param: Any) -> StatedLimits | None:
 def _refusal(
     provider: ServedProvider, status: int, message: str, body: str, param: Any, limits: StatedLimits | None
 ) -> RequestError:
-    """Where it concerns a default of ours, the error says what could be sent instead."""
+    """Return the error for a refused request. If one of our defaults caused it, the error says what to send instead."""
     settings, instead = provider.in_effect, dict[str, Any]()
     # A batch cannot be fitted request by request.
     cap = limits and (limits.cap or (limits.window or 0) // 2)
@@ -163,7 +167,7 @@ def _refusal(
 
 
 def _role_remedy(provider: ServedProvider, body: str) -> str:
-    """Some chat templates take no system message, or only one turn."""
+    """Return a remedy if the chat template takes no system message, or only one turn."""
     stated = [f"`{name}`" for name in ("system", "shots") if getattr(provider.settings, name)]
     is_about_roles = re.search(r"\b(system|roles?|assistant|developer|multi-?turn)\b", body)
     return f"\n  Remove {' or '.join(stated)}." if stated and is_about_roles else ""
@@ -174,12 +178,12 @@ def _details(body: Any) -> dict[str, Any]:
     return error if isinstance(error, dict) else {}
 
 
-def _said(error: Any, otherwise: str) -> str:
+def _error_text(error: Any, otherwise: str) -> str:
     details = _details(error)
     said = str(details.get("message") or details.get("error") or otherwise)
     # OpenRouter passes the upstream server's error on as a string.
     if isinstance(metadata := details.get("metadata"), dict) and (raw := metadata.get("raw")):
-        said += f": {_details(parsed(str(raw))).get('message') or raw}"
+        said += f": {_details(parse_json(str(raw))).get('message') or raw}"
     return " ".join(said.split())[:400]
 
 
@@ -195,3 +199,50 @@ def _retry_after(headers: Mapping[str, str], body: str = "") -> float | None:
         except (KeyError, ValueError):
             continue
     return float(delay[1]) if (delay := _RETRY_DELAY.search(body)) else None
+
+
+def join_url(base: str, path: str) -> str:
+    """Append `path` to `base`, which may already end with a part of it. Azure's query is kept."""
+    url = urlsplit(base)
+    start = url.path.rstrip("/").removesuffix(path).removesuffix(path[: path.rindex("/")])
+    return urlunsplit(url._replace(path=start + path))
+
+
+def parse_json(text: str) -> Any:
+    """Return the parsed body, or None if it is not JSON."""
+    try:
+        body = orjson.loads(text)
+    except orjson.JSONDecodeError:
+        try:
+            # Half of a surrogate pair, as a cut reply may end in, must not cost the whole reply.
+            body = json.loads(json.dumps(json.loads(text), ensure_ascii=False).encode(errors="replace"))
+        except (ValueError, RecursionError):
+            return None
+    return body[0] if isinstance(body, list) and body else body
+
+
+def token_count(usage: Any, name: str) -> int | None:
+    value = usage.get(name) if isinstance(usage, dict) else None
+    return int(value) if isinstance(value, int | float) and 0 <= value < 2**53 else None
+
+
+def common_fields(body: dict[str, Any], text: str) -> dict[str, Any]:
+    """Return the fields of a Reply that say which model gave it, and how it ended."""
+    finish, reason = ending_of(body, bool(text))
+    ending = {"unfinished": reason} if finish in ("aborted", "unknown") else {"finish": finish}
+    return {**ending, "served_model": str(body["model"]) if body.get("model") else None}
+
+
+def logprobs_in(tokens: Any) -> list[dict[str, Any]] | None:
+    """Return each token with its alternatives, or None if they have an unknown form."""
+
+    def plain(entry: Any) -> dict[str, Any]:
+        # JSON has no infinity, so some servers write null; OpenAI writes -9999.
+        logprob = -9999.0 if entry["logprob"] is None else float(entry["logprob"])
+        return {"token": str(entry["token"]), "logprob": logprob}
+
+    try:
+        found = [plain(one) | {"top_logprobs": list(map(plain, one.get("top_logprobs") or ()))} for one in tokens]
+    except (KeyError, TypeError, ValueError):
+        return None
+    return found or None

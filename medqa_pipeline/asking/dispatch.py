@@ -1,6 +1,7 @@
-"""Getting a reply for each wanted request that has none, while no other run does the same."""
+"""Getting a reply for each request that has none, from a server or in this process, while no other run does the same."""
 
 import threading
+import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
@@ -9,14 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from medqa_pipeline.asking.budget import Budget, account_of
-from medqa_pipeline.asking.in_process import answer_here
-from medqa_pipeline.asking.ledger import Ledger
+from medqa_pipeline.asking.ledger import Ledger, Sent
+from medqa_pipeline.asking.limits import seconds_of_grace
 from medqa_pipeline.asking.outgoing import BUCKETS, Outgoing, Pending, Shard
 from medqa_pipeline.core import progress
 from medqa_pipeline.core.errors import ModelError
-from medqa_pipeline.core.replies import UNWORKED
-from medqa_pipeline.providers.base import AccessError, LocalProvider, Provider, ServedProvider
-from medqa_pipeline.providers.settings import BudgetedSettings
+from medqa_pipeline.core.prompts import ImageRef
+from medqa_pipeline.core.replies import BATCH_EXPIRED
+from medqa_pipeline.providers.base import AccessError, LocalProvider, Provider, Request, RequestError, ServedProvider
 from medqa_pipeline.storage.archive import Failure, ReplyArchive
 from medqa_pipeline.storage.digests import digest_of
 from medqa_pipeline.storage.events import ModelStopped
@@ -31,12 +32,12 @@ _OPEN_FILES = 10_240
 
 
 def missing(archive: ReplyArchive, wanted: Iterable[Pending]) -> list[Pending]:
-    """Each request that has no reply and waits in no batch, once."""
+    """Return each request that has no reply and waits in no batch, once."""
     absent = {key: pending for pending in wanted if (key := pending.key) not in archive and key not in archive.waiting}
     return list(absent.values())
 
 
-def fulfil(run: Run, model: str, title: str, outgoing: Outgoing, shard: Shard) -> None:
+def ask_missing(run: Run, model: str, title: str, outgoing: Outgoing, shard: Shard) -> None:
     """Ask what waits, in its order. A model that has to stop is not tried again on this benchmark in this run."""
     benchmark, _ = outgoing.pair
     if _stop_of(run, benchmark, model, shard.number):
@@ -65,7 +66,7 @@ def fulfil(run: Run, model: str, title: str, outgoing: Outgoing, shard: Shard) -
 
 
 def failure_of(run: Run, benchmark: str, model: str, archive: ReplyArchive, wanted: list[Pending]) -> str | None:
-    """Why some of these requests have no reply, unless they only wait in a batch."""
+    """Return why some of these requests have no reply, or None if all have one or wait in a batch."""
     lacking = {pending.key for pending in missing(archive, wanted)}
     stopped = _stop_of(run, benchmark, model)
     if stopped and lacking:
@@ -74,7 +75,10 @@ def failure_of(run: Run, benchmark: str, model: str, archive: ReplyArchive, want
 
 
 def describe_failures(failures: Sequence[Failure | None]) -> str | None:
-    """One error for these requests, with their commonest causes. None stands for a request that was never sent."""
+    """Return one error for these requests, with their commonest causes.
+
+    None stands for a request that was never sent.
+    """
     if not failures:
         return None
     causes = Counter(failure.error if failure else "no reply came" for failure in failures).most_common()
@@ -83,13 +87,13 @@ def describe_failures(failures: Sequence[Failure | None]) -> str | None:
         named.append(f"{rest:,}: other causes, which the column `scores.error` holds")
     why = f" {causes[0][0]}" if len(causes) == 1 else "".join(f"\n  {line}" for line in named)
     passing = sum(not (failure and failure.is_lasting) for failure in failures)
-    which = "those" if passing == len(failures) else f"the {passing:,} whose fault may pass"
+    which = "those" if passing == len(failures) else f"the {passing:,} whose error may be temporary"
     again = f"\n  Run again to ask only {which}." if passing else ""
     return f"{len(failures):,} item{'s' * (len(failures) > 1)} failed:{why}{again}"
 
 
 def _stop_of(run: Run, benchmark: str, model: str, shard: int | None = None) -> ModelStopped | None:
-    """What stopped the model in this run: on this benchmark, or else on all."""
+    """Return what stopped the model in this run: on this benchmark, or else on all."""
     stops = [one for one in run.history.run(run.run_id).stops if one.model == model and shard in (None, one.shard)]
     return next((one for place in (benchmark, None) for one in reversed(stops) if one.benchmark == place), None)
 
@@ -109,12 +113,12 @@ def _stopping(run: Run, benchmark: str, model: str, shard: Shard) -> Iterator[No
 
 
 def _in_order(run: Run, model: str, provider: Provider[Any], waiting: Iterable[Pending]) -> list[Pending]:
-    """What is still missing. What failed before goes last, so that it cannot hold up the rest again."""
+    """Return what is still missing. What failed before goes last, so that it cannot hold up the rest again."""
     archive = run.archive(provider.identity.archive_folder)
     needed = sorted(missing(archive, waiting), key=lambda pending: pending.key in archive.failures)
-    if isinstance(provider, ServedProvider) and provider.settings.batch:
+    if provider.settings.uses_batches:
         # Sent again at once, what has just failed in a batch would wait for ever, and never show as failed.
-        just = {key for key, own in archive.failures.items() if own.run_id == run.run_id and own.error != UNWORKED}
+        just = {key for key, own in archive.failures.items() if own.run_id == run.run_id and own.error != BATCH_EXPIRED}
         # What failed before a default was changed may pass now.
         configured = provider.as_configured().identity.settings_hash
         rejected = (
@@ -150,7 +154,7 @@ def _claim(run: Run, provider: Provider[Any], account: str, shard: Shard, stack:
     buckets = range(shard.number, BUCKETS, shard.of) if shard.of > 1 else ()
     locks = [("all", bool(buckets)), *((str(bucket), False) for bucket in buckets)]
     paths = [(run.data.lock(f"{identity.settings_hash}/{name}"), is_shared) for name, is_shared in locks]
-    if isinstance(settings, BudgetedSettings) and settings.has_limits:
+    if settings.has_limits:
         # A section's protocols share its budget and its rate limits, so they take turns.
         paths.insert(0, (run.data.lock(f"accounts/{digest_of(account.partition('/')[2])[:16]}"), False))
     for path, is_shared in paths:
@@ -162,26 +166,73 @@ def _claim(run: Run, provider: Provider[Any], account: str, shard: Shard, stack:
 def _send(run: Run, outgoing: Outgoing, ledger: Ledger, budget: Budget, shard: Shard) -> None:
     provider = outgoing.provider
     if isinstance(provider, ServedProvider):
-        from medqa_pipeline.asking.connection import run_to_end, run_with_others
+        from medqa_pipeline.asking.batches import Submitter
+        from medqa_pipeline.asking.connection import run_on_shared_loop, run_to_end
         from medqa_pipeline.asking.sender import Sender
-        from medqa_pipeline.asking.submitting import Submitter
 
         parts = run, provider, outgoing, ledger, budget
         if provider.settings.batch:
             run_to_end(Submitter(*parts).send())  # It waits for a lock, which would hold up a shared loop.
         else:
-            run_with_others(Sender(*parts, shard.of).send())
+            run_on_shared_loop(Sender(*parts, shard.of).send())
     elif isinstance(provider, LocalProvider):
         with _LOCAL_WEIGHTS if provider.holds_weights else nullcontext():
             while outgoing.waiting:
-                answer_here(run, provider, outgoing, ledger, budget)
+                answer_in_process(run, provider, outgoing, ledger, budget)
 
 
 def _allow_open_files() -> None:
-    """Each lock and each request in flight takes a descriptor, and some systems allow only 256 unless asked."""
+    """Raise the limit on open files.
+
+    Each lock and each request in flight takes one, and some systems allow only 256.
+    """
     import resource
 
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     for wanted in (_OPEN_FILES, 16 * _OPEN_FILES) if soft >= 0 else ():
         with suppress(ValueError, OSError):
             resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted if hard < 0 else min(wanted, hard)), hard))
+
+
+def answer_in_process(
+    run: Run, provider: LocalProvider[Any], outgoing: Outgoing, ledger: Ledger, budget: Budget
+) -> None:
+    """Have a local model answer the waiting requests of one draw, as far as the budget is sure to reach."""
+    waiting, draw = outgoing.waiting, outgoing.waiting[0].draw
+    if not budget.fits(first := budget.most(outgoing.request(waiting[0]))):
+        raise budget.used_up(first)
+    taken: dict[str, tuple[Pending, float]] = {}
+    hashes: dict[ImageRef, str] = {}
+    cause: ModelError | None = None
+    deadline = None
+
+    def requests() -> Iterator[Request]:
+        while waiting and waiting[0].draw == draw and not cause and not run.interrupted.is_set():
+            request = outgoing.request(waiting[0])
+            if not budget.fits(most := budget.most(request)):
+                return
+            budget.hold(most)
+            taken[request.sha256] = waiting.popleft(), most
+            yield request
+
+    def image(ref: ImageRef) -> bytes:
+        content, hashes[ref] = outgoing.image(ref)
+        return content
+
+    for request, result, latency in provider.answer(requests(), image):
+        pending, most = taken.pop(request.sha256)
+        sent = Sent.of(request, pending.input_tokens, [hashes[ref] for ref in request.prompt.images if ref in hashes])
+        if isinstance(result, RequestError):
+            ledger.failed(sent, result)
+            budget.settle(most, ledger.billed(sent, result, most))
+        else:
+            budget.settle(most, ledger.reply(sent, result, latency))
+        cause = cause or ledger.unusable_replies_error
+        if run.interrupted.is_set() and time.monotonic() > (
+            deadline := deadline or time.monotonic() + seconds_of_grace(latency)
+        ):
+            break
+    if run.interrupted.is_set():
+        raise ModelError("the run was interrupted")
+    if cause:
+        raise cause
