@@ -1,6 +1,7 @@
 """Rendering a DICOM file's one frame as a viewer first shows it. No tag leaves this module, only pixels."""
 
 import io
+import threading
 import warnings
 from typing import Any, NamedTuple
 
@@ -16,6 +17,10 @@ _VISIBLE = 1 / 16
 # Each gives a pixel's height, then its width.
 _SPACINGS = ("PixelSpacing", "ImagerPixelSpacing", "NominalScannedPixelSpacing", "PixelAspectRatio")
 _FRAME_GROUPS = ("SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence")
+# The transfer syntaxes of JPEG and JPEG-LS, under the name that pydicom looks for in a plugin. Its own plugin for
+# 12-bit and lossless JPEG needs a library under the GPL.
+DECODER_DEPENDENCIES = {f"1.2.840.10008.1.2.4.{number}": ("imagecodecs",) for number in (50, 51, 57, 70, 80, 81)}
+_registering = threading.Lock()
 
 
 class Rendering(NamedTuple):
@@ -43,6 +48,8 @@ def render(content: bytes) -> Rendering:
     if (frames := int(file.get("NumberOfFrames") or 1)) > 1:
         raise ValueError(f"it is a DICOM file with {frames:,} frames; save those that are meant as images of their own")
     limits.refuse_pixels(file.Columns, file.Rows)
+    if (syntax := file.file_meta.get("TransferSyntaxUID")) in DECODER_DEPENDENCIES:
+        file.pixel_array_options(decoding_plugin=_jpeg_plugin(syntax))
     try:
         values = file.pixel_array
     except (RuntimeError, NotImplementedError):
@@ -60,6 +67,34 @@ def render(content: bytes) -> Rendering:
     image, size = Image.fromarray(pixels), _true_size(file)
     limits.refuse_pixels(*size)
     return Rendering(image.resize(size, Image.Resampling.BICUBIC), window, size != image.size)
+
+
+def _jpeg_plugin(syntax: str) -> str:
+    """Register this module as pydicom's decoder of a JPEG transfer syntax. Returns the plugin's name."""
+    from pydicom.pixels import get_decoder
+
+    with _registering:
+        if "imagecodecs" not in (decoder := get_decoder(syntax)).available_plugins:
+            decoder.add_plugin("imagecodecs", (__name__, decode_jpeg.__name__))
+    return "imagecodecs"
+
+
+def is_available(syntax: str) -> bool:
+    """Tell pydicom whether this plugin decodes the transfer syntax."""
+    return syntax in DECODER_DEPENDENCIES
+
+
+def decode_jpeg(frame: bytes, runner: Any) -> bytes:
+    """Decode a frame for pydicom, in the colour space that it was stored in."""
+    import imagecodecs
+
+    if runner.transfer_syntax.endswith((".80", ".81")):
+        pixels = imagecodecs.jpegls_decode(frame)
+    else:
+        space = "YCBCR" if runner.samples_per_pixel == 3 else "GRAYSCALE"
+        pixels = imagecodecs.jpeg_decode(frame, colorspace=space, outcolorspace=space)
+    runner.set_options(planar_configuration=0, bits_allocated=8 * pixels.itemsize)
+    return bytes(pixels.tobytes())
 
 
 def _true_size(file: Any) -> tuple[int, int]:

@@ -78,6 +78,10 @@ def test_the_usual_compressions_give_the_same_picture(plain, packed):
     assert np.abs(found - expected).max() <= (8 if packed.endswith("dcmtk") else 0)
 
 
+def test_a_twelve_bit_jpeg_is_decoded():
+    assert np.ptp(pixels((INSTALLED / "JPGExtended.dcm").read_bytes())) > 200
+
+
 RAMP = np.tile(np.linspace(1000, 1200, 64), (8, 1))
 MISSING = {"WindowCenter": 3000, "WindowWidth": 600}
 
