@@ -1,7 +1,7 @@
 """Formatting values, and escaping users' and models' text for terminals, spreadsheets and Markdown."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -31,6 +31,17 @@ def strings_in(value: Any) -> Iterator[str]:
     elif isinstance(value, dict | list):
         for inner in value.values() if isinstance(value, dict) else value:
             yield from strings_in(inner)
+
+
+def key_as_text(item: Mapping[str, Any], separator: str = " or ") -> str:
+    """Return the key in a row of `items`, with its other accepted answers, its unit, and its limits or tolerance."""
+    key = separator.join([item["answer"], *(item["answer_accepted"] or ())])
+    unit, low, high = item["answer_unit"], item["answer_lower"], item["answer_upper"]
+    if unit and unit not in key:
+        key += f" {unit}"
+    if low is not None and high is not None and low != high:
+        return f"{key} (from {low:g} to {high:g})"
+    return f"{key} ± {item['tolerance']:g}" if item["tolerance"] else key
 
 
 def percent(share: float | None) -> str:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import duckdb
 
 from medqa_pipeline.core.scores import SUSPECT
+from medqa_pipeline.core.text import key_as_text
 from medqa_pipeline.report import wording
 from medqa_pipeline.report.privacy import PathRedactor, Published, grouped
 from medqa_pipeline.report.sections import FINAL_OUTCOME, History
@@ -256,7 +257,7 @@ def _item(row: Row) -> Row:
         "context": clipped(row["context"] or "", QUESTION_CHARACTERS),
         "question": clipped(row["question"], QUESTION_CHARACTERS),
         "options": [clipped(option, REPLY_CHARACTERS) for option in row["options"]],
-        "answer": "" if rubric else row["answer"] if row["options"] else clipped(_key(row), QUESTION_CHARACTERS),
+        "answer": "" if rubric else row["answer"] if row["options"] else clipped(key_as_text(row), QUESTION_CHARACTERS),
         "rubric": rubric,
         "labelled": bool(row["labelled"]),
         "images": row["images"][:IMAGES_OF_ITEM],
@@ -269,16 +270,6 @@ def _item(row: Row) -> Row:
         "reviews": [],
         "replies": [],
     }
-
-
-def _key(row: Row) -> str:
-    """Return an open key, with all that it accepts."""
-    key = " or ".join([row["answer"], *(row["answer_accepted"] or ())])
-    if row["answer_unit"] and row["answer_unit"] not in key:
-        key += f" {row['answer_unit']}"
-    if row["answer_lower"] is not None and row["answer_upper"] is not None:
-        return f"{key} (from {row['answer_lower']:g} to {row['answer_upper']:g})"
-    return f"{key} ± {row['tolerance']:g}" if row["tolerance"] else key
 
 
 def _replies(benchmark: Published, item_ids: Sequence[str], places: PathRedactor) -> Iterator[tuple[Row, list[Row]]]:

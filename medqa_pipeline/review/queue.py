@@ -8,6 +8,7 @@ from functools import cache
 
 from medqa_pipeline.core.replies import without_reasoning
 from medqa_pipeline.core.scores import Outcome
+from medqa_pipeline.core.text import key_as_text
 from medqa_pipeline.grading.statement import bare_answer
 from medqa_pipeline.prompting.templates import list_options
 from medqa_pipeline.results.queries import where
@@ -158,7 +159,7 @@ class Queue:
 
     def _line(self, reference: str, cells: dict[str, str]) -> Line:
         item = self._items[cells["item"]]
-        own = {"question": _question(item), "key": "" if item["rubric"] else _key(item)}
+        own = {"question": _question(item), "key": "" if item["rubric"] else key_as_text(item, " | ")}
         images = tuple(map(self._images.get, item["images"])) or (None,) * item["image_required"]
         return Line(own | cells | {"benchmark": self._benchmark, "reference": reference}, images)
 
@@ -190,12 +191,3 @@ def _question(item: Row) -> str:
     turns = [("system", item["system"]), *((turn["role"], turn["content"]) for turn in item["turns"] or ())]
     earlier = [f"{role.upper()}: {text}" for role, text in turns if text]
     return "\n\n".join([*earlier, f"USER: {last}"]) if earlier else last
-
-
-def _key(item: Row) -> str:
-    key, unit, low, high = (item[name] for name in ("answer", "answer_unit", "answer_lower", "answer_upper"))
-    parts = [" | ".join([key, *(item["answer_accepted"] or ())])]
-    parts += [f"± {item['tolerance']:g}"] if item["tolerance"] else []
-    parts += [unit] if unit and unit not in key else []
-    parts += [f"({low:g} to {high:g})"] if None not in (low, high) and low != high else []
-    return " ".join(parts)
