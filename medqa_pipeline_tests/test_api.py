@@ -41,10 +41,12 @@ def test_a_mapping_and_a_function_run_quietly_inside_an_event_loop(config, capfd
         return medqa_pipeline.run(config | {"models": {"mine": mine}})
 
     assert asyncio.run(cell()).ok
-    assert (capfd.readouterr(), [str(warning.message) for warning in recwarn]) == (("", ""), [])
+    assert capfd.readouterr() == ("", "")
+    assert [str(warning.message) for warning in recwarn] == []
     assert all(isinstance(prompt, ModelInput) and set(vars(prompt)) == {"images", "messages"} for prompt in given)
     assert [prompt.images for prompt in given] == [[picture()], [], [], []]
-    assert (medqa_pipeline.run(config, models=[mine]).ok, len(given)) == (True, 4)
+    assert medqa_pipeline.run(config, models=[mine]).ok is True
+    assert len(given) == 4
 
     async def rewritten(prompt):
         return "A"
@@ -60,7 +62,8 @@ def test_a_function_in_a_file_is_a_model_by_day_and_by_night(study, config):
     study.write("helper.py", "KEYS = 'ABCD'")
     study.configure({"agent": {"provider": "python", "model": "agent.py:answer"}})
     [error] = study.steps()
-    assert ("raised KeyError: 'no such ward'" in error, "returned NoneType" in error) == (True, True)
+    assert "raised KeyError: 'no such ward'" in error
+    assert "returned NoneType" in error
     assert study.sql("SELECT outcome, reasoning FROM scores") == [
         ("correct", "1 images"),
         *[("failed", None)] * 2,
@@ -68,7 +71,8 @@ def test_a_function_in_a_file_is_a_model_by_day_and_by_night(study, config):
     ]
     study.write("agent.py", "def answer(prompt): return 'B'")
     study.configure({"agent": {"provider": "python", "model": "agent.py:answer", "revision": "2"}})
-    assert (study.steps(label="monday"), study.sql("SELECT DISTINCT reply FROM scores")) == ([], [("B",)])
+    assert study.steps(label="monday") == []
+    assert study.sql("SELECT DISTINCT reply FROM scores") == [("B",)]
     assert study.sql("SELECT draw, n FROM drift") == [("monday", 4)]
     study.configure({"agent": {"provider": "python", "model": "agent.py:absent"}})
     assert "agent.py:absent cannot be loaded: AttributeError" in study.steps()[0]

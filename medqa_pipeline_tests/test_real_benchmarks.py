@@ -61,7 +61,8 @@ def test_head_qa_warns_of_exactly_its_known_defects(head_qa):
 def test_head_qa_sets_the_2016_marks_beside_the_points(head_qa):
     marks = "FROM metrics WHERE (model, language, slice_value) = ('length', 'es', 'Cuaderno_2016_1_M')"
     figures = dict(head_qa.sql(f"SELECT metric, value {marks} AND metric LIKE '%points'"))
-    assert (figures["pass_mark_points"], figures["best_humans_points"]) == (207, 592.2)
+    assert figures["pass_mark_points"] == 207
+    assert figures["best_humans_points"] == 592.2
     assert figures["exam_points"] < figures["pass_mark_points"]
 
 
@@ -79,7 +80,8 @@ def test_head_qa_reads_alike_from_the_hubs_archive_and_from_folders(study, share
     study.configure(benchmarks={name: {"format": "head-qa", "source": source} for name, source in sources.items()})
     zipped, unpacked = ([item | {"source_file": None} for item in study.items(name)] for name in sources)
     assert zipped == unpacked
-    assert (len(zipped), sum(item["image_required"] for item in zipped)) == (5484, 2 * 67)
+    assert len(zipped) == 5484
+    assert sum(item["image_required"] for item in zipped) == 2 * 67
     assert sum(bool(item["images"]) for item in zipped) == 2
 
 

@@ -121,7 +121,8 @@ class Outgoing:
     def request(self, pending: Pending) -> Request:
         prompt = self.prompt(pending)
         request = prompt and self.provider.request(prompt, pending.draw)
-        assert request and request.sha256 == pending.request_sha256, "the plan is of other inputs"
+        assert request is not None
+        assert request.sha256 == pending.request_sha256, "the plan is of other inputs"
         return self.provider.as_sent(request)
 
     def image(self, ref: ImageRef) -> tuple[bytes, str]:

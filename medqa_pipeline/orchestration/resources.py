@@ -46,7 +46,8 @@ class Scope(dg.ConfigurableResource[OpenRun]):
     def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[OpenRun]:
         config: Config = self.configuration
         launched, instance = context.run, context.instance
-        assert launched and instance
+        assert launched
+        assert instance
         # A run that a job or a command has launched counts in the history as a part of that one.
         run_id, only_checks = launched.tags.get(RUN_TAG, launched.run_id), is_of_checks(launched)
         with open_study(config, "" if only_checks else run_id, self.limit, mode=self.mode) as study:

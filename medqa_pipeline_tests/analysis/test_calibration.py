@@ -46,7 +46,8 @@ def test_replies_without_a_confidence_lower_its_coverage():
 
 def test_likelihoods_give_the_options_share_of_the_probability():
     assert from_likelihoods([-1001, -1000, -1003], "B") == pytest.approx(softmax([-1, 0, -3])[1])
-    assert (from_likelihoods([None, -5], "B"), from_likelihoods([None, -math.inf], "A")) == (1, None)
+    assert from_likelihoods([None, -5], "B") == 1
+    assert from_likelihoods([None, -math.inf], "A") is None
 
 
 def test_likelihoods_of_shuffled_options_are_kept_in_the_items_order():
@@ -54,7 +55,8 @@ def test_likelihoods_of_shuffled_options_are_kept_in_the_items_order():
     row = {"order": [2, 0, 1], "likelihoods": [-1, -2, -3], "reply": "A", "rotation": 0}
     answer = Answer(0, None, item, Shown(row["order"]), Reply("A", "stop"), Grading().grader_for(item.key))
     row = _graded(answer, row, None, {})
-    assert (row["choice"], row["likelihoods"]) == ("C", [-2, -3, -1])
+    assert row["choice"] == "C"
+    assert row["likelihoods"] == [-2, -3, -1]
     assert row["confidence"] == pytest.approx(softmax([-1, -2, -3])[0])
 
 

@@ -19,7 +19,9 @@ def sides(keys, said):
 def test_a_difference_made_of_refusals_vanishes_where_both_answered():
     said = {"a": "AAAB" * 10, "b": [*"AAAB" * 5, *[DECLINED] * 20]}
     [row] = comparison_rows(items_of("A" * 40), sides("A" * 40, said), {})
-    assert (row["difference"], row["unanswered_a"], row["unanswered_b"]) == (0.375, 0, 0.5)
+    assert row["difference"] == 0.375
+    assert row["unanswered_a"] == 0
+    assert row["unanswered_b"] == 0.5
     names = ("n_answered", "accuracy_answered_a", "accuracy_answered_b", "p_answered", "moved")
     assert [row[name] for name in names] == [20, 0.75, 0.75, 1, 0]
 
@@ -70,7 +72,8 @@ def test_a_control_has_no_vote_and_a_cases_questions_count_as_one_in_the_interva
 def test_a_model_is_heard_once_and_with_the_image_where_it_saw_it():
     both = [scores_of("AA", "BB"), scores_of("AA", ["A", FAILED], condition="with_image")]
     found = item_stats(items_of("AA"), {"m": pa.concat_tables(both)}, {}).to_pydict()
-    assert (found["models_answered"], found["models_right"]) == ([1, 1], [1, 0])
+    assert found["models_answered"] == [1, 1]
+    assert found["models_right"] == [1, 0]
     assert item_stats(items_of("AA"), {}, {})["models_answered"].to_pylist() == [0, 0]
 
 

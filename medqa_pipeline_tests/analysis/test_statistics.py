@@ -65,14 +65,17 @@ def test_clustered_intervals_cover_about_95_percent_where_wilsons_do_not(mean):
             [low <= mean <= high for low, high in [*intervals, (difference.ci_low + 0.4, difference.ci_high + 0.4)]]
         )
     ours, wilsons, differences = np.mean(covered, axis=0)
-    assert (ours, differences) == pytest.approx((0.95, 0.95), abs=0.015)
+    assert ours == pytest.approx(0.95, abs=0.015)
+    assert differences == pytest.approx(0.95, abs=0.015)
     assert wilsons < 0.85
 
 
 def test_identical_sides_show_no_difference_but_no_certainty_either():
     same, clusters = np.ones(20, bool), np.arange(20) // 2
     difference = statistics.paired_difference(same, same, clusters)
-    assert (difference.difference, difference.p_value, difference.ci_low < 0 < difference.ci_high) == (0, 1, True)
+    assert difference.difference == 0
+    assert difference.p_value == 1
+    assert difference.ci_low < 0 < difference.ci_high
 
 
 def test_published_metrics_and_comparisons_agree_with_the_libraries(study, server):

@@ -8,5 +8,6 @@ def test_suspicion_ranks_mmlu_reduxs_wrong_keys_first(study, shared_data):
     labels = script["write_study"](shared_data, study.folder)
     assert study.steps() == []
     queue = study.sql(script["QUEUE"])
-    assert (len(queue), script["auc"](queue, labels) >= 0.95) == (600, True)
+    assert len(queue) == 600
+    assert script["auc"](queue, labels) >= 0.95
     assert "of 14 are right" in study.medqa("trace", queue[0][0]).text

@@ -52,16 +52,24 @@ def test_a_batch_waits_then_gives_the_replies_of_a_direct_run_at_half_the_price(
     study.write("a.png", picture())
     study.write_questions(questions(6, image=lambda n: "a.png" * (n == 0)))
     study.configure({"m": served(vendor, batch=True, **APIS[api], **PRICES)})
-    assert (study.steps(), ask(study)) == ([], "")
+    assert study.steps() == []
+    assert ask(study) == ""
     assert study.sql("SELECT DISTINCT outcome, error FROM scores") == [("not_asked", f"{WAITING} (batch_0)")]
     [batch] = open_batches(data)
-    assert (batch.benchmark, batch.model, batches.has_ended(data, batch)) == ("exam", "m", False)
+    assert batch.benchmark == "exam"
+    assert batch.model == "m"
+    assert not batches.has_ended(data, batch)
     vendor.have_ended = True
     assert batches.has_ended(data, batch)
-    assert (study.steps(mode="collect"), study.outcomes()) == ([], {"correct": 4, "incorrect": 2})
-    assert (study.sql("SELECT round(cost, 6) FROM usage"), open_batches(data)) == ([(0.6,)], [])
+    assert study.steps(mode="collect") == []
+    assert study.outcomes() == {"correct": 4, "incorrect": 2}
+    assert study.sql("SELECT round(cost, 6) FROM usage") == [(0.6,)]
+    assert open_batches(data) == []
     study.configure({"m": served(vendor, **APIS[api])})
-    assert (ask(study), vendor.asked, len(vendor.batched), study.medqa("verify").status) == ("", [], 6, 0)
+    assert ask(study) == ""
+    assert vendor.asked == []
+    assert len(vendor.batched) == 6
+    assert study.medqa("verify").status == 0
 
 
 def test_batches_are_valid_for_the_vendors_own_types(study, vendor):
@@ -95,7 +103,8 @@ def test_a_run_that_only_collects_sends_nothing_and_names_a_refused_batch(study,
     ask(study, limit=3)
     vendor.batches["batch_0"].refusal = "Enqueued token limit reached"
     assert "3 items failed: its batch failed: Enqueued token limit reached" in ask(study, mode="collect")
-    assert (len(vendor.batched), vendor.asked) == (3, [])
+    assert len(vendor.batched) == 3
+    assert vendor.asked == []
 
 
 @pytest.mark.parametrize(("limit", "value"), [("most_requests", 2), ("most_bytes", 1000)])
@@ -110,7 +119,8 @@ def test_a_batch_is_split_at_the_vendors_limits(study, vendor, monkeypatch, limi
 
 def test_a_night_in_a_batch_gets_its_verdict_once_it_is_collected(study, vendor):
     configure(study, vendor, 30)
-    assert (study.steps(label="monday"), study.sql("FROM drift")) == ([], [])
+    assert study.steps(label="monday") == []
+    assert study.sql("FROM drift") == []
     assert study.steps(label="tuesday") == []
     assert study.sql("SELECT draw, verdict FROM drift") == [("monday", "stable")]
     assert study.steps(mode="collect") == []
@@ -130,16 +140,23 @@ def test_a_nights_budget_counts_what_waits_at_the_batchs_price(study, vendor):
 def test_a_submission_that_meets_an_error_is_made_exactly_once(study, vendor, provider):
     vendor.mishaps, vendor.have_ended = ["before", "after"], False
     configure(study, vendor, provider=provider, max_retries=2)
-    assert (ask(study), ask(study), len(vendor.batched)) == ("", "", 6)
+    assert ask(study) == ""
+    assert ask(study) == ""
+    assert len(vendor.batched) == 6
     vendor.have_ended = True
-    assert (study.steps(), study.metric(column="coverage"), len(vendor.batched)) == ([], 1, 6)
+    assert study.steps() == []
+    assert study.metric(column="coverage") == 1
+    assert len(vendor.batched) == 6
 
 
 def test_a_default_that_a_batch_rejects_is_dropped(study, vendor):
     rejection = {"param": "temperature", "code": "unsupported_value"}
     vendor.answer = lambda asked: failure(400, **rejection) if "temperature" in asked.body else answer(asked)
     configure(study, vendor)
-    assert (ask(study), ask(study), study.steps(), study.metric(column="coverage")) == ("", "", [], 1)
+    assert ask(study) == ""
+    assert ask(study) == ""
+    assert study.steps() == []
+    assert study.metric(column="coverage") == 1
 
 
 @pytest.mark.parametrize("reaches", [None, 4])
@@ -210,7 +227,8 @@ def test_a_run_killed_at_twenty_moments_scores_as_a_direct_one_and_sends_each_re
     study.check()
     subprocess.run([sys.executable, "-m", "medqa_pipeline_tests.asking.killing", study.folder, *names], check=True)
     assert open_batches(DataFolder(study.data)) == []
-    assert (study.steps(), study.medqa("verify").status) == ([], 0)
+    assert study.steps() == []
+    assert study.medqa("verify").status == 0
     given = Counter((asked.body["model"], asked.number) for asked in vendor.batched)
     assert given == {(name, number): 1 for name in names for number in range(3)}
     scores = "SELECT model, list((item_id, outcome, reply) ORDER BY item_id) AS own FROM scores GROUP BY model"

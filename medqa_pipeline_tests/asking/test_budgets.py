@@ -54,10 +54,12 @@ def test_a_night_that_is_resumed_counts_the_requests_that_timed_out(study, serve
 def test_a_budget_that_one_request_could_pass_sends_none_and_says_why(study, server):
     study.write_questions(questions(2))
     study.configure({"m": served(server, max_cost=0.01, **PRICES)})
-    assert ("A lower `max_tokens`" in study.steps()[0], server.asked) == (True, [])
+    assert "A lower `max_tokens`" in study.steps()[0]
+    assert server.asked == []
 
 
 def test_a_sections_protocols_share_its_budget(study, server):
     study.write_questions(questions(8))
     study.configure({"m": served(server, max_requests=10, protocols=["warm"])}, protocols={"warm": {"temperature": 1}})
-    assert ("the budget is used up" in study.medqa("run").text, len(server.asked)) == (True, 10)
+    assert "the budget is used up" in study.medqa("run").text
+    assert len(server.asked) == 10

@@ -30,7 +30,8 @@ def test_replies_that_the_first_release_took_for_finished_are_read_anew(study, s
     server.take()
     study.walk(lambda node: not node.model)
     assert study.outcomes() == {"failed": 2, "truncated": 1, "correct": 1}
-    assert (study.steps(), sorted(asked.number for asked in server.asked)) == ([], [0, 1])
+    assert study.steps() == []
+    assert sorted(asked.number for asked in server.asked) == [0, 1]
     assert study.outcomes() == {"truncated": 1, "correct": 3}
     assert '2 of its stored replies did not finish ("abort", "none")' in capsys.readouterr().out
 
@@ -42,7 +43,9 @@ def test_an_unknown_finish_reason_stops_the_model_and_once_declared_costs_nothin
     assert 'normal_finish_reasons = ["done"]' in study.steps()[0]
     assert study.outcomes() == {"failed": 5, "not_asked": 15}
     study.configure({"m": served(server, normal_finish_reasons=["done"])})
-    assert (study.steps(), study.outcomes(), len(server.asked)) == ([], {"correct": 20}, 20)
+    assert study.steps() == []
+    assert study.outcomes() == {"correct": 20}
+    assert len(server.asked) == 20
     study.configure({"m": served(server, normal_finish_reasons=["abort"])})
     assert '"abort" is known not to be a normal end' in study.medqa("run").text
 

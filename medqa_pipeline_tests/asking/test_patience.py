@@ -38,9 +38,11 @@ def test_a_server_that_is_stopped_and_started_again_is_waited_for(study, capsys)
         (thread := threading.Thread(target=restart)).start()
         errors = study.steps()
         thread.join()
-    assert (errors, study.outcomes()) == ([], {"correct": 80})
+    assert errors == []
+    assert study.outcomes() == {"correct": 80}
     printed = capsys.readouterr().out
-    assert ("Waiting up to" in printed, "the server is back" in printed) == (True, True)
+    assert "Waiting up to" in printed
+    assert "the server is back" in printed
 
 
 @pytest.mark.parametrize(("status", "items"), [(503, 14), (503, 60), (500, 60)])
@@ -48,7 +50,8 @@ def test_a_server_that_fails_everything_for_a_while_loses_no_item(study, server,
     server.answer = lambda asked: failure(status) if 10 < len(server.asked) < 45 else key_of(asked.number)
     study.write_questions(questions(items))
     study.configure({"m": served(server, concurrency=1)})
-    assert (study.steps(), study.outcomes()) == ([], {"correct": items})
+    assert study.steps() == []
+    assert study.outcomes() == {"correct": items}
 
 
 def test_patience_ends(study, server):
@@ -56,7 +59,8 @@ def test_patience_ends(study, server):
     study.write_questions(questions(60))
     study.configure({"m": served(server, concurrency=1, patience=0.5)})
     assert "raise `patience`" in study.steps()[0]
-    assert (study.metric(), study.metric(column="n")) == (1, 10)
+    assert study.metric() == 1
+    assert study.metric(column="n") == 10
 
 
 @pytest.mark.services
@@ -71,7 +75,8 @@ def test_a_terminated_run_stores_the_replies_in_flight_and_says_how_far_it_got(s
     study.configure({"m": served(server, concurrency=4)})
     process = study.start("run")
     assert "with 4 of 20 replies stored" in process.communicate(timeout=300)[0]
-    assert (process.returncode, study.outcomes()) == (130, {"correct": 4, "not_asked": 16})
+    assert process.returncode == 130
+    assert study.outcomes() == {"correct": 4, "not_asked": 16}
 
 
 @pytest.mark.services
@@ -82,4 +87,5 @@ def test_eight_models_run_with_few_open_files_allowed(study, server):
     limit = 256, resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     process = study.start("run", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, limit))
     printed = process.communicate(timeout=300)[0]
-    assert (process.returncode, len(server.asked)) == (0, 8 * 16), printed
+    assert process.returncode == 0, printed
+    assert len(server.asked) == 8 * 16, printed

@@ -21,11 +21,15 @@ def test_a_reasoning_model_works_from_one_command_and_is_asked_once(study, serve
     command = ["run", "--model", "openai:m", "--base-url", server.url, "--api-key-env", "LAB_KEY"]
     command += ["--set", "extra.reasoning_effort=low", "--set", "identity=7", "--set", "concurrency=2"]
     said = study.medqa(*command)
-    assert (said.status, study.outcomes()) == (0, {"correct": 6}), said.text
-    assert (said.text.count("That was a default"), 'temperature = "default"' in said.text) == (2, True)
+    assert said.status == 0, said.text
+    assert study.outcomes() == {"correct": 6}, said.text
+    assert said.text.count("That was a default") == 2
+    assert 'temperature = "default"' in said.text
     last = server.take()[-1]
-    assert (last.body["reasoning_effort"], last.headers["Authorization"]) == ("low", "Bearer made-up-key")
-    assert (study.medqa(*command).status, server.asked) == (0, [])
+    assert last.body["reasoning_effort"] == "low"
+    assert last.headers["Authorization"] == "Bearer made-up-key"
+    assert study.medqa(*command).status == 0
+    assert server.asked == []
 
 
 def test_a_default_that_replies_were_paid_with_is_not_dropped_unasked(study, server):
@@ -56,4 +60,5 @@ def test_a_setting_on_the_command_line_is_checked(study, server):
         (["--model", "m", "--api-key-env", "sk-0123456789"], "not the secret that it holds"),
     ):
         said = study.medqa("run", *arguments)
-        assert (said.status, cause in said.text) == (2, True), said.text
+        assert said.status == 2, said.text
+        assert cause in said.text, said.text

@@ -119,7 +119,8 @@ def test_mmlu_pro_and_path_vqa_come_from_the_hub(study, hub):
     hub.commit({f"data/test-0000{n}-of-00002-{n}f.parquet": parquet([row]) for n in range(2)}, "b" * 40)
     study.configure(benchmarks={"path-vqa": {}})
     error, failed = study.check("path-vqa")
-    assert (error, "6,719 items in this selection; found 2" in failed["known_total"].message) == (None, True)
+    assert error is None
+    assert "6,719 items in this selection; found 2" in failed["known_total"].message
 
 
 def test_a_word_in_an_answer_is_not_a_worldmedqa_v_country(read):

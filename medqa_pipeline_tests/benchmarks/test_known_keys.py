@@ -88,7 +88,8 @@ def test_a_server_that_knows_the_keys_gets_every_context_no_secret_and_full_mark
         "slake": {"source": "slake"},
     }
     study.configure({"m": served(server, concurrency=16)}, benchmarks)
-    assert (study.steps(limit=LIMIT), leaked) == ([], [])
+    assert study.steps(limit=LIMIT) == []
+    assert leaked == []
     assert study.sql("SELECT benchmark, item_id, reply FROM scores WHERE outcome NOT IN ('correct', 'not_asked')") == []
     asked = "FROM scores JOIN items USING (benchmark, item_id) WHERE outcome = 'correct'"
     assert study.sql(f"SELECT count(DISTINCT benchmark), count(answer_date) > 0 {asked}") == [(7, True)]

@@ -90,7 +90,8 @@ def test_class_labels_are_read_by_their_names(read, names, options, key):
     classes = {"label": names, "level": ["easy"]}
     content = parquet(rows, **{name: {"_type": "ClassLabel", "names": own} for name, own in classes.items()})
     [item] = read(content, "test.parquet")
-    assert (item.key.text, item.strata) == (key, {"level": "easy"})
+    assert item.key.text == key
+    assert item.strata == {"level": "easy"}
 
 
 def test_an_image_feature_of_any_name_is_sent_unless_there_are_two(read):
@@ -123,4 +124,6 @@ def test_images_are_found_in_folders_and_zips(study, read, files):
     for name, content in files.items():
         study.write(f"hub/{name}", content)
     [item] = read(source="hub")
-    assert (len(item.question.images), item.absent_images, item.strata) == (1, (), {})
+    assert len(item.question.images) == 1
+    assert item.absent_images == ()
+    assert item.strata == {}

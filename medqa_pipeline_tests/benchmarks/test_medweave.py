@@ -27,7 +27,8 @@ def test_images_are_found_by_hash_root_by_root_and_stay_found(weave):
         "still_missing: 56" in weave.medqa("images", "medweave", "--search-root", weave.folder / "upstream/decoys").text
     )
     missing = [json.loads(line) for line in (home / "missing_images.jsonl").read_text().splitlines()]
-    assert (len(missing), missing[0]["source_references"][0][:14]) == (56, "source-data://")
+    assert len(missing) == 56
+    assert missing[0]["source_references"][0][:14] == "source-data://"
     with (home / "image_coverage.csv").open() as file:
         assert sum(int(row["questions"]) for row in csv.DictReader(file)) == 340
     assert "still_missing: 26" in weave.medqa("images", "medweave", "--search-root", weave.folder / "upstream/TOP").text
@@ -65,7 +66,8 @@ def test_a_file_with_other_bytes_is_never_overwritten(weave):
     sha256 = digests.file_sha256(weave.folder / "upstream/TOP/00000/model_input.jpg")
     target = weave.write(f"data/inputs/sha256/{sha256[:2]}/{sha256}", b"other")
     said = weave.medqa("images", "medweave", "--search-root", weave.folder / "upstream", "--copy")
-    assert ("still_missing: 1" in said.text, "was not overwritten" in said.text) == (True, True)
+    assert "still_missing: 1" in said.text
+    assert "was not overwritten" in said.text
     assert target.read_bytes() == b"other"
 
 

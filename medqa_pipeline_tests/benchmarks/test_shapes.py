@@ -34,7 +34,8 @@ def test_several_columns_of_context_or_question_are_all_kept(read):
     rows = [row(Story=CASE, Age="70")]
     assert read(rows, JSONL, columns={"context": ["Story", "Age"]})[0].question.context == f"{CASE}\n\nAge: 70"
     [item] = read(rows, JSONL, columns={"question": ["Story", "question"]})
-    assert (item.question.context, item.question.text) == (CASE, "What dose?")
+    assert item.question.context == CASE
+    assert item.question.text == "What dose?"
 
 
 def test_a_question_that_was_whole_stays_as_it_was(read):
@@ -45,13 +46,18 @@ def test_a_question_that_was_whole_stays_as_it_was(read):
 
 def test_a_column_that_numbers_or_labels_the_cases_is_not_sent(read):
     [numbered], [labelled] = read([row(case="Case 1")], JSONL), read([row(case="croup")], JSONL)
-    assert (numbered.question.context, numbered.case_id) == ("", "Case 1")
-    assert (labelled.question.context, labelled.case_id, labelled.strata) == ("", None, {"case": "croup"})
+    assert numbered.question.context == ""
+    assert numbered.case_id == "Case 1"
+    assert labelled.question.context == ""
+    assert labelled.case_id is None
+    assert labelled.strata == {"case": "croup"}
 
 
 def test_an_explanation_is_never_sent_nor_a_stratum(read):
     items = read([row(explanation=CASE, rationale="low")], JSONL)
-    assert (items[0].question.context, items[0].strata, set(items.notes)) == ("", {}, {"understood"})
+    assert items[0].question.context == ""
+    assert items[0].strata == {}
+    assert set(items.notes) == {"understood"}
     for name in ("explanation", "rationale"):
         with pytest.raises(InputError, match="would give the key away"):
             read(source=JSONL, columns={"context": name})
@@ -91,7 +97,8 @@ def test_cases_cluster_with_their_translations(study):
 def test_options_lose_labels_of_their_own(read, form, key):
     options = [form.format(*pair) for pair in zip("ABC", ["Gout", "Lupus", "Psoriasis"], strict=True)]
     [item] = read([row(options=options, answer=key)], JSONL)
-    assert (item.question.options, item.key.text) == (("Gout", "Lupus", "Psoriasis"), "B")
+    assert item.question.options == ("Gout", "Lupus", "Psoriasis")
+    assert item.key.text == "B"
 
 
 def test_what_only_looks_like_a_label_stays(read):
@@ -147,10 +154,8 @@ def test_placeholders_count_the_images_that_are_sent(read, study):
         JSONL,
     )
     assert compared.question.images == (hashes[1], hashes[3])
-    assert (compared.question.text, compared.question.options) == (
-        "Compare <image 1> with <image 2>.",
-        ("<image 2>", "<image 1>"),
-    )
+    assert compared.question.text == "Compare <image 1> with <image 2>."
+    assert compared.question.options == ("<image 2>", "<image 1>")
     assert lacking.absent_images == ("<image 2>",)
 
 
@@ -175,7 +180,8 @@ def test_placeholders_count_the_images_that_are_sent(read, study):
 )
 def test_keys_come_in_many_kinds(read, cells, key):
     [item] = read([row(**cells)], JSONL)
-    assert (item.key, item.strata) == (key, {})
+    assert item.key == key
+    assert item.strata == {}
 
 
 @pytest.mark.parametrize(
@@ -224,7 +230,8 @@ def test_a_split_column_gives_the_test_rows_and_says_so(read):
     assert [item.item_id for item in items] == ["1"]
     assert "left out: 2 of train, 1 of val" in items.notes["split_column"]
     chosen = read(source=JSONL, splits=["validation"])
-    assert ([item.item_id for item in chosen], set(chosen.notes)) == (["3"], {"understood"})
+    assert [item.item_id for item in chosen] == ["3"]
+    assert set(chosen.notes) == {"understood"}
     assert [item.item_id for item in read(source=JSONL, examples="train", pool=True)] == ["0", "2"]
     with pytest.raises(InputError, match="holds train, val, and not test"):
         read([row(split="train"), row(split="val")], JSONL)

@@ -162,7 +162,8 @@ def test_images_come_as_paths_base64_or_another_rows_index(study):
     study.configure()
     items = study.items()
     assert [len(item["images"]) for item in items] == [1, 1, 1, 2, 0, 0]
-    assert (items[0]["images"], items[2]["images"]) == (items[1]["images"], items[3]["images"][:1])
+    assert items[0]["images"] == items[1]["images"]
+    assert items[2]["images"] == items[3]["images"][:1]
     assert [item["image_required"] for item in items] == [True, True, True, True, False, True]
     assert [item["cluster_id"] for item in items] == ["q0", "q0", "q2", "q2", "q4", "q5"]
     assert items[0]["question"] == "Two\nlines 0"

@@ -26,7 +26,8 @@ def test_an_empty_folder_rebuilds_every_table_and_runs_nothing(author, study):
     study.write("medqa.toml", "")
     author.server.take()
     said = study.medqa("merge", author.folder / "whole.zip")
-    assert (said.status, "its replies score" in said.text) == (0, False), said.text
+    assert said.status == 0, said.text
+    assert "its replies score" not in said.text, said.text
     theirs, ours = tables(author), tables(study)
     assert all(theirs[name] for name in ("scores", "metrics", "comparisons", "drift", "usage", "audit", "corrections"))
     assert [name for name in theirs if ours[name] != theirs[name]] == []
@@ -37,8 +38,10 @@ def test_an_empty_folder_rebuilds_every_table_and_runs_nothing(author, study):
     # Nor does a later run of the reviewer's own call a model that came in the bundle.
     study.write_questions(questions(1))
     study.configure(benchmarks={"own": {"format": "table", "source": "questions.csv"}})
-    assert (study.steps(), study.steps(label="night-2")) == ([], [])
-    assert (author.server.asked, (author.folder / "ran").exists()) == ([], False)
+    assert study.steps() == []
+    assert study.steps(label="night-2") == []
+    assert author.server.asked == []
+    assert not (author.folder / "ran").exists()
 
 
 def test_it_holds_no_secret_no_path_and_nothing_private(author, study):
@@ -50,7 +53,8 @@ def test_it_holds_no_secret_no_path_and_nothing_private(author, study):
     for text in (KEY, "Lovelace", str(author.folder.parent), 'expect_column_values_to_not_be_null",'):
         assert holding(whole, text.encode()) == []
     for private in (b"SECRET", picture(1)):
-        assert (holding(public, private), bool(holding(whole, private))) == ([], True)
+        assert holding(public, private) == []
+        assert bool(holding(whole, private))
     assert holding(public, picture(2))
 
     study.write("medqa.toml", "")
@@ -63,7 +67,8 @@ def test_it_holds_no_secret_no_path_and_nothing_private(author, study):
 
 def test_it_can_be_narrowed_to_a_model_with_its_protocols(author, tmp_path):
     said = author.medqa("bundle", "--model", "m", "-o", tmp_path / "m.zip")
-    assert ("exam: m, m@vote\n" in said.text, "SECRET-ward is left out: it is private" in said.text) == (True, True)
+    assert "exam: m, m@vote\n" in said.text
+    assert "SECRET-ward is left out: it is private" in said.text
     assert not any(b"A worked example?" in content for content in contents(tmp_path / "m.zip").values())
 
 
@@ -79,7 +84,9 @@ def test_it_can_be_narrowed_to_a_model_with_its_protocols(author, tmp_path):
 def test_what_cannot_be_bundled_is_named(author, monkeypatch, options, message):
     monkeypatch.chdir(author.folder)
     said = author.medqa("bundle", *options)
-    assert (said.status, message in said.text, (author.folder / "bundle.zip").exists()) == (2, True, False)
+    assert said.status == 2
+    assert message in said.text
+    assert not (author.folder / "bundle.zip").exists()
 
 
 def test_a_file_that_a_private_benchmark_also_reads_does_not_travel(tmp_path):
@@ -90,10 +97,8 @@ def test_a_file_that_a_private_benchmark_also_reads_does_not_travel(tmp_path):
     )
     assert study.steps() == []
     said = study.medqa("bundle", "-o", tmp_path / "b.zip")
-    assert (said.status, "en reads questions.csv, which holds the questions of the private es" in said.text) == (
-        2,
-        True,
-    )
+    assert said.status == 2
+    assert "en reads questions.csv, which holds the questions of the private es" in said.text
 
 
 def test_a_key_that_stands_in_a_reply_stops_the_bundle(study, server, monkeypatch):
@@ -103,7 +108,9 @@ def test_a_key_that_stands_in_a_reply_stops_the_bundle(study, server, monkeypatc
     assert study.steps() == []
     monkeypatch.setenv("OTHER_API_KEY", KEY)
     said = study.medqa("bundle", "-o", study.folder / "b.zip")
-    assert (said.status, "holds the value of a secret" in said.text, KEY in said.text) == (1, True, False)
+    assert said.status == 1
+    assert "holds the value of a secret" in said.text
+    assert KEY not in said.text
 
 
 def test_a_blocked_benchmark_arrives_blocked_with_its_last_good_rows(tmp_path):

@@ -31,15 +31,16 @@ def bundle(tmp_path_factory):
 def test_a_merge_fills_in_what_is_missing_and_our_replies_stand(study, server, bundle):
     study.write_questions(questions(3))
     study.configure({"both": served(server, identity="lab")})
-    assert (study.steps(limit=1), len(server.take())) == ([], 1)
+    assert study.steps(limit=1) == []
+    assert len(server.take()) == 1
     [(_, before)] = study.sql(REPLIES)
     said = study.medqa("merge", bundle)
-    assert ("Added models: saved, theirs" in said.text, "1 replies differ, and yours stand" in said.text) == (
-        True,
-        True,
-    )
+    assert "Added models: saved, theirs" in said.text
+    assert "1 replies differ, and yours stand" in said.text
     merged = [("both", [reply or "B" for reply in before]), ("saved", ["D", None, None]), ("theirs", ["B"] * 3)]
-    assert (study.steps(), server.asked, study.sql(REPLIES)) == ([], [], merged)
+    assert study.steps() == []
+    assert server.asked == []
+    assert study.sql(REPLIES) == merged
 
     assert study.medqa("forget", "theirs").status == 0
     assert "theirs was forgotten on exam, and stays out" in study.medqa("merge", bundle).text
@@ -89,7 +90,9 @@ def test_a_name_for_two_different_things_is_refused(study, server, bundle, chang
     study.configure(models, exam=change.get("exam"))
     study.walk(lambda node: change.get("runs", True) and node.benchmark)
     before, said = stored(study), study.medqa("merge", bundle)
-    assert (said.status, message in said.text, stored(study)) == (1, True, before), said.text
+    assert said.status == 1, said.text
+    assert message in said.text, said.text
+    assert stored(study) == before, said.text
 
 
 def rewritten(bundle, path, change):
@@ -150,14 +153,16 @@ def without(start):
 def test_a_bundle_that_is_not_sound_leaves_no_trace(study, bundle, change, message):
     study.write("medqa.toml", "")
     said = study.medqa("merge", rewritten(bundle, study.folder / "b.zip", change))
-    assert (said.status, message in said.text) == (1, True), said.text
+    assert said.status == 1, said.text
+    assert message in said.text, said.text
     assert sorted(path.name for path in study.folder.iterdir()) == ["b.zip", "medqa.toml"]
 
 
 def test_a_file_that_was_cut_short_is_refused(study, bundle):
     study.write("medqa.toml", "")
     said = study.medqa("merge", study.write("b.zip", bundle.read_bytes()[:-200]))
-    assert (said.status, "it is not a whole zip archive" in said.text) == (1, True)
+    assert said.status == 1
+    assert "it is not a whole zip archive" in said.text
 
 
 def test_figures_that_do_not_follow_from_the_replies_are_pointed_out(study, bundle):
@@ -177,4 +182,5 @@ def test_a_merge_that_cannot_finish_takes_back_what_it_added(study, bundle):
     [archive_folder] = {name.split("/")[2] for name in contents(bundle) if name.startswith("archive/replies/t-")}
     study.write(f"data/archive/replies/{archive_folder}", "a file, where a folder must go")
     before = stored(study)
-    assert (study.medqa("merge", bundle).status, stored(study)) == (1, before)
+    assert study.medqa("merge", bundle).status == 1
+    assert stored(study) == before

@@ -67,7 +67,9 @@ def test_every_table_exports_whole_as_parquet_and_json_lines(exam, tmp_path):
         exam.medqa("export", name, "-o", tmp_path / "out.parquet")
         saved = pq.read_table(tmp_path / "out.parquet")
         lines = exam.medqa("export", name, "--format", "jsonl").text.splitlines()
-        assert (saved.num_rows, saved.column_names, len(lines)) == (count, table.names, count)
+        assert saved.num_rows == count
+        assert saved.column_names == table.names
+        assert len(lines) == count
     assert json.loads(exam.medqa("export", "scores", "--format", "jsonl").text.splitlines()[1])["reply"] == "=1+1"
 
 
@@ -117,7 +119,8 @@ def test_trace_leads_from_an_item_to_its_row_image_request_and_deciding_passage(
 )
 def test_bad_arguments_exit_with_2_and_a_remedy(exam, arguments, message):
     said = exam.medqa(*arguments)
-    assert (said.status, message in said.text) == (2, True), said.text
+    assert said.status == 2, said.text
+    assert message in said.text, said.text
 
 
 @pytest.mark.parametrize(
@@ -140,7 +143,9 @@ def test_bad_arguments_exit_with_2_and_a_remedy(exam, arguments, message):
 def test_a_bad_configuration_exits_with_2_and_names_the_setting(study, text, message):
     study.write("medqa.toml", text)
     said = study.medqa("run")
-    assert (said.status, message in said.text, "SECRET" in said.text) == (2, True, False), said.text
+    assert said.status == 2, said.text
+    assert message in said.text, said.text
+    assert "SECRET" not in said.text, said.text
 
 
 def test_init_writes_a_configuration_whose_every_example_is_valid(study):

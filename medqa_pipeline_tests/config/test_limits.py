@@ -21,4 +21,6 @@ MODEL = '[models.m]\nprovider = "openai"\nmodel = "m"\n'
 def test_configuration_past_the_limits_is_refused(study, text, expected):
     study.write("medqa.toml", text)
     said = study.medqa("run")
-    assert said.status != 0 and expected in " ".join(said.text.split()) and len(said.text) < 500
+    assert said.status != 0
+    assert expected in " ".join(said.text.split())
+    assert len(said.text) < 500

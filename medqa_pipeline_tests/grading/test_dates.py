@@ -29,7 +29,8 @@ MARCH_7 = date(2025, 3, 7)
 def test_a_date_is_a_key_and_a_reply_in_any_usual_form(text, language, question):
     assert key_of(text, language, question) == DateKey(text, MARCH_7)
     score = graded(f"{text}.", DateKey("2025-03-07", MARCH_7), language, question)
-    assert (score.outcome, score.answer_read) == ("correct", "2025-03-07")
+    assert score.outcome == "correct"
+    assert score.answer_read == "2025-03-07"
 
 
 def test_a_key_that_may_be_two_dates_is_refused_with_both():

@@ -87,7 +87,8 @@ def test_the_number_meant_is_read_and_converted_exactly(reply, value, unit, lang
 )
 def test_another_number_or_kind_of_unit_is_incorrect(reply, value, unit, answer):
     grade = graded_number(reply, value, unit, 0.5)
-    assert (grade.answer_read, grade.outcome) == (answer, "incorrect")
+    assert grade.answer_read == answer
+    assert grade.outcome == "incorrect"
 
 
 @pytest.mark.parametrize(
@@ -113,7 +114,8 @@ def test_another_number_or_kind_of_unit_is_incorrect(reply, value, unit, answer)
 )
 def test_a_reply_without_one_value_has_no_answer(reply):
     grade = graded_number(reply, 25, "mm", 100)
-    assert (grade.answer_read, grade.outcome) == (None, "no_answer")
+    assert grade.answer_read is None
+    assert grade.outcome == "no_answer"
 
 
 GAP, QTC = "What is the patient's anion gap?", "What is the corrected QT interval in msec?"

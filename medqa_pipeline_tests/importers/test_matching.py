@@ -53,7 +53,8 @@ def test_other_options_make_another_question(place):
 def test_one_question_about_several_cases_or_images_needs_its_case_or_its_id(place):
     items = [{"question": "What is the anion gap?", "context": f"Sodium is 14{n}."} for n in range(2)]
     asked = [logged(f"Sodium is 14{n}.\nWhat is the anion gap?") for n in (1, 9)]
-    assert (place(items, asked), place(items[:1], asked)) == ({0: 1}, {})
+    assert place(items, asked) == {0: 1}
+    assert place(items[:1], asked) == {}
     items = [{"question": "Is it normal?", "images": ["a"]}]
     assert place(items, [{"id": "7", "texts": ["Is it normal?"]}]) == {}
     assert place([*items, items[0] | {"images": ["b"]}], [logged("Is it normal?")]) == {}

@@ -44,7 +44,8 @@ def test_replies_match_by_id_and_question_and_what_does_not_match_is_reported(st
 def test_a_sheets_failures_count_as_wrong_only_as_recorded(study):
     sheet = "index\tprediction\textracted\nq0\tI cannot say.\tA\nq1\tFailed to obtain answer via API.\tF\nq2\tC\tC\n"
     assert recorded(study, "sheet.tsv", sheet) == []
-    assert (study.metric(), study.metric("accuracy_as_recorded")) == (1 / 2, 2 / 3)
+    assert study.metric() == 1 / 2
+    assert study.metric("accuracy_as_recorded") == 2 / 3
     assert study.sql("SELECT item_id, recorded_choice, choice, recorded_correct FROM audit") == [
         ("q0", "A", None, True)
     ]
@@ -73,7 +74,9 @@ def test_any_table_is_read_by_naming_its_columns_and_alike_in_any_form(study):
     expected = [("Neumonía", "correct", 0), ("", "no_answer", 0), ("3", "correct", 1), ("Hígado", "no_answer", 1)]
     assert study.sql(f"{found} HAVING model <> 'guessed'") == [(expected,)]
     [(name, [notice])] = study.sql("SELECT model, rows FROM checks WHERE NOT passed")
-    assert (name, "r.csv was read as" in notice, "is it?,Neumon" in notice) == ("guessed", True, True)
+    assert name == "guessed"
+    assert "r.csv was read as" in notice
+    assert "is it?,Neumon" in notice
 
 
 def test_logs_are_matched_by_question_and_their_grading_is_audited(study):
@@ -172,7 +175,8 @@ def test_a_reply_to_numbered_options_is_read_by_its_number(study):
     shown = ",".join(OPTIONS)
     saved = study.write("r.csv", f"id,1,2,3,4,reply\nq1,{shown},La respuesta es la opción 2\n")
     study.configure({"r": model(saved)})
-    assert (study.steps(), study.sql("SELECT choice FROM scores WHERE item_id = 'q1'")) == ([], [("B",)])
+    assert study.steps() == []
+    assert study.sql("SELECT choice FROM scores WHERE item_id = 'q1'") == [("B",)]
 
 
 def test_one_run_on_benchmarks_that_share_questions_gives_each_its_own_files(study):

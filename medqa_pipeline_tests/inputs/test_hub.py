@@ -20,7 +20,8 @@ def exam(study, hub):
 
 def test_a_snapshot_is_paged_pinned_and_fetched_once(exam, hub):
     assert exam.steps() == []
-    assert (hub.pages, sorted(hub.downloads)) == (2, NEEDED)
+    assert hub.pages == 2
+    assert sorted(hub.downloads) == NEEDED
     assert exam.sql("SELECT revision FROM benchmarks") == [(hub.head,)]
     assert exam.sql("SELECT path FROM files ORDER BY path") == [(name,) for name in NEEDED]
     assert exam.check() == (None, {})
@@ -71,7 +72,8 @@ def test_a_rate_limit_is_waited_out_and_nothing_is_fetched_twice(exam, hub):
 
     hub.fault = fault
     assert exam.check() == (None, {})
-    assert (refusals, sorted(hub.downloads)) == ([], NEEDED)
+    assert refusals == []
+    assert sorted(hub.downloads) == NEEDED
 
 
 def test_a_broken_transfer_is_taken_up_again(exam, hub):

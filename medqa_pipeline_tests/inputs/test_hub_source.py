@@ -47,8 +47,10 @@ def test_a_path_that_is_not_there_is_named(fetch):
 
 def test_the_present_commit_takes_no_listing_and_no_download(hub):
     first, second = hub.commit(FILES), hub.commit({})
-    assert (current_commit(f"{EXAM}/a/test.csv"), current_commit(f"{EXAM}@{first}")) == (second, first)
-    assert (hub.pages, hub.downloads) == (0, [])
+    assert current_commit(f"{EXAM}/a/test.csv") == second
+    assert current_commit(f"{EXAM}@{first}") == first
+    assert hub.pages == 0
+    assert hub.downloads == []
 
 
 def test_a_file_past_the_limit_is_not_downloaded(hub, fetch, monkeypatch):
@@ -83,4 +85,5 @@ def test_xet_downloads_arrive_and_their_failures_are_explained(hub, fetch, monke
     with pytest.raises(InputError, match=r"a/1.png broke off \(403 Forbidden\)\n.*HF_HUB_DISABLE_XET=1"):
         fetch("a/1.png")
     hub.fault = lambda request, name: None
-    assert (fetch("a/1.png"), hub.downloads) == ({"1.png": b"one"}, ["a/1.png by Xet"])
+    assert fetch("a/1.png") == {"1.png": b"one"}
+    assert hub.downloads == ["a/1.png by Xet"]

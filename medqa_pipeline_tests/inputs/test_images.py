@@ -42,7 +42,8 @@ def test_a_mirrored_picture_arrives_upright_and_without_its_tag():
     image.putpixel((0, 0), (255, 255, 255))
     exif[0x0112] = 2
     sent = as_sent(saved(image, "PNG", exif=exif))
-    assert (sent.getpixel((1, 0)), dict(sent.getexif())) == ((255, 255, 255), {})
+    assert sent.getpixel((1, 0)) == (255, 255, 255)
+    assert dict(sent.getexif()) == {}
 
 
 def test_a_black_trace_on_a_transparent_ground_arrives_on_white():
@@ -63,7 +64,8 @@ def test_a_blank_image_has_the_size_of_the_one_that_it_stands_for():
     for side in (8000, 200):
         ref = images.blanked(images.reference("", images.inspect(content), images.ImageLimits(side)))
         blank = Image.open(io.BytesIO(images.prepare(content, ref.recipe)))
-        assert (blank.width, blank.getextrema()) == (min(side, 400), ((128, 128),) * 3)
+        assert blank.width == min(side, 400)
+        assert blank.getextrema() == ((128, 128),) * 3
 
 
 def test_an_image_with_too_many_pixels_is_refused_before_it_is_decoded(monkeypatch):
@@ -80,11 +82,9 @@ def test_fit_images_go_as_they_are_and_others_are_prepared_or_flagged(study, ser
     study.configure({"m": served(server)})
     assert study.steps() == []
     sent = {asked.number: asked.images for asked in server.asked}
-    assert (sent[0], sent[3], set(sent)) == (
-        [f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"],
-        [],
-        {0, 1, 3},
-    )
+    assert sent[0] == [f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"]
+    assert sent[3] == []
+    assert set(sent) == {0, 1, 3}
     prepared = base64.b64decode(sent[1][0].removeprefix("data:image/png;base64,"))
     both = "SELECT image_sha256, sent_images[1] FROM scores JOIN items USING (item_id) WHERE item_id = 'q1'"
     assert study.sql(both) == [tuple(hashlib.sha256(content).hexdigest() for content in (files["scan.bmp"], prepared))]

@@ -56,7 +56,8 @@ def test_anything_but_unicode_is_read_and_announced_with_a_line(table, text, enc
     assert f'read as {encoding}, and line 3 has "2,{text},"' in file.announcement()
     for unicode in ("utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"):
         file = table(content.encode(unicode))
-        assert (cells(file)[1]["question"], file.announcement()) == (text, None)
+        assert cells(file)[1]["question"] == text
+        assert file.announcement() is None
 
 
 @pytest.mark.parametrize(
@@ -73,7 +74,8 @@ def test_text_far_behind_an_ascii_opening_decides_the_encoding(table, shared_dat
 def test_a_stated_encoding_overrules_and_must_fit(table):
     content = "question\nKtóre złamanie?\n".encode("cp1250")
     file = table(content, encoding="cp1250")
-    assert (cells(file), file.announcement()) == ([{"question": "Które złamanie?"}], None)
+    assert cells(file) == [{"question": "Które złamanie?"}]
+    assert file.announcement() is None
     for encoding, cause in [("utf8", "is not all utf-8 text"), ("polish", "is unknown"), ("base64", "is unknown")]:
         with pytest.raises(InputError, match=cause):
             cells(table(content, encoding=encoding))
@@ -165,7 +167,8 @@ def test_a_parquet_file_offers_the_hubs_features(table):
         out = io.BytesIO()
         pq.write_table(pa.table({"Right Label": [1]}, metadata=metadata), out)
         file = table(out.getvalue(), "test.parquet")
-        assert (file.features(), cells(file)) == (features, [{"right_label": 1}])
+        assert file.features() == features
+        assert cells(file) == [{"right_label": 1}]
 
 
 @pytest.mark.parametrize(

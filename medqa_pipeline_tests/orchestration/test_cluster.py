@@ -106,7 +106,8 @@ def test_two_workers_give_the_same_tables_even_if_one_is_killed_midway(tmp_path,
             doomed.kill()
             release.set()
         text = run.communicate(timeout=300)[0]
-        assert (run.returncode, "A worker fell silent" in text) == (0, True), text
+        assert run.returncode == 0, text
+        assert "A worker fell silent" in text, text
         assert "0 new replies" in cluster.medqa("run").text
     assert len(server.asked) == 200 + IN_FLIGHT
     assert tables(cluster) == tables(here)
@@ -128,6 +129,5 @@ def test_a_run_without_workers_ends_by_its_timeout(study):
     study.write_questions(questions(2))
     study.configure(executor="celery", cluster={"worker_timeout": 2})
     said = study.medqa("run")
-    assert (said.status, "no worker of the queue dagster has run this step for 2 s" in said.text) == (1, True), (
-        said.text
-    )
+    assert said.status == 1, said.text
+    assert "no worker of the queue dagster has run this step for 2 s" in said.text, said.text

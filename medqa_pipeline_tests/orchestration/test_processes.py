@@ -71,7 +71,8 @@ def test_two_runs_on_one_folder_pay_once_and_both_are_published(study, server, p
         process.start()
     for process in both:
         process.join()
-    assert ([process.exitcode for process in both], len(server.asked)) == ([0, 0], 3 * 60)
+    assert [process.exitcode for process in both] == [0, 0]
+    assert len(server.asked) == 3 * 60
     counts = "SELECT model, count(reply) FROM scores GROUP BY 1 ORDER BY 1"
     assert Study(folders[0]).sql(counts) == [("one", 60), ("shared", 60), ("two", 60)]
 
@@ -93,10 +94,13 @@ def test_an_interrupted_run_keeps_every_reply_that_was_on_its_way(study, server,
         assert reached.wait(120)
         process.send_signal(number)
         text = process.communicate()[0]
-    assert (process.returncode, "Interrupted" in text, "Traceback" in text) == (130, True, False), text
+    assert process.returncode == 130, text
+    assert "Interrupted" in text, text
+    assert "Traceback" not in text, text
     assert len(server.asked) < 100
     server.answer = lambda asked: "A"
-    assert (study.steps(), len(server.asked)) == ([], 200)
+    assert study.steps() == []
+    assert len(server.asked) == 200
 
 
 def test_an_unchanged_run_loads_neither_great_expectations_nor_torch(study, monkeypatch):

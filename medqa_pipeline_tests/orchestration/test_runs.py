@@ -68,7 +68,8 @@ def test_a_dead_endpoint_turns_its_own_asset_red_and_the_rest_is_published(study
     study.write_questions(questions(40))
     study.configure({"up": served(server), "down": served(server, base_url=f"http://127.0.0.1:{free_port()}/v1")})
     said = study.medqa("run")
-    assert (said.status, "exam/replies/down: every request fails: cannot connect" in said.text) == (1, True)
+    assert said.status == 1
+    assert "exam/replies/down: every request fails: cannot connect" in said.text
     assert study.sql("SELECT model, coverage FROM metrics WHERE metric = 'accuracy' AND language = 'all'") == [
         ("up", 1),
         ("down", 0),
@@ -84,8 +85,10 @@ def test_a_dead_endpoint_turns_its_own_asset_red_and_the_rest_is_published(study
         version = instance.get_latest_materialization_event(dg.AssetKey(["metrics"])).asset_materialization.tags
     assert published.tags["after"] == run.run_id
     assert published.is_success
-    assert (run.status, check.status.value) == (dg.DagsterRunStatus.FAILURE, "FAILED")
-    assert ({"exam/replies/up", "metrics", "report"} <= made, "exam/replies/down" in made) == (True, False)
+    assert run.status == dg.DagsterRunStatus.FAILURE
+    assert check.status.value == "FAILED"
+    assert {"exam/replies/up", "metrics", "report"} <= made
+    assert "exam/replies/down" not in made
     assert study.sql("SELECT DISTINCT data_version FROM lineage WHERE asset = 'metrics'") == [
         (version["dagster/data_version"],)
     ]
@@ -102,7 +105,8 @@ def stale(study):
 def test_a_changed_input_or_setting_shows_as_stale(study):
     study.write_questions(questions(4))
     study.configure()
-    assert (study.medqa("run").status, stale(study)) == (0, [])
+    assert study.medqa("run").status == 0
+    assert stale(study) == []
     study.configure({"longest": LONGEST | {"model": "random"}})
     assert stale(study) == ["longest"]
     study.configure()
@@ -116,10 +120,12 @@ def test_a_narrower_run_removes_no_result(study, server):
     study.configure({"m": served(server)}, TWO)
     assert study.medqa("run", "--model", "m", "--model", "baseline:blind-2").status == 0
     before = study.sql("FROM scores ORDER BY ALL")
-    assert (len(server.take()), len(before)) == (16, 32)
+    assert len(server.take()) == 16
+    assert len(before) == 32
     shutil.rmtree(study.data / "derived")
     assert medqa_pipeline.run(study.config, benchmarks=["one"], models=["m"], limit=5).ok
-    assert (server.asked, study.sql("FROM scores ORDER BY ALL")) == ([], before)
+    assert server.asked == []
+    assert study.sql("FROM scores ORDER BY ALL") == before
     assert study.medqa("forget", "baseline:blind-2").status == 0
     assert study.sql("SELECT DISTINCT model FROM scores") == [("m",)]
 
@@ -131,7 +137,9 @@ def test_a_blocked_benchmark_keeps_its_last_good_rows_and_is_not_asked_even_from
     server.take()
     study.write_questions(questions(8, answer=lambda n: "E"), "one.csv")
     said = study.medqa("run")
-    assert (said.status, "BLOCKED" in said.text, "q0 (one.csv, line 2)" in said.text) == (1, True, True)
+    assert said.status == 1
+    assert "BLOCKED" in said.text
+    assert "q0 (one.csv, line 2)" in said.text
     assert ["of two" in asked.text for asked in server.take()] == [True] * 4
     assert study.sql("SELECT benchmark, status FROM benchmarks") == [("one", "blocked"), ("two", "ok")]
     assert study.outcomes("benchmark = 'one'")["not_asked"] == 4

@@ -62,7 +62,8 @@ def test_dagster_dev_in_the_checkout_shares_the_history_and_materializes_all(tmp
 def test_each_tick_of_a_day_asks_again_and_a_killed_run_ends_as_failed(study, server):
     study.write_questions(questions(12))
     study.configure({"m": served(server)}, nightly={"enabled": True, "cron": "* * * * *", "timezone": "Asia/Tokyo"})
-    assert (study.steps(limit=8), len(server.take())) == ([], 8)
+    assert study.steps(limit=8) == []
+    assert len(server.take()) == 8
     server.answer = lambda asked: asyncio.sleep(600)
     with study.start("run", "--model", "openai:other", "--base-url", server.url) as killed:
         eventually(lambda: server.asked)
@@ -73,7 +74,8 @@ def test_each_tick_of_a_day_asks_again_and_a_killed_run_ends_as_failed(study, se
         eventually(lambda: len(study.sql(nights)) >= 2, 400)
         assert study.sql(nights)[:2] == [("stable", 8), ("drifted", 8)]
         [(run_id, [error])] = study.sql("SELECT run_id, errors FROM runs WHERE label IS NULL AND status = 'failed'")
-        assert (ui.ended(run_id), "its process died" in error) == ("FAILURE", True)
+        assert ui.ended(run_id) == "FAILURE"
+        assert "its process died" in error
     assert not listening(ui.port)
     assert len({asked.number for asked in server.asked if asked.body["model"] == "m"}) == 8
 
@@ -114,11 +116,13 @@ def test_a_sensor_collects_and_publishes_a_batch(study):
         vendor.have_ended = False
         study.write_questions(questions(6))
         study.configure({"m": served(vendor, batch=True)})
-        assert (study.medqa("run", "--limit", "4").status, study.outcomes()) == (0, {"not_asked": 6})
+        assert study.medqa("run", "--limit", "4").status == 0
+        assert study.outcomes() == {"not_asked": 6}
         vendor.have_ended = True
         with ui_of(study):
             eventually(lambda: study.outcomes()["not_asked"] == 2, 240)
-        assert (len(vendor.batched), vendor.asked) == (4, [])
+        assert len(vendor.batched) == 4
+        assert vendor.asked == []
 
 
 def test_a_first_week(study, server):

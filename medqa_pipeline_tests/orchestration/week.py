@@ -39,11 +39,15 @@ def try_it_out(ui, study, server):
     assert "RunConfigValidationInvalid" in ui.launch("trial", models=["other"])
 
     dry = ui.launch("trial", benchmarks=["one"], dry_run=True)
-    assert (ui.ended(dry), server.asked, (study.data / "metrics.duckdb").exists()) == ("SUCCESS", [], False)
+    assert ui.ended(dry) == "SUCCESS"
+    assert server.asked == []
+    assert not (study.data / "metrics.duckdb").exists()
     assert "This run would make 20 requests, costing about " in ui.log(dry)
 
     trial = ui.launch("trial", benchmarks=["one"])
-    assert (ui.ended(trial), len(server.take()), ui.stale()) == ("SUCCESS", 20, [])
+    assert ui.ended(trial) == "SUCCESS"
+    assert len(server.take()) == 20
+    assert ui.stale() == []
     assert "This run makes 20 requests" in ui.log(trial)
     label, table = next(iter(ui.shown("metrics").items()))
     assert label == "leaderboard"
@@ -58,32 +62,38 @@ def try_it_out(ui, study, server):
     assets = ["one/snapshot", "one/items", "one/images", "one/replies/m", "one/drift", "report"]
     offered = [(asset, name) for asset in assets for name in ui.offered_checks(asset)]
     check = ui.launch(assets=[], checks=offered)
-    assert (ui.ended(check), server.asked, ("one/snapshot", "hashes") in offered) == ("SUCCESS", [], True)
+    assert ui.ended(check) == "SUCCESS"
+    assert server.asked == []
+    assert ("one/snapshot", "hashes") in offered
     assert {ui.checks(asset)[name]["runId"] for asset, name in offered} == {check}
 
 
 def fail_and_recover(ui, study, server):
     write(study, "two", 4, answer=lambda n: "E")
     broken = ui.launch(assets=TWO)
-    assert (ui.ended(broken), [step[:9] for step in ui.red_steps(broken)]) == ("FAILURE", ["two_items"])
+    assert ui.ended(broken) == "FAILURE"
+    assert [step[:9] for step in ui.red_steps(broken)] == ["two_items"]
     assert "each key names one of the options" in ui.log(broken)
     assert published(ui, study, broken) == ("failed", 0)
 
     write(study, "two", 4)
     server.answer = lambda asked: failure(401)
     down = ui.reexecute(broken, "FROM_FAILURE")
-    assert (ui.ended(down), ["two_replies" in step for step in ui.red_steps(down)]) == ("FAILURE", [True])
+    assert ui.ended(down) == "FAILURE"
+    assert ["two_replies" in step for step in ui.red_steps(down)] == [True]
     assert "the server refused the API key" in ui.log(down)
     server.take()
 
     write(study, "two", 5)
     server.answer = lambda asked: "A"
     again = ui.reexecute(down, "FROM_ASSET_FAILURE")
-    assert (ui.ended(again), len(server.take())) == ("SUCCESS", 5)
+    assert ui.ended(again) == "SUCCESS"
+    assert len(server.take()) == 5
     # It stopped short of `metrics`.
     assert published(ui, study, again) == ("succeeded", 5)
     assert "| q4 | added |" in ui.shown("two/items")["changed items"]
-    assert (study.metric(column="n", where="benchmark = 'two'"), ui.stale()) == (5, [])
+    assert study.metric(column="n", where="benchmark = 'two'") == 5
+    assert ui.stale() == []
 
     write(study, "two", 6)
     assert eventually(ui.stale, 90) == ["two/snapshot"]
@@ -97,17 +107,21 @@ def terminate_and_watch(ui, study, server):
     ui.terminate(whole)
     assert ui.ended(whole) == "CANCELED"
     assert published(ui, study, whole) == ("failed", sent := len(server.take()))
-    assert (study.metric(column="n", where="benchmark = 'one'"), sent < 280) == (20 + sent, True)
+    assert study.metric(column="n", where="benchmark = 'one'") == 20 + sent
+    assert sent < 280
     assert ": stopped at " in ui.log(whole)
 
     server.answer = lambda asked: "B"
     night = ui.launch("nightly")
-    assert (ui.ended(night), len(server.take())) == ("FAILURE", 3 * (10 + 5))
+    assert ui.ended(night) == "FAILURE"
+    assert len(server.take()) == 3 * (10 + 5)
     published(ui, study, night)
     assert study.sql("SELECT verdict FROM drift WHERE benchmark = 'one'") == [("drifted",)]
     assert ui.checks("one/drift")["no_drift"]["status"] == "FAILED"
-    assert (ui.ended(ui.launch("accept")), ui.checks("one/drift")["no_drift"]["status"]) == ("SUCCESS", "SUCCEEDED")
+    assert ui.ended(ui.launch("accept")) == "SUCCESS"
+    assert ui.checks("one/drift")["no_drift"]["status"] == "SUCCEEDED"
     assert "| drifted | accepted |" in ui.shown("one/drift")["verdicts"]
     assert ui.ended(again := ui.launch("accept")) == "SUCCESS"
     assert "nothing to accept" in ui.log(again)
-    assert (ui.ended(ui.launch("publish")), server.asked) == ("SUCCESS", [])
+    assert ui.ended(ui.launch("publish")) == "SUCCESS"
+    assert server.asked == []

@@ -19,13 +19,16 @@ def asked_once(study, server):
     study.write("a.png", picture())
     study.write_questions(questions(4, image=lambda n: "a.png" if n == 0 else ""))
     study.configure({"m": served(server)})
-    assert (study.steps(), len(server.take())) == ([], 4)
+    assert study.steps() == []
+    assert len(server.take()) == 4
     return study
 
 
 def test_no_request_changes_when_the_key_does(asked_once, server):
     asked_once.write_questions(questions(4, image=lambda n: "a.png" if n == 0 else "", answer=lambda n: "A"))
-    assert (asked_once.steps(), server.asked, asked_once.metric()) == ([], [], 1)
+    assert asked_once.steps() == []
+    assert server.asked == []
+    assert asked_once.metric() == 1
 
 
 def test_no_request_changes_when_an_open_key_becomes_a_number(study, server):
@@ -57,7 +60,8 @@ def test_an_edited_question_or_image_costs_one_request(asked_once, server):
 )
 def test_only_what_can_change_a_reply_is_asked_anew(asked_once, server, change, requests):
     asked_once.configure({"m": served(server, **change)})
-    assert (asked_once.steps(), len(server.asked)) == ([], requests)
+    assert asked_once.steps() == []
+    assert len(server.asked) == requests
 
 
 def test_a_server_with_an_identity_can_move(study, server):
@@ -66,7 +70,9 @@ def test_a_server_with_an_identity_can_move(study, server):
         for place in (server, moved):
             study.configure({"m": served(place, identity="ward-gpu")})
             study.steps()
-    assert (len(server.asked), moved.asked, study.metric(column="n")) == (2, [], 2)
+    assert len(server.asked) == 2
+    assert moved.asked == []
+    assert study.metric(column="n") == 2
 
 
 def test_everything_derived_is_rebuilt_without_a_request(asked_once, server):
@@ -76,9 +82,13 @@ def test_everything_derived_is_rebuilt_without_a_request(asked_once, server):
     before = tables()
     shutil.rmtree(asked_once.data / "derived")
     (asked_once.data / "metrics.duckdb").unlink()
-    assert (asked_once.steps(), server.asked, tables()) == ([], [], before)
+    assert asked_once.steps() == []
+    assert server.asked == []
+    assert tables() == before
     next((asked_once.data / "derived").rglob("scores.parquet")).write_bytes(b"damaged")
-    assert (asked_once.steps(), server.asked, tables()) == ([], [], before)
+    assert asked_once.steps() == []
+    assert server.asked == []
+    assert tables() == before
 
 
 def test_a_torn_last_line_is_skipped_and_a_damaged_one_is_asked_again(asked_once, server):
@@ -87,12 +97,11 @@ def test_a_torn_last_line_is_skipped_and_a_damaged_one_is_asked_again(asked_once
     assert asked_once.medqa("verify").status == 0
     journal.write_bytes(journal.read_bytes().replace(b'"text":"A"', b'"text":"B"', 1))
     said = asked_once.medqa("verify")
-    assert (said.status, f"{journal}, line 1 does not match its checksum" in said.text) == (1, True)
-    assert (asked_once.steps(), len(server.asked), asked_once.sql("SELECT DISTINCT reply FROM scores")) == (
-        [],
-        2,
-        [("A",)],
-    )
+    assert said.status == 1
+    assert f"{journal}, line 1 does not match its checksum" in said.text
+    assert asked_once.steps() == []
+    assert len(server.asked) == 2
+    assert asked_once.sql("SELECT DISTINCT reply FROM scores") == [("A",)]
 
 
 def test_the_archive_holds_the_request_and_the_raw_response(asked_once):
@@ -130,7 +139,8 @@ def test_a_budget_stops_a_run_and_the_rest_is_not_asked(study, server, budget, r
     study.write_questions(questions(20))
     study.configure({"m": served(server, **budget)})
     assert "the budget is used up" in study.steps()[0]
-    assert (len(server.asked), study.outcomes()["not_asked"]) == (replies, 20 - replies)
+    assert len(server.asked) == replies
+    assert study.outcomes()["not_asked"] == 20 - replies
     study.steps()
     assert len(server.asked) == 2 * replies
 
@@ -165,12 +175,10 @@ def test_a_dry_run_counts_and_prices_but_asks_nothing(study, server):
     stored = len(server.take())
     said = study.medqa("run", "--dry-run")
     cells = next(line for line in said.text.splitlines() if line.startswith("exam ")).split()
-    assert (said.status, server.asked, cells[2:5], cells[6]) == (
-        0,
-        [],
-        [str(stored), str(9 - stored), "1"],
-        f"{10 * (9 - stored)}",
-    )
+    assert said.status == 0
+    assert server.asked == []
+    assert cells[2:5] == [str(stored), str(9 - stored), "1"]
+    assert cells[6] == f"{10 * (9 - stored)}"
     assert int(cells[5]) == pytest.approx(100 * (9 - stored), rel=0.05)
     assert float(cells[7]) == pytest.approx((int(cells[5]) * 1000 + int(cells[6]) * 10_000) / 1e6, abs=0.01)
 
@@ -185,7 +193,9 @@ def test_a_dry_run_gives_a_range_a_whole_prompt_and_the_warnings(study, server):
     cost, most, low, high = (float(cell) for cell in cells[7:] if cell != "to")
     assert 0 < low < cost < high < most
     assert "[system]\nBe brief.\n[user]\n" in said.text
-    assert ("Case 3:" in said.text, "was understood so" in said.text, "warning: exam:" in said.text) == (True,) * 3
+    assert "Case 3:" in said.text
+    assert "was understood so" in said.text
+    assert "warning: exam:" in said.text
     assert study.medqa("run", "--item", "q77").status == 2
 
 
@@ -204,7 +214,8 @@ def test_a_full_disk_stops_the_spending(study, server, monkeypatch):
         patch.setattr(os, "write", full)
         assert "No space left on device" in study.steps()[0]
     assert len(server.asked) <= 5 + 2
-    assert (study.steps(), study.metric(column="coverage")) == ([], 1)
+    assert study.steps() == []
+    assert study.metric(column="coverage") == 1
 
 
 def test_circular_evaluation_credits_only_an_answer_that_survives_every_rotation(study, server):
@@ -220,9 +231,7 @@ def test_circular_evaluation_credits_only_an_answer_that_survives_every_rotation
     assert len(server.asked) == 4 * 4 + 1
     outcomes = [row[0] for row in study.sql("SELECT circular_outcome FROM scores")]
     assert outcomes == ["incorrect", "correct", "correct", "failed", "correct"]
-    assert (study.metric(), study.metric("accuracy_circular"), study.metric("accuracy_circular", "coverage")) == (
-        1,
-        0.75,
-        0.8,
-    )
+    assert study.metric() == 1
+    assert study.metric("accuracy_circular") == 0.75
+    assert study.metric("accuracy_circular", "coverage") == 0.8
     assert study.sql("SELECT DISTINCT choice FROM rotations WHERE item_id = 'q1'") == [(key_of(1),)]

@@ -20,9 +20,11 @@ def test_replies_to_other_settings_are_never_published_under_the_new_ones(study,
     study.configure({"m": served(server)})
     study.steps()
     study.configure({"m": served(server, max_image_side=16)})
-    assert (study.publish(), study.outcomes()) == ([], {"not_asked": 2})
+    assert study.publish() == []
+    assert study.outcomes() == {"not_asked": 2}
     study.configure({"renamed": served(server, timeout=5)})
-    assert (study.publish(), study.outcomes("model = 'renamed'")) == ([], {"correct": 1, "incorrect": 1})
+    assert study.publish() == []
+    assert study.outcomes("model = 'renamed'") == {"correct": 1, "incorrect": 1}
 
 
 def test_flipping_a_setting_that_only_images_feel_asks_again(study, server, monkeypatch):
@@ -40,7 +42,8 @@ def test_flipping_a_setting_that_only_images_feel_asks_again(study, server, monk
     study.write_questions(questions(1, image=lambda n: "a.png"))
     for splits, letter in ((False, "A"), (True, "B")):
         study.configure({"m": {"provider": "transformers", "model": "weights", "image_splitting": splits}})
-        assert (study.steps(), study.sql("SELECT reply FROM scores")) == ([], [(letter,)])
+        assert study.steps() == []
+        assert study.sql("SELECT reply FROM scores") == [(letter,)]
 
 
 def test_the_report_follows_the_strata_even_after_a_publish_that_failed(study, monkeypatch):
@@ -59,7 +62,8 @@ def test_the_report_follows_the_strata_even_after_a_publish_that_failed(study, m
 def test_a_release_with_a_new_column_and_a_new_reader_publishes_in_an_old_folder(study, server, tmp_path_factory):
     study.write_questions(questions(4))
     study.configure({"m": served(server)})
-    assert (study.steps(), len(server.take())) == ([], 4)
+    assert study.steps() == []
+    assert len(server.take()) == 4
     release = tmp_path_factory.mktemp("release")
     package = shutil.copytree(ROOT / "medqa_pipeline", release / "medqa_pipeline")
     for file, old, new in (
@@ -110,15 +114,19 @@ def test_a_study_is_published_whole_at_another_path_and_without_its_sources(sour
             if path.name not in kept.split():
                 shutil.rmtree(path) if path.is_dir() else path.unlink()
         moved.write("notes.txt", "Quite another corpus.")
-    assert (moved.publish(), server.asked) == ([], [])
-    assert (moved.sql(SCORES), moved.sql(judged)) == before
+    assert moved.publish() == []
+    assert server.asked == []
+    assert moved.sql(SCORES) == before[0]
+    assert moved.sql(judged) == before[1]
     assert ("saved", "correct") in before[1]
 
 
 def test_results_that_cannot_be_rebuilt_fail_the_publish(sourced):
     shutil.rmtree(sourced.data / "archive/plans")
     said = sourced.medqa("publish")
-    assert (said.status, "exam: reader: " in said.text, "`medqa run` writes it again" in said.text) == (1, True, True)
+    assert said.status == 1
+    assert "exam: reader: " in said.text
+    assert "`medqa run` writes it again" in said.text
     assert sourced.steps() == []
 
 
@@ -133,7 +141,9 @@ def test_what_a_killed_publish_left_is_swept_and_damage_is_rebuilt(study):
         status = file.stat()
         file.write_bytes(bytes(status.st_size))
         os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
-    assert (study.publish(), study.sql(SCORES), list(study.data.glob(".*"))) == ([], before, [])
+    assert study.publish() == []
+    assert study.sql(SCORES) == before
+    assert list(study.data.glob(".*")) == []
 
 
 def test_an_edited_question_scores_only_its_benchmark_and_reads_no_other_reply(study, server, monkeypatch):

@@ -23,8 +23,10 @@ def test_the_first_night_draws_the_repeats_and_later_nights_only_the_same_panel(
     server.take()
     assert exam.steps(label="n1") == []
     panel = {asked.number for asked in server.asked}
-    assert (len(server.take()), len(panel)) == (4 * 20, 20)
-    assert (exam.steps(label="n1"), server.asked) == ([], [])
+    assert len(server.take()) == 4 * 20
+    assert len(panel) == 20
+    assert exam.steps(label="n1") == []
+    assert server.asked == []
     exam.write_questions(questions(90))
     exam.steps(label="n2")
     assert sorted(asked.number for asked in server.asked) == sorted([*panel, *range(60, 90)])
@@ -64,7 +66,8 @@ def test_a_nights_budget_holds_however_often_it_is_run(exam, server):
 def test_a_corrected_key_is_not_drift(exam):
     exam.steps(label="n1")
     exam.write_questions(questions(60, answer=lambda n: "A"))
-    assert (exam.steps(label="n2"), verdicts(exam)[1][1]) == ([], "stable")
+    assert exam.steps(label="n2") == []
+    assert verdicts(exam)[1][1] == "stable"
 
 
 def test_drift_fails_the_night_until_it_is_accepted_and_history_stays(exam, server, monkeypatch):
@@ -74,7 +77,8 @@ def test_drift_fails_the_night_until_it_is_accepted_and_history_stays(exam, serv
     with Webhook() as hook:
         monkeypatch.setenv("HOOK", f"{hook.url}/secret")
         said = exam.medqa("nightly", "--label", "n2")
-    assert (said.status, "n2: m on exam is drifted: 100.0% of answers changed" in said.text) == (1, True)
+    assert said.status == 1
+    assert "n2: m on exam is drifted: 100.0% of answers changed" in said.text
     assert ["m drifted on n2" in text for text in hook.texts] == [True]
     assert exam.steps() == []
     assert "n2 is now the baseline of m on exam" in exam.medqa("accept").text

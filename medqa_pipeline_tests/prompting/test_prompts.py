@@ -137,7 +137,8 @@ def test_built_in_benchmarks_of_short_answers_keep_their_prompt(study, server, s
 def test_sample_keeps_a_case_s_questions_together(study, server):
     rows = questions(30, context=lambda n: f"Patient {n // 3} has had a dry cough for three weeks, and no fever.")
     patients = [text.split()[1] for text in prompts(study, server, rows, limit=7)]
-    assert len(patients) == 9 and len(set(patients)) == 3
+    assert len(patients) == 9
+    assert len(set(patients)) == 3
 
 
 def test_prompt_follows_the_question_s_language(study, server):
@@ -146,11 +147,14 @@ def test_prompt_follows_the_question_s_language(study, server):
     assert prompts(study, server, rows, {"prompt": table}) == ["Pregunta: es?", "Q: en?", "Q: it?"]
     assert study.sql("SELECT a FROM comparisons WHERE kind = 'language' ORDER BY a") == [("es",), ("it",), ("local",)]
     native = prompts(study, server, rows[:2], {"prompt": "native-v1"})
-    assert native[0].startswith("Pregunta: es?\nOpciones:\nA. Gout") and native[1].endswith(LETTER)
+    assert native[0].startswith("Pregunta: es?\nOpciones:\nA. Gout")
+    assert native[1].endswith(LETTER)
 
 
 def test_language_without_a_prompt_is_named_and_nothing_is_asked(study, server):
     study.write_questions([row(language="en"), row("Quale?", language="it")])
     study.configure({"m": served(server, prompt="native-v1")})
     [error] = study.steps()
-    assert "the language it" in error and 'default = "native-v1"' in error and server.asked == []
+    assert "the language it" in error
+    assert 'default = "native-v1"' in error
+    assert server.asked == []

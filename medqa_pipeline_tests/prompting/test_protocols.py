@@ -63,7 +63,8 @@ def test_image_controls_take_all_from_a_model_that_looks_and_nothing_from_one_th
     assert against_plain(study, "difference", "n") == {"m@swapped": (-1, COUNT), "m@blank": (-1, COUNT)}
     [blank] = {url for asked in server.asked for url in asked.images if url.partition(",")[2] not in SHADES}
     with Image.open(io.BytesIO(base64.b64decode(blank.partition(",")[2]))) as image:
-        assert image.size == (32, 24) and len(image.getcolors()) == 1
+        assert image.size == (32, 24)
+        assert len(image.getcolors()) == 1
     assert study.sql("SELECT model, base_model, protocol, control FROM models WHERE base_model = 'm' ORDER BY 1") == [
         ("m", "m", None, None),
         ("m@blank", "m", "blank", "blank_image"),
@@ -86,7 +87,8 @@ def test_shuffling_moves_the_answers_of_a_model_that_goes_by_place(study, server
     assert study.steps() == []
     assert len(server.asked) == 2 * COUNT
     moved = sum(letter_of(OPTIONS[0], asked) != "A" for asked in server.asked)
-    assert moved > COUNT / 2 and against_plain(study, "moved") == {"m@shuffled": (pytest.approx(moved / COUNT),)}
+    assert moved > COUNT / 2
+    assert against_plain(study, "moved") == {"m@shuffled": (pytest.approx(moved / COUNT),)}
 
 
 def test_options_only_shows_what_the_options_give_away(study, server):
@@ -125,14 +127,16 @@ def test_samples_are_real_draws_with_a_vote_and_more_ask_only_the_new(study, ser
         assert len(server.take()) == asks * COUNT
     assert study.metric("accuracy_vote") == 0.75
     assert study.metric("accuracy_mean") == pytest.approx(0.75 * 0.6 + 0.25 * 0.4)
-    assert study.metric("accuracy_mean", "n") == COUNT and study.metric("accuracy_sd") > 0
+    assert study.metric("accuracy_mean", "n") == COUNT
+    assert study.metric("accuracy_sd") > 0
     assert study.sql("SELECT DISTINCT confidence_source FROM scores WHERE draw = 'main'") == [("votes",)]
 
 
 def test_night_reuses_samples_as_its_repeats(study, server):
     study.write_questions(questions(8))
     study.configure({"m": served(server, temperature=0.7, samples=3)})
-    assert study.steps() == [] and len(server.take()) == 3 * 8
+    assert study.steps() == []
+    assert len(server.take()) == 3 * 8
     assert study.steps(label="monday") == []
     assert len(server.take()) == 2 * 8
     draws = dict(study.sql("SELECT draw, count(*) FROM scores GROUP BY 1"))
@@ -206,7 +210,8 @@ def test_examples_come_with_their_images_and_keys_and_share_nothing_with_what_is
     first = {asked.number: examples_in(asked) for asked in server.take()}
     for examples in first.values():
         numbers = [int(re.search(r"Worked (\d)", question)[1]) for question, _ in examples]
-        assert len(set(numbers)) == 3 and max(numbers) < 6
+        assert len(set(numbers)) == 3
+        assert max(numbers) < 6
         assert [(question[:4], answer) for question, answer in examples] == [
             (f"[{n + 10}]", key_of(n)) for n in numbers
         ]
@@ -214,7 +219,8 @@ def test_examples_come_with_their_images_and_keys_and_share_nothing_with_what_is
     assert study.sql("SELECT count(*) FROM lineage WHERE upstream = 'exam/examples'") == [(1,)]
 
     study.write_questions([*scored, scored[1] | {"id": "new", "question": "Case 9?", "pair_id": "p9"}])
-    assert study.steps() == [] and len(server.take()) == 1
+    assert study.steps() == []
+    assert len(server.take()) == 1
     study.configure({"m": served(server, shots=3)}, exam={"examples": "worked.csv"}, seed=1)
     assert study.steps() == []
     assert any(examples_in(asked) != first.get(asked.number) for asked in server.take() if asked.number < 6)
@@ -225,7 +231,8 @@ def test_examples_come_from_a_split_in_the_question_s_language(study, server):
     rows = questions(4, split=lambda n: "test", **language) + worked(8, split=lambda n: "train", **language)
     study.write_questions(rows)
     under(study, server, {"two": {"shots": 2, "prompt": "native-v1"}}, {"examples": "train"})
-    assert study.medqa("run", "--dry-run").status == 0 and server.asked == []
+    assert study.medqa("run", "--dry-run").status == 0
+    assert server.asked == []
     assert study.medqa("run").status == 0
     assert Counter(len(examples_in(asked)) for asked in server.asked) == {0: 4, 2: 4}
     for asked in server.asked:
@@ -245,7 +252,8 @@ def test_without_examples_only_the_model_that_needs_them_fails(study, server, ex
     under(study, server, {"two": {"shots": 2}}, exam)
     [error] = study.steps()
     assert expected in error
-    assert study.outcomes("model = 'm@two'") == {"not_asked": 4} and len(server.asked) == 4
+    assert study.outcomes("model = 'm@two'") == {"not_asked": 4}
+    assert len(server.asked) == 4
 
 
 def test_protocols_are_published_again_with_no_source_and_no_section(study, server):
@@ -280,4 +288,5 @@ def test_protocols_are_published_again_with_no_source_and_no_section(study, serv
 def test_protocol_that_cannot_work_is_refused(study, model, protocols, expected):
     study.configure({"m": model}, protocols=protocols)
     said = study.medqa("run")
-    assert said.status != 0 and expected in " ".join(said.text.split())
+    assert said.status != 0
+    assert expected in " ".join(said.text.split())

@@ -167,7 +167,8 @@ def test_the_cached_commit_is_used_and_announced_when_the_hub_is_down(hub, monke
     monkeypatch.setattr(progress, "notice", notices.append)
     hub.status = 503
     assert TransformersProvider.current_revision(settings()) == cached
-    assert len(notices) == 1 and cached[:12] in notices[0]
+    assert len(notices) == 1
+    assert cached[:12] in notices[0]
 
 
 @pytest.mark.parametrize("head", [COMMIT, "cd" * 20], ids=["branch as it was", "branch moved"])
@@ -199,7 +200,8 @@ def test_cached_files_outlast_the_hub_with_a_notice(hub, monkeypatch, status, ca
     monkeypatch.setattr(progress, "notice", notices.append)
     hub.status = status
     assert weights.fetch_metadata("owner/model", None, COMMIT) == folder
-    assert len(notices) == 1 and cause in notices[0]
+    assert len(notices) == 1
+    assert cause in notices[0]
     with pytest.raises(ModelError, match=cause):
         weights.fetch_metadata("owner/model", None, "cd" * 20)
 

@@ -46,7 +46,9 @@ def ask_vqa_rad(folder, shared_data, model):
     asked = query(folder, "SELECT item_id, condition, reply, outcome FROM scores WHERE outcome != 'not_asked'")
     assert len(asked) == IMAGE_QUESTIONS
     for _, condition, reply, outcome in asked:
-        assert condition == "with_image" and reply.strip() and outcome in ("correct", "incorrect", "no_answer")
+        assert condition == "with_image"
+        assert reply.strip()
+        assert outcome in ("correct", "incorrect", "no_answer")
     return {item_id: reply.strip() for item_id, _, reply, _ in asked}
 
 
@@ -83,7 +85,8 @@ def served(model, log):
             while True:
                 with suppress(OSError), direct.open(f"http://127.0.0.1:{port}/health", timeout=5):
                     break
-                assert server.poll() is None and time.monotonic() < deadline, log.read_text()
+                assert server.poll() is None, log.read_text()
+                assert time.monotonic() < deadline, log.read_text()
                 time.sleep(0.2)
             yield f"http://127.0.0.1:{port}/v1"
         finally:

@@ -145,8 +145,11 @@ def test_a_question_is_read_once_for_all_its_options(monkeypatch):
 
 def test_a_question_without_options_is_generated():
     scored, generated = ask(GPT2, [PROMPTS[0], prompt("Why?")], method="likelihood", max_tokens=3)
-    assert scored.likelihoods and generated.likelihoods is None
-    assert (generated.finish, generated.output_tokens, generated.served_model) == ("length", 3, GPT2)
+    assert scored.likelihoods
+    assert generated.likelihoods is None
+    assert generated.finish == "length"
+    assert generated.output_tokens == 3
+    assert generated.served_model == GPT2
 
 
 def test_an_image_for_a_text_model_names_the_condition_to_set():
@@ -161,7 +164,8 @@ def test_a_cached_model_answers_without_the_hub_and_prints_nothing():
     script = f"from {__name__} import *; print(ask(GPT2, PROMPTS, max_tokens=2)[0].finish)"
     env = os.environ | {"HF_HUB_OFFLINE": "1"}
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, env=env)
-    assert (done.stdout, done.stderr) == ("length\n", "")
+    assert done.stdout == "length\n"
+    assert done.stderr == ""
 
 
 def test_a_chat_model_generates_in_its_template_and_is_scored_without_it():
@@ -170,7 +174,8 @@ def test_a_chat_model_generates_in_its_template_and_is_scored_without_it():
     for question, reply in zip(asked, replies, strict=True):
         messages = [{"role": "system", "content": "Answer in one word."}, {"role": "user", "content": question.text}]
         text = model.tokenizer.apply_chat_template(messages, add_generation_prompt=True, tokenize=False)
-        assert (reply.text, reply.input_tokens) == (plain_reply(model, text, 12), len(model.tokenizer.encode(text)))
+        assert reply.text == plain_reply(model, text, 12)
+        assert reply.input_tokens == len(model.tokenizer.encode(text))
     assert "stop" in [reply.finish for reply in replies]
     (scored,) = ask(CHAT, PROMPTS[:1], method="likelihood")
     assert scored.likelihoods == pytest.approx(plain_likelihoods(model, PROMPTS[0]), abs=1e-3)
@@ -195,15 +200,18 @@ def test_a_model_that_ignores_positions_fails_the_trial_and_is_scored_plainly(ma
 def test_a_prompt_that_does_not_fit_fails_alone_and_names_the_sizes(make_model, method):
     prompts = [prompt("word" + " word" * 39, ("yes", "no")), PROMPTS[0]]
     error, reply = ask(make_model(max_position_embeddings=32), prompts, method=method)
-    assert isinstance(error, RequestError) and error.kind == "item"
-    assert "45 tokens" in str(error) and "32 tokens" in str(error)
+    assert isinstance(error, RequestError)
+    assert error.kind == "item"
+    assert "45 tokens" in str(error)
+    assert "32 tokens" in str(error)
     assert not isinstance(reply, RequestError)
 
 
 def test_each_reply_in_a_batch_runs_to_the_end_of_the_context(make_model):
     folder = make_model(max_position_embeddings=32)
     for asked, reply in zip(PROMPTS, ask(folder, PROMPTS), strict=True):
-        assert (reply.finish, reply.input_tokens + reply.output_tokens) == ("length", 32)
+        assert reply.finish == "length"
+        assert reply.input_tokens + reply.output_tokens == 32
         assert reply.text == plain_reply(loaded(folder), asked.text, reply.output_tokens)
 
 
@@ -218,10 +226,12 @@ def test_a_finished_reply_does_not_wait_for_a_long_one(make_model, monkeypatch):
     steps = count_calls(monkeypatch, model.network.get_input_embeddings())
     results = provider.answer([provider.request(asked) for asked in PROMPTS[1:]], bytes)
     _, short, sooner = next(results)
-    assert (short.finish, short.output_tokens) == ("stop", one.index(stop) + 1) and len(steps) < 50
+    assert (short.finish, short.output_tokens) == ("stop", one.index(stop) + 1)
+    assert len(steps) < 50
     _, long, later = next(results)
     assert 0 < sooner < later
-    assert (long.finish, long.text) == ("length", plain_reply(model, PROMPTS[2].text, 100))
+    assert long.finish == "length"
+    assert long.text == plain_reply(model, PROMPTS[2].text, 100)
 
 
 def test_a_checkpoints_wish_to_sample_is_overruled(make_model):
@@ -239,7 +249,8 @@ def test_requests_are_read_only_a_bounded_way_ahead_and_an_abandoned_run_leaves_
     next(results)
     results.close()
     assert int(next(requests).prompt.question.text) < 50
-    assert ask(folder, PROMPTS, max_tokens=2) and loaded(folder) is before
+    assert ask(folder, PROMPTS, max_tokens=2)
+    assert loaded(folder) is before
 
 
 def test_no_kernel_comes_from_the_hub_even_if_transformers_was_imported_first(make_model):
@@ -256,7 +267,8 @@ def test_cudnn_attention_is_off_while_answering_and_left_as_it_was(make_model):
     loaded(folder).network.get_input_embeddings().register_forward_hook(lambda *_: seen.add(is_on()))
     ask(folder, PROMPTS, max_tokens=2)
     ask(folder, PROMPTS, method="likelihood")
-    assert seen == {False} and is_on()
+    assert seen == {False}
+    assert is_on()
 
 
 def test_only_the_last_model_is_kept(make_model):

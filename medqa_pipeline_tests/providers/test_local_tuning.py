@@ -153,7 +153,8 @@ def test_examples_are_running_text_for_likelihood_and_end_a_base_model_s_reply()
     [scored], [reply] = ask(GPT2, [asked], method="likelihood"), ask(GPT2, [asked], max_tokens=30)
     assert scored.likelihoods == pytest.approx(plain_likelihoods(loaded(GPT2), written_out), abs=1e-3)
     unended = plain_reply(loaded(GPT2), text, 30)
-    assert "\nQuestion:" in unended and (reply.text, reply.finish) == (unended.splitlines()[0], "stop")
+    assert "\nQuestion:" in unended
+    assert (reply.text, reply.finish) == (unended.splitlines()[0], "stop")
     assert reply.output_tokens < 10
 
 
@@ -162,7 +163,8 @@ def test_examples_are_turns_for_a_chat_model():
     [reply], model = ask(CHAT, [asked], max_tokens=4), loaded(CHAT)
     messages = [{"role": message.role, "content": message.text} for message in asked.messages]
     text = model.tokenizer.apply_chat_template(messages, add_generation_prompt=True, tokenize=False)
-    assert (reply.text, reply.input_tokens) == (plain_reply(model, text, 4), len(model.tokenizer.encode(text)))
+    assert reply.text == plain_reply(model, text, 4)
+    assert reply.input_tokens == len(model.tokenizer.encode(text))
 
 
 def test_a_conversation_is_turns_for_a_chat_model_and_a_transcript_for_a_base_model():

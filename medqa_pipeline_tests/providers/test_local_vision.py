@@ -167,7 +167,8 @@ def test_an_image_is_read_and_encoded_once_for_all_its_questions(folder, monkeyp
         max_tokens=2,
         batch_size=2,
     )
-    assert read == [FIRST, SECOND] and len(encoded) == 2
+    assert read == [FIRST, SECOND]
+    assert len(encoded) == 2
 
 
 def test_an_accelerator_batches_questions_about_different_images_to_the_same_replies(folder, plan_for):
@@ -189,7 +190,8 @@ def test_an_accelerator_holds_one_batch_of_images_and_encodes_it_in_one_pass(fol
     ask(folder, prompts[:2], images.get, max_tokens=1)
     passes, passes_at_reading = count_calls(monkeypatch, vision_encoder(folder)), []
     ask(folder, prompts, lambda ref: passes_at_reading.append(len(passes)) or images[ref], max_tokens=2, batch_size=4)
-    assert passes_at_reading == [0] * 4 + [1] * 4 and len(passes) == 2
+    assert passes_at_reading == [0] * 4 + [1] * 4
+    assert len(passes) == 2
 
 
 def test_an_image_that_cannot_be_had_or_decoded_fails_its_questions_alone(folder):
@@ -200,7 +202,8 @@ def test_an_image_that_cannot_be_had_or_decoded_fails_its_questions_alone(folder
 
     changed, broken, text = ask(folder, [PROMPTS[0], PROMPTS[3], PROMPTS[-1]], image, max_tokens=2)
     assert str(changed) == "changed on disk"
-    assert broken.kind == "item" and "cannot be decoded" in str(broken)
+    assert broken.kind == "item"
+    assert "cannot be decoded" in str(broken)
     assert text.output_tokens == 2
 
 

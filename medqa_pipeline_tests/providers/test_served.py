@@ -191,7 +191,8 @@ def test_a_server_that_cannot_read_webp_is_sent_the_same_pixels_as_png(study, se
     study.write("a.webp", picture(kind="WEBP"))
     study.write_questions(questions(3, image=lambda n: "a.webp"))
     study.configure({"m": served(server, concurrency=1)})
-    assert (study.steps(), len(server.asked)) == ([], 4)
+    assert study.steps() == []
+    assert len(server.asked) == 4
     sent = b64decode(server.asked[-1].images[0].removeprefix("data:image/png;base64,"))
     assert Image.open(io.BytesIO(sent), formats=["PNG"]).tobytes() == Image.open(study.folder / "a.webp").tobytes()
     assert study.sql("SELECT DISTINCT sent_images FROM scores") == [([hashlib.sha256(sent).hexdigest()],)]
@@ -201,7 +202,8 @@ def test_azure_gets_its_header_its_query_and_the_newer_token_field(study, server
     monkeypatch.setenv("MY_KEY", KEY)
     ask(study, server, base_url=f"{server.url}/openai/deployments/d?api-version=1", api_key_env="MY_KEY")
     [asked] = server.asked
-    assert (asked.path, asked.headers["api-key"]) == ("/openai/deployments/d/chat/completions?api-version=1", KEY)
+    assert asked.path == "/openai/deployments/d/chat/completions?api-version=1"
+    assert asked.headers["api-key"] == KEY
     assert asked.body["max_completion_tokens"] == 16_000
 
 
@@ -212,7 +214,8 @@ def test_requests_go_through_the_environments_proxy(study, server, monkeypatch):
     # Not one of the usual names for this machine, which are never proxied; nothing listens there.
     address = f"127.0.0.2:{free_port()}"
     study.configure({"m": served(server, base_url=f"http://{address}/v1")})
-    assert (study.steps(), [asked.headers["Host"] for asked in server.asked]) == ([], [address] * 2)
+    assert study.steps() == []
+    assert [asked.headers["Host"] for asked in server.asked] == [address] * 2
 
 
 def test_the_vendors_key_is_not_sent_to_another_server(study, server, monkeypatch):
@@ -238,13 +241,16 @@ def test_a_passing_fault_is_retried_unless_the_server_says_not_to(study, server)
 
     server.answer = answer
     assert "1 item failed: HTTP 500" in ask(study, server, len(faults), max_retries=2)
-    assert (study.outcomes(), len(server.asked)) == ({"correct": 7, "failed": 1}, 7 * 3 + 1)
+    assert study.outcomes() == {"correct": 7, "failed": 1}
+    assert len(server.asked) == 7 * 3 + 1
 
 
 def test_each_cause_of_failure_is_named(study, server):
     server.answer = lambda asked: [failure(500, message="Out of memory"), failure(413), "C"][asked.number]
     said = ask(study, server, 3)
-    assert ("2 items failed" in said, "Out of memory" in said, "too large" in said) == (True, True, True)
+    assert "2 items failed" in said
+    assert "Out of memory" in said
+    assert "too large" in said
 
 
 def test_a_slow_server_times_out(study, server):
@@ -255,9 +261,12 @@ def test_a_slow_server_times_out(study, server):
 def test_items_that_always_fail_lower_coverage_and_only_they_are_asked_again(study, server):
     server.answer = lambda asked: failure(500) if asked.number < 3 else key_of(asked.number)
     assert "3 items failed: HTTP 500" in ask(study, server, 10, max_retries=2)
-    assert (len(server.take()), study.metric(), study.metric(column="coverage")) == (7 + 3 * 3, 1, 0.7)
+    assert len(server.take()) == 7 + 3 * 3
+    assert study.metric() == 1
+    assert study.metric(column="coverage") == 0.7
     server.answer = lambda asked: "A"
-    assert (study.steps(), len(server.asked)) == ([], 3)
+    assert study.steps() == []
+    assert len(server.asked) == 3
 
 
 def test_a_long_row_of_bad_items_is_not_taken_for_an_outage(study, server):
@@ -355,7 +364,8 @@ def test_the_key_reaches_no_file_no_log_and_no_message(study, server, monkeypatc
     study.write_questions(questions(3))
     study.configure({"m": served(server, api_key_env="MY_KEY", concurrency=1, **more)})
     said = study.medqa("run")
-    assert (said.status, server.asked[0].headers["Authorization"]) == (1, f"Bearer {KEY}")
+    assert said.status == 1
+    assert server.asked[0].headers["Authorization"] == f"Bearer {KEY}"
     assert server.asked[0].path == "/v1/chat/completions?code=code-0123456789/abc"
     assert "Your key is Bearer [API key], with Bearer [API key] at /v1/chat/completions?code=[API key]" in said.text
     files = [path for path in study.data.rglob("*") if path.is_file()]
@@ -378,5 +388,7 @@ def test_a_secret_among_the_settings_is_refused_and_not_repeated(study, server, 
     monkeypatch.setenv("WARD_TOKEN", "0123456789-from-the-environment")
     study.configure({"m": served(server, **settings)})
     said = study.medqa("run")
-    assert (said.status, "secret" in said.text, "0123456789" in said.text) == (2, True, False)
+    assert said.status == 2
+    assert "secret" in said.text
+    assert "0123456789" not in said.text
     assert not study.data.exists()

@@ -40,7 +40,8 @@ def test_protocols_and_controls_stand_apart_against_the_plain_model(experiment):
     protocols, controls = report.text_of("protocols", "exam"), report.text_of("controls", "exam")
     assert re.search(r"Med &lt;1&gt; \(think\) Text only \+25.0 .* 100.0% 75.0% 40 Better", protocols)
     assert re.search(r"\(blind\) .* without the question −50.0 .* 25.0% 75.0% 40 Lower", controls)
-    assert ("blind" in protocols, "think" in controls) == (False, False)
+    assert "blind" not in protocols
+    assert "think" not in controls
 
 
 def test_the_summary_says_that_a_sampled_model_is_not_scored_on_its_vote(experiment):

@@ -10,7 +10,9 @@ def ids(data):
 
 def test_a_small_benchmark_is_shown_whole_with_its_images(report):
     data = report.data_of("world")
-    assert (len(data["items"]), len(report.pictures_of("world")), data["sampled"]) == (24, 12, False)
+    assert len(data["items"]) == 24
+    assert len(report.pictures_of("world")) == 12
+    assert data["sampled"] is False
 
 
 def test_a_sample_keeps_translations_together_and_is_the_same_each_time(rewrite):
@@ -29,7 +31,9 @@ def test_the_number_of_images_bounds_a_sample(rewrite, monkeypatch):
     monkeypatch.setattr(browser, "MOST_IMAGES_OF_SAMPLE", 2)
     page = rewrite(max_items=20)
     data = page.data_of("world")
-    assert (len(data["items"]), len(page.pictures_of("world")), data["sampled"]) == (4, 2, True)
+    assert len(data["items"]) == 4
+    assert len(page.pictures_of("world")) == 2
+    assert data["sampled"] is True
 
 
 def test_the_amount_of_text_bounds_a_sample(rewrite, monkeypatch):
@@ -49,7 +53,8 @@ def test_a_long_reply_is_cut_around_the_passage_that_decided(report):
 
 def test_a_missing_image_file_leaves_its_items_in_place(rewrite, tmp_path):
     page = rewrite(image_path=lambda sha256: tmp_path / sha256)
-    assert (len(page.data_of("world")["items"]), page.pictures_of("world")) == (24, [])
+    assert len(page.data_of("world")["items"]) == 24
+    assert page.pictures_of("world") == []
 
 
 def test_no_items_means_no_script(rewrite):

@@ -10,7 +10,8 @@ def plot(shown, tmp_path):
 
     def texts(*arguments):
         said = shown.medqa("plot", *arguments, "-o", tmp_path / "figure.svg")
-        assert (said.status, "warning" in said.text) == (0, False), said.text
+        assert said.status == 0, said.text
+        assert "warning" not in said.text, said.text
         return re.findall(r">([^<>]+)</text>", (tmp_path / "figure.svg").read_text())
 
     return texts
@@ -67,7 +68,8 @@ def test_a_figure_has_the_width_and_fonts_that_a_journal_asks_for(shown, tmp_pat
         )
     pdf = (tmp_path / "a.pdf").read_bytes()
     assert pdf == (tmp_path / "b.PDF").read_bytes()
-    assert (b"/FontFile2" in pdf, b"/Type3" in pdf) == (True, False)
+    assert b"/FontFile2" in pdf
+    assert b"/Type3" not in pdf
     with Image.open(tmp_path / "a.png") as image:
         assert image.width == round(89 / 25.4 * 600)
 

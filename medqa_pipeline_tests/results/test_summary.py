@@ -70,7 +70,9 @@ def test_the_sheet_and_the_published_table_hold_the_same_figures(paper):
     }
     [average] = paper.sql("SELECT score, ci_low, ci_high FROM summary WHERE model = 'top' AND benchmark IS NULL")
     assert tuple(float(sheet["top"][f"Average{part}"]) for part in ("", " ci_low", " ci_high")) == average
-    assert (sheet["lone"]["long"], sheet["lone"]["Average"], sheet["close"]["long within_noise"]) == ("", "", "True")
+    assert sheet["lone"]["long"] == ""
+    assert sheet["lone"]["Average"] == ""
+    assert sheet["close"]["long within_noise"] == "True"
     other = paper.medqa("export", "summary", "--format", "jsonl", "--metric", "accuracy_answered").text
     assert json.loads(other.splitlines()[0])["accuracy_answered"] == 0.9
 

@@ -42,7 +42,8 @@ def test_circular_says_how_many_were_rotated_and_has_no_accuracy_if_none_was(stu
     study.steps()
     assert study.sql("SELECT DISTINCT benchmark FROM metrics WHERE metric = 'accuracy_circular'") == [("mixed",)]
     text = study.medqa("results").text
-    assert ("0 of 4 questions were rotated" in text, "1 of 4 questions were rotated" in text) == (True, True)
+    assert "0 of 4 questions were rotated" in text
+    assert "1 of 4 questions were rotated" in text
 
 
 def test_compare_takes_refusals_apart_and_gives_many_models_a_line_each(study, server):
@@ -57,7 +58,8 @@ def test_compare_takes_refusals_apart_and_gives_many_models_a_line_each(study, s
     text = study.medqa("compare").text
     assert len(text.splitlines()) < 20
     assert line_of(text, "m0").startswith("m0 -80.0 points")
-    assert (line_of(text, "m0").endswith("0 0 10"), line_of(text, "m2").endswith("1 9 0")) == (True, True)
+    assert line_of(text, "m0").endswith("0 0 10")
+    assert line_of(text, "m2").endswith("1 9 0")
     pair = study.medqa("compare", "m0", "m1").text
     assert "m1 is better, by more than noise, mostly as it answers more often." in pair
     assert "Where both answered, 100.0% against 100.0%" in pair

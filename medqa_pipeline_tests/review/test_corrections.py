@@ -20,7 +20,8 @@ def test_verdicts_give_the_corrected_figures_which_rebuild_elsewhere_without_the
     path, plain = sent.folder / "review.xlsx", figures(sent, "accuracy")
     fill(path, VERDICTS)
     assert sent.medqa("run").status == 0
-    assert (figures(sent), figures(sent, "accuracy")) == (CORRECTED, plain)
+    assert figures(sent) == CORRECTED
+    assert figures(sent, "accuracy") == plain
     assert sent.sql("FROM agreement") == []  # The rules left the reviewed replies undecided.
     edges = dict(sent.sql("SELECT upstream, upstream_version FROM lineage WHERE asset = 'exam/corrections'"))
     assert edges.keys() == {"exam/scores", "review.xlsx"}
@@ -36,7 +37,8 @@ def test_verdicts_give_the_corrected_figures_which_rebuild_elsewhere_without_the
 
     ward.configure(sent)
     assert sent.steps() == []
-    assert (figures(sent), sent.sql("FROM lineage WHERE asset = 'exam/corrections'")) == ({}, [])
+    assert figures(sent) == {}
+    assert sent.sql("FROM lineage WHERE asset = 'exam/corrections'") == []
 
 
 def test_a_bundle_has_the_corrected_figures_but_not_the_workbook(sent, tmp_path):
@@ -47,7 +49,8 @@ def test_a_bundle_has_the_corrected_figures_but_not_the_workbook(sent, tmp_path)
     assert reviewer.medqa("merge", tmp_path / "bundle.zip").status == 0
     assert figures(reviewer) == CORRECTED
     [(sha256,)] = reviewer.sql("SELECT DISTINCT file_sha256 FROM corrections")
-    assert (len(list(sent.data.rglob(sha256))), list(reviewer.data.rglob(sha256))) == (1, [])
+    assert len(list(sent.data.rglob(sha256))) == 1
+    assert list(reviewer.data.rglob(sha256)) == []
 
 
 def test_a_verdict_follows_its_question_serves_a_later_model_and_is_reported_once_that_changes(sent, server):
@@ -90,7 +93,8 @@ def test_an_unknown_verdict_is_named_and_leaves_no_corrected_figure_but_all_else
         assert said.status == 1
         assert said.text.count('Keys, row 4: "correct" is no verdict; write keep, change, exclude') == 1
         assert '"partly" is no verdict' in said.text
-        assert (figures(sent), len(figures(sent, "accuracy"))) == ({}, 3)
+        assert figures(sent) == {}
+        assert len(figures(sent, "accuracy")) == 3
 
 
 @pytest.mark.parametrize(
@@ -106,7 +110,8 @@ def test_a_file_that_cannot_be_read_is_named(sent, name, content, words):
         sent.write(name, content)
     ward.configure(sent, corrections=name)
     said = sent.medqa("review")
-    assert (said.status, words in said.text) == (1, True)
+    assert said.status == 1
+    assert words in said.text
 
 
 def test_a_table_made_by_hand_goes_by_the_items_ids(sent):

@@ -38,7 +38,9 @@ def read(*rows):
 )
 def test_a_new_key_is_read_as_people_type_it(item, typed, keys):
     [verdict], faults = read({"item": item, "correct_key": typed})
-    assert (list(verdict.keys), verdict.word, faults) == (keys, "change" if keys else "keep", [])
+    assert list(verdict.keys) == keys
+    assert verdict.word == ("change" if keys else "keep")
+    assert faults == []
 
 
 @pytest.mark.parametrize(
@@ -61,7 +63,8 @@ def test_a_new_key_is_read_as_people_type_it(item, typed, keys):
 )
 def test_what_cannot_be_read_is_named_with_its_row(row, words):
     [fault] = read(row)[1]
-    assert fault.startswith("row 2: ") and words in fault
+    assert fault.startswith("row 2: ")
+    assert words in fault
 
 
 def test_rows_may_repeat_a_verdict_but_not_contradict_it():

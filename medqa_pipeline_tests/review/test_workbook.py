@@ -42,7 +42,8 @@ def test_a_second_workbook_overwrites_nothing_and_carries_the_verdicts_over(sent
 def test_a_private_benchmarks_workbook_is_written_only_when_asked_for(sent):
     ward.configure(sent, private=True)
     said = sent.medqa("review")
-    assert (said.status, "--include-private" in said.text) == (2, True)
+    assert said.status == 2
+    assert "--include-private" in said.text
     assert [path.name for path in sent.folder.glob("*.xlsx")] == ["review.xlsx"]
     assert sent.medqa("review", "--include-private").status == 0
     assert len(rows_of(sent.folder / "review-private.xlsx", "Keys")) == 3

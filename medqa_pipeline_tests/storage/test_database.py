@@ -14,4 +14,5 @@ def test_a_damaged_database_is_named_as_the_cause_whether_it_opens_or_not(study)
         database.write_bytes(whole[:start] + b"U" * 64 + whole[start + 64 :])
         for command in (["export", "items"], ["sql", "FROM items"]):
             said = study.medqa(*command)
-            assert (said.status, "`medqa publish` builds" in said.text) == (1, True)
+            assert said.status == 1
+            assert "`medqa publish` builds" in said.text

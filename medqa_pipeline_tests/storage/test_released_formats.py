@@ -30,7 +30,8 @@ def test_it_is_published_from_the_data_folder_alone(stored):
 
 def test_none_of_its_replies_is_paid_for_again(stored, server):
     stored.configure({"m": served(server, identity="lab")})
-    assert (stored.steps(), server.asked) == ([], [])
+    assert stored.steps() == []
+    assert server.asked == []
     assert "m drifted on night-1" in stored.steps(label="night-1")[0]
     assert server.asked == []
 

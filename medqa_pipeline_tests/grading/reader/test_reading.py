@@ -403,7 +403,8 @@ def test_a_reply_cut_off_has_a_choice_only_if_it_had_committed(reply, expected):
 )
 def test_a_reading_names_its_rule_and_quotes_its_passage(reply, rule, passage):
     reading = read_choice(reply, OPTIONS)
-    assert (reading.rule, reading.passage) == (rule, passage)
+    assert reading.rule == rule
+    assert reading.passage == passage
 
 
 @pytest.mark.parametrize("language", ["en", "it"])
