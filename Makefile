@@ -32,7 +32,7 @@ lint: .venv/has-dev .venv/has-cluster .venv/has-local
 docs: .venv/has-core
 	$(BIN)/python tools/make_docs.py
 
-# About an hour. CASES="text image" runs only those; see docs/performance.md.
+# About an hour. CASES="text image" runs only those; see docs/measurements.md.
 bench: .venv/has-core $(if $(CASES),,.venv/has-local)
 	$(BIN)/python perf/run.py $(CASES)
 ifndef CASES

@@ -11,7 +11,9 @@ import zipfile
 from pathlib import Path
 
 import pytest
+import typer
 
+from medqa_pipeline.benchmarks import benchmark_for
 from medqa_pipeline.cli import app
 from medqa_pipeline.config.reading import parse_config
 from medqa_pipeline.prompting.templates import NAMED
@@ -51,7 +53,7 @@ def test_ci_runs_the_readmes_first_commands():
     assert "\n".join(commands) in text_of(".ci/run")
 
 
-def test_the_readmes_real_run_works_against_a_hub_and_a_server(tmp_path, shared_data, hub, server):
+def test_the_readmes_three_runs_work_against_a_hub_and_a_server(tmp_path, shared_data, hub, server):
     archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w") as merged:
         for name in ("HEAD", "HEAD_EN"):
@@ -61,17 +63,23 @@ def test_the_readmes_real_run_works_against_a_hub_and_a_server(tmp_path, shared_
     commit = hub.commit({"data/head-qa-es-en-pdfs.zip": archive.getvalue()})
     (tmp_path / ".venv/bin").mkdir(parents=True)
     (tmp_path / ".venv/bin/activate").touch()
+    study = Study(tmp_path / "study")
+    study.write_questions(questions(3))
+    study.write_questions([{"question": "My chest hurts.", "rubric": "+5 Advises an ambulance"}], "chats.csv")
+    server.answer = lambda asked: '{"criteria_met": true}' if "criteria_met" in str(asked.body) else "A"
     printed = shell(
-        blocks("README.md", "sh")[1],
+        "".join(blocks("README.md", "sh")[1:]),
         tmp_path,
         HF_ENDPOINT=hub.url,
         HF_HOME=str(tmp_path / "hf"),
         OPENAI_BASE_URL=f"{server.url}/v1",
         OPENAI_API_KEY="made-up-key",
     )
-    assert [asked.headers["Authorization"] for asked in server.asked] == ["Bearer made-up-key"] * 20
+    assert [asked.headers["Authorization"] for asked in server.asked] == ["Bearer made-up-key"] * (20 + 3 + 2)
     assert "head-qa: 5,484 items" in printed
-    assert commit in printed
+    assert study.metric("score", where="benchmark = 'ward'") == pytest.approx(1 / 3)
+    assert study.metric("score", where="benchmark = 'triage'") == 1
+    assert study.sql("SELECT revision FROM benchmarks WHERE benchmark = 'head-qa'") == [(commit,)]
 
 
 def test_the_commands_to_try_after_the_demo_work(demo):
@@ -83,7 +91,7 @@ def test_the_commands_to_try_after_the_demo_work(demo):
 def test_the_python_example_works(study, monkeypatch, capsys):
     study.write_questions(questions(4))
     monkeypatch.chdir(study.folder)
-    [example] = blocks("docs/python.md", "python")
+    [example] = blocks("docs/commands.md", "python")
     exec(example, {})
     assert capsys.readouterr().out.startswith("True ()")
 
@@ -103,22 +111,39 @@ def test_the_example_table_is_read(study):
 def test_each_example_configuration_is_valid(page):
     for example in blocks(page, "toml"):
         written = tomllib.loads(example)
-        assert parse_config(written, ROOT, page.name).as_written().keys() == written.keys()
+        config = parse_config(written, ROOT, page.name)
+        for name, section in written.get("benchmarks", {}).items():
+            assert benchmark_for(name, config.benchmarks[name]).settings.model_fields_set >= section.keys()
+        for name, section in written.get("models", {}).items():
+            assert config.models[name].model_fields_set >= section.keys()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_each_link_leads_somewhere(page):
-    for file, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", text_of(page)):
-        assert (page.parent / file).exists(), file
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text_of(page)):
+        target = page.parent / file if file else page
+        assert target.exists(), file
         if anchor:
-            headings = re.findall("^#+ (.*)", text_of(page.parent / file), re.MULTILINE)
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+            headings = re.findall("^#+ (.*)", text_of(target), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
-def test_every_command_and_prompt_is_documented():
-    commands = {command.callback.__name__ for command in app.registered_commands}
-    assert commands <= set(re.findall(r"`(?:medqa )?(\w+)", text_of("docs/commands.md")))
-    assert set(NAMED) <= set(re.findall(r"`([\w-]+)`", text_of("docs/configuration.md")))
+def test_the_table_of_commands_has_a_row_for_each():
+    rows = re.findall(r"^\| `medqa (\w+)", text_of("docs/commands.md"), re.MULTILINE)
+    assert sorted(rows) == sorted(typer.main.get_command(app).commands)
+
+
+def test_the_table_of_prompts_has_a_row_for_each():
+    rows = re.findall(r"^\| `([\w-]+-v\d+)` \|", text_of("docs/protocols.md"), re.MULTILINE)
+    assert sorted(rows) == sorted(NAMED)
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: str(page.relative_to(ROOT)))
+def test_each_command_and_option_that_a_page_shows_exists(page):
+    commands = typer.main.get_command(app).commands
+    for name, rest in re.findall(r"(?:^|`)medqa ([a-z]+)([^`\n#]*)", text_of(page), re.MULTILINE):
+        options = {option for parameter in commands[name].params for option in parameter.opts}
+        assert set(re.findall(r"(?<!\S)--?[a-z][\w-]*", rest)) <= options, f"medqa {name}{rest}"
 
 
 def test_the_generated_references_are_current():

@@ -1,4 +1,4 @@
-"""What a nightly panel can detect: the share of simulated nights that are `drifted`. Prints docs/nightly.md's table."""
+"""What a nightly panel can detect: the share of simulated nights that are `drifted`. Prints docs/running.md's table."""
 
 import random
 

@@ -1,4 +1,4 @@
-"""How well a local model judges K-QA's statements, against three physicians' labels. Prints docs/rubrics.md's figures."""
+"""How well a local model judges K-QA's statements, against three physicians' labels. Prints docs/judges.md's figures."""
 
 import argparse
 import csv

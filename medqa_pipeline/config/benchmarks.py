@@ -195,7 +195,7 @@ class BenchmarkSettings(Section):
         [], description="The ids of questions that are not asked, and need no key."
     )
     exam: ExamSettings | None = Field(
-        None, description="Points, reserve questions and a pass mark. See [exams](exams.md)."
+        None, description="Points, reserve questions and a pass mark. See [exams](questions.md#exams)."
     )
     expectations: Annotated[dict[str, Any], BeforeValidator(_suite)] | None = Field(
         None, description="A JSON file with a Great Expectations suite of your own, checked beside the built-in ones."

@@ -1,4 +1,4 @@
-"""How large an input may be. docs/files.md states these."""
+"""How large an input may be. docs/questions.md states these."""
 
 from medqa_pipeline.core.errors import InputError
 

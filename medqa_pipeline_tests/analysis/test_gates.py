@@ -84,7 +84,9 @@ def test_too_few_replies_is_no_pass():
 
 
 def test_the_exit_status_the_webhook_and_the_check_tell_a_worse_model_from_an_outage(study, server, monkeypatch):
-    gates = tomllib.loads((ROOT / "docs/gates.md").read_text().split("```")[1].removeprefix("toml"))["gates"]
+    gates = tomllib.loads(
+        (ROOT / "docs/running.md").read_text().partition("## Gates")[2].split("```")[1].removeprefix("toml")
+    )["gates"]
     study.write_questions(questions(200))
     benchmarks = {"triage": {"format": "table", "source": "questions.csv"}}
 

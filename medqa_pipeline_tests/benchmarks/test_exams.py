@@ -26,7 +26,9 @@ def manual(study, shared_data):
         source = shared_data / "mir-2026" / name
         for file in source.iterdir() if source.is_dir() else [source]:
             study.write(file.relative_to(source.parent), file.read_bytes())
-    return tomllib.loads(re.search(r"```toml\n(.*?)```", (ROOT / "docs/exams.md").read_text(), re.DOTALL)[1])
+    return tomllib.loads(
+        re.search(r"## Exams.*?```toml\n(.*?)```", (ROOT / "docs/questions.md").read_text(), re.DOTALL)[1]
+    )
 
 
 def shape(content):
