@@ -93,10 +93,14 @@ def nightly(config: Configuration = None, *, label: str | None = None) -> RunRes
 def connect(config: Configuration = None) -> "duckdb.DuckDBPyConnection":
     """Open the published tables, read-only. An open connection is never in the way of a run."""
     from medqa_pipeline.config.choosing import stored_config
-    from medqa_pipeline.storage.database import open_published
+    from medqa_pipeline.storage.database import has_current_layout, open_published
     from medqa_pipeline.storage.paths import DataFolder
 
-    with current_tables(stored_config(config)) as chosen:
+    stored = stored_config(config)
+    if has_current_layout(connection := open_published(DataFolder.at(stored.data_dir).database)):
+        return connection
+    connection.close()
+    with current_tables(stored) as chosen:
         return open_published(DataFolder.at(chosen.data_dir).database)
 
 

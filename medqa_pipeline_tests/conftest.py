@@ -43,8 +43,10 @@ def medweave(shared_data, tmp_path_factory):
 
 
 @pytest.fixture
-def study(tmp_path):
-    return Study(tmp_path)
+def study(tmp_path, request):
+    # The report takes a fifth of a small run, and these parts have no say in it.
+    is_upstream = request.path.parent.name in ("asking", "providers", "importers", "prompting", "benchmarks")
+    return Study(tmp_path, draws_report=not is_upstream)
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ import medqa_pipeline
 from medqa_pipeline.cli import main
 from medqa_pipeline.config.reading import load_config
 from medqa_pipeline.core import progress
-from medqa_pipeline.orchestration.graph import PREPARATION, PUBLICATION, assets_of, needed_for
+from medqa_pipeline.orchestration.graph import PREPARATION, PUBLICATION, Kind, assets_of, needed_for
 from medqa_pipeline.pipeline.nights import select_pairs
 from medqa_pipeline.pipeline.steps import run_step
 from medqa_pipeline.pipeline.study import open_study
@@ -75,7 +75,8 @@ class Printed(progress.Display):
 
 
 class Study:
-    def __init__(self, folder):
+    def __init__(self, folder, draws_report=True):
+        self.draws_report = draws_report
         self.folder, self.config, self.data = folder, folder / "medqa.toml", folder / "data"
 
     def write(self, name, content):
@@ -135,12 +136,13 @@ class Study:
 
     def steps(self, **scope):
         """A whole run. Returns its errors."""
-        self.walk(**scope)
+        self.walk(lambda asset: self.draws_report or asset.kind is not Kind.REPORT, **scope)
         return self.problems
 
     def publish(self):
         """Returns its errors."""
-        self.walk(lambda asset: asset.kind in PUBLICATION, mode="publish")
+        kinds = {kind for kind in PUBLICATION if self.draws_report or kind is not Kind.REPORT}
+        self.walk(lambda asset: asset.kind in kinds, mode="publish")
         return self.problems
 
     def check(self, name="exam"):

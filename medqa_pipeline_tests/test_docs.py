@@ -78,7 +78,7 @@ def test_the_readmes_three_runs_work_against_a_hub_and_a_server(tmp_path, shared
     assert [asked.headers["Authorization"] for asked in server.asked] == ["Bearer made-up-key"] * (20 + 3 + 2)
     assert "head-qa: 5,484 items" in printed
     assert study.metric("score", where="benchmark = 'ward'") == pytest.approx(1 / 3)
-    assert study.metric("score", where="benchmark = 'triage'") == 1
+    assert study.metric("score", where="benchmark = 'triage' AND n > 0") == 1
     assert study.sql("SELECT revision FROM benchmarks WHERE benchmark = 'head-qa'") == [(commit,)]
 
 

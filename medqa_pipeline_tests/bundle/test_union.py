@@ -66,7 +66,7 @@ def test_a_merged_night_starts_no_spending_and_clears_no_alarm(ours, theirs, ser
         ours.steps(label="n0")
         assert ours.sql("SELECT verdict FROM drift") == [("drifted",)]
     merge(ours, theirs)
-    assert ("has drifted on" in (ours.data / "report.html").read_text()) == bool(own_limit)
+    assert (">drifted</span></a>" in (ours.data / "report.html").read_text()) == bool(own_limit)
     server.take()
     ours.steps(label="n1")
     assert len(server.asked) == (own_limit or 0)

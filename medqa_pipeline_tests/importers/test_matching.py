@@ -17,7 +17,7 @@ from medqa_pipeline_tests.study import OPTIONS
 @pytest.fixture
 def place(tmp_path):
     def placed(items, entries):
-        usual = {"language": "en", "options": [], "context": None, "images": []}
+        usual = {"language": "en", "options": [], "context": None, "images": [], "system": None, "turns": None}
         rows = [usual | {"item_id": f"q{n}", "source_id": str(n)} | item for n, item in enumerate(items)]
         pq.write_table(pa.Table.from_pylist(rows), tmp_path / "items.parquet")
         placing = Placing(tmp_path / "items.parquet")
@@ -160,7 +160,7 @@ def test_a_log_like_the_harnesss_names_columns_and_is_read_with_them(tmp_path, m
     ids=["shares items", "strays in", "is sampled", "all are sampled"],
 )
 def test_a_log_of_another_benchmark_is_not_used_for_the_questions_that_it_shares(tmp_path, asked, used):
-    usual = {"language": "en", "options": [], "context": None, "images": []}
+    usual = {"language": "en", "options": [], "context": None, "images": [], "system": None, "turns": None}
     rows = [usual | {"item_id": f"q{n}", "source_id": str(n), "question": question(n)} for n in range(10)]
     pq.write_table(pa.Table.from_pylist(rows), tmp_path / "items.parquet")
     placing = Placing(tmp_path / "items.parquet")

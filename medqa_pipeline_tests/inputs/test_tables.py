@@ -53,11 +53,11 @@ def test_anything_but_unicode_is_read_and_announced_with_a_line(table, text, enc
     content = f"id,question,image\n1,Plain?,\n2,{text},\n"
     file = table(content.encode(encoding))
     assert cells(file)[1]["question"] == text
-    assert f'read as {encoding}, and line 3 has "2,{text},"' in file.announcement()
+    assert f'read as {encoding}, and line 3 has "2,{text},"' in file.encoding_notice()
     for unicode in ("utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"):
         file = table(content.encode(unicode))
         assert cells(file)[1]["question"] == text
-        assert file.announcement() is None
+        assert file.encoding_notice() is None
 
 
 @pytest.mark.parametrize(
@@ -75,7 +75,7 @@ def test_a_stated_encoding_overrules_and_must_fit(table):
     content = "question\nKtóre złamanie?\n".encode("cp1250")
     file = table(content, encoding="cp1250")
     assert cells(file) == [{"question": "Które złamanie?"}]
-    assert file.announcement() is None
+    assert file.encoding_notice() is None
     for encoding, cause in [("utf8", "is not all utf-8 text"), ("polish", "is unknown"), ("base64", "is unknown")]:
         with pytest.raises(InputError, match=cause):
             cells(table(content, encoding=encoding))

@@ -143,7 +143,7 @@ def test_every_run_publishes_what_a_rebuild_does_and_asks_only_what_is_new(tmp_p
         assert study.medqa("run").status == 0, change
         made, published = requests_made(), tables(study)
 
-        rebuilt = Study(tmp_path / f"rebuilt-{number}")
+        rebuilt = Study(tmp_path / f"rebuilt-{number}", draws_report=False)
         shutil.copytree(study.folder, rebuilt.folder, ignore=shutil.ignore_patterns("derived", "dagster", "*.duckdb"))
         assert rebuilt.publish() == []
         assert tables(rebuilt) == published, change

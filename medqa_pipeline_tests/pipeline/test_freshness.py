@@ -70,10 +70,11 @@ def test_a_release_with_a_new_column_and_a_new_reader_publishes_in_an_old_folder
         ("core/tables/scores.py", '    ("reply", ', '    ("novel", "VARCHAR", "New."),\n    ("reply", '),
         (
             "pipeline/scores.py",
-            '    if row["outcome"] is None:\n',
-            '    if row["outcome"] is None:\n        row["reply"] = "?"\n',
+            '    if not row["outcome"]:\n',
+            '    if not row["outcome"]:\n                row["reply"] = "?"\n',
         ),
     ):
+        assert old in (package / file).read_text()
         (package / file).write_text((package / file).read_text().replace(old, new, 1))
     with study.start("run", env=os.environ | {"PYTHONPATH": str(release)}) as process:
         assert process.wait() == 0, process.stdout.read()
