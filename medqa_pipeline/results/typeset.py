@@ -98,7 +98,7 @@ def board_grids(results: Leaderboard, board: Board) -> list[Grid]:
     legend += ["{}: {}.".format(*described(metric)) for metric in beside]
     conditions = {entry.condition for entry in board.scored}
     asked = f", {CONDITIONS['with_image']}" if board.others and "with_image" in conditions else ""
-    size = "" if board.items is None else f": {board.items:,} items{asked}"
+    size = "" if board.items is None else f": {board.items:,} item{'s' * (board.items != 1)}{asked}"
     title = f"{board.title}{size}{', invented for the demo' * board.is_invented}"
     grids = [Grid(["Model", *columns], lines, title, list(findings.judges([board])), legend), *_shared(board)]
     further = _metric_columns([metric for metric in beside if metric not in inline], entries)
