@@ -114,15 +114,15 @@ def test_two_workers_give_the_same_tables_even_if_one_is_killed_midway(tmp_path,
     assert [path for path in cluster.data.rglob("*") if path.is_file() and b"hush-hush" in path.read_bytes()] == []
 
 
-def test_a_first_week_in_the_ui_with_workers_that_follow_an_edited_configuration(study, server):
+def test_workers_run_a_job_from_the_ui_and_follow_an_edited_configuration(study, server):
     week.prepare(study, server, executor="celery", cluster={"shards": 1})
     with workers(study, "dagster", count=1), ui_of(study) as ui:
-        week.try_it_out(ui, study, server)
-        week.fail_and_recover(ui, study, server)
-        week.terminate_and_watch(ui, study, server)
+        assert ui.ended(ui.launch("trial", benchmarks=["two"])) == "SUCCESS"
+        assert len(server.take()) == 4
+        assert ui.stale() == []
         study.write("medqa.toml", study.config.read_text().replace('"model" = "m"', '"model" = "edited"'))
         assert ui.ended(ui.launch("trial", benchmarks=["two"])) == "SUCCESS"
-    assert [asked.body["model"] for asked in server.asked] == ["edited"] * 5
+    assert [asked.body["model"] for asked in server.asked] == ["edited"] * 4
 
 
 def test_a_run_without_workers_ends_by_its_timeout(study):

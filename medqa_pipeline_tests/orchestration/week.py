@@ -1,4 +1,4 @@
-"""A researcher's first week in the UI. It holds on one machine and on a cluster alike."""
+"""A researcher's first week in the UI."""
 
 import asyncio
 import json

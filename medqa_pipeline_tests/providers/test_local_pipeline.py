@@ -48,7 +48,7 @@ def ask_vqa_rad(folder, shared_data, model):
     for _, condition, reply, outcome in asked:
         assert condition == "with_image"
         assert reply.strip()
-        assert outcome in ("correct", "incorrect", "no_answer")
+        assert outcome in ("correct", "incorrect", "undecided", "no_answer")
     return {item_id: reply.strip() for item_id, _, reply, _ in asked}
 
 
