@@ -48,6 +48,7 @@ _CELERY = {
 
 
 def broker(config: Config) -> tuple[str, Any]:
+    """Return Redis's URL and a client that has reached it."""
     variable = config.cluster.broker_env
     url = secret(variable, "Redis's URL")
     try:

@@ -22,7 +22,7 @@ from medqa_pipeline.orchestration.graph import Asset, Kind, Source
 from medqa_pipeline.pipeline.cache import cache_key
 from medqa_pipeline.pipeline.gates import suite_of
 from medqa_pipeline.pipeline.study import Study
-from medqa_pipeline.report.pictures import picture
+from medqa_pipeline.report.pictures import embed_image
 from medqa_pipeline.results.export import as_markdown, leaderboard_document, summary_document
 from medqa_pipeline.results.leaderboard import Leaderboard, leaderboard
 from medqa_pipeline.storage.database import open_published
@@ -257,7 +257,9 @@ def _shown(name: str, fact: Any) -> Any:
     if name == "digests":
         return _table(["file", "SHA-256"], fact.items())
     if name == "samples":
-        pictures = [f"![{file.name[:12]}]({small.url})" for file in fact if (small := picture(file, most_bytes=5000))]
+        pictures = [
+            f"![{file.name[:12]}]({small.url})" for file in fact if (small := embed_image(file, most_bytes=5000))
+        ]
         return dg.MetadataValue.md(" ".join(pictures)) if pictures else None
     return dg.MetadataValue.json(fact) if isinstance(fact, dict | list) else fact
 

@@ -112,7 +112,7 @@ class ServedSettings(GeneratingSettings):
     @model_validator(mode="after")
     def _holds_no_secret(self, info: ValidationInfo) -> Self:
         if config_folder(info) == Path():
-            return self  # These come from the history, which must open whatever an earlier release let in.
+            return self  # These come from the history, which must open whatever it holds.
         if place := secret_field(self.extra, "extra"):
             raise ValueError(
                 f"`{place}` seems to hold a secret, and would be stored with each reply; use `api_key_env` or `headers_env`"

@@ -17,7 +17,7 @@ from medqa_pipeline.core.scores import LOW_COVERAGE
 from medqa_pipeline.core.text import interval, percent
 from medqa_pipeline.report import sections, strata, wording
 from medqa_pipeline.report.browser import browsable
-from medqa_pipeline.report.pictures import pictures
+from medqa_pipeline.report.pictures import embedded_images
 from medqa_pipeline.report.privacy import PathRedactor, Published, model_names, published
 from medqa_pipeline.report.sections import costs, plane
 from medqa_pipeline.results import findings, typeset
@@ -70,7 +70,7 @@ def write_report(
                 shown[benchmark.name]["browsed_items"] = {item["item_id"]: item for item in data["items"]}
                 wanted += [item["images"] for item in data["items"]]
                 size += len(browsed[benchmark.name].encode())
-        drawn = pictures(connection, (one for item in wanted for one in item), image_path, BROWSER_BYTES - size)
+        drawn = embedded_images(connection, (one for item in wanted for one in item), image_path, BROWSER_BYTES - size)
         page = render(
             names,
             places,

@@ -26,7 +26,7 @@ class EmbeddedImage:
     sent: tuple[int, int]
 
 
-def pictures(
+def embedded_images(
     connection: Connection, wanted: Iterable[str], image_path: Callable[[str], Path], room: int
 ) -> dict[str, EmbeddedImage]:
     """Return the images that can be read, by hash, in `room` bytes in all.
@@ -43,13 +43,13 @@ def pictures(
     made = {}
     for n, row in enumerate(ready):
         share = min(room // (len(ready) - n) * 3 // 4, _MOST_BYTES)
-        if one := picture(image_path(row["prepared"]), share):
+        if one := embed_image(image_path(row["prepared"]), share):
             made[row["sha256"]] = one
             room -= len(one.url)
     return made
 
 
-def picture(file: Path, most_bytes: int) -> EmbeddedImage | None:
+def embed_image(file: Path, most_bytes: int) -> EmbeddedImage | None:
     from PIL import Image
 
     try:

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image, ImageFilter, PngImagePlugin
 
 from medqa_pipeline.report import page
-from medqa_pipeline.report.pictures import picture
+from medqa_pipeline.report.pictures import embed_image
 
 
 def film(side=1024):
@@ -24,7 +24,7 @@ def test_a_film_that_fits_keeps_its_very_pixels_and_loses_its_notes(tmp_path, pr
     exif[0x010E] = "A NAME"
     film().save(tmp_path / "film", "jpeg", comment="A NAME", exif=exif, xmp=b"A NAME", progressive=progressive)
     (tmp_path / "film").write_bytes((tmp_path / "film").read_bytes() + b"A NAME")
-    content = content_of(picture(tmp_path / "film", 300_000))
+    content = content_of(embed_image(tmp_path / "film", 300_000))
     with Image.open(tmp_path / "film") as original:
         assert Image.open(io.BytesIO(content)).tobytes() == original.tobytes()
     assert b"A NAME" not in content
@@ -36,7 +36,7 @@ def test_an_image_is_as_large_as_its_room_allows(tmp_path, kind, room):
     notes = PngImagePlugin.PngInfo()
     notes.add_text("Comment", "A NAME")
     film().save(tmp_path / "film", kind, comment="A NAME", pnginfo=notes)
-    made = picture(tmp_path / "film", room)
+    made = embed_image(tmp_path / "film", room)
     assert made.sent == (1024, 1024)
     assert made.size == made.sent if room > 1_000_000 else room / 2 < len(content_of(made)) <= room
     assert b"A NAME" not in content_of(made)
@@ -45,7 +45,7 @@ def test_an_image_is_as_large_as_its_room_allows(tmp_path, kind, room):
 def test_a_damaged_image_is_left_out(tmp_path):
     film(200).save(tmp_path / "film", "jpeg")
     (tmp_path / "film").write_bytes((tmp_path / "film").read_bytes()[:900])
-    assert picture(tmp_path / "film", 300_000) is None
+    assert embed_image(tmp_path / "film", 300_000) is None
 
 
 def test_images_take_only_the_room_that_the_text_leaves(rewrite, monkeypatch):

@@ -1,3 +1,5 @@
+"""The English phrases that the graders look for, by their role in a reply. `Words` describes each role."""
+
 from medqa_pipeline.grading.languages.roles import Words
 
 WORDS = Words(
