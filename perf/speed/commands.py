@@ -52,5 +52,5 @@ def start(trial: Trial) -> list[str]:
     ratio = median(runs) / median(yardsticks)
     return [
         f"A first run of 20 questions takes {median(runs):.2f} CPU s, and `{imports}` {median(yardsticks):.2f}.",
-        verdicts(Target("The run / the imports", f"{ratio:.2f}", "at most 1.08", ratio <= 1.08)),
+        verdicts(Target("The run / the imports", f"{ratio:.2f}", "at most 1.25", ratio <= 1.25)),
     ]

@@ -52,14 +52,13 @@ class Cost(NamedTuple):
 def text(trial: Trial) -> list[str]:
     sizes = (2_000, 20_000)
     peers = {LM_EVAL: sizes, LM_EVAL_STRIPPED: sizes, INSPECT: (200, 1_200), BARE_LOOP: sizes}
-    rivals = [LM_EVAL, LM_EVAL_STRIPPED]
-    return ["Text questions.", *_compare(trial, sizes, peers, rivals, share=2, with_images=False)]
+    return ["Text questions.", *_compare(trial, sizes, peers, LM_EVAL, share=4, with_images=False)]
 
 
 def image(trial: Trial) -> list[str]:
     peers = {INSPECT: (200, 1_200), BARE_LOOP: (500, 4_000)}
     about = f"JPEGs of {IMAGE_BYTES // 1000} KB, {QUESTIONS_AN_IMAGE} questions an image."
-    return [about, *_compare(trial, (500, 8_000), peers, [INSPECT], share=6, with_images=True)]
+    return [about, *_compare(trial, (500, 8_000), peers, INSPECT, share=6, with_images=True)]
 
 
 def rubric(trial: Trial) -> list[str]:
@@ -99,7 +98,7 @@ def rubric(trial: Trial) -> list[str]:
 
 
 def _compare(
-    trial: Trial, ours: Sizes, peers: Mapping[Peer, Sizes], rivals: Sequence[Peer], share: int, with_images: bool
+    trial: Trial, ours: Sizes, peers: Mapping[Peer, Sizes], rival: Peer, share: int, with_images: bool
 ) -> list[str]:
     tools: dict[Peer | None, Sizes] = {None: ours, **peers}
     costs = {tool: Cost(_QUICK_SIZES if trial.quick else sizes, [], []) for tool, sizes in tools.items()}
@@ -113,17 +112,15 @@ def _compare(
                 for count, seconds in zip(cost.sizes, (cost.small, cost.large), strict=True):
                     seconds.append(_cpu(tool, trial, server, questions[count], images))
 
-    ratios = {rival.name: costs[None].per_question / costs[rival].per_question for rival in rivals}
+    ratio = costs[None].per_question / costs[rival].per_question
     header = ["Tool", "Questions", "CPU s", "CPU ms a question", "In each run", "Start-up, CPU s"]
     # Noise can make a slope negative, which must not pass for speed.
-    targets = [
-        Target(f"CPU a question, medqa / {name}", f"{ratio:.3f}", f"at most 1/{share}", 0 < ratio <= 1 / share)
-        for name, ratio in ratios.items()
-    ]
+    met = 0 < ratio <= 1 / share
+    target = Target(f"CPU a question, medqa / {rival.name}", f"{ratio:.3f}", f"at most 1/{share}", met)
     return [
         f"{IN_FLIGHT} in flight, no delay, medians of {trial.runs}. medqa is a whole `medqa run` on an empty folder.",
         table(header, ([_name(tool), *cost.cells()] for tool, cost in costs.items())),
-        verdicts(*targets),
+        verdicts(target),
         "\n".join(peer.describe() for peer in peers),
     ]
 

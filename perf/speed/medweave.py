@@ -84,9 +84,9 @@ def scale(trial: Trial) -> list[str]:
         f"The stand-in with its images at their natural size, {IN_FLIGHT} in flight, no delay; one run each.",
         table(_HEADER, rows),
         verdicts(
-            Target("Wall time, larger / smaller", f"{ratio:.2f}", "at most 12", ratio <= 12),
+            Target("Wall time, larger / smaller", f"{ratio:.2f}", "at most 10", ratio <= 10),
             _memory("Peak memory of the smaller", small.peak_gb, 1.5),
-            _memory("Peak memory of the larger", large.peak_gb, 4),
+            _memory("Peak memory of the larger", large.peak_gb, 2),
         ),
     ]
 
