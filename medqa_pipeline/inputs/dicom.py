@@ -113,7 +113,7 @@ def _true_size(file: Any) -> tuple[int, int]:
 
 def _grey(stored: Any, file: Any) -> tuple[Any, str]:
     """Return shades from 0 to 1, by the first window that shows the picture: the file's, its range, or that trimmed."""
-    from pydicom.pixels.processing import apply_modality_lut
+    from pydicom.pixels import apply_modality_lut
 
     values = np.nan_to_num(apply_modality_lut(stored, file), posinf=0, neginf=0)
     padding = _padding(stored, file)
@@ -137,7 +137,7 @@ def _grey(stored: Any, file: Any) -> tuple[Any, str]:
 
 def _stated_window(values: Any, file: Any) -> tuple[Any, str] | None:
     """Apply the file's first look-up table or window. Returns None if it has neither."""
-    from pydicom.pixels.processing import apply_voi, apply_windowing
+    from pydicom.pixels import apply_voi, apply_windowing
 
     if file.get("VOILUTSequence"):
         white = 2 ** file.VOILUTSequence[0].LUTDescriptor[2] - 1
@@ -160,7 +160,7 @@ def _padding(stored: Any, file: Any) -> Any:
 
 
 def _colour(values: Any, file: Any) -> tuple[Any, str]:
-    from pydicom.pixels.processing import apply_color_lut
+    from pydicom.pixels import apply_color_lut
 
     white = 2**file.BitsStored - 1
     if file.PhotometricInterpretation == "PALETTE COLOR":
