@@ -201,7 +201,7 @@ def _replies(config: Config, benchmark: str, model: str) -> Asset:
             source=Source(keys.files(model), lambda study: study.recorded(benchmark, model).source_version()),
             check=lambda study: study.evaluation(benchmark, model).status(),
             version_if_current=lambda study: study.recorded(benchmark, model).version_if_current(),
-            settings=[asking, own],
+            settings=[asking, _model_settings(config, model)],
             benchmark=benchmark,
             model=model,
         )
@@ -214,7 +214,7 @@ def _replies(config: Config, benchmark: str, model: str) -> Asset:
         upstream,
         check=lambda study: study.evaluation(benchmark, model).status(),
         version_if_current=lambda study: study.requests(benchmark, model).version_if_current(),
-        settings=[asking, own],
+        settings=[asking, _model_settings(config, model)],
         benchmark=benchmark,
         model=model,
     )
@@ -222,16 +222,22 @@ def _replies(config: Config, benchmark: str, model: str) -> Asset:
 
 def _judgements(config: Config, benchmark: str, model: str) -> Asset:
     keys, settings = BenchmarkKeys(benchmark), config.benchmarks[benchmark]
+    judge = _model_settings(config, str(settings.judge))
     return Asset(
         keys.judgements(model),
         Kind.JUDGEMENTS,
         lambda study: study.judging(benchmark, model).ask(),
         [keys.replies(model)],
         version_if_current=lambda study: study.judging(benchmark, model).version_if_current(),
-        settings=[settings.for_reading(), settings.judge_prompt, settings.ranked, config.models[str(settings.judge)]],
+        settings=[settings.for_reading(), settings.judge_prompt, settings.ranked, judge],
         benchmark=benchmark,
         model=model,
     )
+
+
+def _model_settings(config: Config, model: str) -> object:
+    """Return a model's settings, without the folder of a function: by default that is where the configuration lies."""
+    return config.models[model].model_dump(mode="json", exclude={"folder"})
 
 
 def needed_for(assets: list[Asset], pairs: list[tuple[str, str]], benchmarks: list[str]) -> list[Asset]:
