@@ -13,11 +13,11 @@ demo: .venv/has-core
 	$(BIN)/medqa demo
 
 test: .venv/has-dev
-	$(PYTEST) -n 2 --dist loadfile -m "not models and not services"
+	$(PYTEST) -n 2 --dist worksteal -m "not models and not services"
 
-# Needs the programs that .ci/run installs; the tests start their own servers.
+# Needs the programs that .ci/run installs; the tests start their own servers, and often wait for them.
 test-services: .venv/has-dev .venv/has-cluster
-	$(PYTEST) -n 2 --dist loadfile -m services
+	$(PYTEST) -n 3 --dist worksteal -m services
 
 # Downloads about 2 GB of small models. DEVICE=cuda or DEVICE=mps runs them there.
 test-models: .venv/has-dev .venv/has-local .venv/has-serving
