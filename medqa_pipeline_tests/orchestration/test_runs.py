@@ -19,7 +19,6 @@ from medqa_pipeline.orchestration.jobs import build_definitions
 from medqa_pipeline.providers.base import LocalResult
 from medqa_pipeline.providers.local import TransformersProvider
 from medqa_pipeline.storage.paths import DataFolder
-from medqa_pipeline_tests.conftest import ROOT
 from medqa_pipeline_tests.servers import free_port
 from medqa_pipeline_tests.study import LONGEST, questions, served
 
@@ -101,12 +100,6 @@ def stale(study):
     with open_instance(config) as instance:
         resolver = CachingStaleStatusResolver(instance, graph, LoadingContextForTest(instance))
         return [key.path[-1] for key in graph.get_all_asset_keys() if resolver.get_status(key).value != "FRESH"]
-
-
-def test_after_the_demo_nothing_is_stale_under_the_checkouts_configuration(study):
-    subprocess.run([sys.executable, "-m", "medqa_pipeline", "demo"], cwd=study.folder, check=True, capture_output=True)
-    shutil.copy(ROOT / "medqa.toml", study.config)
-    assert stale(study) == []
 
 
 def test_a_changed_input_or_setting_shows_as_stale(study):

@@ -2,6 +2,7 @@
 
 import asyncio
 import shutil
+import subprocess
 import sys
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection
@@ -12,7 +13,7 @@ from playwright.sync_api import expect
 
 from medqa_pipeline_tests.asking.vendor import Vendor
 from medqa_pipeline_tests.conftest import ROOT
-from medqa_pipeline_tests.dagster_ui import ui_of
+from medqa_pipeline_tests.dagster_ui import Ui, ui_of
 from medqa_pipeline_tests.orchestration import week
 from medqa_pipeline_tests.servers import free_port
 from medqa_pipeline_tests.services import (
@@ -41,10 +42,11 @@ def test_dagster_dev_in_the_checkout_shares_the_history_and_materializes_all(tmp
     study, port = Study(tmp_path), free_port()
     for name in ("medqa.toml", "dagster.yaml", "workspace.yaml"):
         shutil.copy(ROOT / name, tmp_path)
-    assert study.medqa("run").status == 0
+    subprocess.run([sys.executable, "-m", "medqa_pipeline", "demo"], cwd=tmp_path, check=True)
     [(from_terminal,)] = study.sql("SELECT run_id FROM runs")
     command = [Path(sys.executable).with_name("dagster"), "dev", "-w", "workspace.yaml", "-p", port]
     with running(command, tmp_path / "ui.log", port, cwd=tmp_path), browsing(f"http://127.0.0.1:{port}") as page:
+        assert Ui(port).stale() == []
         page.goto("/runs")
         expect(page.get_by_text(from_terminal[:8]).first).to_be_visible(timeout=PATIENCE)
         page.goto("/asset-groups")
